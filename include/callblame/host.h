@@ -1,0 +1,40 @@
+/* What the two hosts and the command share: they, unlike the core, speak to the user. */
+#ifndef CALLBLAME_HOST_H
+#define CALLBLAME_HOST_H
+
+#include "callblame/profile.h"
+#include "callblame/settings.h"
+
+enum cb_status { CB_EXIT_DONE, CB_EXIT_OVER_BUDGET, CB_EXIT_ERROR };
+
+/* Prints "callblame: TEXT" on standard error, with control codes escaped. */
+void cb_say(const char *format, ...) CB_PRINTF(1, 2);
+
+void cb_say_notes(const struct cb_profile *profile);
+
+/* Prints and frees an error, and returns the exit status for it. NULL is CB_EXIT_DONE.
+ * A closed pipe is not worth a message. */
+enum cb_status cb_say_error(struct cb_error *err);
+
+/* One run inside a host. Zero is ready for cb_session_start(). */
+struct cb_session {
+	struct cb_settings settings;
+	struct cb_profile profile;
+};
+
+/* Loads the settings, with `words` as the flags, and checks that the output can be written. */
+struct cb_error *cb_session_start(struct cb_session *session, char *const *words, size_t count);
+
+/* Both hosts end a run early on Ctrl-C and do not say so. Call this once the host has set its
+ * own handler, and the result will say that it is partial. */
+void cb_session_notice_interrupts(void);
+
+/* Writes the reports and the notes, unless `err` says why not, and releases the session.
+ * Both hosts swallow errors and exit 0, so on failure this ends the process itself. */
+void cb_session_finish(struct cb_session *session, struct cb_error *err);
+
+/* Sets *ret to a copy of the path of the first file that this process holds open and `wanted`
+ * accepts, or to NULL. Neither host tells its plugin which recording it reads. */
+struct cb_error *cb_find_open_file(bool (*wanted)(const char *path), char **ret);
+
+#endif

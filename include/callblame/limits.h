@@ -1,0 +1,10 @@
+/* What callblame refuses to read. docs/limits.md states these for users. */
+#ifndef CALLBLAME_LIMITS_H
+#define CALLBLAME_LIMITS_H
+
+#define CB_MAX_LINE (1u << 20)	   /* bytes in a line of text */
+#define CB_MAX_DEPTH 65536u	   /* frames in a stack */
+#define CB_MAX_CONTEXTS (1u << 25) /* distinct calling contexts in an event */
+#define CB_MAX_UNPACKED (1u << 30) /* bytes in a pprof profile, once unpacked */
+
+#endif

@@ -1,0 +1,69 @@
+/* The one normaliser: a function gets the same name however its source spelt it. */
+#ifndef CALLBLAME_NAME_H
+#define CALLBLAME_NAME_H
+
+#include "callblame/map.h"
+
+#define CB_UNKNOWN "[unknown]"
+
+enum cb_form {
+	CB_FORM_SIMPLE,	   /* List::put */
+	CB_FORM_TEMPLATES, /* List<int>::put<char> */
+	CB_FORM_FULL,	   /* void List<int>::put<char>(char) [clone .isra.0] */
+	CB_FORM_SIGNATURE, /* the same without what a rebuild changes: clone suffixes, @plt */
+	CB_FORMS,
+};
+
+/* The symbols that one call in the source passes through, in order. */
+enum cb_stage {
+	CB_STAGE_STUB,	   /* name@plt */
+	CB_STAGE_THUNK,	   /* adjusts `this` */
+	CB_STAGE_DELETING, /* a deleting destructor */
+	CB_STAGE_COMPLETE, /* a complete-object constructor or destructor */
+	CB_STAGE_BODY,
+	CB_STAGE_PART, /* name.part.0 */
+	CB_STAGE_COLD, /* name.cold */
+};
+
+/* Which arguments, counted from 1, multiply to a size in bytes. 0 is none. */
+struct cb_size_rule {
+	uint8_t size, count;
+};
+
+struct cb_allocator {
+	const char *name; /* simple */
+	struct cb_size_rule rule;
+};
+
+/* malloc, operator new and their kin; a NULL name ends the list. */
+extern const struct cb_allocator cb_allocators[];
+
+struct cb_name {
+	const char *raw; /* as the source spelt it */
+	/* Interned: within one cb_names, equal forms are equal pointers. */
+	const char *form[CB_FORMS];
+	const struct cb_allocator *allocator; /* or NULL; placement new is none */
+	enum cb_stage stage;
+	bool scoped;	/* a C++ or Rust name */
+	bool unknown;	/* raw is CB_UNKNOWN */
+	bool placement; /* operator new(size_t, void *) */
+	bool runtime;	/* the name alone shows it to be a standard library's or an allocator's */
+};
+
+/* Zero is empty. */
+struct cb_names {
+	struct cb_map raw, texts;
+	CB_ARRAY(struct cb_name *) parsed;
+};
+
+/* Accepts mangled and demangled C++ and Rust, and C with clone suffixes, symbol versions, "@plt"
+ * or libc's aliases. Any other name is kept as it is. Each distinct `raw` is parsed once, and
+ * *ret lasts as long as `names`. */
+struct cb_error *cb_names_get(struct cb_names *names, const char *raw, size_t length,
+			      const struct cb_name **ret);
+void cb_names_deinit(struct cb_names *names);
+
+/* Whether a path or file name is that of a standard library or an allocator. NULL is not. */
+bool cb_module_is_runtime(const char *module);
+
+#endif

@@ -1,0 +1,27 @@
+/* Reports: each turns views into tables, and none knows where the data came from. */
+#ifndef CALLBLAME_REPORT_H
+#define CALLBLAME_REPORT_H
+
+#include "callblame/table.h"
+#include "callblame/view.h"
+
+/* Each appends its tables, sorted and cut to TOP, and may add notes to the profile. */
+struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_tables *tables);
+struct cb_error *cb_report_top(const struct cb_views *views, struct cb_tables *tables);
+struct cb_error *cb_report_libs(const struct cb_views *views, struct cb_tables *tables);
+struct cb_error *cb_report_tree(const struct cb_views *views, struct cb_tables *tables);
+struct cb_error *cb_report_numa(const struct cb_views *views, struct cb_tables *tables);
+struct cb_error *cb_report_sizes(const struct cb_views *views, struct cb_tables *tables);
+
+/* The caller tables with every row, whatever TOP says. */
+struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables);
+
+/* Old, new and change for each caller that changed. Notes go to the new profile. */
+struct cb_error *cb_report_diff(const struct cb_views *old, const struct cb_views *new,
+				struct cb_tables *tables);
+
+/* Appends a table that carries the view's event and task. */
+struct cb_error *cb_view_table(const struct cb_view *view, struct cb_tables *tables,
+			       const char *report, const char *title, struct cb_table **ret);
+
+#endif

@@ -1,0 +1,139 @@
+/* One table of settings drives the env file, the environment, --dlarg, the flags and --help. */
+#ifndef CALLBLAME_SETTINGS_H
+#define CALLBLAME_SETTINGS_H
+
+#include "callblame/pattern.h"
+#include "callblame/tree.h"
+
+enum cb_by { CB_BY_NONE, CB_BY_THREAD, CB_BY_PROCESS };
+enum cb_format { CB_FORMAT_TEXT, CB_FORMAT_TSV, CB_FORMAT_JSON };
+enum cb_sort { CB_SORT_SELF, CB_SORT_TOTAL };
+enum cb_granularity { CB_EACH_FUNCTION, CB_EACH_ADDRESS, CB_EACH_LIBRARY };
+
+enum cb_report {
+	CB_REPORT_CALLERS,
+	CB_REPORT_TOP,
+	CB_REPORT_LIBS,
+	CB_REPORT_TREE,
+	CB_REPORT_NUMA,
+	CB_REPORT_SIZES,
+	/* From here on a report is a file format of its own, not a table. */
+	CB_REPORT_FOLDED,
+	CB_REPORT_PPROF,
+	CB_REPORT_HTML,
+	CB_REPORTS,
+};
+
+extern const char *const cb_report_names[CB_REPORTS + 1];
+
+/* The kinds of input, for FROM. */
+enum cb_source {
+	CB_SOURCE_AUTO,
+	CB_SOURCE_UFTRACE,
+	CB_SOURCE_PERF_DATA,
+	CB_SOURCE_PERF_SCRIPT,
+	CB_SOURCE_DTRACE,
+	CB_SOURCE_BPFTRACE,
+	CB_SOURCE_JAVA,
+	CB_SOURCE_FOLDED,
+	CB_SOURCE_PPROF,
+};
+
+/* VALUE when it is not set: each report takes its own default. */
+#define CB_VALUE_AUTO CB_USER_VALUES
+
+#define CB_SETTING_COUNT 22
+
+struct cb_settings {
+	struct cb_watches watch;
+	struct cb_patterns skip, own, focus, exclude;
+	bool skip_runtime;
+	uint64_t top, depth;
+	enum cb_form names;
+	enum cb_by by;
+	enum cb_value value;
+	enum cb_report reports[CB_REPORTS];
+	size_t report_count;
+	enum cb_format format;
+	char *output; /* this and the other texts are NULL when not set */
+	bool inclusive;
+	enum cb_sort sort;
+	enum cb_granularity granularity;
+	bool invert;
+	double min_percent;
+	char *event;
+	enum cb_source from;
+	bool recover;
+	char *topology;
+	/* Each setting's text where a user gave one, in the order of cb_setting_table. */
+	char *given[CB_SETTING_COUNT];
+};
+
+struct cb_setting {
+	const char *name;	    /* as a flag, without the dashes: "min-percent" */
+	const char *argument;	    /* for --help; NULL for a yes-or-no switch */
+	const char *const *choices; /* NULL-terminated, or NULL */
+	const char *initial;
+	const char *help;
+	struct cb_error *(*parse)(const struct cb_setting *setting, char *text,
+				  struct cb_settings *settings);
+	size_t field;
+};
+
+extern const struct cb_setting cb_setting_table[CB_SETTING_COUNT];
+
+/* Finds a setting by its name in any letter case, with - or _. */
+const struct cb_setting *cb_setting_find(const char *name);
+
+/* "unknown setting NAME; did you mean...", with `prefix` before both names. */
+struct cb_error *cb_setting_unknown(const char *prefix, const char *name);
+
+/* A flag or a --dlarg. The name "env" chooses the env file. */
+struct cb_override {
+	char *name, *value;
+};
+
+struct cb_overrides {
+	struct cb_override *items;
+	size_t count, capacity;
+};
+
+/* Adds a copy of a name and its value. */
+struct cb_error *cb_overrides_add(struct cb_overrides *overrides, const char *name,
+				  const char *value);
+
+/* Adds words[*index], which is NAME=VALUE, --NAME=VALUE, --NAME VALUE, --SWITCH, --no-SWITCH or
+ * -o FILE, and moves *index past what it used. */
+struct cb_error *cb_overrides_take(struct cb_overrides *overrides, char *const *words, size_t count,
+				   size_t *index);
+void cb_overrides_deinit(struct cb_overrides *overrides);
+
+/* Fills zeroed settings with the defaults alone. */
+struct cb_error *cb_settings_init(struct cb_settings *settings);
+
+/* Replaces one setting. An empty text restores its default. */
+struct cb_error *cb_settings_set(struct cb_settings *settings, const char *name, const char *text);
+
+/* The user's own text for a setting, or NULL if it has its default. */
+const char *cb_settings_given(const struct cb_settings *settings, const char *name);
+
+/* Applies an env file. One that was `found`, not named, cannot send output out of its folder. */
+struct cb_error *cb_settings_read(struct cb_settings *settings, const char *path, bool found);
+
+/* Fills zeroed settings: the defaults, then the env file, the environment and `overrides`. */
+struct cb_error *cb_settings_load(struct cb_settings *settings,
+				  const struct cb_overrides *overrides);
+
+bool cb_settings_report(const struct cb_settings *settings, enum cb_report report);
+
+struct cb_profile;
+
+/* Tells an empty profile which detail these settings need it to keep. */
+void cb_settings_prepare(const struct cb_settings *settings, struct cb_profile *profile);
+
+/* Whether any chosen report shows time, if the source has it. */
+bool cb_settings_need_time(const struct cb_settings *settings);
+
+void cb_settings_deinit(struct cb_settings *settings);
+
+#endif

@@ -1,0 +1,115 @@
+/* What reports produce and the text, TSV and JSON writers consume. */
+#ifndef CALLBLAME_TABLE_H
+#define CALLBLAME_TABLE_H
+
+#include "callblame/map.h"
+#include "callblame/tree.h"
+
+enum cb_unit {
+	CB_UNIT_COUNT,
+	CB_UNIT_BYTES,
+	CB_UNIT_TIME,	 /* nanoseconds; scaled in text alone */
+	CB_UNIT_PERCENT, /* left out of JSON, whose numbers are exact */
+	CB_UNIT_ADDRESS,
+	CB_UNIT_TEXT,
+	CB_UNIT_LEVEL, /* text indents the name instead of showing it */
+};
+
+enum cb_unit cb_value_unit(enum cb_value value);
+
+struct cb_column {
+	const char *key;     /* in JSON and TSV */
+	const char *heading; /* in text; NULL leaves the column out there */
+	enum cb_unit unit;
+	/* Neighbours of one group share a JSON object of this name; TSV says GROUP_KEY. */
+	const char *group;
+};
+
+/* Zero is blank. */
+struct cb_cell {
+	bool present;
+	int8_t sign; /* 1 or -1 in a change that is not 0 */
+	union {
+		uint64_t number;
+		double percent;
+		const char *text;
+	};
+};
+
+static inline struct cb_cell cb_cell_number(uint64_t number)
+{
+	return (struct cb_cell){ .present = true, .number = number };
+}
+
+/* Blank if `text` is NULL. */
+static inline struct cb_cell cb_cell_text(const char *text)
+{
+	return (struct cb_cell){ .present = text != NULL, .text = text };
+}
+
+/* Blank if `whole` is 0, so that nothing is ever NaN. */
+static inline struct cb_cell cb_cell_percent(uint64_t part, uint64_t whole)
+{
+	return (struct cb_cell){ .present = whole != 0,
+				 .percent = whole ? 100.0 * (double)part / (double)whole : 0 };
+}
+
+struct cb_row {
+	const char *name;
+	uint64_t rank; /* cb_table_sort() puts the largest first */
+	bool marked;   /* needs attention: flagged, and red on a terminal */
+	struct cb_cell *cells;
+};
+
+/* A calling context that a caller row counts. */
+struct cb_site {
+	uint32_t view; /* an index into the views */
+	cb_node node;  /* the watched function's node in that view */
+	const char *row;
+};
+
+/* Every text is borrowed, from a literal, the profile or the settings. */
+struct cb_table {
+	const char *report, *title;
+	const char *event, *task; /* NULL if there is none */
+	bool headings;		  /* text shows the columns' headings */
+	const char *legend;	  /* a line under the text, or NULL */
+	const char *value_key;	  /* if set, JSON's "totals" is {value_key: value_total} */
+	uint64_t value_total;
+	CB_ARRAY(struct cb_column) columns;
+	CB_ARRAY(struct cb_row) rows;
+	struct cb_row total; /* no cells: none */
+	struct cb_row rest;  /* stands for the rows that were cut; its cells may all be blank */
+	size_t cut;	     /* how many those were */
+	CB_ARRAY(struct cb_site) sites;
+};
+
+struct cb_tables {
+	struct cb_table **items;
+	size_t count, capacity;
+};
+
+/* Appends an empty table. *ret lasts as long as `tables`. */
+struct cb_error *cb_tables_add(struct cb_tables *tables, const char *report, const char *title,
+			       struct cb_table **ret);
+void cb_tables_deinit(struct cb_tables *tables);
+
+/* Appends a row of blank cells, once all columns are in. *ret lasts until the next change. */
+struct cb_error *cb_table_row(struct cb_table *table, const char *name, struct cb_row **ret);
+
+/* Gives table->total its blank cells. */
+struct cb_error *cb_table_total(struct cb_table *table);
+
+/* The cell under a key, or a blank one. */
+struct cb_cell cb_table_cell(const struct cb_table *table, const struct cb_row *row,
+			     const char *key);
+
+/* By falling rank, then by name. */
+void cb_table_sort(struct cb_table *table);
+
+/* Keeps the first `top` rows, or all for 0. table->rest gets the sums of the others in those
+ * columns for which `adds_up` holds; NULL means that no column adds up. */
+struct cb_error *cb_table_cut(struct cb_table *table, uint64_t top,
+			      bool (*adds_up)(const struct cb_column *column));
+
+#endif

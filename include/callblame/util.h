@@ -1,0 +1,121 @@
+/* Scope guards, growing arrays and text buffers. */
+#ifndef CALLBLAME_UTIL_H
+#define CALLBLAME_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "callblame/error.h"
+
+#define CB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline void cb_free_guard(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void cb_fclose_guard(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+static inline void cb_close_guard(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+#define CB_AUTO_FREE __attribute__((cleanup(cb_free_guard)))
+#define CB_AUTO_CLOSE __attribute__((cleanup(cb_fclose_guard)))
+#define CB_AUTO_FD __attribute__((cleanup(cb_close_guard)))
+
+/* Declares a zeroed `struct TYPE NAME` that TYPE_deinit() releases at the end of the scope. */
+#define CB_SCOPED(type, name) __attribute__((cleanup(type##_deinit))) struct type name = { 0 }
+
+/* Makes room for `needed` items in the array that `array` points to. New items are zero.
+ * On failure the array is unchanged. */
+struct cb_error *cb_grow(void *array, size_t *capacity, size_t needed, size_t item_size);
+
+/* A growing array; zero is empty, and free(items) releases it. */
+#define CB_ARRAY(type)                                                                             \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
+	}
+
+#define CB_RESERVE(array, needed)                                                                  \
+	cb_grow(&(array)->items, &(array)->capacity, needed, sizeof(*(array)->items))
+
+/* Appends a value. Evaluates to NULL or an error. */
+#define CB_PUSH(array, ...)                                                                        \
+	({                                                                                         \
+		struct cb_error *cb_push_ = CB_RESERVE(array, (array)->count + 1);                 \
+		if (!cb_push_)                                                                     \
+			(array)->items[(array)->count++] = __VA_ARGS__;                            \
+		cb_push_;                                                                          \
+	})
+
+#define CB_EACH(item, array)                                                                       \
+	for (__typeof__((array)->items) item = (array)->items,                                     \
+					item##_end = item ? item + (array)->count : NULL;          \
+	     item != item##_end; item++)
+
+/* qsort() that accepts an empty, unallocated array. */
+#define CB_SORT(array, compare)                                                                    \
+	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
+			: (void)0)
+
+/* -1, 0 or 1, for comparison functions. */
+#define CB_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Text under construction; zero is empty. Appending cannot fail: a lack of memory is kept
+ * until cb_buf_check() asks for it. */
+struct cb_buf {
+	char *data;
+	size_t length, capacity;
+	bool failed;
+};
+
+void cb_buf_add(struct cb_buf *buf, const char *bytes, size_t length);
+void cb_buf_puts(struct cb_buf *buf, const char *text);
+void cb_buf_printf(struct cb_buf *buf, const char *format, ...) CB_PRINTF(2, 3);
+void cb_buf_truncate(struct cb_buf *buf, size_t length);
+void cb_buf_deinit(struct cb_buf *buf);
+
+static inline struct cb_error *cb_buf_check(const struct cb_buf *buf)
+{
+	return buf->failed ? &cb_no_memory : NULL;
+}
+
+/* Always a C string; it lasts until the next change. */
+static inline const char *cb_buf_text(const struct cb_buf *buf)
+{
+	return buf->data ? buf->data : "";
+}
+
+static inline bool cb_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool cb_ends_with(const char *text, const char *suffix);
+
+/* Whether `word` is one of the NULL-terminated `words`. */
+bool cb_is_one_of(const char *word, const char *const *words);
+
+/* The part after the last slash. */
+const char *cb_basename(const char *path);
+
+/* Cuts white space from both ends, in place. */
+char *cb_trim(char *text);
+
+/* Reads a whole string of decimal digits. False if it is anything else, or past 64 bits. */
+bool cb_parse_u64(const char *text, uint64_t *ret);
+
+#endif

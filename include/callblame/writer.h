@@ -1,0 +1,46 @@
+/* Writers turn tables or trees into bytes. They leave write errors in the stream, for
+ * cb_output() to find. */
+#ifndef CALLBLAME_WRITER_H
+#define CALLBLAME_WRITER_H
+
+#include "callblame/report.h"
+
+/* A name from a trace is text wherever it goes. Each of these appends it so. */
+
+/* Control codes and bytes that are not UTF-8 become \xNN. */
+void cb_escape_text(struct cb_buf *buf, const char *text);
+/* The same, and a spreadsheet will not take it for a formula. */
+void cb_escape_tsv(struct cb_buf *buf, const char *text);
+/* A JSON string with its quotes, valid whatever the bytes, and safe inside <script>. */
+void cb_escape_json(struct cb_buf *buf, const char *text);
+
+struct cb_error *cb_write_text(FILE *out, const struct cb_tables *tables, bool colour);
+struct cb_error *cb_write_tsv(FILE *out, const struct cb_tables *tables);
+/* The profile's notes become "warnings". */
+struct cb_error *cb_write_json(FILE *out, const struct cb_tables *tables,
+			       const struct cb_profile *profile);
+
+/* One of those three, as FORMAT says. */
+struct cb_error *cb_write_tables(FILE *out, const struct cb_tables *tables,
+				 const struct cb_views *views);
+
+struct cb_error *cb_write_folded(FILE *out, const struct cb_views *views);
+
+/* Gzipped pprof that cb_read_pprof() turns back into the same profile, notes included. */
+struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views);
+
+/* The page. With `old` it compares the two; otherwise `old` is NULL. */
+struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old);
+
+/* Fails now if OUTPUT could not be written later, or if the reports cannot share one file. */
+struct cb_error *cb_output_check(const struct cb_settings *settings);
+
+/* Has `write` fill standard output if `path` is NULL, or else a file that replaces `path` only
+ * once it is complete. */
+struct cb_error *cb_output(const char *path, struct cb_error *(*write)(FILE *out, void *context),
+			   void *context);
+
+/* Writes the reports that REPORT names to OUTPUT. */
+struct cb_error *cb_emit(struct cb_profile *profile, const struct cb_settings *settings);
+
+#endif

@@ -1,0 +1,42 @@
+/* The parts of the command. */
+#ifndef CALLBLAME_CLI_H
+#define CALLBLAME_CLI_H
+
+#include "callblame/host.h"
+#include "callblame/lines.h"
+
+/* The command line, parsed. */
+struct cb_command {
+	struct cb_settings settings;
+	/* Inputs; for `run`, the program and its arguments. A NULL follows the last. */
+	CB_ARRAY(char *) words;
+	const char *budget, *tolerance; /* check */
+	bool update;			/* check */
+	const char *keep;		/* run: where the recording stays */
+	bool perf, dry_run;		/* run */
+};
+
+/* Each subcommand prints its notes, returns its error, and may raise *status from CB_EXIT_DONE. */
+struct cb_error *cb_command_report(struct cb_command *command, int *status);
+struct cb_error *cb_command_diff(struct cb_command *command, int *status);
+struct cb_error *cb_command_check(struct cb_command *command, int *status);
+struct cb_error *cb_command_run(struct cb_command *command, int *status);
+struct cb_error *cb_command_path(struct cb_command *command, int *status);
+
+/* Adds inputs of any kind to a profile, with progress on a terminal. No paths means
+ * uftrace.data, else perf.data. */
+struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_settings *settings,
+				char *const *paths, size_t count);
+
+/* Adds a perf recording by running perf. `lines` has it buffered from its first byte; `path` is
+ * NULL unless it is also a plain file that perf can open for itself. */
+struct cb_error *cb_read_perf_data(struct cb_profile *profile, const struct cb_settings *settings,
+				   const char *path, struct cb_lines *lines);
+
+enum cb_part { CB_PART_PLUGIN, CB_PART_LOADER };
+
+/* Sets *ret to a new absolute path of callblame.so or callblame.py, found from where this
+ * command is: in a build tree, or installed. */
+struct cb_error *cb_find_part(enum cb_part part, char **ret);
+
+#endif

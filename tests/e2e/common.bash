@@ -1,0 +1,78 @@
+# Shared by the end-to-end tests. Each test runs in an empty folder with no settings.
+# shellcheck disable=SC2034 # the variables are for the tests that load this file
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+BUILD=${BUILD:-$ROOT/build}
+# `make test` points this at the build with sanitizers for a second round.
+CALLBLAME=${CALLBLAME:-$BUILD/callblame}
+PLUGIN=$BUILD/callblame.so
+LOADER=$ROOT/scripts/callblame.py
+PROGRAMS=$ROOT/tests/programs
+JSON_FILE=/usr/share/iso-codes/json/iso_3166-1.json
+
+setup() {
+	unset "${!CALLBLAME_@}"
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# compile OUTPUT SOURCE [FLAG...]: builds a sample program from tests/programs.
+compile() {
+	local output=$1 source=$PROGRAMS/$2 compiler=gcc
+	shift 2
+	[[ $source == *.cc ]] && compiler=g++
+	"$compiler" -D_GNU_SOURCE -Wall -Werror -pthread -o "$output" "$source" "$@"
+}
+
+# json_program [FLAG...]: prints the path of the JSON program, which is slow to build, and so is
+# built once for each set of flags.
+json_program() {
+	local program
+	program=$BUILD/programs/json$(tr -cd 'a-zA-Z0-9-' <<<"$*")
+	mkdir -p "$BUILD/programs"
+	if [[ ! $program -nt $PROGRAMS/json.cc ]]; then
+		compile "$program.$BASHPID" json.cc "$@" && mv "$program.$BASHPID" "$program"
+	fi
+	echo "$program"
+}
+
+# rows TITLE [VALUE] <JSON: one table's rows as "name=value name=value".
+rows() {
+	jq -r --arg title "$1" --arg value "${2:-calls}" \
+		'.tables[] | select(.title == $title) | [.rows[] | "\(.name)=\(.[$value])"] | join(" ")'
+}
+
+# total TITLE [VALUE] <JSON
+total() {
+	jq -r --arg title "$1" --arg value "${2:-calls}" \
+		'.tables[] | select(.title == $title) | .totals[$value]'
+}
+
+# same ACTUAL EXPECTED
+same() {
+	[[ $1 == "$2" ]] && return
+	printf 'expected: %s\n     got: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# has TEXT PART
+has() {
+	[[ $1 == *"$2"* ]] && return
+	printf 'expected to find: %s\n              in: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# lacks TEXT PART
+lacks() {
+	[[ $1 != *"$2"* ]] && return
+	printf 'did not expect: %s\n            in: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# needs_root WHY: skips loudly without the privilege.
+needs_root() {
+	((EUID == 0)) && return
+	echo "# SKIPPED, needs root: $1" >&3
+	skip "needs root: $1"
+}
