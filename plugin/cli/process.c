@@ -1,0 +1,147 @@
+#include "cli/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+static const struct {
+	const char *program, *advice;
+} tools[] = {
+	{ "uftrace", "install the uftrace package (on Debian: apt install uftrace)" },
+	{ "perf", "install Linux perf (on Debian: apt install linux-perf)" },
+};
+
+static struct cb_error *cannot_run(const char *name, int code)
+{
+	for (size_t i = 0; code == ENOENT && i < CB_COUNT(tools); i++)
+		if (!strcmp(name, tools[i].program))
+			return cb_error_os(code, "%s: cannot run %s", tools[i].advice, name);
+	return cb_error_os(code, "cannot run %s", name);
+}
+
+/* Returns 0 or an errno, as the posix_spawn functions do. */
+static int redirect(posix_spawn_file_actions_t *actions, const struct cb_spawn *spawn)
+{
+	const int fds[] = { spawn->in, spawn->out, spawn->err };
+	int code = 0;
+	for (int fd = 0; fd < (int)CB_COUNT(fds) && !code; fd++) {
+		if (fds[fd] == CB_DEV_NULL)
+			code = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR,
+								0);
+		else if (fds[fd] != CB_INHERIT)
+			code = posix_spawn_file_actions_adddup2(actions, fds[fd], fd);
+	}
+	return code;
+}
+
+struct cb_error *cb_process_start(struct cb_process *process, const struct cb_spawn *spawn)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, spawn->own_group ? POSIX_SPAWN_SETPGROUP : 0);
+
+	/* An ignored SIGCHLD, which we may have inherited, would discard the child's status. */
+	signal(SIGCHLD, SIG_DFL);
+	pid_t pid = 0;
+	int code = redirect(&actions, spawn);
+	if (!code)
+		code = posix_spawnp(&pid, spawn->argv[0], &actions, &attributes,
+				    (char *const *)spawn->argv,
+				    spawn->environment ? spawn->environment : environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	if (code)
+		return cannot_run(spawn->argv[0], code);
+	*process = (struct cb_process){ .pid = pid, .name = spawn->argv[0] };
+	return NULL;
+}
+
+struct cb_error *cb_process_pipe(struct cb_process *process, const struct cb_spawn *spawn, int *ret)
+{
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC))
+		return cb_error_os(errno, "cannot make a pipe for %s", spawn->argv[0]);
+	struct cb_spawn piped = *spawn;
+	piped.out = ends[1];
+	struct cb_error *err = cb_process_start(process, &piped);
+	close(ends[1]);
+	if (err)
+		close(ends[0]);
+	else
+		*ret = ends[0];
+	return err;
+}
+
+struct cb_error *cb_process_wait(struct cb_process *process, int *status)
+{
+	pid_t ended = TEMP_FAILURE_RETRY(waitpid(process->pid, status, 0));
+	process->pid = 0;
+	return ended < 0 ? cb_error_os(errno, "cannot wait for %s", process->name) : NULL;
+}
+
+struct cb_error *cb_process_finish(struct cb_process *process)
+{
+	int status;
+	CB_TRY(cb_process_wait(process, &status));
+	return cb_process_failure(process->name, status);
+}
+
+void cb_process_deinit(struct cb_process *process)
+{
+	if (!process->pid)
+		return;
+	kill(process->pid, SIGKILL);
+	cb_error_free(cb_process_wait(process, NULL));
+}
+
+struct cb_error *cb_process_failure(const char *name, int status)
+{
+	if (WIFSIGNALED(status))
+		return cb_error_new("%s was killed by signal %d (%s)", name, WTERMSIG(status),
+				    strsignal(WTERMSIG(status)));
+	if (WEXITSTATUS(status))
+		return cb_error_new("%s exited with status %d", name, WEXITSTATUS(status));
+	return NULL;
+}
+
+/* Returns 0 or the errno that exec would fail with. */
+static int runnable(const char *path)
+{
+	struct stat file;
+	if (stat(path, &file) || access(path, X_OK))
+		return errno;
+	return S_ISREG(file.st_mode) ? 0 : EACCES;
+}
+
+struct cb_error *cb_find_program(const char *name, char **ret)
+{
+	const char *folder = getenv("PATH");
+	if (strchr(name, '/'))
+		folder = "";
+	else if (!folder)
+		folder = "/bin:/usr/bin";
+
+	int failure = ENOENT;
+	for (;; folder++) {
+		int length = (int)strcspn(folder, ":");
+		char *path;
+		if (asprintf(&path, "%.*s%s%s", length, folder, length ? "/" : "", name) < 0)
+			return &cb_no_memory;
+		int code = runnable(path);
+		if (!code) {
+			*ret = path;
+			return NULL;
+		}
+		free(path);
+		if (code == EACCES)
+			failure = code;
+		folder += length;
+		if (!*folder)
+			return cannot_run(name, failure);
+	}
+}

@@ -1,0 +1,48 @@
+/* Child processes. No shell is ever involved. */
+#ifndef CALLBLAME_PROCESS_H
+#define CALLBLAME_PROCESS_H
+
+#include <sys/types.h>
+
+#include "callblame/util.h"
+
+/* For a child's descriptor: our own of the same number, or /dev/null. */
+#define CB_INHERIT 0
+#define CB_DEV_NULL (-1)
+
+struct cb_spawn {
+	const char *const *argv;  /* a NULL ends it; argv[0] is looked up on PATH */
+	char *const *environment; /* NULL is our own */
+	int in, out, err;	  /* descriptors, which stay ours to close */
+	bool own_group;		  /* keeps the terminal's Ctrl-C from the child */
+};
+
+/* Zero is no process. */
+struct cb_process {
+	pid_t pid;
+	const char *name; /* argv[0], borrowed */
+};
+
+/* If the program is missing, the error's os_code is ENOENT and it says what to install. */
+struct cb_error *cb_process_start(struct cb_process *process, const struct cb_spawn *spawn);
+
+/* The same with the child's standard output in a pipe. The caller closes *ret. */
+struct cb_error *cb_process_pipe(struct cb_process *process, const struct cb_spawn *spawn,
+				 int *ret);
+
+/* Waits for the end, and sets *status as waitpid() does. */
+struct cb_error *cb_process_wait(struct cb_process *process, int *status);
+
+/* Waits for the end. Anything but exit status 0 is an error. */
+struct cb_error *cb_process_finish(struct cb_process *process);
+
+/* Kills a child that was not waited for. */
+void cb_process_deinit(struct cb_process *process);
+
+/* NULL for exit status 0, else "NAME exited with status 3" or "NAME was killed by signal...". */
+struct cb_error *cb_process_failure(const char *name, int status);
+
+/* Sets *ret to the new path of the file that running `name` would run, or fails as above. */
+struct cb_error *cb_find_program(const char *name, char **ret);
+
+#endif
