@@ -14,6 +14,10 @@ struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_set
 struct cb_error *cb_read_text(struct cb_profile *profile, struct cb_lines *lines,
 			      enum cb_source format);
 
+/* `perf script` text whose stacks are known to be whole, as those unwound from DWARF are. From
+ * other text, a probed function's caller is taken to be missing unless the text shows otherwise. */
+struct cb_error *cb_read_unwound_perf_text(struct cb_profile *profile, struct cb_lines *lines);
+
 /* Whether the unread bytes, of which at least 4096 are buffered if there are so many, are pprof. */
 bool cb_is_pprof(const struct cb_lines *lines);
 
