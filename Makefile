@@ -17,7 +17,7 @@ COMPILE = $(CC) -std=gnu11 -pthread -fPIC -fvisibility=hidden $(INCLUDES) $(WARN
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed
 LIBS := -liberty -lprotobuf-c -lelf -lz
 
-sources = $(sort $(shell find $(1) -name '*.c'))
+sources = $(if $(1),$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 CORE_SOURCES := $(call sources,plugin/core plugin/readers plugin/reports plugin/writers) \

@@ -21,7 +21,8 @@ struct cb_lines {
 /* Takes ownership of `fd`, even on failure. */
 struct cb_error *cb_lines_init(struct cb_lines *lines, int fd, const char *path);
 
-/* Opens a regular file, refusing anything that could block. */
+/* Both open a regular file, and refuse anything that could block. */
+struct cb_error *cb_open_regular(const char *path, int *ret);
 struct cb_error *cb_lines_open(struct cb_lines *lines, const char *path);
 
 void cb_lines_deinit(struct cb_lines *lines);
@@ -38,10 +39,12 @@ struct cb_error *cb_lines_next(struct cb_lines *lines, char **ret, size_t *lengt
 /* Puts "PATH:LINE: " before an error about the line last returned. NULL stays NULL. */
 struct cb_error *cb_lines_blame(const struct cb_lines *lines, struct cb_error *err);
 
-/* Calls `handle` for each line of a regular file, and adds the place to its errors.
- * For files that people write or that hold no bytes but text: a NUL byte is an error. */
-struct cb_error *cb_read_lines(const char *path,
-			       struct cb_error *(*handle)(void *context, char *line),
-			       void *context);
+typedef struct cb_error *cb_line_handler(void *context, char *line);
+
+/* Calls `handle` for each line, and adds the place to its errors. A NUL byte is an error. */
+struct cb_error *cb_lines_each(struct cb_lines *lines, cb_line_handler *handle, void *context);
+
+/* The same for a regular file. */
+struct cb_error *cb_read_lines(const char *path, cb_line_handler *handle, void *context);
 
 #endif

@@ -42,12 +42,14 @@ struct cb_name {
 	const char *raw; /* as the source spelt it */
 	/* Interned: within one cb_names, equal forms are equal pointers. */
 	const char *form[CB_FORMS];
+	const char *parameters;		      /* "(int, char)", or NULL if the source gave none */
 	const struct cb_allocator *allocator; /* or NULL; placement new is none */
 	enum cb_stage stage;
 	bool scoped;	/* a C++ or Rust name */
 	bool unknown;	/* raw is CB_UNKNOWN */
 	bool placement; /* operator new(size_t, void *) */
 	bool runtime;	/* the name alone shows it to be a standard library's or an allocator's */
+	bool libc;	/* libc has a function of this name, but so may a program */
 };
 
 /* Zero is empty. */

@@ -13,6 +13,7 @@ void cb_pattern_destroy(struct cb_pattern *pattern);
 /* As the user typed it. */
 const char *cb_pattern_text(const struct cb_pattern *pattern);
 
+bool cb_pattern_has_parameters(const struct cb_pattern *pattern);
 bool cb_pattern_matches(const struct cb_pattern *pattern, const struct cb_name *name);
 
 struct cb_patterns {

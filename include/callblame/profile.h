@@ -82,6 +82,9 @@ static inline struct cb_error *cb_profile_text(struct cb_profile *profile, const
 	return cb_map_text(&profile->texts, text, length, ret);
 }
 
+struct cb_error *cb_profile_printf(struct cb_profile *profile, const char **ret, const char *format,
+				   ...) CB_PRINTF(3, 4);
+
 /* Interns a frame. A function's offset is dropped unless keep_offsets is set. */
 struct cb_error *cb_profile_frame(struct cb_profile *profile, const struct cb_frame_info *info,
 				  cb_frame *ret);
@@ -104,6 +107,9 @@ static inline bool cb_frame_is_label(const struct cb_frame_info *info)
 {
 	return info->kind >= CB_FRAME_TASK;
 }
+
+/* Whether a function belongs to a standard library or an allocator. */
+bool cb_frame_is_runtime(const struct cb_frame_info *info);
 
 /* Finds the event of this name and kind, or adds it. */
 struct cb_error *cb_profile_event(struct cb_profile *profile, const char *name,

@@ -13,8 +13,12 @@ struct cb_error *cb_report_tree(const struct cb_views *views, struct cb_tables *
 struct cb_error *cb_report_numa(const struct cb_views *views, struct cb_tables *tables);
 struct cb_error *cb_report_sizes(const struct cb_views *views, struct cb_tables *tables);
 
-/* The caller tables with every row, whatever TOP says. */
+/* The caller tables in the form that can be compared between builds: every row, whatever TOP and
+ * INCLUSIVE say, and no clone suffixes. The value that ranks them is in the second column. */
 struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables);
+
+/* Notes, in one line, the watches that have no table. */
+struct cb_error *cb_note_unmatched(const struct cb_views *views, const struct cb_tables *tables);
 
 /* Old, new and change for each caller that changed. Notes go to the new profile. */
 struct cb_error *cb_report_diff(const struct cb_views *old, const struct cb_views *new,

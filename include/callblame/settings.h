@@ -43,6 +43,7 @@ enum cb_source {
 #define CB_VALUE_AUTO CB_USER_VALUES
 
 #define CB_SETTING_COUNT 22
+#define CB_ENV_PREFIX "CALLBLAME_"
 
 struct cb_settings {
 	struct cb_watches watch;
@@ -130,6 +131,12 @@ struct cb_profile;
 
 /* Tells an empty profile which detail these settings need it to keep. */
 void cb_settings_prepare(const struct cb_settings *settings, struct cb_profile *profile);
+
+/* Whether a report shows time, where there is any, unless VALUE says otherwise. */
+bool cb_report_prefers_time(enum cb_report report);
+
+/* Reads "5", "5%" or "0.5 %". */
+struct cb_error *cb_parse_percent(const char *text, double *ret);
 
 /* Whether any chosen report shows time, if the source has it. */
 bool cb_settings_need_time(const struct cb_settings *settings);

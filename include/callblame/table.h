@@ -18,7 +18,7 @@ enum cb_unit {
 enum cb_unit cb_value_unit(enum cb_value value);
 
 struct cb_column {
-	const char *key;     /* in JSON and TSV */
+	const char *key;     /* in JSON and TSV; NULL leaves the column out there */
 	const char *heading; /* in text; NULL leaves the column out there */
 	enum cb_unit unit;
 	/* Neighbours of one group share a JSON object of this name; TSV says GROUP_KEY. */
@@ -39,6 +39,14 @@ struct cb_cell {
 static inline struct cb_cell cb_cell_number(uint64_t number)
 {
 	return (struct cb_cell){ .present = true, .number = number };
+}
+
+/* new - old */
+static inline struct cb_cell cb_cell_change(uint64_t old, uint64_t new)
+{
+	return (struct cb_cell){ .present = true,
+				 .sign = (int8_t)CB_ORDER(new, old),
+				 .number = new > old ? new - old : old - new };
 }
 
 /* Blank if `text` is NULL. */
@@ -94,6 +102,9 @@ struct cb_error *cb_tables_add(struct cb_tables *tables, const char *report, con
 			       struct cb_table **ret);
 void cb_tables_deinit(struct cb_tables *tables);
 
+struct cb_error *cb_table_column(struct cb_table *table, const char *key, const char *heading,
+				 enum cb_unit unit);
+
 /* Appends a row of blank cells, once all columns are in. *ret lasts until the next change. */
 struct cb_error *cb_table_row(struct cb_table *table, const char *name, struct cb_row **ret);
 
@@ -111,5 +122,8 @@ void cb_table_sort(struct cb_table *table);
  * columns for which `adds_up` holds; NULL means that no column adds up. */
 struct cb_error *cb_table_cut(struct cb_table *table, uint64_t top,
 			      bool (*adds_up)(const struct cb_column *column));
+
+/* For tables in which every number adds up. */
+bool cb_column_is_number(const struct cb_column *column);
 
 #endif

@@ -60,6 +60,10 @@ static inline uint64_t cb_tree_self(const struct cb_tree *tree, cb_node node, en
 /* Sets *ret to a new array that holds each node's value plus that of all nodes beneath it. */
 struct cb_error *cb_tree_totals(const struct cb_tree *tree, enum cb_value value, uint64_t **ret);
 
+/* Sets *ret to a new array that tells, for each node, whether no ancestor has the same frame.
+ * Adding the totals of those nodes alone counts a recursive function once. */
+struct cb_error *cb_tree_outermost(const struct cb_tree *tree, size_t frames, bool **ret);
+
 void cb_tree_deinit(struct cb_tree *tree);
 
 /* The children of node n are nodes[first[n]] up to, not including, nodes[first[n + 1]]. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "callblame/error.h"
@@ -62,8 +63,8 @@ struct cb_error *cb_grow(void *array, size_t *capacity, size_t needed, size_t it
 	})
 
 #define CB_EACH(item, array)                                                                       \
-	for (__typeof__((array)->items) item = (array)->items,                                     \
-					item##_end = item ? item + (array)->count : NULL;          \
+	for (__typeof__(*(array)->items) *item = (array)->items,                                   \
+					 *item##_end = item ? item + (array)->count : NULL;        \
 	     item != item##_end; item++)
 
 /* qsort() that accepts an empty, unallocated array. */
@@ -73,6 +74,13 @@ struct cb_error *cb_grow(void *array, size_t *capacity, size_t needed, size_t it
 
 /* -1, 0 or 1, for comparison functions. */
 #define CB_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Scatters a key's bits, for hash tables. */
+static inline uint64_t cb_mix(uint64_t key)
+{
+	key *= UINT64_C(0x9e3779b97f4a7c15);
+	return key ^ key >> 32;
+}
 
 /* Text under construction; zero is empty. Appending cannot fail: a lack of memory is kept
  * until cb_buf_check() asks for it. */
@@ -108,6 +116,9 @@ bool cb_ends_with(const char *text, const char *suffix);
 
 /* Whether `word` is one of the NULL-terminated `words`. */
 bool cb_is_one_of(const char *word, const char *const *words);
+
+/* The length of the first of the NULL-terminated `prefixes` that starts `text`, or 0. */
+size_t cb_prefix_among(const char *text, const char *const *prefixes);
 
 /* The part after the last slash. */
 const char *cb_basename(const char *path);

@@ -10,6 +10,7 @@
 struct cb_view {
 	const struct cb_event *event;
 	const char *task; /* such as "thread 71 (prog)", or NULL without BY */
+	uint64_t id;	  /* that task's tid or pid, or 0 */
 	struct cb_tree tree;
 };
 
@@ -18,10 +19,11 @@ struct cb_views {
 	const struct cb_settings *settings;
 	struct cb_view *items; /* by event, then by task */
 	size_t count, capacity;
+	struct cb_buf dropped; /* what the filters took, for the foot of a text report */
 };
 
-/* Builds a view for each event that EVENT selects and each task that BY keeps apart, and notes
- * in the profile how much the filters dropped. */
+/* Builds a view for each event that EVENT selects and each task that BY keeps apart. When the
+ * report is pprof and BY is not set, the task labels stay, so that a later reader can use BY. */
 struct cb_error *cb_views_init(struct cb_views *views, struct cb_profile *profile,
 			       const struct cb_settings *settings);
 void cb_views_deinit(struct cb_views *views);
@@ -46,6 +48,8 @@ enum cb_outline_key {
 	CB_KEY_FOLDED,	 /* the name as a folded stack spells it */
 };
 
+enum cb_outline_key cb_outline_key_for(enum cb_granularity granularity);
+
 /* Has no padding: its bytes are its key. Whatever the key leaves out is 0 or NULL. */
 struct cb_label {
 	const char *name;
@@ -53,6 +57,10 @@ struct cb_label {
 	uint64_t start, offset;
 	uint64_t flags; /* CB_HAS_START, CB_HAS_OFFSET */
 };
+
+/* The label's name, with its offset if it has one. *ret lasts as long as the profile. */
+struct cb_error *cb_label_name(struct cb_profile *profile, const struct cb_label *label,
+			       const char **ret);
 
 /* A view with the frames that look alike merged, and the values of label leaves added to their
  * functions. Its tree's frames are ids in `labels`. */

@@ -3,16 +3,14 @@
 #ifndef CALLBLAME_WRITER_H
 #define CALLBLAME_WRITER_H
 
+#include "callblame/escape.h"
 #include "callblame/report.h"
 
-/* A name from a trace is text wherever it goes. Each of these appends it so. */
+/* Appends a cell that is not text as a program reads it: no unit, no plus sign. */
+void cb_add_number(struct cb_buf *buf, enum cb_unit unit, struct cb_cell cell);
 
-/* Control codes and bytes that are not UTF-8 become \xNN. */
-void cb_escape_text(struct cb_buf *buf, const char *text);
-/* The same, and a spreadsheet will not take it for a formula. */
-void cb_escape_tsv(struct cb_buf *buf, const char *text);
-/* A JSON string with its quotes, valid whatever the bytes, and safe inside <script>. */
-void cb_escape_json(struct cb_buf *buf, const char *text);
+/* A line of text, escaped. */
+struct cb_error *cb_write_line(FILE *out, const char *text);
 
 struct cb_error *cb_write_text(FILE *out, const struct cb_tables *tables, bool colour);
 struct cb_error *cb_write_tsv(FILE *out, const struct cb_tables *tables);
@@ -35,10 +33,13 @@ struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const st
 /* Fails now if OUTPUT could not be written later, or if the reports cannot share one file. */
 struct cb_error *cb_output_check(const struct cb_settings *settings);
 
+struct cb_error *cb_output_writable(const char *path);
+
+typedef struct cb_error *cb_writer(FILE *out, void *context);
+
 /* Has `write` fill standard output if `path` is NULL, or else a file that replaces `path` only
  * once it is complete. */
-struct cb_error *cb_output(const char *path, struct cb_error *(*write)(FILE *out, void *context),
-			   void *context);
+struct cb_error *cb_output(const char *path, cb_writer *write, void *context);
 
 /* Writes the reports that REPORT names to OUTPUT. */
 struct cb_error *cb_emit(struct cb_profile *profile, const struct cb_settings *settings);

@@ -1,0 +1,42 @@
+/* Parts that are not written yet. */
+#include "callblame/reader.h"
+#include "callblame/writer.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,
+				 const char *directory)
+{
+	return cb_error_new("the uftrace reader is not written yet");
+}
+
+struct cb_error *cb_report_numa(const struct cb_views *views, struct cb_tables *tables)
+{
+	return cb_error_new("numa is not written yet");
+}
+
+struct cb_error *cb_read_text(struct cb_profile *profile, struct cb_lines *lines,
+			      enum cb_source format)
+{
+	return cb_error_new("the text reader is not written yet");
+}
+
+struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old)
+{
+	return cb_error_new("html is not written yet");
+}
+
+bool cb_is_pprof(const struct cb_lines *lines)
+{
+	return false;
+}
+
+struct cb_error *cb_read_pprof(struct cb_profile *profile, struct cb_lines *lines, bool tasks)
+{
+	return cb_error_new("the pprof reader is not written yet");
+}
+
+struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views)
+{
+	return cb_error_new("the pprof writer is not written yet");
+}
