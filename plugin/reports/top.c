@@ -1,0 +1,102 @@
+/* Self and total cost for each function, or each library. */
+#include "callblame/report.h"
+
+enum { SELF_PERCENT, SELF, TOTAL_PERCENT, TOTAL, MORE };
+
+struct cost {
+	uint64_t self, total, calls;
+};
+
+static struct cb_error *add_costs(const struct cb_outline *outline, enum cb_value value,
+				  struct cost *costs)
+{
+	const struct cb_tree *tree = &outline->tree;
+	CB_AUTO_FREE uint64_t *totals = NULL;
+	CB_AUTO_FREE bool *outermost = NULL;
+	CB_TRY(cb_tree_totals(tree, value, &totals));
+	CB_TRY(cb_tree_outermost(tree, outline->labels.count, &outermost));
+	for (cb_node node = 1; node < tree->count; node++) {
+		struct cost *cost = &costs[tree->links[node].frame];
+		cost->self += cb_tree_self(tree, node, value);
+		cost->calls += cb_tree_self(tree, node, CB_CALLS);
+		cost->total += outermost[node] ? totals[node] : 0;
+	}
+	return NULL;
+}
+
+static bool adds_up(const struct cb_column *column)
+{
+	return cb_starts_with(column->key, "self") || !strcmp(column->key, "calls");
+}
+
+static struct cb_error *add_table(const struct cb_views *views, const struct cb_view *view,
+				  enum cb_report report, struct cb_tables *tables)
+{
+	const struct cb_settings *settings = views->settings;
+	enum cb_outline_key key = report == CB_REPORT_LIBS
+					  ? CB_KEY_LIBRARY
+					  : cb_outline_key_for(settings->granularity);
+	enum cb_value value;
+	CB_TRY(cb_view_value(views, view, report, &value));
+	CB_SCOPED(cb_outline, outline);
+	CB_TRY(cb_outline_init(&outline, views, view, key));
+	CB_AUTO_FREE struct cost *costs = calloc(outline.labels.count + 1, sizeof(*costs));
+	if (!costs)
+		return &cb_no_memory;
+	CB_TRY(add_costs(&outline, value, costs));
+
+	struct cb_table *table;
+	bool with_calls = value == CB_TIME && view->event->kind == CB_EVENT_TRACE;
+	uint64_t whole = outline.tree.sums[value];
+	CB_TRY(cb_view_table(view, tables, cb_report_names[report], cb_report_names[report],
+			     &table));
+	table->headings = true;
+	table->value_key = cb_value_names[value];
+	table->value_total = whole;
+	CB_TRY(cb_table_column(table, "self_percent", "", CB_UNIT_PERCENT));
+	CB_TRY(cb_table_column(table, "self", "self", cb_value_unit(value)));
+	CB_TRY(cb_table_column(table, "total_percent", "", CB_UNIT_PERCENT));
+	CB_TRY(cb_table_column(table, "total", "total", cb_value_unit(value)));
+	if (with_calls)
+		CB_TRY(cb_table_column(table, "calls", "calls", CB_UNIT_COUNT));
+	if (key != CB_KEY_LIBRARY)
+		CB_TRY(cb_table_column(table, "library", "library", CB_UNIT_TEXT));
+	CB_TRY(cb_table_total(table));
+	table->total.cells[SELF] = cb_cell_number(whole);
+
+	for (uint32_t id = 0; id < outline.labels.count; id++) {
+		const struct cb_label *label = cb_map_key(&outline.labels, id);
+		struct cost cost = costs[id];
+		if (!cost.total && !(with_calls && cost.calls))
+			continue;
+		const char *name;
+		struct cb_row *row;
+		CB_TRY(cb_label_name(views->profile, label, &name));
+		CB_TRY(cb_table_row(table, name, &row));
+		row->rank = settings->sort == CB_SORT_SELF ? cost.self : cost.total;
+		row->cells[SELF_PERCENT] = cb_cell_percent(cost.self, whole);
+		row->cells[SELF] = cb_cell_number(cost.self);
+		row->cells[TOTAL_PERCENT] = cb_cell_percent(cost.total, whole);
+		row->cells[TOTAL] = cb_cell_number(cost.total);
+		if (with_calls)
+			row->cells[MORE] = cb_cell_number(cost.calls);
+		if (key != CB_KEY_LIBRARY)
+			row->cells[MORE + with_calls] = cb_cell_text(label->library);
+	}
+	cb_table_sort(table);
+	return cb_table_cut(table, settings->top, adds_up);
+}
+
+struct cb_error *cb_report_top(const struct cb_views *views, struct cb_tables *tables)
+{
+	CB_EACH (view, views)
+		CB_TRY(add_table(views, view, CB_REPORT_TOP, tables));
+	return NULL;
+}
+
+struct cb_error *cb_report_libs(const struct cb_views *views, struct cb_tables *tables)
+{
+	CB_EACH (view, views)
+		CB_TRY(add_table(views, view, CB_REPORT_LIBS, tables));
+	return NULL;
+}

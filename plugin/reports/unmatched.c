@@ -1,0 +1,88 @@
+/* The line about watches that matched nothing, with the likely cause. */
+#include "callblame/report.h"
+
+static bool has_table(const struct cb_tables *tables, const char *title)
+{
+	CB_EACH (table, tables)
+		if (!strcmp((*table)->title, title))
+			return true;
+	return false;
+}
+
+/* Whether the user may have meant this name: it differs in case, or has a namespace in front. */
+static bool is_near(const char *pattern, const char *name)
+{
+	size_t length = strlen(name), wanted = strlen(pattern);
+	if (length < wanted || strcasecmp(name + length - wanted, pattern))
+		return false;
+	return length == wanted
+		       ? strcmp(name, pattern) != 0
+		       : name[length - wanted - 1] == ':' || name[length - wanted - 1] == '.';
+}
+
+static bool has_kind(const struct cb_views *views, enum cb_event_kind kind)
+{
+	CB_EACH (view, views)
+		if (view->event->kind == kind)
+			return true;
+	return false;
+}
+
+/* Appends what the input's names show about one watch. */
+static void add_hint(struct cb_buf *line, const struct cb_views *views,
+		     const struct cb_watch *watch)
+{
+	const struct cb_settings *settings = views->settings;
+	const char *near = NULL, *cause = NULL;
+	CB_EACH (item, &views->profile->names.parsed) {
+		const struct cb_name *name = *item;
+		if (cb_watch_matches(watch, name) &&
+		    (settings->focus.count || settings->exclude.count))
+			cause = "filtered out";
+		else if (cb_watch_matches(watch, name) && has_kind(views, CB_EVENT_PROBE))
+			cause = "on the stacks, but it has no probe";
+		else if (!cause && name->placement && watch->pattern &&
+			 cb_pattern_matches(watch->pattern, name))
+			cause = "only placement new, which allocates nothing";
+		else if (watch->pattern &&
+			 is_near(cb_pattern_text(watch->pattern), name->form[CB_FORM_SIMPLE]))
+			near = name->form[CB_FORM_SIMPLE];
+	}
+	if (cause)
+		cb_buf_printf(line, " (%s)", cause);
+	else if (near)
+		cb_buf_printf(line, " (did you mean %s?)", near);
+}
+
+/* What the recording as a whole shows about a missing malloc. */
+static const char *malloc_hint(const struct cb_views *views)
+{
+	bool library_calls = false, allocators = false;
+	CB_EACH (name, &views->profile->names.parsed) {
+		library_calls |= (*name)->stage == CB_STAGE_STUB;
+		allocators |= (*name)->allocator && !(*name)->scoped;
+	}
+	if (!has_kind(views, CB_EVENT_TRACE) || allocators)
+		return "";
+	return library_calls
+		       ? "; `uftrace record -l` also sees the calls inside libraries"
+		       : "; the trace has no library calls (--no-libcall, or built with -fno-plt)";
+}
+
+struct cb_error *cb_note_unmatched(const struct cb_views *views, const struct cb_tables *tables)
+{
+	CB_SCOPED(cb_buf, line);
+	const char *hint = "";
+	CB_EACH (watch, &views->settings->watch) {
+		if (has_table(tables, watch->title))
+			continue;
+		cb_buf_printf(&line, "%s%s", line.length ? ", " : "", watch->title);
+		add_hint(&line, views, watch);
+		if (watch->pattern && !strcmp(cb_pattern_text(watch->pattern), "malloc"))
+			hint = malloc_hint(views);
+	}
+	CB_TRY(cb_buf_check(&line));
+	if (!line.length)
+		return NULL;
+	return cb_profile_note(views->profile, CB_NOTE, "nothing matched %s%s", line.data, hint);
+}

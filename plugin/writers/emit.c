@@ -1,0 +1,77 @@
+/* From a profile to the reports that REPORT names. */
+#include "callblame/writer.h"
+
+static struct cb_error *(*const table_reports[CB_REPORT_FOLDED])(const struct cb_views *,
+								 struct cb_tables *) = {
+	[CB_REPORT_CALLERS] = cb_report_callers, [CB_REPORT_TOP] = cb_report_top,
+	[CB_REPORT_LIBS] = cb_report_libs,	 [CB_REPORT_TREE] = cb_report_tree,
+	[CB_REPORT_NUMA] = cb_report_numa,	 [CB_REPORT_SIZES] = cb_report_sizes,
+};
+
+struct cb_error *cb_output_check(const struct cb_settings *settings)
+{
+	for (enum cb_report report = CB_REPORT_FOLDED; report < CB_REPORTS; report++) {
+		bool follows_text =
+			report == CB_REPORT_FOLDED && settings->format == CB_FORMAT_TEXT;
+		if (cb_settings_report(settings, report) && settings->report_count > 1 &&
+		    !follows_text)
+			return cb_error_new(
+				"REPORT: %s is a file format of its own and cannot share "
+				"the output with another report",
+				cb_report_names[report]);
+	}
+	if (settings->output)
+		return cb_output_writable(settings->output);
+	if (cb_settings_report(settings, CB_REPORT_PPROF) && isatty(STDOUT_FILENO))
+		return cb_error_new("a pprof profile is binary; name a file with -o or OUTPUT");
+	return NULL;
+}
+
+static bool wants_colour(FILE *out)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	return isatty(fileno(out)) && !(no_colour && *no_colour) &&
+	       !(terminal && !strcmp(terminal, "dumb"));
+}
+
+struct cb_error *cb_write_tables(FILE *out, const struct cb_tables *tables,
+				 const struct cb_views *views)
+{
+	if (views->settings->format == CB_FORMAT_TSV)
+		return cb_write_tsv(out, tables);
+	if (views->settings->format == CB_FORMAT_JSON)
+		return cb_write_json(out, tables, views->profile);
+	CB_TRY(cb_write_text(out, tables, wants_colour(out)));
+	if (!views->dropped.length)
+		return NULL;
+	fputs(tables->count ? "\n" : "", out);
+	return cb_write_line(out, views->dropped.data);
+}
+
+static struct cb_error *write_reports(FILE *out, void *context)
+{
+	const struct cb_views *views = context;
+	const struct cb_settings *settings = views->settings;
+	if (cb_settings_report(settings, CB_REPORT_PPROF))
+		return cb_write_pprof(out, views);
+	if (cb_settings_report(settings, CB_REPORT_HTML))
+		return cb_write_html(out, views, NULL);
+
+	bool folded = cb_settings_report(settings, CB_REPORT_FOLDED);
+	if (settings->report_count > folded) {
+		CB_SCOPED(cb_tables, tables);
+		for (size_t i = 0; i < settings->report_count; i++)
+			if (settings->reports[i] != CB_REPORT_FOLDED)
+				CB_TRY(table_reports[settings->reports[i]](views, &tables));
+		CB_TRY(cb_write_tables(out, &tables, views));
+		fputs(folded && tables.count ? "\n" : "", out);
+	}
+	return folded ? cb_write_folded(out, views) : NULL;
+}
+
+struct cb_error *cb_emit(struct cb_profile *profile, const struct cb_settings *settings)
+{
+	CB_SCOPED(cb_views, views);
+	CB_TRY(cb_views_init(&views, profile, settings));
+	return cb_output(settings->output, write_reports, &views);
+}
