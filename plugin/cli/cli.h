@@ -16,15 +16,42 @@ struct cb_command {
 	bool perf, dry_run;		/* run */
 };
 
+struct cb_subcommand {
+	const char *name, *usage;
+	struct cb_error *(*run)(struct cb_command *command, int *status);
+};
+
+/* The first is the one with no name, which prints a report. A NULL `run` ends the list. */
+extern const struct cb_subcommand cb_subcommands[];
+
+/* A flag that is not a setting. */
+struct cb_option {
+	const char *name;
+	const char *argument;	/* for --help; NULL for a switch, whose field is a bool */
+	const char *subcommand; /* the only one that takes it */
+	const char *help;
+	size_t field;
+};
+
+/* A NULL name ends the list. */
+extern const struct cb_option cb_options[];
+
+/* Fills a zeroed command, and sets *ret to what should run it. */
+struct cb_error *cb_command_parse(struct cb_command *command, char **words, size_t count,
+				  const struct cb_subcommand **ret);
+void cb_command_deinit(struct cb_command *command);
+
 /* Each subcommand prints its notes, returns its error, and may raise *status from CB_EXIT_DONE. */
 struct cb_error *cb_command_report(struct cb_command *command, int *status);
 struct cb_error *cb_command_diff(struct cb_command *command, int *status);
 struct cb_error *cb_command_check(struct cb_command *command, int *status);
 struct cb_error *cb_command_run(struct cb_command *command, int *status);
 struct cb_error *cb_command_path(struct cb_command *command, int *status);
+struct cb_error *cb_command_help(struct cb_command *command, int *status);
+struct cb_error *cb_command_version(struct cb_command *command, int *status);
 
 /* Adds inputs of any kind to a profile, with progress on a terminal. No paths means
- * uftrace.data, else perf.data. */
+ * uftrace.data, else perf.data. It calls cb_settings_prepare() itself. */
 struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_settings *settings,
 				char *const *paths, size_t count);
 
@@ -32,6 +59,9 @@ struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_sett
  * NULL unless it is also a plain file that perf can open for itself. */
 struct cb_error *cb_read_perf_data(struct cb_profile *profile, const struct cb_settings *settings,
 				   const char *path, struct cb_lines *lines);
+
+/* A cb_writer for one line that is ours, not a trace's. */
+struct cb_error *cb_print_line(FILE *out, void *text);
 
 enum cb_part { CB_PART_PLUGIN, CB_PART_LOADER };
 

@@ -1,0 +1,148 @@
+/* The command line. */
+#include "callblame/suggest.h"
+#include "callblame/writer.h"
+#include "cli/cli.h"
+
+const struct cb_subcommand cb_subcommands[] = {
+	{ "", "[REPORT] [OPTION...] [INPUT...]", cb_command_report },
+	{ "run", "[OPTION...] -- PROGRAM [ARG...]", cb_command_run },
+	{ "diff", "[OPTION...] OLD NEW", cb_command_diff },
+	{ "check", "--budget FILE [--update] [--tolerance 5%] [INPUT...]", cb_command_check },
+	{ "path", "uftrace|perf", cb_command_path },
+	{ NULL, NULL, NULL },
+};
+
+#define FIELD(name) offsetof(struct cb_command, name)
+
+const struct cb_option cb_options[] = {
+	{ "perf", NULL, "run", "record with perf's probes, not uftrace", FIELD(perf) },
+	{ "keep", "PATH", "run", "leave the recording there; it must not exist", FIELD(keep) },
+	{ "dry-run", NULL, "run", "print the commands that would record", FIELD(dry_run) },
+	{ "budget", "FILE", "check", "the budget to hold the input against", FIELD(budget) },
+	{ "update", NULL, "check", "write the budget from the input", FIELD(update) },
+	{ "tolerance", "P", "check", "allow this many percent more", FIELD(tolerance) },
+	{ NULL, NULL, NULL, NULL, 0 },
+};
+
+struct parser {
+	struct cb_command *command;
+	char **words;
+	size_t count, index;
+	const struct cb_subcommand *subcommand;
+	bool named; /* the first word that is not a flag has been seen */
+	struct cb_overrides overrides;
+	CB_ARRAY(const struct cb_option *) options;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+	cb_overrides_deinit(&parser->overrides);
+	free(parser->options.items);
+}
+
+static struct cb_error *take_option(struct parser *parser, const struct cb_option *option)
+{
+	const char *value = strchr(parser->words[parser->index++], '=');
+	char *field = (char *)parser->command + option->field;
+	if (!option->argument && value)
+		return cb_error_new("--%s takes no value", option->name);
+	if (option->argument && !value && parser->index == parser->count)
+		return cb_error_new("--%s needs a value", option->name);
+	if (option->argument)
+		*(const char **)field = value ? value + 1 : parser->words[parser->index++];
+	else
+		*(bool *)field = true;
+	return CB_PUSH(&parser->options, option);
+}
+
+static struct cb_error *take_flag(struct parser *parser)
+{
+	const char *word = parser->words[parser->index];
+	char name[32];
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 2, "="), word + 2);
+	struct cb_suggestion nearest = { 0 };
+	for (const struct cb_option *option = cb_options; option->name && word[1] == '-';
+	     option++) {
+		if (cb_same_word(name, option->name))
+			return take_option(parser, option);
+		cb_suggest(&nearest, name, option->name);
+	}
+	if (nearest.word && nearest.edits <= 1 && !cb_setting_find(name))
+		return cb_error_new("unknown option %s; did you mean --%s?", word, nearest.word);
+	if (word[1] != '-' && word[1] != 'o')
+		return cb_error_new("unknown option %s; see callblame --help", word);
+	return cb_overrides_take(&parser->overrides, parser->words, parser->count, &parser->index);
+}
+
+/* The first such word may name a subcommand or a report; a file of that name is ./top. */
+static struct cb_error *take_word(struct parser *parser)
+{
+	char *word = parser->words[parser->index++];
+	bool first = !parser->named;
+	parser->named = true;
+	for (const struct cb_subcommand *known = cb_subcommands + 1; first && known->run; known++) {
+		if (!strcmp(word, known->name)) {
+			parser->subcommand = known;
+			return NULL;
+		}
+	}
+	if (first && cb_is_one_of(word, cb_report_names))
+		return cb_overrides_add(&parser->overrides, "report", word);
+	return CB_PUSH(&parser->command->words, word);
+}
+
+static struct cb_error *take_all(struct parser *parser)
+{
+	static const struct cb_subcommand help = { "help", NULL, cb_command_help };
+	static const struct cb_subcommand version = { "version", NULL, cb_command_version };
+	while (parser->index < parser->count) {
+		const char *word = parser->words[parser->index];
+		if (!strcmp(word, "--")) {
+			parser->index++;
+			break;
+		}
+		if (!strcmp(word, "--help") || !strcmp(word, "-h") ||
+		    (!parser->named && !strcmp(word, "help"))) {
+			parser->subcommand = &help;
+			return NULL;
+		}
+		if (!strcmp(word, "--version") || !strcmp(word, "-V")) {
+			parser->subcommand = &version;
+			return NULL;
+		}
+		if (word[0] == '-' && word[1])
+			CB_TRY(take_flag(parser));
+		else if (parser->subcommand->run == cb_command_run)
+			break; /* the program, and what follows is its own */
+		else
+			CB_TRY(take_word(parser));
+	}
+	while (parser->index < parser->count)
+		CB_TRY(CB_PUSH(&parser->command->words, parser->words[parser->index++]));
+	return CB_RESERVE(&parser->command->words, parser->command->words.count + 1);
+}
+
+struct cb_error *cb_command_parse(struct cb_command *command, char **words, size_t count,
+				  const struct cb_subcommand **ret)
+{
+	CB_SCOPED(parser, parser);
+	parser = (struct parser){ command, words, count, .subcommand = cb_subcommands };
+	CB_TRY(take_all(&parser));
+	*ret = parser.subcommand;
+	/* These must work even where the env file is broken. */
+	if (!parser.subcommand->usage || parser.subcommand->run == cb_command_path)
+		return NULL;
+
+	CB_EACH (option, &parser.options)
+		if (strcmp((*option)->subcommand, parser.subcommand->name))
+			return cb_error_new("--%s belongs to `callblame %s`", (*option)->name,
+					    (*option)->subcommand);
+	CB_TRY(cb_settings_load(&command->settings, &parser.overrides));
+	return cb_output_check(&command->settings);
+}
+
+void cb_command_deinit(struct cb_command *command)
+{
+	cb_settings_deinit(&command->settings);
+	free(command->words.items);
+}

@@ -1,0 +1,12 @@
+#include "cli/cli.h"
+
+int main(int argc, char **argv)
+{
+	CB_SCOPED(cb_command, command);
+	const struct cb_subcommand *subcommand = NULL;
+	int status = CB_EXIT_DONE;
+	struct cb_error *err = cb_command_parse(&command, argv + 1, (size_t)argc - 1, &subcommand);
+	if (!err)
+		err = subcommand->run(&command, &status);
+	return err ? (int)cb_say_error(err) : status;
+}
