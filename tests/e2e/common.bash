@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Shared by the end-to-end tests. Each test runs in an empty folder with no settings.
 # shellcheck disable=SC2034 # the variables are for the tests that load this file
 
@@ -5,36 +6,18 @@ bats_require_minimum_version 1.5.0
 
 ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 BUILD=${BUILD:-$ROOT/build}
-# `make test` points this at the build with sanitizers for a second round.
+# `make test` points this at the build with sanitizers for a second round, which leaves out
+# the tests and files tagged "once".
 CALLBLAME=${CALLBLAME:-$BUILD/callblame}
 PLUGIN=$BUILD/callblame.so
 LOADER=$ROOT/scripts/callblame.py
-PROGRAMS=$ROOT/tests/programs
 JSON_FILE=/usr/share/iso-codes/json/iso_3166-1.json
+# shellcheck source=tests/programs/build.bash
+source "$ROOT/tests/programs/build.bash"
 
 setup() {
 	unset "${!CALLBLAME_@}"
 	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# compile OUTPUT SOURCE [FLAG...]: builds a sample program from tests/programs.
-compile() {
-	local output=$1 source=$PROGRAMS/$2 compiler=gcc
-	shift 2
-	[[ $source == *.cc ]] && compiler=g++
-	"$compiler" -D_GNU_SOURCE -Wall -Werror -pthread -o "$output" "$source" "$@"
-}
-
-# json_program [FLAG...]: prints the path of the JSON program, which is slow to build, and so is
-# built once for each set of flags.
-json_program() {
-	local program
-	program=$BUILD/programs/json$(tr -cd 'a-zA-Z0-9-' <<<"$*")
-	mkdir -p "$BUILD/programs"
-	if [[ ! $program -nt $PROGRAMS/json.cc ]]; then
-		compile "$program.$BASHPID" json.cc "$@" && mv "$program.$BASHPID" "$program"
-	fi
-	echo "$program"
 }
 
 # rows TITLE [VALUE] <JSON: one table's rows as "name=value name=value".

@@ -1,0 +1,71 @@
+# Tests, linters and benchmarks. Each public target installs what is missing, then does its work.
+
+.PHONY: demo test lint bench unit e2e sanitized fuzzers fuzz-replay
+
+JOBS := -j$(shell nproc)
+SUBMAKE := $(MAKE) --no-print-directory $(JOBS)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+ASAN := $(BUILD)/asan
+FUZZ := $(BUILD)/fuzz
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,unit/%,$(wildcard tests/unit/*_test.c))
+UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
+FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+# Narrow a run with, for example, `make e2e E2E=tests/e2e/settings.bats`.
+E2E ?= tests/e2e
+BENCH ?= $(filter-out %/common.sh,$(wildcard tests/bench/*.sh))
+
+demo:
+	@scripts/setup.sh demo
+	@$(SUBMAKE) -s all
+	@BUILD=$(abspath $(BUILD)) scripts/demo.sh
+
+test:
+	@scripts/setup.sh test
+	@$(SUBMAKE) -s all
+	@$(SUBMAKE) -s unit
+	@$(SUBMAKE) -s fuzz-replay
+	@$(SUBMAKE) -s e2e
+
+lint:
+	@scripts/setup.sh lint
+	@$(SUBMAKE) -s $(GENERATED_HEADERS) Makefile
+	@scripts/lint.sh $(INCLUDES) $(WARNINGS)
+
+bench:
+	@scripts/setup.sh bench
+	@$(SUBMAKE) -s all
+	@set -e; for script in $(BENCH); do BUILD=$(abspath $(BUILD)) $$script; done
+
+$(BUILD)/unit/%: $(call objects,tests/unit/%.c $(UNIT_SUPPORT)) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+$(BUILD)/targets/%: $(call objects,tests/fuzz/%.c) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+sanitized:
+	@$(MAKE) BUILD=$(ASAN) CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' $(ASAN)/callblame \
+		$(addprefix $(ASAN)/,$(UNIT_TESTS))
+
+unit: sanitized
+	@set -e; for test in $(UNIT_TESTS); do $(ASAN)/$$test; done
+
+# Twice: the command as users get it, then under the sanitizers.
+e2e: all sanitized
+	BUILD=$(abspath $(BUILD)) bats $(E2E)
+	BUILD=$(abspath $(BUILD)) CALLBLAME=$(abspath $(ASAN))/callblame bats \
+		--filter-tags '!once' $(E2E)
+
+fuzzers:
+	@$(MAKE) BUILD=$(FUZZ) CC=clang CFLAGS='-O1 -g' \
+		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(addprefix $(FUZZ)/targets/,$(FUZZ_TARGETS)) Makefile
+
+fuzz-replay: fuzzers
+	@set -e; for target in $(FUZZ_TARGETS); do \
+		$(FUZZ)/targets/$$target tests/fuzz/corpus/$$target/* 2>$(FUZZ)/log || \
+			{ tail -n 40 $(FUZZ)/log; exit 1; }; \
+		echo "fuzz target $$target: replayed $$(grep -c ^Executed $(FUZZ)/log) inputs"; \
+	done

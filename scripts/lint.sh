@@ -1,0 +1,31 @@
+#!/bin/bash
+# lint.sh COMPILER-FLAG...: every linter, on all code. FILES narrows it to some.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# each PATTERN COMMAND...: runs a command on the project's files whose paths match.
+each() {
+	local pattern=$1
+	shift
+	echo "lint: $1"
+	if [[ -n ${FILES-} ]]; then
+		tr ' ' '\n' <<<"$FILES"
+	else
+		find . \( -name .git -o -name build -o -name node_modules \) -prune -o -type f -printf '%P\n'
+	fi | { grep -E "$pattern" || true; } | sort | xargs -r -P "$(nproc)" -n "${BATCH:-1000}" "$@"
+}
+
+status=0
+each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
+each '\.(sh|bash|bats)$|^\.ci/run$' shellcheck -x || status=1
+each '\.py$' pyflakes3 || status=1
+BATCH=1 each '\.py$' mypy --strict --cache-dir=build/mypy --no-error-summary || status=1
+each '\.js$' eslint --max-warnings 0 || status=1
+# shellcheck disable=SC2016 # the inner shell expands these
+BATCH=1 each '\.(c|cc)$' sh -c '
+	flags=$1 file=$2
+	case $file in *.cc) language=-std=gnu++17 ;; *) language=-std=gnu11 ;; esac
+	set -f
+	out=$(clang-tidy --quiet "$file" -- $language $flags 2>&1) || { echo "$out"; exit 1; }
+' clang-tidy "$*" || status=1
+exit $status
