@@ -20,7 +20,8 @@ enum cb_frame_flag {
 	CB_INLINED = 1 << 0,
 	CB_HAS_START = 1 << 1,
 	CB_HAS_OFFSET = 1 << 2,
-	CB_QUALIFIED = 1 << 3, /* the source spelt it module`function */
+	CB_QUALIFIED = 1 << 3,	/* the source spelt it module`function */
+	CB_WHOLE_CALL = 1 << 4, /* from a view: its stages are merged, and must not be again */
 };
 
 /* Has no padding: its bytes are its key. */
@@ -115,10 +116,16 @@ bool cb_frame_is_runtime(const struct cb_frame_info *info);
 struct cb_error *cb_profile_event(struct cb_profile *profile, const char *name,
 				  enum cb_event_kind kind, struct cb_event **ret);
 
-/* What an event counts: CB_CALLS or CB_SAMPLES. */
+/* What an event counts: CB_CALLS or CB_SAMPLES. Some pprof profiles hold only an amount, such as
+ * time, and then it is that. */
 static inline enum cb_value cb_event_count(const struct cb_event *event)
 {
-	return event->kind == CB_EVENT_SAMPLED ? CB_SAMPLES : CB_CALLS;
+	if (event->kind != CB_EVENT_SAMPLED)
+		return CB_CALLS;
+	for (enum cb_value value = CB_SAMPLES; value < CB_USER_VALUES; value++)
+		if (event->tree.values[value])
+			return value;
+	return CB_SAMPLES;
 }
 
 /* A thread. Whatever the source does not know is 0 or NULL. */

@@ -23,7 +23,7 @@ struct cb_views {
 };
 
 /* Builds a view for each event that EVENT selects and each task that BY keeps apart. When the
- * report is pprof and BY is not set, the task labels stay, so that a later reader can use BY. */
+ * report is pprof the task labels stay instead, so that a later reader can use BY. */
 struct cb_error *cb_views_init(struct cb_views *views, struct cb_profile *profile,
 			       const struct cb_settings *settings);
 void cb_views_deinit(struct cb_views *views);

@@ -71,6 +71,8 @@ static void classify(struct projection *projection, cb_node node)
 		return;
 	}
 
+	if (info->flags & CB_WHOLE_CALL)
+		return;
 	const struct cb_name *outer = parent ? info_at(projection, parent)->name : NULL;
 	place->continues = outer && name->stage > outer->stage &&
 			   name->form[CB_FORM_SIGNATURE] == outer->form[CB_FORM_SIGNATURE];
@@ -147,6 +149,12 @@ static struct cb_error *task_view(struct projection *projection, const struct cb
 	return cb_profile_text(views->profile, text.data, text.length, &view->task);
 }
 
+/* A saved profile keeps its task labels instead, which serve any BY later. */
+static bool splits_tasks(const struct cb_settings *settings)
+{
+	return settings->by && !cb_settings_report(settings, CB_REPORT_PPROF);
+}
+
 static struct cb_error *copy_node(struct projection *projection, cb_node node)
 {
 	const struct cb_settings *settings = projection->views->settings;
@@ -157,13 +165,14 @@ static struct cb_error *copy_node(struct projection *projection, cb_node node)
 
 	place->view = projection->places[link.parent].view;
 	place->node = projection->places[link.parent].node;
-	if (link.parent == CB_ROOT && (node || settings->by == CB_BY_NONE))
-		CB_TRY(task_view(projection, is_task && settings->by ? info : NULL, &place->view));
+	bool splits = splits_tasks(settings);
+	if (link.parent == CB_ROOT && (node || !splits))
+		CB_TRY(task_view(projection, is_task && splits ? info : NULL, &place->view));
 	else if (!node)
 		return NULL;
 
 	struct cb_tree *tree = &projection->views->items[place->view].tree;
-	bool saves_tasks = !settings->by && cb_settings_report(settings, CB_REPORT_PPROF);
+	bool saves_tasks = cb_settings_report(settings, CB_REPORT_PPROF);
 	if (node && !place->continues && (!is_task || saves_tasks))
 		CB_TRY(cb_tree_child(tree, place->node, link.frame, &place->node));
 	for (enum cb_value value = 0; value < CB_VALUES && is_kept(place); value++)
@@ -270,7 +279,7 @@ struct cb_error *cb_views_init(struct cb_views *views, struct cb_profile *profil
 			CB_TRY(project(views, *event));
 	}
 	CB_EACH (view, views)
-		if (settings->by && !view->task)
+		if (splits_tasks(settings) && !view->task)
 			CB_TRY(cb_profile_note(profile, CB_NOTE,
 					       "BY cannot split stacks that name no thread"));
 	return selected ? NULL : no_such_event(profile, settings->event);
