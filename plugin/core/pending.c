@@ -25,18 +25,3 @@ struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const st
 {
 	return cb_error_new("html is not written yet");
 }
-
-bool cb_is_pprof(const struct cb_lines *lines)
-{
-	return false;
-}
-
-struct cb_error *cb_read_pprof(struct cb_profile *profile, struct cb_lines *lines, bool tasks)
-{
-	return cb_error_new("the pprof reader is not written yet");
-}
-
-struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views)
-{
-	return cb_error_new("the pprof writer is not written yet");
-}

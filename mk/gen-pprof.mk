@@ -1,0 +1,10 @@
+# The C form of the pprof schema.
+
+PROTOC_C ?= protoc-c
+
+GENERATED_SOURCES += $(BUILD)/gen/pprof.pb-c.c
+GENERATED_HEADERS += $(BUILD)/gen/pprof.pb-c.h
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: plugin/readers/pprof/%.proto
+	@mkdir -p $(@D)
+	$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<

@@ -1,0 +1,252 @@
+/* Saving a profile and loading it again keeps everything. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "callblame/limits.h"
+#include "callblame/reader.h"
+#include "callblame/writer.h"
+
+static void ok(struct cb_error *err)
+{
+	if (err)
+		fail_msg("%s", err->message);
+}
+
+static void open_bytes(struct cb_lines *lines, const void *bytes, size_t length)
+{
+	int fd = memfd_create("profile", 0);
+	assert_int_equal(pwrite(fd, bytes, length, 0), length);
+	ok(cb_lines_init(lines, fd, "given.pb"));
+}
+
+static struct cb_error *load(struct cb_profile *profile, const void *bytes, size_t length)
+{
+	CB_SCOPED(cb_lines, lines);
+	open_bytes(&lines, bytes, length);
+	profile->keep_tasks = profile->keep_offsets = true;
+	return cb_read_pprof(profile, &lines, true);
+}
+
+/* Saves the trees as they are, with no projection between. */
+static struct cb_error *save(struct cb_profile *profile, struct cb_buf *saved)
+{
+	CB_SCOPED(cb_settings, settings);
+	ok(cb_settings_init(&settings));
+	struct cb_view items[16];
+	struct cb_views views = { .profile = profile, .settings = &settings, .items = items };
+	CB_EACH (event, &profile->events)
+		items[views.count++] = (struct cb_view){ .event = *event, .tree = (*event)->tree };
+
+	FILE *out = open_memstream(&saved->data, &saved->length);
+	struct cb_error *err = cb_write_pprof(out, &views);
+	fclose(out);
+	return err;
+}
+
+static void describe_node(const struct cb_profile *profile, const struct cb_tree *tree,
+			  cb_node node, struct cb_buf *text)
+{
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (tree->values[value])
+			cb_buf_printf(text, " %d=%" PRIu64, value, tree->values[value][node]);
+	for (; node != CB_ROOT; node = tree->links[node].parent) {
+		const struct cb_frame_info *info =
+			cb_profile_info(profile, tree->links[node].frame);
+		cb_buf_printf(text, " (%u %s %s %" PRIx64 " %" PRIx64 " %u)", info->kind,
+			      info->name ? info->name->raw : "-", info->module ? info->module : "-",
+			      info->start, info->offset, info->flags);
+	}
+}
+
+/* Gives each note and each node a line that holds all there is to know about it. */
+static void describe(const struct cb_profile *profile, struct cb_map *lines)
+{
+	CB_SCOPED(cb_buf, text);
+	uint32_t id;
+	CB_EACH (note, &profile->notes) {
+		cb_buf_truncate(&text, 0);
+		cb_buf_printf(&text, "note %d %s", note->kind, note->text);
+		ok(cb_map_add(lines, text.data, text.length, &id));
+	}
+	CB_EACH (event, &profile->events)
+		for (cb_node node = 0; node < (*event)->tree.count; node++) {
+			cb_buf_truncate(&text, 0);
+			cb_buf_printf(&text, "event %d %s", (*event)->kind, (*event)->name);
+			describe_node(profile, &(*event)->tree, node, &text);
+			ok(cb_map_add(lines, text.data, text.length, &id));
+		}
+}
+
+static unsigned pick(unsigned *seed, size_t count)
+{
+	return (unsigned)rand_r(seed) % count;
+}
+
+static cb_frame random_frame(struct cb_profile *profile, unsigned *seed)
+{
+	static const char *const names[] = { "main",	    "malloc@plt",  "_ZN4ListIiE3putEi",
+					     "walk.part.0", "\xff\x1b;\n", NULL };
+	static const char *const modules[] = { NULL, "/usr/lib/libc.so.6", "prog" };
+	struct cb_frame_info place = { .flags = pick(seed, 16) | CB_WHOLE_CALL };
+	if (place.flags & CB_HAS_START)
+		place.start = -(uint64_t)pick(seed, 3);
+	if (place.flags & CB_HAS_OFFSET)
+		place.offset = pick(seed, 3);
+	cb_frame frame;
+	if (!pick(seed, 8))
+		ok(cb_profile_gap(profile, &frame));
+	else
+		ok(cb_profile_function(profile, names[pick(seed, CB_COUNT(names))],
+				       modules[pick(seed, CB_COUNT(modules))], &place, &frame));
+	return frame;
+}
+
+static void add_random_stack(struct cb_profile *profile, struct cb_event *event, unsigned *seed)
+{
+	struct cb_tree *tree = &event->tree;
+	struct cb_task task = { pick(seed, 2), pick(seed, 2), pick(seed, 2) ? "a b" : NULL };
+	cb_node node = CB_ROOT;
+	if (pick(seed, 2))
+		ok(cb_profile_task(profile, event, &task, &node));
+	for (unsigned depth = 1 + pick(seed, 5); depth > 0; depth--)
+		ok(cb_tree_child(tree, node, random_frame(profile, seed), &node));
+	ok(cb_tree_add(tree, node, event->kind == CB_EVENT_SAMPLED ? CB_SAMPLES : CB_CALLS,
+		       1 + pick(seed, 3)));
+
+	struct cb_frame_info access = { .kind = CB_FRAME_ACCESS, .start = pick(seed, 2) };
+	cb_frame frame;
+	switch (pick(seed, 6)) {
+	case 0:
+		ok(cb_tree_add(tree, node, CB_TIME, 0));
+		break;
+	case 1:
+		ok(cb_tree_add(tree, node, CB_PERIOD, (uint64_t)1 << 55));
+		break;
+	case 2:
+		ok(cb_profile_size(profile, event, node, pick(seed, 3), 8, 2));
+		break;
+	case 3:
+		access.offset = pick(seed, 2);
+		ok(cb_profile_frame(profile, &access, &frame));
+		ok(cb_tree_child(tree, node, frame, &node));
+		ok(cb_tree_add(tree, node, CB_LOCATED, 1));
+		break;
+	}
+}
+
+static void make_random(struct cb_profile *profile, unsigned seed)
+{
+	static const char *const events[] = { "", "cycles:u", "two words" };
+	profile->keep_tasks = profile->keep_offsets = true;
+	for (unsigned stacks = pick(&seed, 30); stacks > 0; stacks--) {
+		struct cb_event *event;
+		ok(cb_profile_event(profile, events[pick(&seed, 3)],
+				    pick(&seed, 2) ? CB_EVENT_SAMPLED
+						   : (enum cb_event_kind)(seed % 2),
+				    &event));
+		add_random_stack(profile, event, &seed);
+	}
+	ok(cb_profile_note(profile, CB_LOSS, "7 records lost"));
+	ok(cb_profile_note(profile, CB_NOTE, "100%% sure\n"));
+}
+
+static void random_profiles_come_back_the_same(void **state)
+{
+	(void)state;
+	for (unsigned seed = 0; seed < 300; seed++) {
+		CB_SCOPED(cb_profile, before);
+		CB_SCOPED(cb_profile, after);
+		CB_SCOPED(cb_buf, saved);
+		CB_SCOPED(cb_map, expected);
+		CB_SCOPED(cb_map, actual);
+		make_random(&before, seed);
+		ok(save(&before, &saved));
+		ok(load(&after, saved.data, saved.length));
+		describe(&before, &expected);
+		describe(&after, &actual);
+		for (uint32_t id = 0, found; id < expected.count; id++) {
+			const char *line = cb_map_key(&expected, id);
+			if (!cb_map_find(&actual, line, strlen(line), &found))
+				fail_msg("seed %u lost: %s", seed, line);
+		}
+		assert_int_equal(actual.count, expected.count);
+	}
+}
+
+static void assert_error(struct cb_error *err, const char *part)
+{
+	if (!err || !strstr(err->message, part))
+		fail_msg("expected \"%s\", got \"%s\"", part, err ? err->message : "no error");
+	cb_error_free(err);
+}
+
+static void a_cut_at_any_byte_is_an_error(void **state)
+{
+	(void)state;
+	CB_SCOPED(cb_profile, profile);
+	CB_SCOPED(cb_buf, saved);
+	CB_SCOPED(cb_lines, unpacked);
+	make_random(&profile, 1);
+	ok(save(&profile, &saved));
+	open_bytes(&unpacked, saved.data, saved.length);
+	ok(cb_lines_fill(&unpacked, CB_MAX_LINE));
+	assert_true(cb_is_pprof(&unpacked));
+
+	const char *forms[] = { saved.data, unpacked.start };
+	size_t lengths[] = { saved.length, (size_t)(unpacked.end - unpacked.start) };
+	for (size_t form = 0; form < CB_COUNT(forms); form++)
+		for (size_t length = 0; length < lengths[form]; length++) {
+			CB_SCOPED(cb_profile, cut);
+			assert_error(load(&cut, forms[form], length), "given.pb");
+		}
+}
+
+static void a_total_past_63_bits_is_not_saved(void **state)
+{
+	(void)state;
+	CB_SCOPED(cb_profile, profile);
+	CB_SCOPED(cb_buf, saved);
+	struct cb_event *event;
+	cb_frame frame;
+	cb_node node;
+	ok(cb_profile_event(&profile, "", CB_EVENT_SAMPLED, &event));
+	ok(cb_profile_function(&profile, "main", NULL, NULL, &frame));
+	ok(cb_tree_child(&event->tree, CB_ROOT, frame, &node));
+	ok(cb_tree_add(&event->tree, node, CB_SAMPLES, (uint64_t)INT64_MAX + 1));
+	assert_error(save(&profile, &saved), "63 bits");
+}
+
+static void text_is_not_taken_for_pprof(void **state)
+{
+	(void)state;
+	static const char *const texts[] = {
+		"",
+		"\n",
+		"\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n",
+		"Hello;p 1\n",
+		"\nmain;\1 1\n",
+		"\n              libc.so.6`malloc+0x10\n              a.out`main\n   3\n",
+	};
+	for (size_t i = 0; i < CB_COUNT(texts); i++) {
+		CB_SCOPED(cb_lines, lines);
+		open_bytes(&lines, texts[i], strlen(texts[i]));
+		ok(cb_lines_fill(&lines, 4096));
+		assert_false(cb_is_pprof(&lines));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_profiles_come_back_the_same),
+		cmocka_unit_test(a_cut_at_any_byte_is_an_error),
+		cmocka_unit_test(a_total_past_63_bits_is_not_saved),
+		cmocka_unit_test(text_is_not_taken_for_pprof),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
