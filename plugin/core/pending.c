@@ -15,12 +15,6 @@ struct cb_error *cb_report_numa(const struct cb_views *views, struct cb_tables *
 	return cb_error_new("numa is not written yet");
 }
 
-struct cb_error *cb_read_text(struct cb_profile *profile, struct cb_lines *lines,
-			      enum cb_source format)
-{
-	return cb_error_new("the text reader is not written yet");
-}
-
 struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old)
 {
 	return cb_error_new("html is not written yet");
