@@ -1,0 +1,152 @@
+#!/usr/bin/env bats
+# Stacks as text, from the real perf and jstack where they can be had.
+
+load common
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	compile probed probed.c -O0 -g
+	perf record -q -e cpu-clock -c 200000 -g -o stacks.data ./probed
+	perf record -q -e cpu-clock -c 200000 -o flat.data ./probed
+}
+
+teardown() {
+	[[ -z ${group:-} ]] || perf probe -q -d "$group:*"
+}
+
+# probe ARGUMENTS PERF-RECORD-OPTION...: records the sample program's calls of malloc.
+probe() {
+	needs_root "perf probe"
+	local libc
+	libc=$(ldd "$BATS_FILE_TMPDIR/probed" | awk '/libc\.so/ { print $3 }')
+	group=text_test_$$
+	perf probe -q -x "$libc" -a "$group:malloc=malloc $1"
+	shift
+	perf record -q -e "$group:malloc" -o perf.data "$@" "$BATS_FILE_TMPDIR/probed"
+}
+
+# sum PATTERN <FOLDED: the samples in the stacks that match.
+sum() {
+	awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum + 0 }'
+}
+
+@test "every choice of perf's fields gives the same stacks" {
+	local data fields expected
+	for data in "$BATS_FILE_TMPDIR"/{stacks,flat}.data; do
+		expected=$(perf script -i "$data" | "$CALLBLAME" folded -)
+		same "$(sum . <<<"$expected")" "$(perf script -i "$data" -F tid | wc -l)"
+		same "$(sum '(^|;)spin [0-9]' <<<"$expected")" \
+			"$(perf script -i "$data" -G -F ip,sym | grep -c ' spin$')"
+		for fields in ip,sym comm,ip,sym event,ip,sym,dso tid,time,ip,sym,symoff \
+			comm,period,ip,sym comm,pid,tid,ip,sym,dso comm,tid,period,event,ip,sym +misc,+pid; do
+			same "$(perf script -i "$data" -F "$fields" | "$CALLBLAME" folded -)" "$expected"
+		done
+		same "$(perf script -i "$data" --header --ns --show-task-events --show-mmap-events \
+			--show-round-events | "$CALLBLAME" folded -)" "$expected"
+	done
+}
+
+@test "source lines are not frames" {
+	perf script -i "$BATS_FILE_TMPDIR/stacks.data" --dsos probed >plain.txt
+	perf script -i "$BATS_FILE_TMPDIR/stacks.data" --dsos probed -F +srcline >lines.txt
+	has "$(<lines.txt)" probed.c:
+	same "$("$CALLBLAME" folded lines.txt)" "$("$CALLBLAME" folded plain.txt)"
+}
+
+@test "periods add up as perf printed them" {
+	perf script -i "$BATS_FILE_TMPDIR/stacks.data" | gzip >stacks.gz
+	same "$("$CALLBLAME" folded --value period stacks.gz | sum .)" \
+		"$(perf script -i "$BATS_FILE_TMPDIR/stacks.data" -F period | sum .)"
+}
+
+@test "text of a frame-pointer probe blames [unknown] and points to perf.data" {
+	probe 'size=%di:u64' -g
+	perf script >probe.txt
+	run -0 --separate-stderr "$CALLBLAME" --format json probe.txt
+	same "$(rows malloc <<<"$output")" '[unknown] <- outer=5'
+	same "$(total malloc bytes <<<"$output")" 120
+	has "$(jq -r '.warnings[]' <<<"$output")" 'callblame perf.data'
+}
+
+@test "text of a DWARF probe blames the true caller" {
+	probe '' --call-graph dwarf
+	same "$(perf script | "$CALLBLAME" --format json - | rows malloc)" inner=5
+	# Cut short of _start, the stacks leave only the preamble as evidence.
+	same "$(perf script --max-stack 3 --header | "$CALLBLAME" --format json - | rows malloc)" inner=5
+}
+
+@test "a caller= argument shows that a DWARF stack is whole" {
+	# shellcheck disable=SC2016 # the variable is perf's
+	probe 'caller=$stack0:u64' --call-graph dwarf
+	same "$(perf script --max-stack 3 | "$CALLBLAME" --format json - | rows malloc)" inner=5
+}
+
+@test "several jstack dumps add up, and a deadlock's stacks count once" {
+	mkfifo input
+	java "$PROGRAMS/Deadlock.java" <input >output 3>&- &
+	local java=$! feed
+	exec {feed}>input
+	until [[ -s output ]]; do
+		kill -0 "$java"
+		sleep 0.1
+	done
+	{ jstack "$java" && jstack -l "$java" && jcmd "$java" Thread.print; } >dumps.txt
+	exec {feed}>&-
+	wait "$java"
+
+	has "$(<dumps.txt)" 'Found 1 deadlock'
+	run -0 --separate-stderr "$CALLBLAME" folded dumps.txt
+	same "$(sum '^java.lang.Thread.run;.*;Deadlock.grab [0-9]' <<<"$output")" 6
+	same "$(sum ';Deadlock.main;' <<<"$output")" 3
+	lacks "$stderr" skipped
+	has "$("$CALLBLAME" folded --by thread dumps.txt 2>/dev/null)" 'left "hand"'
+}
+
+@test "DTrace stacks fold with their modules, and read back the same" {
+	cat >stacks.txt <<-'EOF'
+		  libz`LZ4_compress+0x1f
+		  LZ4_frame+0x2
+		  app`main+0x10
+		    2
+
+		  Ljava/io/File;::length->Lsun/Fs;::size+0x3
+		  0x7f001234
+		  app`main+0x20
+		    3
+
+		  libz`LZ4_compress+0x2f
+		  LZ4_frame+0x2
+		  app`main+0x10
+		    4
+	EOF
+	# shellcheck disable=SC2016 # the backquotes are DTrace's
+	same "$("$CALLBLAME" folded stacks.txt)" 'app`main;0x7f001234;java/io/File:::length;sun/Fs:::size_[i] 3
+app`main;LZ4_frame;libz`LZ4_compress 6'
+	local granularity
+	for granularity in function address; do
+		"$CALLBLAME" folded --granularity "$granularity" stacks.txt >folded.txt
+		same "$("$CALLBLAME" folded --granularity "$granularity" folded.txt)" "$(<folded.txt)"
+	done
+	has "$(<folded.txt)" 'main+0x10;LZ4_frame+0x2;libz`LZ4_compress 6'
+}
+
+@test "bad text is refused with its place, and prints nothing" {
+	printf 'main;f 1\nmain;g many\n' >bad.txt
+	run -2 --separate-stderr "$CALLBLAME" folded bad.txt
+	same "$output" ''
+	has "$stderr" 'bad.txt:2: expected frames'
+
+	run -2 --separate-stderr "$CALLBLAME" folded --from java bad.txt
+	has "$stderr" 'bad.txt:1: the input has no stacks'
+
+	perf script -i "$BATS_FILE_TMPDIR/flat.data" --header-only >header.txt
+	run -2 --separate-stderr "$CALLBLAME" folded header.txt
+	has "$stderr" 'header.txt: the input has only a header'
+}
+
+@test "an endless line or stack is refused at once" {
+	run -2 --separate-stderr "$CALLBLAME" folded <(yes | tr -d '\n')
+	has "$stderr" ':1: the line is longer than 1 MiB'
+	run -2 --separate-stderr "$CALLBLAME" folded <(yes '  app`f+0x1')
+	has "$stderr" ':65537: the stack is too deep'
+}
