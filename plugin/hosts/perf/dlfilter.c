@@ -1,0 +1,120 @@
+/* The entry points of `perf script --dlfilter`. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "callblame/host.h"
+#include "hosts/perf/collector.h"
+#include "hosts/perf/handover.h"
+
+#pragma GCC visibility push(default)
+/* perf looks this up by name, and fills it in before it calls start(). */
+struct cb_perf_calls perf_dlfilter_fns;
+
+int start(void **data, void *context);
+int filter_event(void *data, const struct cb_perf_sample *sample, void *context);
+int stop(void *data, void *context);
+const char *filter_description(const char **long_description);
+#pragma GCC visibility pop
+
+/* Tells perf not to print the sample itself. */
+#define CONSUMED 1
+
+static struct {
+	struct cb_session session;
+	struct cb_collector collector;
+	bool handing_over;
+	struct cb_error *err; /* the first; stop() runs even after one */
+} run;
+
+static bool is_recording(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	char magic[sizeof(CB_PERF_MAGIC)] = "";
+	CB_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, magic, sizeof(magic) - 1) > 0 && !strcmp(magic, CB_PERF_MAGIC);
+}
+
+static struct cb_error *open_recording(int *ret)
+{
+	CB_AUTO_FREE char *path = NULL;
+	CB_TRY(cb_find_open_file(is_recording, &path));
+	/* The command passes a copy with no name this way. */
+	const char *name = path ? path : "/proc/self/fd/0";
+	*ret = is_recording(name) ? open(name, O_RDONLY | O_CLOEXEC) : -1;
+	return NULL;
+}
+
+static struct cb_error *start_hand_over(struct cb_session *session, char *const *words,
+					size_t count)
+{
+	CB_SCOPED(cb_overrides, overrides);
+	for (size_t i = 0; i < count;)
+		CB_TRY(cb_overrides_take(&overrides, words, count, &i));
+	CB_TRY(cb_settings_init(&session->settings));
+	CB_EACH (override, &overrides)
+		CB_TRY(cb_settings_set(&session->settings, override->name, override->value));
+	cb_settings_prepare(&session->settings, &session->profile);
+	return NULL;
+}
+
+static struct cb_error *begin(char *const *words, size_t count)
+{
+	struct cb_session *session = &run.session;
+	run.handing_over = count && !strcmp(words[0], CB_HAND_OVER);
+	CB_TRY(run.handing_over ? start_hand_over(session, words + 1, count - 1)
+				: cb_session_start(session, words, count));
+	CB_AUTO_FD int recording = -1;
+	CB_TRY(open_recording(&recording));
+	return cb_collector_init(&run.collector, &session->profile, &session->settings, recording);
+}
+
+int start(void **data, void *context)
+{
+	int count = 0;
+	char **words = perf_dlfilter_fns.arguments(context, &count);
+	*data = NULL;
+	run.err = begin(words, (size_t)count);
+	cb_session_notice_interrupts();
+	return run.err ? -EINVAL : 0;
+}
+
+int filter_event(void *data, const struct cb_perf_sample *sample, void *context)
+{
+	(void)data;
+	if (!run.err)
+		run.err = cb_collector_add(&run.collector,
+					   (struct cb_perf){ &perf_dlfilter_fns, context }, sample);
+	return run.err ? -EINVAL : CONSUMED;
+}
+
+/* The command's settings have decided what to keep; now all of it goes out. */
+static struct cb_error *hand_over(struct cb_session *session)
+{
+	CB_TRY(cb_settings_set(&session->settings, "by", ""));
+	return cb_settings_set(&session->settings, "report", "pprof");
+}
+
+int stop(void *data, void *context)
+{
+	(void)data;
+	(void)context;
+	struct cb_error *err = run.err ? run.err : cb_collector_finish(&run.collector);
+	cb_collector_deinit(&run.collector);
+	if (!err && run.handing_over)
+		err = hand_over(&run.session);
+	cb_session_finish(&run.session, err);
+	return 0;
+}
+
+const char *filter_description(const char **long_description)
+{
+	*long_description =
+		"Prints a table of callers for each watched function, and restores the callers "
+		"that frame-pointer stacks leave out. Record with -g. Pass settings as "
+		"--dlarg NAME=VALUE, for example watch=malloc, top=5, report=top or format=json; "
+		"`callblame --help` lists them all.";
+	return "callblame: which of your functions causes these calls and allocations";
+}

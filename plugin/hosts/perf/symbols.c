@@ -1,0 +1,174 @@
+/* An address means another function after dlclose or exec, and perf reports neither. So perf
+ * resolves every frame, and the cache only saves the work of interning its answer. */
+#include "hosts/perf/symbols.h"
+
+#include "callblame/elf.h"
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+static struct cb_error *intern(struct cb_profile *profile, const char *text, const char **ret)
+{
+	*ret = NULL;
+	return text ? cb_profile_text(profile, text, strlen(text), ret) : NULL;
+}
+
+/* Sets *ret, unless the file does not have a form of operator new there. */
+static struct cb_error *mangled_new(struct cb_profile *profile, const char *path, uint64_t offset,
+				    const char **ret)
+{
+	CB_SCOPED(cb_elf, elf);
+	struct cb_error *err = cb_elf_open(&elf, path);
+	if (err == &cb_no_memory)
+		return err;
+	const struct cb_symbol *symbol = err ? NULL : cb_elf_function_at(&elf, offset);
+	cb_error_free(err);
+	if (!symbol || symbol->offset != offset || !cb_starts_with(symbol->name, "_Zn"))
+		return NULL;
+	return intern(profile, symbol->name, ret);
+}
+
+/* perf may print no parameters, and then placement new looks like the one that allocates.
+ * The copy in perf's cache comes first: the file itself may have been rebuilt since. */
+static struct cb_error *tell_new_apart(struct cb_profile *profile,
+				       const struct cb_perf_place *place, const char **ret)
+{
+	static const char *const ambiguous[] = { "operator new", "operator new[]", NULL };
+	*ret = place->symbol;
+	if (!place->symbol || !place->module || !cb_is_one_of(place->symbol, ambiguous))
+		return NULL;
+	const char *cache = getenv("PERF_BUILDID_DIR");
+	if (cache && place->build_id_length) {
+		CB_SCOPED(cb_buf, path);
+		cb_buf_printf(&path, "%s/.build-id/", cache);
+		for (uint32_t i = 0; i < place->build_id_length; i++)
+			cb_buf_printf(&path, i ? "%02x" : "%02x/", place->build_id[i]);
+		cb_buf_puts(&path, "/elf");
+		CB_TRY(cb_buf_check(&path));
+		CB_TRY(mangled_new(profile, cb_buf_text(&path), place->symbol_start, ret));
+	}
+	if (*ret != place->symbol)
+		return NULL;
+	return mangled_new(profile, place->module, place->symbol_start, ret);
+}
+
+static struct cb_error *describe(struct cb_profile *profile, const struct cb_perf_place *place,
+				 struct cb_function *function)
+{
+	const char *symbol;
+	CB_TRY(tell_new_apart(profile, place, &symbol));
+	struct cb_frame_info where = { .start = place->symbol_start,
+				       .flags = symbol ? CB_HAS_START : 0 };
+	CB_TRY(cb_profile_function(profile, symbol, place->module, &where, &function->frame));
+	const struct cb_frame_info *info = cb_profile_info(profile, function->frame);
+	function->name = info->name;
+	function->module = info->module;
+	function->start = place->symbol_start;
+	function->length = place->symbol_end - place->symbol_start;
+	function->foreign_isa = !place->is_64_bit || place->in_kernel;
+	function->runtime = cb_frame_is_runtime(info);
+	return NULL;
+}
+
+struct cb_error *cb_symbols_function(struct cb_symbols *symbols, const struct cb_perf_place *place,
+				     struct cb_function **ret)
+{
+	struct {
+		const char *symbol, *module;
+		uint64_t start;
+	} key = { .start = place->symbol_start };
+	uint32_t id;
+	CB_TRY(intern(symbols->profile, place->symbol, &key.symbol));
+	CB_TRY(intern(symbols->profile, place->module, &key.module));
+	CB_TRY(CB_RESERVE(&symbols->functions, symbols->functions.count + 1));
+	CB_TRY(cb_map_add(&symbols->function_keys, &key, sizeof(key), &id));
+	struct cb_function **slot = &symbols->functions.items[id];
+	if (id == symbols->functions.count) {
+		symbols->functions.count++;
+		*slot = calloc(1, sizeof(**slot));
+		if (!*slot)
+			return &cb_no_memory;
+		CB_TRY(describe(symbols->profile, place, *slot));
+	}
+	*ret = *slot;
+	return NULL;
+}
+
+struct cb_perf_place cb_symbols_place(const struct cb_symbols *symbols, uint64_t address)
+{
+	struct cb_perf_place place = { .size = sizeof(place) };
+	if (symbols->perf.calls->resolve(symbols->perf.context, address, &place) || !place.module)
+		return (struct cb_perf_place){ 0 };
+	if (!place.symbol)
+		place.symbol_start = place.symbol_end = place.symbol_offset = 0;
+	return place;
+}
+
+static struct cb_error *add_site(struct cb_symbols *symbols, const struct cb_perf_place *place,
+				 enum cb_address_kind kind, struct cb_code_site **list)
+{
+	struct cb_code_site site = { .next = *list };
+	CB_TRY(cb_symbols_function(symbols, place, &site.function));
+	CB_TRY(intern(symbols->profile, place->symbol, &site.symbol));
+	site.address = place->address + (kind == CB_RETURN_ADDRESS);
+	site.offset = place->symbol_offset + (kind == CB_RETURN_ADDRESS);
+	struct cb_frame_info info = *cb_profile_info(symbols->profile, site.function->frame);
+	if (place->symbol) {
+		info.offset = site.offset;
+		info.flags |= CB_HAS_OFFSET;
+	}
+	CB_TRY(cb_profile_frame(symbols->profile, &info, &site.frame));
+	struct cb_code_site *copy = malloc(sizeof(*copy));
+	if (!copy)
+		return &cb_no_memory;
+	*copy = site;
+	*list = copy;
+	return NULL;
+}
+
+struct cb_error *cb_symbols_spot(struct cb_symbols *symbols, uint64_t address,
+				 enum cb_address_kind kind, struct cb_spot *ret)
+{
+	struct cb_perf_place place =
+		cb_symbols_place(symbols, address - (kind == CB_RETURN_ADDRESS));
+	uint64_t key = place.address << 1 | kind;
+	uint32_t id;
+	if (!cb_map_find(&symbols->site_keys, &key, sizeof(key), &id)) {
+		CB_TRY(CB_RESERVE(&symbols->sites, symbols->sites.count + 1));
+		CB_TRY(cb_map_add(&symbols->site_keys, &key, sizeof(key), &id));
+		symbols->sites.count++;
+	}
+	struct cb_code_site **list = &symbols->sites.items[id], *site = *list;
+	while (site && !(site->function->start == place.symbol_start &&
+			 same_text(site->function->module, place.module) &&
+			 same_text(site->symbol, place.symbol)))
+		site = site->next;
+	if (!site) {
+		CB_TRY(add_site(symbols, &place, kind, list));
+		site = *list;
+	}
+	*ret = (struct cb_spot){ site, address };
+	return NULL;
+}
+
+void cb_symbols_deinit(struct cb_symbols *symbols)
+{
+	CB_EACH (list, &symbols->sites) {
+		while (*list) {
+			struct cb_code_site *site = *list;
+			*list = site->next;
+			free(site);
+		}
+	}
+	CB_EACH (function, &symbols->functions) {
+		if (*function)
+			free((*function)->edges.items);
+		free(*function);
+	}
+	free(symbols->sites.items);
+	free(symbols->functions.items);
+	cb_map_deinit(&symbols->site_keys);
+	cb_map_deinit(&symbols->function_keys);
+}

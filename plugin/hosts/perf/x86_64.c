@@ -1,0 +1,105 @@
+/* Instructions vary in length here, so this matches bytes and decodes nothing. */
+#include "hosts/perf/arch.h"
+
+#include <endian.h>
+
+enum {
+	PUSH_RBP = 0x55,
+	RETURN = 0xc3,
+	CALL = 0xe8,
+	JUMP = 0xe9,
+	SHORT_JUMP = 0xeb,
+	PREFIX_BND = 0xf2,
+	PREFIX_REP = 0xf3,
+	INDIRECT = 0xff, /* the next byte tells a call from a jump, and where the target is */
+	CALL_VIA_GOT = 0x15,
+	JUMP_VIA_GOT = 0x25,
+};
+
+static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+static const uint8_t mov_rsp_rbp[] = { 0x48, 0x89, 0xe5 };
+
+static size_t landing_length(const uint8_t *code, size_t length)
+{
+	bool lands = length >= sizeof(endbr64) && !memcmp(code, endbr64, sizeof(endbr64));
+	return lands ? sizeof(endbr64) : 0;
+}
+
+static int32_t displacement(const uint8_t *code)
+{
+	uint32_t value;
+	memcpy(&value, code, sizeof(value));
+	return (int32_t)le32toh(value);
+}
+
+static bool call_before(const uint8_t code[CB_GLANCE], int64_t *distance)
+{
+	*distance = displacement(code + CB_GLANCE - 4);
+	return code[CB_GLANCE - 5] == CALL;
+}
+
+static bool is_stub(const uint8_t code[CB_GLANCE])
+{
+	code += landing_length(code, CB_GLANCE);
+	code += *code == PREFIX_BND;
+	return code[0] == INDIRECT && code[1] == JUMP_VIA_GOT;
+}
+
+static bool is_return(const uint8_t code[CB_GLANCE])
+{
+	return code[code[0] == PREFIX_REP] == RETURN;
+}
+
+static enum cb_opening opening(const uint8_t code[CB_GLANCE])
+{
+	if (code[0] == PUSH_RBP)
+		return CB_OPENS_FRAME;
+	return landing_length(code, CB_GLANCE) ? CB_OPENS_LANDING : CB_OPENS_OTHERWISE;
+}
+
+static struct cb_shape shape(const uint8_t *code, size_t length)
+{
+	struct cb_shape result = { .entry_end = landing_length(code, length) };
+	const uint8_t *push = memchr(code, PUSH_RBP, length);
+	const uint8_t *mov = push ? memmem(push, length - (size_t)(push - code), mov_rsp_rbp,
+					   sizeof(mov_rsp_rbp))
+				  : NULL;
+	if (mov)
+		result.framed_from = (size_t)(mov - code) + sizeof(mov_rsp_rbp);
+	for (size_t i = 0; i + 1 < length; i++) {
+		if (code[i] != INDIRECT)
+			continue;
+		unsigned operation = code[i + 1] >> 3 & 7; /* 2 calls and 4 jumps */
+		result.indirect |= operation == 2 || operation == 4;
+		result.imports |= code[i + 1] == CALL_VIA_GOT || code[i + 1] == JUMP_VIA_GOT;
+	}
+	return result;
+}
+
+static bool branch_at(const uint8_t *code, size_t length, size_t offset, struct cb_branch *ret)
+{
+	size_t left = length - offset;
+	code += offset;
+	bool conditional = left >= 6 && code[0] == 0x0f && code[1] >> 4 == 8;
+	if (conditional)
+		ret->target = (int64_t)displacement(code + 2) + 6;
+	else if (left >= 5 && (code[0] == CALL || code[0] == JUMP))
+		ret->target = (int64_t)displacement(code + 1) + 5;
+	else if (left >= 2 && code[0] == SHORT_JUMP)
+		ret->target = (int8_t)code[1] + 2;
+	else
+		return false;
+	ret->target += (int64_t)offset;
+	ret->call = code[0] == CALL;
+	return true;
+}
+
+const struct cb_arch cb_arch_x86_64 = {
+	.name = "x86_64",
+	.call_before = call_before,
+	.is_stub = is_stub,
+	.is_return = is_return,
+	.opening = opening,
+	.shape = shape,
+	.branch_at = branch_at,
+};
