@@ -12,9 +12,3 @@ struct cb_error *cb_command_check(struct cb_command *command, int *status)
 {
 	return cb_error_new("check is not written yet");
 }
-
-struct cb_error *cb_read_perf_data(struct cb_profile *profile, const struct cb_settings *settings,
-				   const char *path, struct cb_lines *lines)
-{
-	return cb_error_new("the perf.data reader is not written yet");
-}
