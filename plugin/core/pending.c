@@ -10,11 +10,6 @@ struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_set
 	return cb_error_new("the uftrace reader is not written yet");
 }
 
-struct cb_error *cb_report_numa(const struct cb_views *views, struct cb_tables *tables)
-{
-	return cb_error_new("numa is not written yet");
-}
-
 struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old)
 {
 	return cb_error_new("html is not written yet");
