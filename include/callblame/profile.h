@@ -21,7 +21,7 @@ enum cb_frame_flag {
 	CB_HAS_START = 1 << 1,
 	CB_HAS_OFFSET = 1 << 2,
 	CB_QUALIFIED = 1 << 3,	/* the source spelt it module`function */
-	CB_WHOLE_CALL = 1 << 4, /* from a view: its stages are merged, and must not be again */
+	CB_WHOLE_CALL = 1 << 4, /* no stage of its caller's call: a view must not merge them */
 };
 
 /* Has no padding: its bytes are its key. */

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define LOOKAHEAD 2048 /* lines */
+
 struct java {
 	struct cb_text *text;
 	enum {
@@ -60,7 +62,8 @@ static bool recognise(struct cb_span line, struct cb_span after)
 		return false;
 	/* The same frames with a count beneath them are DTrace's. */
 	struct cb_span next = line;
-	while (cb_span_ends(next, ")") && cb_span_line(&after, &next))
+	for (int left = LOOKAHEAD; left && cb_span_ends(next, ")") && cb_span_line(&after, &next);
+	     left--)
 		next = cb_span_trim(next);
 	return !cb_span_all(next, cb_is_digit);
 }

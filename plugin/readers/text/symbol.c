@@ -21,7 +21,8 @@ void cb_symbol_take_qualifier(struct cb_text_symbol *symbol)
 		return;
 	symbol->module = cb_span(symbol->name.start, tick);
 	symbol->name.start = tick + 1;
-	symbol->flags |= CB_QUALIFIED;
+	/* Other tools fold such a stack frame for frame, so f and f.part.0 stay two. */
+	symbol->flags |= CB_QUALIFIED | CB_WHOLE_CALL;
 }
 
 /* The parenthesis that opens the last "(MODULE)" in text that ends with one, or NULL. Symbols and
@@ -108,16 +109,32 @@ static bool is_class_character(char c)
 	return cb_is_letter(c) || cb_is_digit(c) || c == '_' || c == '$' || c == '.';
 }
 
-/* "Ljava/io/File;::length" and "LMain;::main" start with a JVM's mark for a class. "LZ4_compress"
- * and "List::List" do not. */
-static struct cb_span without_class_mark(struct cb_span name)
+static bool is_path_character(char c)
 {
-	struct cb_span class = name;
-	if (!cb_span_take(&class, "L"))
-		return name;
-	struct cb_span after = cb_span_skip(class, is_class_character);
-	bool marked = cb_span_starts(after, ";") || cb_span_starts(after, "/");
-	return marked && after.start > class.start ? class : name;
+	return is_class_character(c) || c == '/';
+}
+
+/* "Ljava/io/File;::length", "LMain;::main" and "LMain:.main" start with a JVM's mark for a class.
+ * "LZ4_compress" and "List::List" do not. */
+static bool has_class_mark(struct cb_span name)
+{
+	if (!cb_span_take(&name, "L"))
+		return false;
+	struct cb_span after = cb_span_skip(name, is_class_character);
+	return after.start > name.start &&
+	       (cb_span_starts(after, ";") || cb_span_starts(after, "/") ||
+		cb_span_starts(after, ":."));
+}
+
+/* Drops the signature from "java/io/File;::read([B)I". */
+static struct cb_span without_signature(struct cb_span name)
+{
+	struct cb_span method = cb_span_skip(name, is_path_character);
+	bool in_package = cb_span_find(cb_span(name.start, method.start), "/");
+	const char *open = cb_span_find(method, "(");
+	if (open && (cb_span_starts(method, ";::") || (in_package && cb_span_starts(method, "::"))))
+		name.end = open;
+	return name;
 }
 
 /* The first "->" that joins two names, or NULL. Those of C++ and Rust follow "operator" or a
@@ -147,7 +164,9 @@ struct cb_error *cb_text_push_chain(struct cb_text *text, const struct cb_text_s
 	struct cb_text_symbol link = *symbol;
 	for (struct cb_span rest = symbol->name;;) {
 		const char *arrow = find_arrow(rest);
-		link.name = without_class_mark(cb_span(rest.start, arrow ? arrow : rest.end));
+		link.name = without_signature(cb_span(rest.start, arrow ? arrow : rest.end));
+		if (!(link.flags & CB_QUALIFIED) && has_class_mark(link.name))
+			link.name.start++;
 		CB_TRY(cb_text_push_symbol(text, &link));
 		if (!arrow)
 			break;
