@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Stacks as text, from the real perf and jstack where they can be had.
+# shellcheck disable=SC2154 # bats's `run` sets stderr
 
 load common
 
@@ -43,6 +44,17 @@ sum() {
 		done
 		same "$(perf script -i "$data" --header --ns --show-task-events --show-mmap-events \
 			--show-round-events | "$CALLBLAME" folded -)" "$expected"
+	done
+}
+
+@test "data addresses and registers are not frames" {
+	local graph fields expected
+	for graph in '' -g; do
+		perf record -q $graph -e minor-faults -c 1 -d -W --user-regs=ax,sp "$BATS_FILE_TMPDIR/probed"
+		expected=$(perf script | "$CALLBLAME" folded -)
+		for fields in +addr +addr,+data_src,+weight +uregs +uregs,-dso; do
+			same "$(perf script -F "$fields" | "$CALLBLAME" folded -)" "$expected"
+		done
 	done
 }
 
@@ -118,10 +130,15 @@ sum() {
 		  LZ4_frame+0x2
 		  app`main+0x10
 		    4
+
+		  app`main.part.0+0x1
+		  app`main+0x30
+		    1
 	EOF
 	# shellcheck disable=SC2016 # the backquotes are DTrace's
 	same "$("$CALLBLAME" folded stacks.txt)" 'app`main;0x7f001234;java/io/File:::length;sun/Fs:::size_[i] 3
-app`main;LZ4_frame;libz`LZ4_compress 6'
+app`main;LZ4_frame;libz`LZ4_compress 6
+app`main;app`main.part.0 1'
 	local granularity
 	for granularity in function address; do
 		"$CALLBLAME" folded --granularity "$granularity" stacks.txt >folded.txt

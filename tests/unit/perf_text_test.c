@@ -130,7 +130,7 @@ static void data_addresses_are_not_frames(void **state)
 {
 	(void)state;
 	expect(PLAIN,
-	       "p 7 1.5: faults:     7ffd00001000 buffer (/bin/p)           401136 f+0x1 (/bin/p)"
+	       "p 7 1.5: faults:     7ffd00001000 buffer (/bin/p) ffffffff81000001 f+0x1 ([kernel])"
 	       "       1a2b3c000\n"
 	       "p 7 1.6: faults:     7ffd00001000 buffer (/bin/p)\n" MAIN "       1a2b3c000\n\n"
 	       "p 7 1.7: faults: at ffff888012345678 there\n\n",
@@ -195,14 +195,6 @@ static void probes_give_sizes_and_calls(void **state)
 	       "[a:b__return: samples]\nwork = 1\n");
 }
 
-static void a_call_through_a_probed_stub_counts_once(void **state)
-{
-	(void)state;
-	expect(UNWOUND, HIT("") "\t30 malloc@plt+0x0 " LIBC WORK HIT("") MALLOC WORK,
-	       "work > malloc = 1\nnote: in: 1 hits of probe_libc:malloc on a PLT stub*\n");
-	expect(UNWOUND, HIT("") "\t30 malloc@plt+0x0 (/bin/p)\n" WORK, "work > malloc@plt = 1\n");
-}
-
 static void a_cut_gives_no_wrong_name(void **state)
 {
 	(void)state;
@@ -212,6 +204,25 @@ static void a_cut_gives_no_wrong_name(void **state)
 	expect(PLAIN, HEADER MAIN "\np 7", "main = 1\nloss: in:4: the input is cut*\n");
 	expect(PLAIN, HEADER MAIN "\n" HEADER,
 	       "main = 1\n[unknown] = 1\nloss: in:4: the input is cut*\n");
+}
+
+static void a_cut_at_any_byte_invents_nothing(void **state)
+{
+	(void)state;
+	static const char whole[] = HEADER WORK MAIN "\n" HEADER MALLOC WORK MAIN;
+	for (size_t length = strlen(HEADER WORK MAIN "\n") + 1; length < sizeof(whole); length++) {
+		CB_AUTO_FREE char *input = strndup(whole, length);
+		CB_SCOPED(cb_profile, profile);
+		assert_null(read_string(&profile, input, CB_SOURCE_AUTO, PLAIN));
+		assert_int_equal(profile.events.count, 1);
+		for (cb_frame frame = 0; frame < profile.frames.count; frame++)
+			assert_true(cb_is_one_of(
+				cb_profile_info(&profile, frame)->name->raw,
+				(const char *[]){ "main", "work", "malloc", CB_UNKNOWN, NULL }));
+		/* Only a cut at the end of a frame's line can pass unnoticed. */
+		assert_true(profile.notes.count || cb_ends_with(input, ")") ||
+			    cb_ends_with(input, ")\n"));
+	}
 }
 
 static void bad_lines_are_named(void **state)
@@ -242,8 +253,8 @@ int main(void)
 		cmocka_unit_test(a_probe_never_blames_the_grandparent),
 		cmocka_unit_test(whole_stacks_of_a_probe_get_no_gap),
 		cmocka_unit_test(probes_give_sizes_and_calls),
-		cmocka_unit_test(a_call_through_a_probed_stub_counts_once),
 		cmocka_unit_test(a_cut_gives_no_wrong_name),
+		cmocka_unit_test(a_cut_at_any_byte_invents_nothing),
 		cmocka_unit_test(bad_lines_are_named),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

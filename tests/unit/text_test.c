@@ -43,6 +43,13 @@ static void dtrace_frames_keep_their_names(void **state)
 	       "A.g(A.java:2) > A.f(A.java:1) = 7\n");
 }
 
+static void java_signatures_and_class_marks_are_dropped(void **state)
+{
+	(void)state;
+	expect(PLAIN, "  La/B;::<init>(ILa/C;)V+0x1\n  LMain:.run\n  a/B.f(I)V\n  m`La/B\n  1\n",
+	       "m`La/B > a/B.f(I)V > Main:.run > a/B;::<init> = 1\n");
+}
+
 static void dtrace_reports_what_is_missing(void **state)
 {
 	(void)state;
@@ -153,6 +160,7 @@ static void input_with_no_stacks_says_why(void **state)
 	expect(PLAIN, "\n \n", "error: in: the input is empty: it has no stacks\n");
 	expect(PLAIN, "\nDear reader,\nhello\n",
 	       "error: in:2: unrecognised format: \"Dear reader,\"*\n");
+	expect(PLAIN, "a;b 1\ra;c 2\r", "error: in:1: the lines end in CR alone*\n");
 	expect_as(CB_SOURCE_JAVA, PLAIN, "", "error: in: the input is empty*\n");
 }
 
@@ -161,6 +169,51 @@ static void a_named_format_is_not_guessed(void **state)
 	(void)state;
 	expect_as(CB_SOURCE_FOLDED, PLAIN, "p 7 1.5: e: 3\n", "p 7 1.5: e: = 3\n");
 	expect_as(CB_SOURCE_DTRACE, PLAIN, "a;b 1\n2\n", "a;b 1 = 2\n");
+}
+
+/* How one format writes a stack of one sample. */
+struct spelling {
+	const char *open, *frame, *close;
+	bool root_first;
+};
+
+static void write_random_stacks(struct cb_buf *out, const struct spelling *spelling)
+{
+	uint64_t seed = 1;
+	for (int stack = 0; stack < 500; stack++) {
+		uint64_t bits = cb_mix(seed++);
+		unsigned depth = 2 + bits % 6;
+		cb_buf_puts(out, spelling->open);
+		for (unsigned i = 0; i < depth; i++) {
+			unsigned level = spelling->root_first ? i : depth - 1 - i;
+			cb_buf_printf(out, spelling->frame, (int)(bits >> (8 + 2 * level) & 3));
+		}
+		cb_buf_puts(out, spelling->close);
+	}
+}
+
+static void the_same_stacks_read_the_same_in_every_format(void **state)
+{
+	(void)state;
+	static const struct spelling spellings[] = {
+		{ "", "A.f%d;", " 1\n", true },
+		{ "p 7 1.5: cycles: \n", "\t1183 A.f%d+0x1 (/bin/p)\n", "\n", false },
+		{ "\n", "    A.f%d+0x1\n", "      1\n", false },
+		{ "@[\n", "    A.f%d+1\n", "]: 1\n", false },
+		{ "", "A.f%d(A.java:1)\n", "\n", false },
+		{ "\"t\" nid=0x1\n", "\tat A.f%d(Native Method)\n", "", false },
+	};
+	CB_SCOPED(cb_buf, expected);
+	for (size_t i = 0; i < CB_COUNT(spellings); i++) {
+		CB_SCOPED(cb_buf, input);
+		CB_SCOPED(cb_profile, profile);
+		write_random_stacks(&input, &spellings[i]);
+		assert_null(read_string(&profile, cb_buf_text(&input), CB_SOURCE_AUTO, PLAIN));
+		assert_int_equal(profile.events.items[0]->tree.sums[CB_SAMPLES], 500);
+		if (!i)
+			spell_profile(&expected, &profile, PLAIN);
+		expect(PLAIN, cb_buf_text(&input), cb_buf_text(&expected));
+	}
 }
 
 static void depth_has_a_limit(void **state)
@@ -194,6 +247,7 @@ int main(void)
 		cmocka_unit_test(dtrace_has_a_header_of_any_length),
 		cmocka_unit_test(dtrace_stacks_end_only_at_a_count),
 		cmocka_unit_test(dtrace_frames_keep_their_names),
+		cmocka_unit_test(java_signatures_and_class_marks_are_dropped),
 		cmocka_unit_test(dtrace_reports_what_is_missing),
 		cmocka_unit_test(bpftrace_offsets_are_decimal),
 		cmocka_unit_test(bpftrace_keys_have_several_parts),
@@ -205,6 +259,7 @@ int main(void)
 		cmocka_unit_test(folded_counts_are_whole_and_never_wrap),
 		cmocka_unit_test(input_with_no_stacks_says_why),
 		cmocka_unit_test(a_named_format_is_not_guessed),
+		cmocka_unit_test(the_same_stacks_read_the_same_in_every_format),
 		cmocka_unit_test(depth_has_a_limit),
 		cmocka_unit_test(ever_new_addresses_are_one_stack),
 	};

@@ -25,8 +25,9 @@ static bool is_heading(struct cb_span line)
 /* "  0  64091   :tick-60s" */
 static bool is_firing(struct cb_span line)
 {
-	return cb_span_all(cb_span_word(&line), cb_is_digit) &&
-	       cb_span_all(cb_span_word(&line), cb_is_digit) &&
+	struct cb_span cpu = cb_span_word(&line);
+	struct cb_span id = cb_span_word(&line);
+	return cb_span_all(cpu, cb_is_digit) && cb_span_all(id, cb_is_digit) &&
 	       cb_span_find(cb_span_word(&line), ":");
 }
 
@@ -45,7 +46,8 @@ static bool recognise(struct cb_span line, struct cb_span after)
 	    !cb_span_line(&after, &next))
 		return false;
 	return cb_span_all(cb_span_trim(next), cb_is_digit) ||
-	       (cb_span_find(line, "`") && !cb_span_find(line, " ") && !cb_span_find(line, ";"));
+	       (*line.start != '`' && cb_span_find(line, "`") && !cb_span_find(line, " ") &&
+		!cb_span_find(line, ";"));
 }
 
 static struct cb_error *parse_frame(struct cb_text *text, struct cb_span line)

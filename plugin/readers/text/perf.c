@@ -235,7 +235,8 @@ static struct cb_error *read_unparsed(struct perf *perf, struct cb_span line)
 	struct cb_text *text = perf->text;
 	if (perf->sample.source && is_source_line(line))
 		return read_source_line(perf, line);
-	if (perf->in_record && cb_is_blank(*line.start))
+	if ((perf->in_record && cb_is_blank(*line.start)) ||
+	    cb_span_starts(line, CB_PERF_REGISTERS))
 		return NULL;
 	if (perf->sample.source || text->stacks || cb_is_blank(*line.start)) {
 		/* What was cut is not this sample if a blank line came first. */
@@ -297,7 +298,9 @@ static struct cb_error *read_line(void *context, struct cb_span line)
 	struct cb_perf_header header;
 	struct cb_error *err;
 	bool blank = cb_span_empty(cb_span_skip(line, cb_is_blank));
-	if (blank)
+	if (blank && perf->text->lines->unended && *line.start == '\t')
+		err = read_unparsed(perf, line); /* all that is left of a frame */
+	else if (blank)
 		err = perf->sample.headed ? NULL : end_sample(perf);
 	else if (cb_span_starts(line, "PERF_RECORD_"))
 		err = read_record(perf, line);

@@ -4,6 +4,9 @@
 
 #include "readers/text/text.h"
 
+/* What `-F +iregs` or `+uregs` prints first. */
+#define CB_PERF_REGISTERS " ABI:"
+
 /* Header lines: perf_header.c */
 
 /* The line that starts a sample. `perf script -F` can leave out any field. */
@@ -52,9 +55,9 @@ void cb_perf_hit_see(struct cb_perf_hit *hit, const struct cb_cached *line, size
 /* The hits of one probe event. They wait here, each with a gap for its caller, since any later
  * line may show that this event's stacks lack nothing. Zero is empty. */
 struct cb_perf_probe {
-	struct cb_event functions, stubs; /* apart, since one call can hit both */
-	bool whole, lacking;		  /* what the evidence so far says of the stacks */
-	bool nameless;			  /* a hit had no frame at all */
+	struct cb_event hits;
+	bool whole, lacking; /* what the evidence so far says of the stacks */
+	bool nameless;	     /* a hit had no frame at all */
 };
 
 /* Ends the stack as a hit. */

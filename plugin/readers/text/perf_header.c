@@ -201,11 +201,26 @@ bool cb_perf_parse_header(struct cb_span line, bool sparse, struct cb_perf_heade
 	return best >= 0 && (ret->has_time || !cb_span_is(first, "#"));
 }
 
+/* Registers, a physical address or an instruction's bytes can follow the frame. */
+static struct cb_span without_later_fields(struct cb_span rest)
+{
+	if (cb_span_ends(rest, ")"))
+		return rest;
+	const char *close = cb_span_find_last(rest, ')');
+	if (close) {
+		struct cb_span frame = { rest.start, close + 1 };
+		if (cb_span_find(frame, " (/") || cb_span_find(frame, " (["))
+			return frame;
+	}
+	const char *registers = cb_span_find(rest, CB_PERF_REGISTERS);
+	return registers ? cb_span(rest.start, registers) : rest;
+}
+
 /* The frame starts at the last column of addresses that has a name after it: a data address may
  * come before it, and a physical address after. */
 struct cb_span cb_perf_header_frame(const struct cb_perf_header *header)
 {
-	struct cb_span rest = cb_span_skip_back(header->rest, cb_is_blank);
+	struct cb_span rest = without_later_fields(cb_span_skip_back(header->rest, cb_is_blank));
 	struct cb_span frame = { rest.end, rest.end };
 	struct cursor first = cursor_at(rest);
 	bool has_module = cb_span_ends(rest, ")");

@@ -5,8 +5,6 @@
  * something that only a whole stack can have turns up. */
 #include "readers/text/perf.h"
 
-#include <inttypes.h>
-
 /* A printed address may be relative to its file, which leaves only these bits as they were. */
 #define PAGE_BITS 0xfff
 
@@ -101,7 +99,7 @@ static struct cb_error *shape_stack(struct cb_text *text, const struct cb_perf_h
 struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *probe,
 				   const struct cb_perf_hit *hit)
 {
-	struct cb_event *event = &probe->functions;
+	struct cb_event *event = &probe->hits;
 	bool sized = hit->has_size;
 	if (text->stack.count > hit->probed_frames)
 		weigh(probe, hit);
@@ -109,8 +107,6 @@ struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *p
 		CB_TRY(shape_stack(text, hit));
 		const struct cb_name *name =
 			cb_profile_info(text->profile, text->stack.items[0])->name;
-		if (name->stage == CB_STAGE_STUB)
-			event = &probe->stubs;
 		/* One factor of calloc's size is no size. */
 		if (name->allocator && name->allocator->rule.count && !hit->has_count)
 			sized = false;
@@ -158,18 +154,12 @@ struct cb_error *cb_perf_probe_finish(struct cb_text *text, const struct cb_perf
 				      bool unwound, struct cb_event *event)
 {
 	struct cb_profile *profile = text->profile;
-	const struct cb_tree *hits = &probe->functions.tree, *stubs = &probe->stubs.tree;
-	if (hits->count && stubs->count)
-		CB_TRY(cb_profile_note(profile, CB_NOTE,
-				       "%s: %" PRIu64 " hits of %s on a PLT stub are not counted, "
-				       "since those calls also hit the function",
-				       text->lines->path, stubs->sums[CB_CALLS], event->name));
 	bool whole = unwound || (probe->whole && !probe->lacking);
 	if (probe->nameless)
 		CB_TRY(cb_profile_note(
 			profile, CB_LOSS,
 			"%s: hits of %s have no stack, so their function is [unknown]; "
-			"record with `perf record -g` and run `callblame perf.data`",
+			"record with `perf record -g`, and run `callblame perf.data`",
 			text->lines->path, event->name));
 	else if (!whole)
 		CB_TRY(cb_profile_note(profile, CB_LOSS,
@@ -177,13 +167,10 @@ struct cb_error *cb_perf_probe_finish(struct cb_text *text, const struct cb_perf
 				       "direct caller of a probed function, so it is [unknown]; "
 				       "`callblame perf.data` recovers it from the recording",
 				       text->lines->path));
-	if (!hits->count)
-		hits = stubs;
-	return hits->count ? copy_tree(profile, hits, whole, &event->tree) : NULL;
+	return copy_tree(profile, &probe->hits.tree, whole, &event->tree);
 }
 
 void cb_perf_probe_deinit(struct cb_perf_probe *probe)
 {
-	cb_tree_deinit(&probe->functions.tree);
-	cb_tree_deinit(&probe->stubs.tree);
+	cb_tree_deinit(&probe->hits.tree);
 }

@@ -154,6 +154,10 @@ static struct cb_error *read_as(struct cb_profile *profile, struct cb_lines *lin
 	CB_TRY(cb_lines_fill(lines, CB_MAX_LINE + 2));
 	struct cb_span preview = cb_text_preview(&text);
 	bool blank = cb_span_empty(cb_span_skip(preview, is_white));
+	if (cb_span_find(cb_span_skip_back(preview, is_white), "\r") &&
+	    !cb_span_find(preview, "\n"))
+		return cb_error_new("%s:1: the lines end in CR alone: save them with LF or CRLF",
+				    lines->path);
 	if (!format)
 		format = detect(preview);
 	CB_TRY(format ? format->read(&text)
