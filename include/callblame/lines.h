@@ -47,4 +47,7 @@ struct cb_error *cb_lines_each(struct cb_lines *lines, cb_line_handler *handle, 
 /* The same for a regular file. */
 struct cb_error *cb_read_lines(const char *path, cb_line_handler *handle, void *context);
 
+/* The same for a file that a program wrote, where a last line with no end shows a cut. */
+struct cb_error *cb_read_whole_lines(const char *path, cb_line_handler *handle, void *context);
+
 #endif

@@ -154,3 +154,14 @@ struct cb_error *cb_read_lines(const char *path, cb_line_handler *handle, void *
 	CB_TRY(cb_lines_open(&lines, path));
 	return cb_lines_each(&lines, handle, context);
 }
+
+struct cb_error *cb_read_whole_lines(const char *path, cb_line_handler *handle, void *context)
+{
+	CB_SCOPED(cb_lines, lines);
+	CB_TRY(cb_lines_open(&lines, path));
+	struct cb_error *err = cb_lines_each(&lines, handle, context);
+	if (!lines.unended)
+		return err;
+	cb_error_free(err);
+	return cb_lines_blame(&lines, cb_error_new("the file is cut short"));
+}

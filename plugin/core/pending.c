@@ -4,12 +4,6 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,
-				 const char *directory)
-{
-	return cb_error_new("the uftrace reader is not written yet");
-}
-
 struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old)
 {
 	return cb_error_new("html is not written yet");

@@ -1,0 +1,29 @@
+/* What a uftrace command line means for the counts. */
+#ifndef CALLBLAME_UFTRACE_OPTIONS_H
+#define CALLBLAME_UFTRACE_OPTIONS_H
+
+#include "callblame/util.h"
+
+struct cb_uf_options {
+	struct cb_buf dropping;	 /* the options that make calls vanish, as typed */
+	struct cb_buf resuming;	 /* ;-separated patterns of the functions that turn tracing on */
+	bool pauses;		 /* a trigger turns tracing off */
+	bool pauses_by_signal;	 /* ...at a point that leaves no mark */
+	bool caller_filter;	 /* -C: only some functions and their callers */
+	bool no_libcall, record; /* --no-libcall, --record */
+	size_t first_operand;	 /* the index of the first word that is not uftrace's own */
+};
+
+/* Fills zeroed options from uftrace's argv. A recording holds its command line with the quoting
+ * lost; `program` then names the traced file, to tell where the options end. */
+struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const *words,
+				     size_t count, const char *program);
+
+static inline bool cb_uf_options_filter(const struct cb_uf_options *options)
+{
+	return options->dropping.length || options->caller_filter || options->no_libcall;
+}
+
+void cb_uf_options_deinit(struct cb_uf_options *options);
+
+#endif

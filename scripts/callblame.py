@@ -1,0 +1,19 @@
+"""Loads callblame.so into uftrace: uftrace script -S callblame.py [-d DIR] [-- --top 5]"""
+
+import os
+import sys
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+
+# `make install` writes the installed path here.
+PLUGIN = "../build/callblame.so"
+
+_path = os.path.join(os.path.dirname(os.path.realpath(__file__)), PLUGIN)
+_loader = ExtensionFileLoader("_callblame", _path)
+try:
+    _module = _loader.create_module(ModuleSpec("_callblame", _loader, origin=_path))
+except ImportError as error:
+    print(f"callblame: {error}; run `make` first", file=sys.stderr)
+    sys.exit(2)
+
+# The module has no uftrace_exit unless a report needs time.
+globals().update((name, call) for name, call in vars(_module).items() if name.startswith("uftrace_"))
