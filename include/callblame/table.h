@@ -74,6 +74,8 @@ struct cb_site {
 	uint32_t view; /* an index into the views */
 	cb_node node;  /* the watched function's node in that view */
 	const char *row;
+	uint64_t amount; /* of the table's site_value */
+	bool old;	 /* in a comparison: the view is the old profile's */
 };
 
 /* Every text is borrowed, from a literal, the profile or the settings. */
@@ -90,6 +92,7 @@ struct cb_table {
 	struct cb_row rest;  /* stands for the rows that were cut; its cells may all be blank */
 	size_t cut;	     /* how many those were */
 	CB_ARRAY(struct cb_site) sites;
+	enum cb_value site_value;
 };
 
 struct cb_tables {

@@ -84,7 +84,9 @@ static struct cb_error *tally_rows(struct job *job, struct span hits, struct cb_
 			CB_TRY(tally_inclusive(job, (struct span){ hit, next }, tally));
 			continue;
 		}
-		struct cb_site site = { .view = hit->view, .node = hit->node };
+		struct cb_site site = { .view = hit->view,
+					.node = hit->node,
+					.amount = hit->amounts.of[table->site_value] };
 		CB_TRY(cb_blame_row(&job->blame, hit->view, hit->node, &site.row));
 		CB_TRY(CB_PUSH(&table->sites, site));
 		CB_TRY(tally_add(tally, site.row, &hit->amounts));
@@ -141,6 +143,7 @@ static struct cb_error *add_table(struct job *job, const struct cb_hit_set *set,
 
 	struct cb_table *table;
 	CB_TRY(cb_hit_set_table(set, job->tables, "callers", title, &table));
+	table->site_value = layout.values[0];
 	CB_TRY(cb_table_column(table, "percent", "", CB_UNIT_PERCENT));
 	for (size_t i = 0; i < layout.length; i++) {
 		const char *name = cb_value_names[layout.values[i]];

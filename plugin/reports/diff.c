@@ -137,6 +137,18 @@ static struct cb_error *add_columns(struct cb_profile *profile, struct cb_table 
 	return NULL;
 }
 
+static struct cb_error *add_sites(struct cb_table *table, const struct cb_table *side, bool old)
+{
+	if (!side)
+		return NULL;
+	table->site_value = side->site_value;
+	CB_EACH (site, &side->sites) {
+		CB_TRY(CB_PUSH(&table->sites, *site));
+		table->sites.items[table->sites.count - 1].old = old;
+	}
+	return NULL;
+}
+
 static struct cb_error *add_table(const struct cb_views *views, const struct cb_table *old,
 				  const struct cb_table *new, struct cb_tables *tables)
 {
@@ -162,6 +174,8 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 	CB_TRY(cb_table_total(table));
 	fill(table->total.cells, &pair, old ? &old->total : NULL, new ? &new->total : NULL);
 	CB_TRY(add_rows(table, &pair));
+	CB_TRY(add_sites(table, old, true));
+	CB_TRY(add_sites(table, new, false));
 	cb_table_sort(table);
 	return cb_table_cut(table, views->settings->top, cb_column_is_number);
 }
