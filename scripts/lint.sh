@@ -20,7 +20,9 @@ each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 each '\.(sh|bash|bats)$|^\.ci/run$' shellcheck -x || status=1
 each '\.py$' pyflakes3 || status=1
 BATCH=1 each '\.py$' mypy --strict --cache-dir=build/mypy --no-error-summary || status=1
-each '\.js$' eslint --max-warnings 0 || status=1
+# Debian's eslint finds its modules only under Debian's own Node, and its default format needs a
+# package that it merely recommends.
+NODE_PATH=/usr/share/nodejs each '\.js$' eslint --format unix --max-warnings 0 || status=1
 # shellcheck disable=SC2016 # the inner shell expands these
 BATCH=1 each '\.(c|cc)$' sh -c '
 	flags=$1 file=$2
