@@ -221,6 +221,23 @@ static void a_total_past_63_bits_is_not_saved(void **state)
 	assert_error(save(&profile, &saved), "63 bits");
 }
 
+static void a_recursion_too_deep_to_spell_out_is_refused(void **state)
+{
+	(void)state;
+	CB_SCOPED(cb_profile, profile);
+	CB_SCOPED(cb_buf, saved);
+	struct cb_event *event;
+	cb_frame frame;
+	ok(cb_profile_event(&profile, "", CB_EVENT_TRACE, &event));
+	ok(cb_profile_function(&profile, "walk", NULL, NULL, &frame));
+	for (cb_node node = CB_ROOT; node < 50000;) {
+		ok(cb_tree_child(&event->tree, node, frame, &node));
+		ok(cb_tree_add(&event->tree, node, CB_CALLS, 1));
+	}
+	assert_error(save(&profile, &saved), "too large to save");
+	assert_int_equal(saved.length, 0);
+}
+
 static void text_is_not_taken_for_pprof(void **state)
 {
 	(void)state;
@@ -246,6 +263,7 @@ int main(void)
 		cmocka_unit_test(random_profiles_come_back_the_same),
 		cmocka_unit_test(a_cut_at_any_byte_is_an_error),
 		cmocka_unit_test(a_total_past_63_bits_is_not_saved),
+		cmocka_unit_test(a_recursion_too_deep_to_spell_out_is_refused),
 		cmocka_unit_test(text_is_not_taken_for_pprof),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -132,7 +132,7 @@ static struct cb_error *add_event(struct cb_pprof_columns *columns, const struct
 	CB_TRY(cb_profile_event(profile, cb_buf_text(&name), CB_EVENT_SAMPLED, &event));
 	for (size_t i = 0; i < first; i++)
 		if (columns->items[i].event == event)
-			return cb_error_new("two sample types are named %s", event->name);
+			return cb_error_new("two sample types are named %s", cb_buf_text(&name));
 
 	struct cb_pprof_column *head = &columns->items[first];
 	for (struct cb_pprof_column *column = head; column < &columns->items[end]; column++) {

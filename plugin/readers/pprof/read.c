@@ -228,7 +228,7 @@ static struct cb_error *add_sample(void *context, const CbPb__Sample *sample)
 	cb_node node = CB_ROOT;
 	for (size_t i = 0; i < sample->n_value; i++) {
 		const struct cb_pprof_column *column = &reader->columns.items[i];
-		uint64_t amount;
+		uint64_t amount = 0;
 		CB_TRY(scale_value(column, sample->value[i], &amount));
 		if (!amount)
 			continue;

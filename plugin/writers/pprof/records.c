@@ -17,6 +17,14 @@ struct cb_error *cb_records_string(struct cb_records *records, const char *text,
 	return NULL;
 }
 
+struct cb_error *cb_records_too_large(void)
+{
+	return cb_error_new(
+		"the profile is too large to save: pprof spells out every stack, and the "
+		"limits are %u bytes and %u entries; FOCUS and EXCLUDE make it smaller",
+		CB_MAX_UNPACKED, CB_MAX_ENTRIES);
+}
+
 struct cb_error *cb_records_add(struct cb_records *records, const CbPb__Profile *record)
 {
 	size_t length = cb_pb__profile__get_packed_size(record);
@@ -25,11 +33,7 @@ struct cb_error *cb_records_add(struct cb_records *records, const CbPb__Profile 
 	if (length > CB_MAX_LINE)
 		return cb_error_new("cannot save a name or a note of over %u bytes", CB_MAX_LINE);
 	if (records->bytes > CB_MAX_UNPACKED || records->entries > CB_MAX_ENTRIES)
-		return cb_error_new(
-			"the profile is too large to save: pprof spells out every stack, "
-			"and the limits are %u bytes and %u entries; FOCUS and EXCLUDE "
-			"make it smaller",
-			CB_MAX_UNPACKED, CB_MAX_ENTRIES);
+		return cb_records_too_large();
 	CB_TRY(CB_RESERVE(&records->packed, length));
 	cb_pb__profile__pack(record, records->packed.items);
 	cb_gzip_write(&records->gzip, records->packed.items, (uint32_t)length);

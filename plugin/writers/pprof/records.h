@@ -21,6 +21,8 @@ struct cb_error *cb_records_string(struct cb_records *records, const char *text,
 /* `record` has one field set. */
 struct cb_error *cb_records_add(struct cb_records *records, const CbPb__Profile *record);
 
+struct cb_error *cb_records_too_large(void) CB_MAKES_ERROR;
+
 /* Writes the string table. It comes last, so that a cut anywhere leaves an index dangling. */
 struct cb_error *cb_records_finish(struct cb_records *records);
 

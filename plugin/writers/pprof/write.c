@@ -247,8 +247,6 @@ static struct cb_error *collect_stack(struct writer *writer, const struct cb_tre
 		}
 		CB_TRY(CB_PUSH(&writer->stack, writer->location_of[frame]));
 	}
-	if (writer->stack.count > CB_MAX_DEPTH)
-		return cb_error_new("cannot save a stack of over %u frames", CB_MAX_DEPTH);
 	return NULL;
 }
 
@@ -281,10 +279,32 @@ static struct cb_error *write_sample(struct writer *writer, const struct cb_view
 	return ADD_RECORD(writer, sample, &sample);
 }
 
+/* pprof spells out every stack, so a recursion costs the square of its depth. This refuses one
+ * that cannot fit before the time is spent. */
+static struct cb_error *check_depths(const struct cb_views *views, const struct cb_view *view)
+{
+	const struct cb_tree *tree = &view->tree;
+	CB_AUTO_FREE uint32_t *depths = calloc(tree->count + 1, sizeof(*depths));
+	if (!depths)
+		return &cb_no_memory;
+	uint64_t frames = 0;
+	for (cb_node node = 1; node < tree->count; node++) {
+		bool label = cb_frame_is_label(cb_view_info(views, view, node));
+		depths[node] = depths[tree->links[node].parent] + !label;
+		if (depths[node] > CB_MAX_DEPTH)
+			return cb_error_new("cannot save a stack of over %u frames", CB_MAX_DEPTH);
+		if (cb_tree_self(tree, node, cb_event_count(view->event)))
+			frames += depths[node];
+	}
+	return frames > CB_MAX_UNPACKED ? cb_records_too_large() : NULL;
+}
+
 struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views)
 {
 	CB_SCOPED(writer, writer);
 	writer.views = views;
+	CB_EACH (view, views)
+		CB_TRY(check_depths(views, view));
 	CB_TRY(cb_records_init(&writer.records, out));
 	CB_TRY(write_header(&writer));
 
