@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+# The page. tests/browser/test_page.py clicks through it.
+
+load common
+
+@test "the page is one file that names no other" {
+	echo 'main;</script><img src=//x>;<!--<script> 1' >in.folded
+	"$CALLBLAME" html -o report.html in.folded
+	has "$(<report.html)" "default-src 'none'"
+	lacks "$(<report.html)" "unsafe-inline"
+	same "$(grep -Ec '<(script|link)[^>]* (src|href)=|https?:' report.html)" 0
+	same "$(grep -o '</script>' report.html | wc -l)" \
+		"$(grep -c '</script>' "$ROOT/plugin/writers/page/page.html")"
+}
+
+@test "a VALUE that the input lacks leaves no page" {
+	echo 'main;malloc 1' >in.folded
+	run -2 "$CALLBLAME" html --value bytes -o report.html in.folded
+	has "$output" "VALUE is bytes"
+	[[ ! -e report.html ]]
+}
+
+@test "the page works in a browser" {
+	compile shop shop.c -pg -O0
+	uftrace record -d shop.data -A malloc@arg1 ./shop
+	uftrace record -d fewer.data -A malloc@arg1 ./shop 20
+	# Debian's Python, which has Debian's Selenium.
+	CALLBLAME=$CALLBLAME /usr/bin/python3 -B "$ROOT/tests/browser/test_page.py"
+}
