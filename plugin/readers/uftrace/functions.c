@@ -14,6 +14,10 @@ static enum cb_uf_role role_of(const struct cb_uf_recording *recording, const ch
 			return CB_UF_RESUMES;
 	if (cb_is_one_of(spelling, forks))
 		return CB_UF_FORKS;
+	if (!strcmp(spelling, "dlopen"))
+		return CB_UF_OPENS;
+	if (!strcmp(spelling, "dlclose"))
+		return CB_UF_CLOSES;
 	if (cb_is_one_of(spelling, sets))
 		return CB_UF_SETS_JUMP;
 	return cb_is_one_of(spelling, jumps) ? CB_UF_JUMPS : CB_UF_PLAIN;

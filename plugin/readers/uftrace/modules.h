@@ -47,6 +47,12 @@ struct cb_error *cb_uf_module_load_debug(struct cb_uf_module *module);
 /* The symbol that holds an offset, or else module->nameless. */
 struct cb_uf_symbol *cb_uf_module_find(struct cb_uf_module *module, uint64_t offset);
 
+/* Where its last function ends. */
+static inline uint64_t cb_uf_module_extent(const struct cb_uf_module *module)
+{
+	return module->symbols.count ? module->symbols.items[module->symbols.count - 1].end : 0;
+}
+
 bool cb_uf_module_exports(const struct cb_uf_module *module, const char *name);
 
 #endif

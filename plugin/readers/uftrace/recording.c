@@ -108,6 +108,7 @@ void cb_uf_recording_deinit(struct cb_uf_recording *recording)
 	CB_EACH (pattern, &recording->resuming)
 		cb_uf_pattern_deinit(pattern);
 	free(recording->resuming.items);
+	free(recording->reloads.items);
 	cb_uf_forks_deinit(&recording->forks);
 	cb_uf_specs_deinit(&recording->specs);
 	cb_uf_tasks_deinit(&recording->tasks);

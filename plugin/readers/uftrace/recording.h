@@ -11,6 +11,8 @@ enum cb_uf_role {
 	CB_UF_PLAIN,
 	CB_UF_FORKS,
 	CB_UF_SETS_JUMP,
+	CB_UF_OPENS,
+	CB_UF_CLOSES,
 	CB_UF_JUMPS,   /* longjmp or exec: uftrace guesses the depth that follows */
 	CB_UF_RESUMES, /* turns tracing on again, under callers that nobody recorded */
 };
@@ -21,6 +23,14 @@ struct cb_uf_function {
 	enum cb_uf_role role;
 	struct cb_uf_payload payloads[2]; /* after entries, after exits */
 };
+
+/* A dlopen after a dlclose, for which task.txt has no line. */
+struct cb_uf_reload {
+	struct cb_uf_process *process;
+	uint64_t time;
+};
+
+#define CB_UF_REOPENED "[reopened library]"
 
 /* Zero is closed. */
 struct cb_uf_recording {
@@ -33,6 +43,7 @@ struct cb_uf_recording {
 	struct cb_uf_tasks tasks;
 	struct cb_uf_specs specs;
 	struct cb_uf_forks forks;
+	CB_ARRAY(struct cb_uf_reload) reloads;
 	CB_ARRAY(struct cb_uf_pattern) resuming;
 	CB_ARRAY(struct cb_uf_function *) functions;
 	struct cb_uf_symbol unmapped; /* stands for every address in no module */
@@ -66,6 +77,11 @@ void cb_uf_task_path(struct cb_buf *path, const struct cb_uf_recording *recordin
  * fills each task's. What it cannot read exactly is an error. */
 struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb_event *event,
 				    bool anchors);
+
+/* Sets *ret to whether a reload could bring wrong names. If so, a first reading must collect the
+ * reloads, and cb_uf_apply_reloads() then prepares for the real one. */
+struct cb_error *cb_uf_find_contests(struct cb_uf_recording *recording, bool *ret);
+struct cb_error *cb_uf_apply_reloads(struct cb_uf_recording *recording);
 
 /* Once the records are read: notes the tasks whose files stop before the task did. */
 struct cb_error *cb_uf_note_cuts(struct cb_uf_recording *recording);

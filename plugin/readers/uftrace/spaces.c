@@ -114,11 +114,12 @@ struct cb_error *cb_uf_space_find(const struct cb_uf_space *space, struct cb_uf_
 		if (address < space->opened.start)
 			continue;
 		CB_TRY(cb_uf_module_load(modules, module));
-		size_t count = module->symbols.count;
+		uint64_t end = space->opened.start + cb_uf_module_extent(module);
 		/* With no symbols its size is unknown, and an older library's names could be wrong.
 		 */
-		if (count ? address - space->opened.start < module->symbols.items[count - 1].end
-			  : !module->symbol_file) {
+		if (!module->symbol_file)
+			end = space->opened.end ? space->opened.end : UINT64_MAX;
+		if (address < end) {
 			*ret = space->opened;
 			break;
 		}
@@ -126,36 +127,44 @@ struct cb_error *cb_uf_space_find(const struct cb_uf_space *space, struct cb_uf_
 	return NULL;
 }
 
-/* A .sym file has one name for each address, and a constructor's two variants often share one. */
-static bool exports_variant(const struct cb_uf_module *module, char *name)
+static bool exports_alias(const struct cb_uf_module *module, char *name)
 {
-	bool found = cb_uf_module_exports(module, name);
-	for (char *at = name;
-	     !found && cb_starts_with(name, "_Z") && (at = strpbrk(at + 1, "12"));) {
-		if ((at[-1] == 'C' || at[-1] == 'D') && (at[1] == 'E' || at[1] == 'I')) {
-			*at ^= '1' ^ '2';
-			found = cb_uf_module_exports(module, name);
-			*at ^= '1' ^ '2';
+	if (cb_starts_with(name, "_Z")) { /* the two variants of a constructor or destructor */
+		bool found = false;
+		for (char *at = name; !found && (at = strpbrk(at + 1, "12"));) {
+			if ((at[-1] == 'C' || at[-1] == 'D') && (at[1] == 'E' || at[1] == 'I')) {
+				*at ^= '1' ^ '2';
+				found = cb_uf_module_exports(module, name);
+				*at ^= '1' ^ '2';
+			}
 		}
+		return found;
 	}
-	return found;
+	if (!strcmp(name, "free"))
+		return cb_uf_module_exports(module, "cfree");
+	if (cb_ends_with(name, "64"))
+		name[strlen(name) - 2] = '\0';
+	return cb_uf_module_exports(module, name + strspn(name, "_"));
 }
 
 struct cb_error *cb_uf_space_bind(const struct cb_uf_space *space, struct cb_uf_modules *modules,
 				  const char *name, struct cb_uf_module **ret)
 {
-	static const char *const bystanders[] = { "libmcount", "ld-linux", NULL };
 	CB_AUTO_FREE char *copy = strdup(name);
 	if (!copy)
 		return &cb_no_memory;
-	/* The program comes first. Libraries are mapped downwards, in the order of the search. */
-	const struct cb_uf_image *image = space->image;
-	for (size_t step = 0; step < image->mappings.count; step++) {
-		*ret = image->mappings.items[step ? image->mappings.count - step : 0].module;
-		if (cb_prefix_among(cb_basename((*ret)->path), bystanders))
+	/* The program comes first. Libraries are mapped downwards, in the order of the search. A
+	 * .sym file has only one name for each address, so a second round looks for aliases. */
+	size_t count = space->image->mappings.count;
+	for (size_t step = 0; step < 2 * count; step++) {
+		*ret = space->image->mappings.items[(2 * count - step) % count].module;
+		const char *file = cb_basename((*ret)->path);
+		if (cb_starts_with(file, "libmcount") ||
+		    (step < count && cb_starts_with(file, "ld-")))
 			continue;
 		CB_TRY(cb_uf_module_load(modules, *ret));
-		if (exports_variant(*ret, copy))
+		if (cb_uf_module_exports(*ret, name) ||
+		    (step >= count && exports_alias(*ret, copy)))
 			return NULL;
 	}
 	*ret = NULL;

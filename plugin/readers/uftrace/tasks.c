@@ -162,12 +162,20 @@ struct cb_error *cb_uf_tasks_read(struct cb_uf_tasks *tasks, struct cb_uf_module
 	CB_TRY(cb_read_whole_lines(path, read_line, &(struct parser){ tasks, modules }));
 	if (!tasks->images.count)
 		return cb_error_new("%s lists no program: the recording is empty", path);
-	CB_EACH (process, &tasks->processes) {
-		CB_SORT(&(*process)->spaces, compare_spaces);
+	CB_EACH (process, &tasks->processes)
 		if (!count_generations(*process, tasks->processes.count))
 			return cb_error_new("%s: a process is its own ancestor", path);
-	}
+	cb_uf_tasks_rewind(tasks);
 	return NULL;
+}
+
+void cb_uf_tasks_rewind(struct cb_uf_tasks *tasks)
+{
+	CB_EACH (process, &tasks->processes) {
+		CB_SORT(&(*process)->spaces, compare_spaces);
+		(*process)->begun = false;
+		(*process)->origin = NULL;
+	}
 }
 
 struct cb_error *cb_uf_tasks_read_events(struct cb_uf_tasks *tasks, const char *path)

@@ -22,7 +22,7 @@ struct cb_uf_space {
 	uint32_t id; /* from 1 */
 	uint64_t since;
 	struct cb_uf_image *image;
-	struct cb_uf_mapping opened; /* no module if this is the bare image; no end */
+	struct cb_uf_mapping opened; /* no module if this is the bare image; usually no end */
 	const struct cb_uf_space *before;
 };
 
@@ -39,6 +39,7 @@ struct cb_uf_process {
 	bool left;			 /* a thread of it ends inside exit() or the like */
 	bool begun;			 /* `inherited` is set and `spaces` are linked */
 	const struct cb_uf_space *inherited;
+	struct cb_uf_mapping contested;	     /* addresses that several libraries had; no module */
 	CB_ARRAY(struct cb_uf_space) spaces; /* by time */
 };
 
@@ -77,6 +78,9 @@ struct cb_error *cb_uf_tasks_read(struct cb_uf_tasks *tasks, struct cb_uf_module
 /* Reads a perf-cpuN.dat, which tells exactly when each task was forked, by whom, and when it ended.
  */
 struct cb_error *cb_uf_tasks_read_events(struct cb_uf_tasks *tasks, const char *path);
+
+/* Sorts the spaces, and forgets what reading the records has taught. */
+void cb_uf_tasks_rewind(struct cb_uf_tasks *tasks);
 
 /* Or NULL. */
 struct cb_uf_task *cb_uf_tasks_find(const struct cb_uf_tasks *tasks, uint64_t tid);
