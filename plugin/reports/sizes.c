@@ -91,7 +91,7 @@ static struct cb_error *add_histogram(const struct cb_views *views, const struct
 		CB_TRY(add_row(views->profile, table, least, bits ? least + (least - 1) : 0,
 			       buckets[bits], &row));
 		double share = (double)buckets[bits].calls / (double)tallest;
-		row->cells[BAR] = cb_cell_text(bar + (size_t)((1 - share) * (sizeof(bar) - 2)));
+		row->cells[BAR] = cb_cell_text(bar + (size_t)((1 - share) * (double)strlen(bar)));
 	}
 	return add_unsized(table, unsized);
 }

@@ -45,7 +45,7 @@ static struct cb_bridge_record record_of(PyObject *context)
 					  number_at(context, ADDRESS) };
 }
 
-/* The host knows names that the recording's .sym files lack, such as the kernel's. */
+/* The host can name addresses that are in no module of the process: the kernel's. */
 static struct cb_error *name_from_host(PyObject *context, struct cb_uf_function *function)
 {
 	PyObject *name = PyDict_GetItem(context, keys[NAME]);
@@ -95,7 +95,7 @@ static struct cb_error *enter(PyObject *context)
 	struct cb_uf_function renamed;
 	cb_node node;
 	CB_TRY(cb_bridge_function(&bridge, &record, &function));
-	if (function->name->unknown) {
+	if (function == bridge.recording.unmapped.function) {
 		renamed = *function;
 		CB_TRY(name_from_host(context, &renamed));
 		function = &renamed;

@@ -31,6 +31,12 @@ static struct cb_error *note_nameless(struct cb_uf_recording *recording,
 			recording->profile, CB_LOSS,
 			"%s: some calls are in no known file, and show as " CB_UNKNOWN,
 			recording->directory);
+	if (!strcmp(module->path, CB_UF_REOPENED))
+		return cb_profile_note(
+			recording->profile, CB_LOSS,
+			"%s: uftrace did not say which library was opened again, so its "
+			"functions show as " CB_UNKNOWN,
+			recording->directory);
 	return cb_profile_note(
 		recording->profile, CB_LOSS,
 		"%s: some functions of %s have no name, and show as " CB_UNKNOWN ": %s",

@@ -129,13 +129,9 @@ static struct cb_error *read_tasks(struct crew *crew)
 	return NULL;
 }
 
-struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb_event *event,
-				    bool anchors)
+static struct cb_error *read_once(struct cb_uf_recording *recording, struct cb_event *event,
+				  bool anchors)
 {
-	if (recording->info.big_endian || BYTE_ORDER != LITTLE_ENDIAN)
-		return cb_error_new("%s: big-endian records need the plugin: uftrace script -S "
-				    "\"$(callblame path uftrace)\"",
-				    recording->directory);
 	CB_SCOPED(crew, crew);
 	crew.recording = recording;
 	crew.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -164,6 +160,25 @@ struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb
 				       "deeper; record with --max-stack 65535 -D 65535",
 				       recording->directory, recording->info.max_stack));
 	return cb_uf_note_cuts(recording);
+}
+
+struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb_event *event,
+				    bool anchors)
+{
+	if (recording->info.big_endian || BYTE_ORDER != LITTLE_ENDIAN)
+		return cb_error_new("%s: big-endian records need the plugin: uftrace script -S "
+				    "\"$(callblame path uftrace)\"",
+				    recording->directory);
+	bool contested;
+	CB_TRY(cb_uf_find_contests(recording, &contested));
+	if (contested) {
+		struct cb_event rehearsal = { .kind = CB_EVENT_TRACE };
+		struct cb_error *err = read_once(recording, &rehearsal, false);
+		cb_tree_deinit(&rehearsal.tree);
+		CB_TRY(err);
+		CB_TRY(cb_uf_apply_reloads(recording));
+	}
+	return read_once(recording, event, anchors);
 }
 
 struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,

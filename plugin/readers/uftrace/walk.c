@@ -25,7 +25,8 @@ struct walk {
 	bool jumping;		/* the last record began a longjmp or an exec */
 	bool stopped;
 	uint64_t setjmp_address;
-	struct cb_uf_fork *fork;	      /* the call that the last record began */
+	bool closed, reopening;	 /* since the space last changed: a dlclose, and then a dlopen */
+	struct cb_uf_fork *fork; /* the call that the last record began */
 	const struct cb_uf_function *carrier; /* of the payload just before `at` */
 };
 
@@ -110,6 +111,7 @@ static struct cb_error *change_space(struct walk *walk, uint64_t time)
 	CB_UF_LOCKED(worker);
 	const struct cb_uf_space *space = cb_uf_space_at(process, time, &walk->until);
 	bool first = !walk->time;
+	walk->closed = walk->reopening = false;
 	walk->started = first ? time : walk->started;
 	bool new_image = first || !space || !worker->space || space->image != worker->space->image;
 	CB_TRY(cb_uf_worker_enter(worker, space));
@@ -124,6 +126,14 @@ static struct cb_error *change_space(struct walk *walk, uint64_t time)
 		CB_TRY(cb_shadow_inherit(&walk->shadow, &worker->event->tree, process->origin,
 					 &worker->event->tree));
 	return cb_uf_worker_cover(worker);
+}
+
+static struct cb_error *log_reload(struct walk *walk)
+{
+	walk->reopening = false;
+	CB_UF_LOCKED(walk->worker);
+	return CB_PUSH(&walk->worker->recording->reloads,
+		       (struct cb_uf_reload){ walk->task->process, walk->time });
 }
 
 /* The record has room for the depth modulo 1024. It is the nearest that the stack allows, unless
@@ -167,6 +177,10 @@ static struct cb_error *play_role(struct walk *walk, struct cb_uf_record record,
 		walk->fork = forks->items[forks->count - 1];
 	} else if (function->role == CB_UF_SETS_JUMP) {
 		walk->setjmp_address = address;
+	} else if (function->role == CB_UF_CLOSES) {
+		walk->closed = walk->task->process->contested.end;
+	} else if (function->role == CB_UF_OPENS) {
+		walk->reopening = walk->closed;
 	} else if (function->role == CB_UF_JUMPS) {
 		walk->jumping = true;
 	} else {
@@ -213,6 +227,8 @@ static struct cb_error *take_call(struct walk *walk, struct cb_uf_record record)
 	bool exit = (record.word & CB_UF_TYPE_BITS) == CB_UF_EXIT;
 	if (record.time >= walk->until)
 		CB_TRY(change_space(walk, record.time));
+	if (walk->reopening)
+		CB_TRY(log_reload(walk));
 	uint32_t depth = depth_of(walk, record);
 	uint64_t address = (cb_uf_mark(record) - depth) / CB_UF_DEPTHS % (UINT64_C(1) << 48);
 
@@ -293,7 +309,8 @@ static struct cb_error *take_buffer(struct walk *walk)
 		if (walk->at == before)
 			break;
 		if (!walk->time || walk->time >= walk->until || walk->fork || walk->jumping ||
-		    (walk->astray && walk->worker->anchors) || walk->shadow.open >= CB_UF_DEPTHS)
+		    walk->reopening || (walk->astray && walk->worker->anchors) ||
+		    walk->shadow.open >= CB_UF_DEPTHS)
 			continue;
 		before = walk->at;
 		run(walk);
@@ -316,7 +333,9 @@ static struct cb_error *finish(struct walk *walk)
 	task->last_time = walk->time;
 	task->open = walk->shadow.open && !walk->stopped;
 	task->process->left |= walk->jumping; /* into a program that is not traced */
-	for (uint32_t depth = 1; walk->time && depth <= MAX(walk->shadow.open, 1); depth++) {
+	/* One past the open calls is the last that returned; newer uftraces let pthread_exit
+	 * return. */
+	for (size_t depth = 1; depth < MIN(walk->shadow.open + 2, walk->shadow.capacity); depth++) {
 		cb_node node = walk->shadow.nodes[depth];
 		const struct cb_name *name =
 			node ? cb_profile_info(worker->recording->profile,
