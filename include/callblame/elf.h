@@ -20,11 +20,14 @@ struct cb_symbol {
 struct cb_elf {
 	/* From .symtab and .dynsym, each once; by offset, then binding, then name. */
 	CB_ARRAY(struct cb_symbol) functions;
-	CB_ARRAY(const char *) imports; /* the raw names that it leaves to other files */
-	const char *interpreter;	/* NULL in a static program, and in most libraries */
-	unsigned machine;		/* EM_X86_64 and so on */
-	bool stripped;			/* it has no .symtab, so only exports are known */
-	bool instrumented;		/* built with -pg or -finstrument-functions */
+	CB_ARRAY(const char *) imports;	  /* the raw names that it leaves to other files */
+	CB_ARRAY(struct cb_symbol) stubs; /* the PLT entries, in order; placed right on x86-64 */
+	uint64_t base;			  /* the address of the first segment */
+	const char *interpreter;	  /* NULL in a static program, and in most libraries */
+	char build_id[41];		  /* in hex, up to 20 bytes of it; or "" */
+	unsigned machine;		  /* EM_X86_64 and so on */
+	bool stripped;			  /* it has no .symtab, so only exports are known */
+	bool instrumented;		  /* built with -pg or -finstrument-functions */
 	struct Elf *handle;
 };
 

@@ -37,13 +37,29 @@ static int redirect(posix_spawn_file_actions_t *actions, const struct cb_spawn *
 	return code;
 }
 
+static void set_attributes(posix_spawnattr_t *attributes, const struct cb_spawn *spawn)
+{
+	/* glibc would leave its own two signals ignored. sigaddset() refuses them, so they are
+	 * what remains of a set with every bit on. */
+	sigset_t internal;
+	memset(&internal, 0xff, sizeof(internal));
+	for (int number = 1; number < NSIG; number++)
+		sigdelset(&internal, number);
+	posix_spawnattr_setsigdefault(attributes, &internal);
+	if (spawn->mask)
+		posix_spawnattr_setsigmask(attributes, spawn->mask);
+	posix_spawnattr_setflags(
+		attributes, POSIX_SPAWN_SETSIGDEF | (spawn->mask ? POSIX_SPAWN_SETSIGMASK : 0) |
+				    (spawn->own_group ? POSIX_SPAWN_SETPGROUP : 0));
+}
+
 struct cb_error *cb_process_start(struct cb_process *process, const struct cb_spawn *spawn)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, spawn->own_group ? POSIX_SPAWN_SETPGROUP : 0);
+	set_attributes(&attributes, spawn);
 
 	/* An ignored SIGCHLD, which we may have inherited, would discard the child's status. */
 	signal(SIGCHLD, SIG_DFL);

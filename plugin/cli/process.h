@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_PROCESS_H
 #define CALLBLAME_PROCESS_H
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "callblame/util.h"
@@ -14,6 +15,7 @@ struct cb_spawn {
 	const char *const *argv;  /* a NULL ends it; argv[0] is looked up on PATH */
 	char *const *environment; /* NULL is our own */
 	int in, out, err;	  /* descriptors, which stay ours to close */
+	const sigset_t *mask;	  /* the signals that it starts with blocked; NULL is as ours */
 	bool own_group;		  /* keeps the terminal's Ctrl-C from the child */
 };
 

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <gelf.h>
 
+#define STUB_SIZE 16
+
 /* What instrumented code calls on entry to each function. */
 static const char *const entry_hooks[] = {
 	"mcount", "_mcount", "__fentry__", "__gnu_mcount_nc", "__cyg_profile_func_enter", NULL,
@@ -99,16 +101,83 @@ static struct cb_error *read_functions(struct cb_elf *elf)
 	return NULL;
 }
 
+/* The Nth stub belongs to the Nth named relocation. */
+static struct cb_error *add_stubs(struct cb_elf *elf, Elf_Scn *relocations, const GElf_Shdr *plt,
+				  uint64_t skipped)
+{
+	GElf_Shdr header, table;
+	Elf_Scn *section =
+		gelf_getshdr(relocations, &header) ? elf_getscn(elf->handle, header.sh_link) : NULL;
+	if (!gelf_getshdr(section, &table))
+		return damaged();
+	Elf_Data *entries = elf_getdata(relocations, NULL), *symbols = elf_getdata(section, NULL);
+	GElf_Rela entry;
+	GElf_Sym symbol;
+	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+		if (!gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+			continue;
+		const char *name = elf_strptr(elf->handle, table.sh_link, symbol.st_name);
+		if (!name || !*name)
+			continue;
+		uint64_t place = (skipped + elf->stubs.count) * STUB_SIZE;
+		struct cb_symbol stub = { name, plt->sh_offset + place, plt->sh_addr + place,
+					  .size = STUB_SIZE };
+		CB_TRY(CB_PUSH(&elf->stubs, stub));
+	}
+	return NULL;
+}
+
+static Elf_Scn *find_section(const struct cb_elf *elf, const char *wanted, GElf_Shdr *header)
+{
+	size_t names;
+	if (elf_getshdrstrndx(elf->handle, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
+		const char *name = gelf_getshdr(section, header)
+					   ? elf_strptr(elf->handle, names, header->sh_name)
+					   : NULL;
+		if (name && !strcmp(name, wanted))
+			return section;
+	}
+	return NULL;
+}
+
+static struct cb_error *read_stubs(struct cb_elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Scn *relocations = find_section(elf, ".rela.plt", &header);
+	if (!relocations || !header.sh_link)
+		return NULL;
+	if (find_section(elf, ".plt.sec", &header))
+		return add_stubs(elf, relocations, &header, 0);
+	return find_section(elf, ".plt", &header) ? add_stubs(elf, relocations, &header, 1) : NULL;
+}
+
+static void read_build_id(struct cb_elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(find_section(elf, ".note.gnu.build-id", &header), NULL);
+	GElf_Nhdr note;
+	size_t name, id;
+	if (!data || !gelf_getnote(data, 0, &note, &name, &id))
+		return;
+	for (size_t i = 0; i < note.n_descsz && i < sizeof(elf->build_id) / 2; i++)
+		snprintf(elf->build_id + 2 * i, 3, "%02x", ((const uint8_t *)data->d_buf)[id + i]);
+}
+
 static struct cb_error *read_headers(struct cb_elf *elf)
 {
 	GElf_Ehdr file;
 	if (!gelf_getehdr(elf->handle, &file))
 		return damaged();
 	elf->machine = file.e_machine;
-	for (int i = 0; i < file.e_phnum; i++) {
+	read_build_id(elf);
+	for (int i = file.e_phnum; i-- > 0;) {
 		GElf_Phdr segment;
 		if (!gelf_getphdr(elf->handle, i, &segment))
 			return damaged();
+		if (segment.p_type == PT_LOAD)
+			elf->base = segment.p_vaddr;
 		if (segment.p_type != PT_INTERP)
 			continue;
 		const uint8_t *path = cb_elf_bytes(elf, segment.p_offset, segment.p_filesz);
@@ -132,13 +201,16 @@ struct cb_error *cb_elf_open(struct cb_elf *elf, const char *path)
 	/* ELF_C_FDREAD: libelf has no more use for the descriptor. */
 	struct cb_error *err =
 		elf->handle && !elf_cntl(elf->handle, ELF_C_FDREAD) ? read_headers(elf) : damaged();
-	return cb_error_wrap(err ? err : read_functions(elf), "cannot read %s", path);
+	if (!err)
+		err = read_functions(elf);
+	return cb_error_wrap(err ? err : read_stubs(elf), "cannot read %s", path);
 }
 
 void cb_elf_deinit(struct cb_elf *elf)
 {
 	free(elf->functions.items);
 	free(elf->imports.items);
+	free(elf->stubs.items);
 	elf_end(elf->handle);
 	*elf = (struct cb_elf){ 0 };
 }
