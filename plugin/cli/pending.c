@@ -3,11 +3,6 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-struct cb_error *cb_command_run(struct cb_command *command, int *status)
-{
-	return cb_error_new("run is not written yet");
-}
-
 struct cb_error *cb_command_check(struct cb_command *command, int *status)
 {
 	return cb_error_new("check is not written yet");

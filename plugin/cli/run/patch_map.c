@@ -1,0 +1,248 @@
+/* A jump that is not there only adds an idle symbol, or leaves a function as uftrace would. */
+#include "cli/run/patch_map.h"
+
+#include "cli/run/reach.h"
+#include "cli/run/x86.h"
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define ALIGNMENT 16 /* of functions */
+
+struct entry {
+	uint64_t address, size;
+	const char *name;
+	char type; /* uftrace's: T code, P stub, d data */
+};
+
+/* Bytes that look like a short conditional jump are too common to go by. */
+enum source { FROM_SHORT_BRANCH, FROM_JUMP, FROM_ELSEWHERE };
+
+struct target {
+	uint64_t address;
+	enum source source;
+};
+
+struct map {
+	const struct cb_elf *elf;
+	const bool *watched;
+	bool *needed;
+	CB_ARRAY(struct entry) entries;
+	CB_ARRAY(struct target) targets;
+};
+
+static void map_deinit(struct map *map)
+{
+	free(map->needed);
+	free(map->entries.items);
+	free(map->targets.items);
+}
+
+static struct cb_error *find_targets(struct map *map, const struct cb_symbol *function)
+{
+	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, function->size);
+	for (size_t at = 0; code && at < function->size; at++) {
+		struct cb_branch branch = cb_branch_at(function, code, at);
+		if (branch.kind <= CB_INDIRECT || branch.kind == CB_CALL)
+			continue;
+		struct target target = { branch.target, branch.kind == CB_SHORT_BRANCH
+								? FROM_SHORT_BRANCH
+								: FROM_JUMP };
+		if (branch.kind == CB_FAR_JUMP &&
+		    branch.target - function->address >= function->size)
+			target.source = FROM_ELSEWHERE;
+		CB_TRY(CB_PUSH(&map->targets, target));
+	}
+	return NULL;
+}
+
+static int compare_targets(const void *left, const void *right)
+{
+	const struct target *a = left, *b = right;
+	return a->address != b->address ? CB_ORDER(a->address, b->address)
+					: CB_ORDER(a->source, b->source);
+}
+
+static bool is_target(const struct map *map, uint64_t address, enum source source)
+{
+	struct target wanted = { address, source };
+	return map->targets.count && bsearch(&wanted, map->targets.items, map->targets.count,
+					     sizeof(wanted), compare_targets);
+}
+
+/* The length of the instruction before code[at] if it loads %rdi from a register or from the
+ * frame, else 0. The top of the stack will not do: uftrace borrows it. */
+static size_t load_before(const uint8_t *code, size_t at)
+{
+	static const struct {
+		const char *start;
+		size_t length;
+	} loads[] = {
+		{ "\x48\x8b\x7d", 4 },
+		{ "\x48\x8b\xbd", 7 },
+		{ "\x48\x8b\x7c\x24", 5 },
+		{ "\x48\x8b\xbc\x24", 8 },
+	};
+	if (at >= 3 && (code[at - 3] | 4) == 0x4c && code[at - 2] == 0x89 &&
+	    (code[at - 1] & 0xc7) == 0xc7)
+		return 3;
+	for (size_t i = 0; i < CB_COUNT(loads); i++)
+		if (at >= loads[i].length &&
+		    !memcmp(code + at - loads[i].length, loads[i].start, strlen(loads[i].start)))
+			return loads[i].length;
+	return 0;
+}
+
+/* Adds the function's calls to _Unwind_Resume, and cuts *size short of the first. */
+static struct cb_error *add_resume_sites(struct map *map, const struct cb_symbol *function,
+					 uint64_t resume, uint64_t *size)
+{
+	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, function->size);
+	for (size_t at = 0; code && at + CB_BRANCH_SIZE <= function->size; at++) {
+		struct cb_branch branch = cb_branch_at(function, code, at);
+		if (branch.kind != CB_CALL || branch.target != resume)
+			continue;
+		size_t load = load_before(code, at);
+		if (!load || is_target(map, function->address + at, FROM_JUMP) ||
+		    is_target(map, function->address + at, FROM_ELSEWHERE))
+			continue;
+		struct entry site = { function->address + at - load, load + CB_BRANCH_SIZE,
+				      "callblame_resume", 'T' };
+		CB_TRY(CB_PUSH(&map->entries, site));
+		if (*size > at - load)
+			*size = at - load;
+	}
+	return NULL;
+}
+
+static uint64_t padded_size(const struct cb_elf *elf, const struct cb_symbol *function)
+{
+	const struct cb_symbol *next = function, *end = elf->functions.items + elf->functions.count;
+	while (next < end && next->address == function->address)
+		next++;
+	if (elf->stripped || next == end || function->size >= ALIGNMENT)
+		return function->size;
+	uint64_t room = next->address - function->address;
+	return room <= ALIGNMENT ? room : function->size;
+}
+
+bool cb_is_too_small(const struct cb_elf *elf, const struct cb_symbol *function)
+{
+	return function->size && padded_size(elf, function) <= CB_BRANCH_SIZE;
+}
+
+static bool is_cold(const char *name)
+{
+	return cb_ends_with(name, ".cold") || strstr(name, ".cold.");
+}
+
+/* uftrace looks for jumps into the bytes that it replaces, but it is not shown the cold parts. */
+static bool is_entered_midway(const struct map *map, const struct cb_symbol *function)
+{
+	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, strlen(ENDBR64));
+	uint64_t start = function->address +
+			 (code && !memcmp(code, ENDBR64, strlen(ENDBR64)) ? strlen(ENDBR64) : 0);
+	for (uint64_t at = 1; at < CB_BRANCH_SIZE; at++)
+		if (is_target(map, start + at, FROM_ELSEWHERE))
+			return true;
+	return false;
+}
+
+/* A function gets one name, and uftrace's filters must find it. */
+static const char *choose_name(const struct map *map, const struct cb_symbol *function)
+{
+	const struct cb_symbol *first = map->elf->functions.items,
+			       *end = first + map->elf->functions.count;
+	for (const struct cb_symbol *alias = function;
+	     alias < end && alias->address == function->address; alias++)
+		if (map->watched[alias - first])
+			return alias->name;
+	return function->name;
+}
+
+static struct cb_error *add_function(struct map *map, const struct cb_symbol *function,
+				     uint64_t resume)
+{
+	struct entry entry = { function->address, padded_size(map->elf, function),
+			       choose_name(map, function), 'T' };
+	if (resume)
+		CB_TRY(add_resume_sites(map, function, resume, &entry.size));
+	if (!map->needed[function - map->elf->functions.items])
+		return NULL;
+	if (is_cold(function->name) || function->indirect || !entry.size ||
+	    is_entered_midway(map, function))
+		return NULL;
+	return CB_PUSH(&map->entries, entry);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+	return CB_ORDER(a->address, b->address);
+}
+
+static struct cb_error *add_code(struct map *map)
+{
+	const struct cb_elf *elf = map->elf;
+	uint64_t resume = 0;
+	CB_EACH (stub, &elf->stubs) {
+		CB_TRY(CB_PUSH(&map->entries,
+			       (struct entry){ stub->address, stub->size, stub->name, 'P' }));
+		if (!strcmp(stub->name, "_Unwind_Resume"))
+			resume = stub->address;
+	}
+	CB_EACH (function, &elf->functions)
+		if (function->size &&
+		    (function == elf->functions.items || function[-1].address != function->address))
+			CB_TRY(add_function(map, function, resume));
+	CB_SORT(&map->entries, compare_entries);
+	return NULL;
+}
+
+static void write_entry(FILE *out, const struct map *map, struct entry entry, uint64_t *written)
+{
+	if (entry.address < *written)
+		return;
+	*written = entry.address + entry.size;
+	unsigned long long start = entry.address - map->elf->base;
+	fprintf(out, "%016llx %c %s\n%016llx ? __sym_end\n", start, entry.type, entry.name,
+		start + entry.size);
+}
+
+/* uftrace takes each symbol's end from the next line, so they go in order and never overlap. */
+static void write_entries(FILE *out, const struct map *map)
+{
+	uint64_t written = map->elf->base;
+	const struct target *target = map->targets.items;
+	size_t left = map->targets.count;
+	for (size_t i = 0; i <= map->entries.count; i++) {
+		const struct entry *entry = i < map->entries.count ? &map->entries.items[i] : NULL;
+		uint64_t limit = entry ? entry->address : map->elf->base + INT32_MAX;
+		for (; left && target->address < limit; target++, left--)
+			write_entry(out, map, (struct entry){ target->address, 1, "target", 'd' },
+				    &written);
+		if (entry)
+			write_entry(out, map, *entry, &written);
+	}
+}
+
+struct cb_error *cb_write_patch_map(FILE *out, const struct cb_elf *elf, const bool *watched,
+				    bool all)
+{
+	CB_SCOPED(map, map);
+	map = (struct map){ elf, watched,
+			    .needed = calloc(elf->functions.count + 1, sizeof(bool)) };
+	if (!map.needed)
+		return &cb_no_memory;
+	for (size_t i = 0; i < elf->functions.count; i++) {
+		map.needed[i] = all || watched[i];
+		CB_TRY(find_targets(&map, &elf->functions.items[i]));
+	}
+	CB_SORT(&map.targets, compare_targets);
+	CB_TRY(cb_spread_to_callers(elf, map.needed));
+	CB_TRY(add_code(&map));
+
+	/* The file is found by name, and a program that ours executes may have the same. */
+	if (*elf->build_id)
+		fprintf(out, "# build-id: %s\n", elf->build_id);
+	write_entries(out, &map);
+	return NULL;
+}

@@ -1,0 +1,197 @@
+/* Recording with perf. The program is our own child, and perf attaches before it starts: as
+ * perf's child it would get another environment, be killed at Ctrl-C, and lose its status. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "cli/run/probes.h"
+#include "cli/run/x86.h"
+
+/* The buffers come to this much in all, within the bounds for one CPU's. */
+#define BUFFERS_MB 256
+#define SMALLEST_MB 8
+#define LARGEST_MB 64
+
+static void add_options(const struct cb_run *run, const struct cb_probes *probes,
+			struct cb_words *words)
+{
+	long megabytes = LARGEST_MB;
+	while (megabytes > SMALLEST_MB && megabytes * sysconf(_SC_NPROCESSORS_ONLN) > BUFFERS_MB)
+		megabytes /= 2;
+	/* Build ids would go into ~/.debug, and following BPF takes perf a second to stop. */
+	CB_WORDS(words, "perf", "record", "-o", run->recording, "--call-graph=fp", "--no-buildid",
+		 "--no-buildid-cache", "--no-bpf-event");
+	cb_words_add(words, "--mmap-pages=%ldM", megabytes);
+	cb_words_add(words, "--event=%s:*", probes->group);
+}
+
+struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
+{
+	CB_SCOPED(cb_probes, probes);
+	CB_SCOPED(cb_words, words);
+	CB_TRY(cb_probes_init(&probes, run));
+	cb_probes_show(&probes, script);
+	add_options(run, &probes, &words);
+	cb_words_add(&words, "--");
+	cb_words_extend(&words, (const char *const *)run->command->words.items);
+	cb_words_quote(&words, script);
+	cb_buf_printf(script, "\nperf probe -d '%s:*'\n", probes.group);
+	return NULL;
+}
+
+/* Calls nothing that could be watched between the word to go and exec. */
+static _Noreturn void await_word(const struct cb_run *run, int gate)
+{
+	char word;
+	if (run->out != CB_INHERIT)
+		dup2(run->out, STDOUT_FILENO);
+	if (read(gate, &word, 1) == 1) {
+		sigprocmask(SIG_SETMASK, &run->user_mask, NULL);
+		execv(run->program.path, run->command->words.items);
+		int code = errno;
+		send(gate, &code, sizeof(code), MSG_NOSIGNAL);
+	}
+	_exit(127);
+}
+
+static struct cb_error *make_channel(int *ours, int *theirs)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return cb_error_os(errno, "cannot make a socket pair");
+	*ours = ends[0];
+	*theirs = ends[1];
+	return NULL;
+}
+
+static struct cb_error *fork_program(const struct cb_run *run, struct cb_process *program,
+				     int *gate)
+{
+	CB_AUTO_FD int inner = -1;
+	CB_TRY(make_channel(gate, &inner));
+	pid_t pid = fork();
+	if (pid < 0)
+		return cb_error_os(errno, "cannot start %s", run->program.path);
+	if (!pid) {
+		close(*gate);
+		await_word(run, inner);
+	}
+	*program = (struct cb_process){ pid, run->program.path };
+	return NULL;
+}
+
+static struct cb_error *release_program(const struct cb_run *run, int gate)
+{
+	int code;
+	if (send(gate, "", 1, MSG_NOSIGNAL) < 0)
+		return cb_error_os(errno, "cannot start %s", run->program.path);
+	return read(gate, &code, sizeof(code)) > 0
+		       ? cb_error_os(code, "cannot run %s", run->program.path)
+		       : NULL;
+}
+
+static struct cb_error *explain_failure(FILE *log, int status)
+{
+	char said[1000];
+	rewind(log);
+	said[fread(said, 1, sizeof(said) - 1, log)] = '\0';
+	for (char *end = said; (end = strchr(end, '\n'));)
+		*end = ' ';
+	if (*said)
+		return cb_error_new("perf record failed: %s", cb_trim(said));
+	return status ? cb_process_failure("perf record", status)
+		      : cb_error_new("perf record ended too soon");
+}
+
+/* Returns once perf is recording, which it shows by answering on its control channel. */
+static struct cb_error *start_perf(struct cb_words *words, FILE *log, struct cb_process *perf,
+				   int *control)
+{
+	int inner = -1, status;
+	sigset_t none;
+	sigemptyset(&none);
+	CB_TRY(cb_words_check(words));
+	CB_TRY(make_channel(control, &inner));
+	struct cb_spawn spawn = { cb_words_list(words), .in = inner,   .out = CB_DEV_NULL,
+				  .err = fileno(log),	.mask = &none, .own_group = true };
+	struct cb_error *err = cb_process_start(perf, &spawn);
+	close(inner);
+	CB_TRY(err);
+	char answer[8];
+	if (send(*control, "ping\n", strlen("ping\n"), MSG_NOSIGNAL) > 0 &&
+	    read(*control, answer, sizeof(answer)) > 0)
+		return NULL;
+	CB_TRY(cb_process_wait(perf, &status));
+	return explain_failure(log, status);
+}
+
+static struct cb_error *stop_perf(struct cb_process *perf, FILE *log)
+{
+	int status;
+	kill(perf->pid, SIGINT);
+	CB_TRY(cb_process_wait(perf, &status));
+	bool stopped = !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
+	return stopped ? NULL : explain_failure(log, status);
+}
+
+/* Whether most of the program's functions that call others set up %rbp early on. */
+static bool has_frame_pointers(const struct cb_elf *elf)
+{
+	long balance = 0;
+	CB_EACH (function, &elf->functions) {
+		size_t length = function->size < 64 ? function->size : 64;
+		const uint8_t *code = cb_elf_bytes(elf, function->offset, length);
+		if (code && !strchr(function->name, '.') && strcmp(function->name, "_start") &&
+		    cb_calls_out(elf, function))
+			balance += memmem(code, length, "\x48\x89\xe5", 3) ? 2 : -1;
+	}
+	return balance >= 0;
+}
+
+static struct cb_error *note_limits(struct cb_run *run)
+{
+	const struct cb_elf *elf = &run->program.modules.items[0].elf;
+	if (run->program.script)
+		return cb_profile_note(
+			run->profile, CB_NOTE,
+			"%s is a script: only its interpreter and that one's libraries were probed",
+			run->program.path);
+	if (elf->stripped)
+		return cb_profile_note(run->profile, CB_NOTE,
+				       "%s is stripped, so its functions have no names: run a "
+				       "build that keeps its symbols",
+				       run->program.path);
+	if (has_frame_pointers(elf))
+		return NULL;
+	return cb_profile_note(run->profile, CB_NOTE,
+			       "%s has no frame pointers, so perf can be sure of direct callers "
+			       "alone; build it with -fno-omit-frame-pointer",
+			       run->program.path);
+}
+
+struct cb_error *cb_record_perf(struct cb_run *run)
+{
+	/* Declared in this order, the probes go only after perf has let go of them. */
+	CB_SCOPED(cb_probes, probes);
+	CB_SCOPED(cb_process, program);
+	CB_SCOPED(cb_process, perf);
+	CB_SCOPED(cb_words, words);
+	CB_AUTO_FD int gate = -1;
+	CB_AUTO_FD int control = -1;
+	CB_TRY(cb_probes_init(&probes, run));
+	CB_TRY(cb_probes_add(&probes));
+	CB_TRY(fork_program(run, &program, &gate));
+
+	CB_AUTO_CLOSE FILE *log = tmpfile();
+	if (!log)
+		return cb_error_os(errno, "cannot make a temporary file");
+	add_options(run, &probes, &words);
+	cb_words_add(&words, "--pid=%d", program.pid);
+	cb_words_add(&words, "--control=fd:0,0");
+	CB_TRY(start_perf(&words, log, &perf, &control));
+	CB_TRY(release_program(run, gate));
+	CB_TRY(cb_wait_for_program(&program, &run->status));
+	CB_TRY(stop_perf(&perf, log));
+	return note_limits(run);
+}

@@ -1,0 +1,28 @@
+/* Finds branches in x86-64 code without decoding it: tried at every byte, this finds all that
+ * there are, and some that are not. */
+#ifndef CALLBLAME_RUN_X86_H
+#define CALLBLAME_RUN_X86_H
+
+#include "callblame/elf.h"
+
+#define CB_BRANCH_SIZE 5 /* of a call, and of the patch that uftrace writes */
+
+struct cb_branch {
+	enum {
+		CB_NO_BRANCH,
+		CB_INDIRECT,	 /* a call or jump with no known target */
+		CB_SHORT_BRANCH, /* conditional; most of these are false */
+		CB_SHORT_JUMP,
+		CB_FAR_JUMP, /* conditional or not */
+		CB_CALL,
+	} kind;
+	uint64_t target;
+};
+
+/* Reads code[at], of a function's code, as an opcode. */
+struct cb_branch cb_branch_at(const struct cb_symbol *function, const uint8_t *code, size_t at);
+
+/* Whether a function may call another directly, or jump to one. */
+bool cb_calls_out(const struct cb_elf *elf, const struct cb_symbol *function);
+
+#endif
