@@ -18,7 +18,7 @@ struct job {
 	const struct cb_settings *settings;
 	const char *path; /* NULL if perf reads `copy` */
 	FILE *copy;
-	struct cb_perf_header header;
+	struct cb_recording header;
 	bool as_text;
 	struct cb_map texts; /* holds the words */
 	CB_ARRAY(const char *) words;
@@ -27,7 +27,7 @@ struct job {
 static void job_deinit(struct job *job)
 {
 	cb_fclose_guard(&job->copy);
-	cb_perf_header_deinit(&job->header);
+	cb_recording_deinit(&job->header);
 	cb_map_deinit(&job->texts);
 	free(job->words.items);
 }
@@ -45,14 +45,17 @@ static struct cb_error *make_copy(struct job *job, struct cb_lines *lines)
 			return cb_error_os(errno, "cannot write a temporary copy");
 		lines->start = lines->end;
 	} while (!lines->at_end);
-	return cb_perf_header_read(&job->header, fileno(job->copy));
+	return cb_recording_read(&job->header, fileno(job->copy));
 }
 
+/* In a recording that is a directory, the header is in "data". */
 static struct cb_error *read_header(struct job *job)
 {
 	CB_AUTO_FD int fd = open(job->path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? cb_error_os(errno, "cannot open it")
-		      : cb_perf_header_read(&job->header, fd);
+	if (fd < 0)
+		return cb_error_os(errno, "cannot open it");
+	CB_AUTO_FD int inner = openat(fd, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return cb_recording_read(&job->header, inner < 0 ? fd : inner);
 }
 
 static struct cb_error *add_word(struct job *job, const char *start, const char *rest)
@@ -94,7 +97,8 @@ static struct cb_error *build_command(struct job *job)
 	if (job->as_text) {
 		/* For inlined frames perf runs addr2line, which can take minutes. */
 		CB_TRY(CB_PUSH(&job->words, "--no-inline"));
-		CB_TRY(CB_PUSH(&job->words, "--fields=+pid"));
+		/* Asking for any field turns a probe's stack off, unless these are named too. */
+		CB_TRY(CB_PUSH(&job->words, "--fields=+pid,+ip,+sym,+symoff,+dso"));
 	} else {
 		CB_TRY(add_dlfilter(job));
 	}
@@ -108,7 +112,7 @@ static struct cb_error *choose_route(struct job *job)
 	if (job->header.dwarf && numa && job->settings->report_count > 1)
 		return cb_error_new("with DWARF stacks, ask for the numa report on its own");
 	job->as_text = job->header.dwarf && !numa;
-	return job->as_text ? cb_perf_header_note(&job->header, job->profile) : NULL;
+	return job->as_text ? cb_recording_note(&job->header, job->profile) : NULL;
 }
 
 static struct cb_error *read_output(struct job *job, int fd)

@@ -101,9 +101,9 @@ static void header_gives_the_recording_machine(void **state)
 {
 	(void)state;
 	CB_SCOPED(cb_buf, file);
-	CB_SCOPED(cb_perf_header, header);
+	CB_SCOPED(cb_recording, header);
 	given_recording(&file);
-	assert_null(cb_perf_header_parse(&header, (const uint8_t *)file.data, file.length));
+	assert_null(cb_recording_parse(&header, (const uint8_t *)file.data, file.length));
 	assert_string_equal(header.arch, "x86_64");
 	assert_string_equal(header.release, "6.12.3");
 	assert_true(header.dwarf);
@@ -125,11 +125,11 @@ static void a_cut_at_any_byte_is_noticed(void **state)
 	CB_SCOPED(cb_buf, file);
 	given_recording(&file);
 	for (size_t length = strlen(CB_PERF_MAGIC); length < file.length; length++) {
-		CB_SCOPED(cb_perf_header, header);
+		CB_SCOPED(cb_recording, header);
 		CB_AUTO_FREE uint8_t *part = malloc(length);
 		assert_non_null(part);
 		memcpy(part, file.data, length);
-		assert_null(cb_perf_header_parse(&header, part, length));
+		assert_null(cb_recording_parse(&header, part, length));
 		assert_true(header.cut);
 	}
 }

@@ -171,7 +171,8 @@ static bool verdict(const struct search *search)
 		return search->hidden;
 	/* Runtime functions in between do no harm, since blame passes through them anyway. */
 	bool explained = search->runtime || (search->indirect && !search->to->runtime);
-	return search->from->readable && (search->opaque || !explained);
+	bool seen = search->from->readable && !cb_function_is_stub(search->from);
+	return seen && (search->opaque || !explained);
 }
 
 struct cb_error *cb_code_may_hide(struct cb_code *code, struct cb_function *from, uint64_t bias,

@@ -13,12 +13,6 @@ struct cb_code {
 	uint64_t searches;
 };
 
-/* What to add to an address within a spot's module to get the address in its process. */
-static inline uint64_t cb_spot_bias(struct cb_spot spot)
-{
-	return spot.address - spot.site->address;
-}
-
 /* Reads the bytes at a spot. False if they cannot be read. */
 bool cb_code_glance(const struct cb_code *code, struct cb_spot spot, int offset,
 		    uint8_t bytes[CB_GLANCE]);

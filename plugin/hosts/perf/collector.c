@@ -6,16 +6,16 @@
 struct cb_error *cb_collector_init(struct cb_collector *collector, struct cb_profile *profile,
 				   const struct cb_settings *settings, int recording)
 {
-	struct cb_perf_header *header = &collector->header;
+	struct cb_recording *header = &collector->header;
 	collector->profile = profile;
 	collector->settings = settings;
 	collector->sources = (struct cb_perf_sources){ profile, settings, .header = header };
 	collector->symbols.profile = profile;
 	collector->code.symbols = &collector->symbols;
-	collector->unwinder.code = collector->delegations.code = &collector->code;
+	collector->unwinder.code = collector->nesting.code = &collector->code;
 
 	if (recording >= 0)
-		CB_TRY(cb_perf_header_read(header, recording));
+		CB_TRY(cb_recording_read(header, recording));
 	if (settings->topology)
 		CB_TRY(cb_topology_read(&header->topology, settings->topology));
 	/* Where the recording does not say, the programs that perf finds are this machine's. */
@@ -74,13 +74,17 @@ static struct cb_error *add_call(struct cb_collector *collector,
 		sized = probe_value(source, sample, CB_FIELD_COUNT, &count);
 
 	/* A probe that skips hits says nothing about the call before. */
-	if (allocator && stack->at_entry && sample->period == 1) {
+	if (stack->at_entry && sample->period == 1 && cb_may_delegate(function->info)) {
 		struct cb_allocation call = { (uint32_t)sample->tid, source->attr.config, sized,
 					      size * count };
 		bool repeat;
-		CB_TRY(cb_delegations_apply(&collector->delegations, &call, stack, &repeat));
+		CB_TRY(cb_nesting_apply(&collector->nesting, &call, stack, &repeat));
 		if (repeat && !*source->event->name)
 			return NULL;
+	}
+	if (stack->at_entry && source->has_stacks) {
+		collector->entries++;
+		collector->broken += cb_stack_is_broken(stack);
 	}
 	cb_node node;
 	CB_TRY(add_stack(collector, source->event, sample, &node));
@@ -122,7 +126,9 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 	return source->placed ? locate(collector, tree, node, sample) : NULL;
 }
 
-static bool is_too_deep(const struct cb_perf_sample *sample, const struct perf_event_attr *attr)
+/* A chain that strays into data can reach the limit too, but not with a name at its end. */
+static bool is_too_deep(const struct cb_collector *collector, const struct cb_perf_sample *sample,
+			const struct perf_event_attr *attr)
 {
 	uint64_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
 	if (sample->chain_length < limit)
@@ -130,14 +136,17 @@ static bool is_too_deep(const struct cb_perf_sample *sample, const struct perf_e
 	uint64_t addresses = 0;
 	for (uint64_t i = 0; i < sample->chain_length; i++)
 		addresses += sample->chain[i] < (uint64_t)PERF_CONTEXT_MAX;
-	return addresses == limit;
+	const struct cb_frames *frames = &collector->stack.frames;
+	return addresses == limit &&
+	       !cb_profile_info(collector->profile, frames->items[frames->count - 1])
+			->name->unknown;
 }
 
 struct cb_error *cb_collector_add(struct cb_collector *collector, struct cb_perf perf,
 				  const struct cb_perf_sample *sample)
 {
 	const struct cb_perf_source *source;
-	collector->symbols.perf = perf;
+	cb_symbols_begin(&collector->symbols, perf);
 	CB_TRY(cb_perf_sources_get(&collector->sources, sample, perf.calls->attr(perf.context),
 				   &source));
 	if (!source->event)
@@ -148,7 +157,7 @@ struct cb_error *cb_collector_add(struct cb_collector *collector, struct cb_perf
 	probe_value(source, sample, CB_FIELD_FUNCTION, &hit.returned);
 	probe_value(source, sample, CB_FIELD_CALLER, &hit.caller);
 	CB_TRY(cb_unwind(&collector->unwinder, &hit, &collector->stack));
-	collector->too_deep += is_too_deep(sample, &source->attr);
+	collector->too_deep += is_too_deep(collector, sample, &source->attr);
 	return source->probe ? add_call(collector, source, sample)
 			     : add_sample(collector, source, sample);
 }
@@ -172,19 +181,25 @@ static struct cb_error *note_unplaced(const struct cb_collector *collector)
 struct cb_error *cb_collector_finish(struct cb_collector *collector)
 {
 	struct cb_profile *profile = collector->profile;
-	CB_TRY(cb_perf_header_note(&collector->header, profile));
+	CB_TRY(cb_recording_note(&collector->header, profile));
 	CB_TRY(cb_perf_sources_finish(&collector->sources));
+	if (collector->broken > collector->entries / 2)
+		CB_TRY(cb_profile_note(
+			profile, CB_NOTE,
+			"most stacks break off at once; build with symbols and "
+			"-fno-omit-frame-pointer, or record with --call-graph dwarf"));
 	if (collector->too_deep)
 		CB_TRY(cb_profile_note(profile, CB_NOTE,
 				       "%" PRIu64 " stacks lack their outermost frames; raise "
 				       "`sysctl kernel.perf_event_max_stack` to record them",
 				       collector->too_deep));
-	if (collector->delegations.doubtful)
+	if (collector->nesting.doubtful)
 		CB_TRY(cb_profile_note(profile, CB_NOTE,
-				       "%" PRIu64 " calls count as allocations of their own, but "
-				       "may have come from another allocator; add "
-				       "caller=$stack0:u64 to the probes to be sure",
-				       collector->delegations.doubtful));
+				       "calls that count as allocations of their own, but may have "
+				       "come from another "
+				       "allocator: %" PRIu64
+				       "; add caller=$stack0:u64 to the probes to be sure",
+				       collector->nesting.doubtful));
 	return note_unplaced(collector);
 }
 
@@ -192,8 +207,8 @@ void cb_collector_deinit(struct cb_collector *collector)
 {
 	free(collector->stack.frames.items);
 	free(collector->sources.items);
-	cb_delegations_deinit(&collector->delegations);
+	cb_nesting_deinit(&collector->nesting);
 	cb_code_deinit(&collector->code);
 	cb_symbols_deinit(&collector->symbols);
-	cb_perf_header_deinit(&collector->header);
+	cb_recording_deinit(&collector->header);
 }

@@ -2,20 +2,22 @@
 #ifndef CALLBLAME_PERF_COLLECTOR_H
 #define CALLBLAME_PERF_COLLECTOR_H
 
-#include "hosts/perf/delegation.h"
+#include "hosts/perf/nesting.h"
 #include "hosts/perf/sources.h"
 
 /* Zero is ready for cb_collector_init(). It points into itself, and so cannot be moved. */
 struct cb_collector {
 	struct cb_profile *profile;
 	const struct cb_settings *settings;
-	struct cb_perf_header header;
+	struct cb_recording header;
 	struct cb_perf_sources sources;
 	struct cb_symbols symbols;
 	struct cb_code code;
 	struct cb_unwinder unwinder;
-	struct cb_delegations delegations;
+	struct cb_nesting nesting;
 	struct cb_stack stack;
+	uint64_t entries,
+		broken;	   /* hits at a function's entry, and those with no chain to speak of */
 	uint64_t too_deep; /* stacks that the kernel cut */
 	uint64_t unplaced; /* accesses that the topology does not cover */
 };

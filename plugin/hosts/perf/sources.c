@@ -7,7 +7,7 @@
 
 /* A recording in a pipe has no header to read. This machine may still have the same probe, under
  * the same id. */
-static struct cb_error *load_live_format(struct cb_perf_header *header, const char *event,
+static struct cb_error *load_live_format(struct cb_recording *header, const char *event,
 					 uint64_t id)
 {
 	const char *colon = strchr(event, ':');
@@ -42,7 +42,7 @@ static struct cb_probe_format guess_format(const struct cb_perf_sample *sample)
 	return (struct cb_probe_format){ 0 };
 }
 
-static struct cb_error *find_format(struct cb_perf_header *header,
+static struct cb_error *find_format(struct cb_recording *header,
 				    const struct cb_perf_sample *sample,
 				    struct cb_perf_source *source)
 {
@@ -70,13 +70,14 @@ static bool names_caller(const struct cb_perf_sources *sources, const struct cb_
 	       (source->format.fields[CB_FIELD_CALLER].width && sources->settings->recover);
 }
 
-/* Without -g, `top` and `libs` show what perf does. With DWARF stacks their totals would be
- * wrong. */
+/* Without -g, `top`, `libs` and a saved profile hold what perf does. With DWARF stacks their
+ * totals would be wrong. */
 static bool needs_stacks(const struct cb_settings *settings, const struct perf_event_attr *attr)
 {
 	for (size_t i = 0; i < settings->report_count; i++) {
 		enum cb_report report = settings->reports[i];
-		bool flat = report == CB_REPORT_TOP || report == CB_REPORT_LIBS;
+		bool flat = report == CB_REPORT_TOP || report == CB_REPORT_LIBS ||
+			    report == CB_REPORT_PPROF;
 		if (flat ? cb_perf_is_dwarf(attr)
 			 : report != CB_REPORT_NUMA && report != CB_REPORT_SIZES)
 			return true;

@@ -20,7 +20,7 @@ struct cb_perf_source {
 struct cb_perf_sources {
 	struct cb_profile *profile;
 	const struct cb_settings *settings;
-	struct cb_perf_header *header;
+	struct cb_recording *header;
 	struct cb_perf_source *items;
 	size_t count, capacity;
 };

@@ -3,7 +3,7 @@
  * the call before that address does. */
 #include "hosts/perf/stack.h"
 
-#include "hosts/perf/delegation.h"
+#include "readers/perf/delegation.h"
 
 /* A marker after which the chain holds a cookie, and no addresses. */
 #define CONTEXT_DEFERRED ((uint64_t)-640)
@@ -33,17 +33,6 @@ static struct cb_error *resolve(struct walk *walk, uint64_t address, enum cb_add
 			       walk->unwinder->recover ? kind : CB_EXACT_ADDRESS, ret);
 }
 
-/* A stub is in its caller's module; the function that ran is in another. */
-static struct cb_error *push_recovered(struct walk *walk, struct cb_function *function)
-{
-	if (!cb_function_is_stub(function))
-		return push(walk, function->frame);
-	cb_frame frame;
-	struct cb_frame_info info = { .name = function->name };
-	CB_TRY(cb_profile_frame(walk->unwinder->code->symbols->profile, &info, &frame));
-	return push(walk, frame);
-}
-
 /* Whether a call to `callee` is a call to `inner`, by way of a stub or of its other part. */
 static bool stands_for(const struct cb_function *callee, const struct cb_function *inner)
 {
@@ -59,8 +48,9 @@ static bool jumped_on(const struct cb_function *callee, const struct cb_function
 	if (callee->name->unknown)
 		return callee->module && !callee->runtime && !inner->name->unknown;
 	/* libc has several names for one function. */
-	bool alias = cb_function_is_stub(callee) && callee->runtime && inner->runtime;
-	return !alias || cb_delegation(callee, inner) != CB_NEVER;
+	bool alias = cb_function_is_stub(callee) && !callee->name->scoped && callee->runtime &&
+		     inner->runtime;
+	return !alias || cb_delegation(callee->info, inner->info) != CB_NEVER;
 }
 
 /* Adds what ran between the inner function and the return address `outer`. */
@@ -85,7 +75,7 @@ static struct cb_error *bridge(struct walk *walk, struct cb_spot outer)
 					&hidden));
 	if (hidden)
 		CB_TRY(push(walk, walk->unwinder->gap));
-	return push_recovered(walk, callee);
+	return push(walk, callee->recovered);
 }
 
 /* Code that cannot be judged is taken to keep frames, as perf takes it. */

@@ -29,6 +29,13 @@ struct cb_stack {
 	struct cb_spot chain_start; /* the first of them */
 };
 
+/* Whether the chain of a stack at an entry leads nowhere, as it does when some function has put
+ * the frame pointer to other uses. */
+static inline bool cb_stack_is_broken(const struct cb_stack *stack)
+{
+	return !stack->chain_length || stack->chain_start.site->function->name->unknown;
+}
+
 enum cb_belief { CB_UNSURE, CB_NO, CB_YES };
 
 /* Zero, given code, builds exactly perf's chain. */

@@ -1,6 +1,9 @@
-/* An address means another function after dlclose or exec, and perf reports neither. So perf
- * resolves every frame, and the cache only saves the work of interning its answer. */
+/* An address means another function after dlclose or exec, and perf reports neither. So what is
+ * remembered about an address holds only once perf has found the same module in the same place,
+ * for this very sample. */
 #include "hosts/perf/symbols.h"
+
+#include <dlfcn.h>
 
 #include "callblame/elf.h"
 
@@ -54,6 +57,26 @@ static struct cb_error *tell_new_apart(struct cb_profile *profile,
 	return mangled_new(profile, place->module, place->symbol_start, ret);
 }
 
+/* A stub does not say where it leads, but the C library in this process has the same names. */
+static const char *c_library_of(const struct cb_name *name)
+{
+	void *address = dlsym(RTLD_DEFAULT, name->form[CB_FORM_SIMPLE]);
+	Dl_info info;
+	bool found = address && dladdr(address, &info) && cb_module_is_runtime(info.dli_fname);
+	return found ? cb_basename(info.dli_fname) : NULL;
+}
+
+/* A stub is in its caller's module, and the function that ran is in another. That one goes
+ * unnamed, unless only it can show that blame should pass through. */
+static struct cb_error *describe_stub(struct cb_profile *profile, struct cb_function *stub)
+{
+	struct cb_frame_info target = { .name = stub->name };
+	if (!cb_frame_is_runtime(&target))
+		CB_TRY(intern(profile, c_library_of(stub->name), &target.module));
+	stub->runtime |= target.module != NULL;
+	return cb_profile_frame(profile, &target, &stub->recovered);
+}
+
 static struct cb_error *describe(struct cb_profile *profile, const struct cb_perf_place *place,
 				 struct cb_function *function)
 {
@@ -63,13 +86,16 @@ static struct cb_error *describe(struct cb_profile *profile, const struct cb_per
 				       .flags = symbol ? CB_HAS_START : 0 };
 	CB_TRY(cb_profile_function(profile, symbol, place->module, &where, &function->frame));
 	const struct cb_frame_info *info = cb_profile_info(profile, function->frame);
+	function->info = info;
 	function->name = info->name;
 	function->module = info->module;
 	function->start = place->symbol_start;
 	function->length = place->symbol_end - place->symbol_start;
 	function->foreign_isa = !place->is_64_bit || place->in_kernel;
+	function->jitted = place->module && cb_ends_with(place->module, ".map");
 	function->runtime = cb_frame_is_runtime(info);
-	return NULL;
+	function->recovered = function->frame;
+	return cb_function_is_stub(function) ? describe_stub(profile, function) : NULL;
 }
 
 struct cb_error *cb_symbols_function(struct cb_symbols *symbols, const struct cb_perf_place *place,
@@ -114,7 +140,7 @@ static struct cb_error *add_site(struct cb_symbols *symbols, const struct cb_per
 	CB_TRY(intern(symbols->profile, place->symbol, &site.symbol));
 	site.address = place->address + (kind == CB_RETURN_ADDRESS);
 	site.offset = place->symbol_offset + (kind == CB_RETURN_ADDRESS);
-	struct cb_frame_info info = *cb_profile_info(symbols->profile, site.function->frame);
+	struct cb_frame_info info = *site.function->info;
 	if (place->symbol) {
 		info.offset = site.offset;
 		info.flags |= CB_HAS_OFFSET;
@@ -128,28 +154,65 @@ static struct cb_error *add_site(struct cb_symbols *symbols, const struct cb_per
 	return NULL;
 }
 
+static bool is_at(const struct cb_code_site *site, const struct cb_perf_place *place,
+		  enum cb_address_kind kind)
+{
+	return site->address == place->address + (kind == CB_RETURN_ADDRESS) &&
+	       site->function->start == place->symbol_start &&
+	       same_text(site->function->module, place->module) &&
+	       same_text(site->symbol, place->symbol);
+}
+
+static struct cb_error *find_site(struct cb_symbols *symbols, const struct cb_perf_place *place,
+				  enum cb_address_kind kind, struct cb_code_site **ret)
+{
+	const uint64_t key[] = { place->address, kind };
+	uint32_t id;
+	CB_TRY(CB_RESERVE(&symbols->sites, symbols->sites.count + 1));
+	CB_TRY(cb_map_add(&symbols->site_keys, key, sizeof(key), &id));
+	symbols->sites.count = symbols->site_keys.count;
+	struct cb_code_site **list = &symbols->sites.items[id];
+	for (*ret = *list; *ret; *ret = (*ret)->next)
+		if (is_at(*ret, place, kind))
+			return NULL;
+	CB_TRY(add_site(symbols, place, kind, list));
+	*ret = *list;
+	return NULL;
+}
+
+static bool is_anchored(const struct cb_symbols *symbols, struct cb_spot spot)
+{
+	for (size_t i = 0; i < symbols->anchor_count; i++) {
+		struct cb_spot anchor = symbols->anchors[i];
+		if (anchor.site->function->module == spot.site->function->module &&
+		    cb_spot_bias(anchor) == cb_spot_bias(spot))
+			return true;
+	}
+	return false;
+}
+
+/* A JIT's symbol map names scattered pieces of memory, which come and go one by one. */
+static void add_anchor(struct cb_symbols *symbols, struct cb_spot spot)
+{
+	if (symbols->anchor_count < CB_COUNT(symbols->anchors) && spot.site->symbol &&
+	    !spot.site->function->jitted && !is_anchored(symbols, spot))
+		symbols->anchors[symbols->anchor_count++] = spot;
+}
+
 struct cb_error *cb_symbols_spot(struct cb_symbols *symbols, uint64_t address,
 				 enum cb_address_kind kind, struct cb_spot *ret)
 {
+	struct cb_spot *recent =
+		&symbols->recent[kind][cb_mix(address) % CB_COUNT(symbols->recent[kind])];
+	*ret = (struct cb_spot){ recent->address == address ? recent->site : NULL, address };
+	if (ret->site && is_anchored(symbols, *ret))
+		return NULL;
 	struct cb_perf_place place =
 		cb_symbols_place(symbols, address - (kind == CB_RETURN_ADDRESS));
-	uint64_t key = place.address << 1 | kind;
-	uint32_t id;
-	if (!cb_map_find(&symbols->site_keys, &key, sizeof(key), &id)) {
-		CB_TRY(CB_RESERVE(&symbols->sites, symbols->sites.count + 1));
-		CB_TRY(cb_map_add(&symbols->site_keys, &key, sizeof(key), &id));
-		symbols->sites.count++;
-	}
-	struct cb_code_site **list = &symbols->sites.items[id], *site = *list;
-	while (site && !(site->function->start == place.symbol_start &&
-			 same_text(site->function->module, place.module) &&
-			 same_text(site->symbol, place.symbol)))
-		site = site->next;
-	if (!site) {
-		CB_TRY(add_site(symbols, &place, kind, list));
-		site = *list;
-	}
-	*ret = (struct cb_spot){ site, address };
+	if (!ret->site || !is_at(ret->site, &place, kind))
+		CB_TRY(find_site(symbols, &place, kind, &ret->site));
+	*recent = *ret;
+	add_anchor(symbols, *ret);
 	return NULL;
 }
 

@@ -16,12 +16,15 @@ struct cb_edge {
 
 /* One for each symbol, and one for all that has no symbol in each module. */
 struct cb_function {
+	const struct cb_frame_info *info; /* of `frame` */
 	const struct cb_name *name;
 	const char *module; /* NULL where nothing is mapped */
 	uint64_t start, length;
-	cb_frame frame;	  /* with no offset */
-	bool runtime;	  /* part of a standard library or an allocator, or a stub for that */
-	bool foreign_isa; /* 32-bit code, or the kernel's */
+	cb_frame frame;	    /* with no offset */
+	cb_frame recovered; /* for when only a call to it is known */
+	bool runtime;	    /* part of a standard library or an allocator, or a stub for that */
+	bool foreign_isa;   /* 32-bit code, or the kernel's */
+	bool jitted;
 	/* Filled by cb_code_study(). */
 	bool studied, readable;
 	struct cb_shape shape;
@@ -48,17 +51,34 @@ struct cb_spot {
 	uint64_t address;
 };
 
-/* Zero, given a profile and perf, is ready. Functions and sites last as long as it does. */
+/* What to add to an address within a spot's module to get the address in its process. */
+static inline uint64_t cb_spot_bias(struct cb_spot spot)
+{
+	return spot.address - spot.site->address;
+}
+
+/* A return address belongs to the call before it, which may end its function. */
+enum cb_address_kind { CB_EXACT_ADDRESS, CB_RETURN_ADDRESS, CB_ADDRESS_KINDS };
+
+/* Zero, given a profile, is ready. Functions and sites last as long as it does. */
 struct cb_symbols {
 	struct cb_profile *profile;
 	struct cb_perf perf;
 	struct cb_map site_keys, function_keys;
 	CB_ARRAY(struct cb_code_site *) sites;
 	CB_ARRAY(struct cb_function *) functions;
+	struct cb_spot recent[CB_ADDRESS_KINDS][8192]; /* by a hash of the address */
+	/* A spot in each module that perf has placed for the sample at hand. */
+	struct cb_spot anchors[8];
+	size_t anchor_count;
 };
 
-/* A return address belongs to the call before it, which may end its function. */
-enum cb_address_kind { CB_EXACT_ADDRESS, CB_RETURN_ADDRESS };
+/* Comes before anything else for each sample. */
+static inline void cb_symbols_begin(struct cb_symbols *symbols, struct cb_perf perf)
+{
+	symbols->perf = perf;
+	symbols->anchor_count = 0;
+}
 
 struct cb_error *cb_symbols_spot(struct cb_symbols *symbols, uint64_t address,
 				 enum cb_address_kind kind, struct cb_spot *ret);

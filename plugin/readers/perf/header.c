@@ -77,7 +77,7 @@ static void take_text(struct span *span, char *text, size_t size)
 	text[length] = '\0';
 }
 
-static void read_attr(struct cb_perf_header *header, struct span span)
+static void read_attr(struct cb_recording *header, struct span span)
 {
 	struct perf_event_attr attr = { 0 };
 	take_into(&span, &attr, PERF_ATTR_SIZE_VER0);
@@ -145,7 +145,7 @@ static struct cb_error *read_node_memory(struct cb_topology *topology, struct sp
 	return NULL;
 }
 
-static struct cb_error *read_feature(struct cb_perf_header *header, uint64_t feature,
+static struct cb_error *read_feature(struct cb_recording *header, uint64_t feature,
 				     struct span span)
 {
 	struct cb_topology *topology = &header->topology;
@@ -173,7 +173,7 @@ static void add_saturating(uint64_t *sum, uint64_t amount)
 		*sum = UINT64_MAX;
 }
 
-static struct cb_error *read_records(struct cb_perf_header *header, struct span data)
+static struct cb_error *read_records(struct cb_recording *header, struct span data)
 {
 	/* The kernel reports a loss when it has room again, and perf once more at the end. */
 	uint64_t by_kernel = 0, by_perf = 0;
@@ -208,7 +208,7 @@ static struct cb_error *read_records(struct cb_perf_header *header, struct span 
 }
 
 /* `fields` are those after the magic and the header's size. */
-static struct cb_error *read_sections(struct cb_perf_header *header, struct span fields,
+static struct cb_error *read_sections(struct cb_recording *header, struct span fields,
 				      struct span file)
 {
 	uint64_t attr_size = take_u64(&fields);
@@ -240,8 +240,8 @@ static struct cb_error *read_sections(struct cb_perf_header *header, struct span
 	return NULL;
 }
 
-struct cb_error *cb_perf_header_parse(struct cb_perf_header *header, const uint8_t *bytes,
-				      size_t length)
+struct cb_error *cb_recording_parse(struct cb_recording *header, const uint8_t *bytes,
+				    size_t length)
 {
 	struct span file = { bytes, length, false }, fields = file;
 	struct span magic = take(&fields, strlen(CB_PERF_MAGIC));
@@ -252,7 +252,7 @@ struct cb_error *cb_perf_header_parse(struct cb_perf_header *header, const uint8
 	return forget_if_damaged(&header->topology, cb_topology_finish(&header->topology));
 }
 
-struct cb_error *cb_perf_header_read(struct cb_perf_header *header, int fd)
+struct cb_error *cb_recording_read(struct cb_recording *header, int fd)
 {
 	struct stat status;
 	if (fstat(fd, &status))
@@ -263,13 +263,12 @@ struct cb_error *cb_perf_header_read(struct cb_perf_header *header, int fd)
 	void *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return cb_error_os(errno, "cannot read the recording");
-	struct cb_error *err = cb_perf_header_parse(header, bytes, length);
+	struct cb_error *err = cb_recording_parse(header, bytes, length);
 	munmap(bytes, length);
 	return err;
 }
 
-struct cb_error *cb_perf_header_note(const struct cb_perf_header *header,
-				     struct cb_profile *profile)
+struct cb_error *cb_recording_note(const struct cb_recording *header, struct cb_profile *profile)
 {
 	if (header->cut)
 		CB_TRY(cb_profile_note(profile, CB_LOSS,
@@ -282,9 +281,9 @@ struct cb_error *cb_perf_header_note(const struct cb_perf_header *header,
 			       header->lost);
 }
 
-void cb_perf_header_deinit(struct cb_perf_header *header)
+void cb_recording_deinit(struct cb_recording *header)
 {
 	free(header->formats.items);
 	cb_topology_deinit(&header->topology);
-	*header = (struct cb_perf_header){ 0 };
+	*header = (struct cb_recording){ 0 };
 }

@@ -12,7 +12,7 @@
 #define CB_PERF_MAGIC "PERFILE2"
 
 /* Zero is a recording of which nothing is known. */
-struct cb_perf_header {
+struct cb_recording {
 	bool dwarf;	     /* some event's stacks are there only for perf itself to unwind */
 	bool chained_probes; /* some trace event has frame-pointer stacks */
 	bool cut;	     /* it ends before it should */
@@ -23,17 +23,16 @@ struct cb_perf_header {
 };
 
 /* Reads a whole recording. Whatever is damaged or missing in it stays unknown. */
-struct cb_error *cb_perf_header_parse(struct cb_perf_header *header, const uint8_t *bytes,
-				      size_t length);
+struct cb_error *cb_recording_parse(struct cb_recording *header, const uint8_t *bytes,
+				    size_t length);
 
 /* The same for an open regular file, whose position it leaves alone. */
-struct cb_error *cb_perf_header_read(struct cb_perf_header *header, int fd);
+struct cb_error *cb_recording_read(struct cb_recording *header, int fd);
 
 /* Says so if samples were lost or the file is cut. */
-struct cb_error *cb_perf_header_note(const struct cb_perf_header *header,
-				     struct cb_profile *profile);
+struct cb_error *cb_recording_note(const struct cb_recording *header, struct cb_profile *profile);
 
-void cb_perf_header_deinit(struct cb_perf_header *header);
+void cb_recording_deinit(struct cb_recording *header);
 
 /* Whether an event was recorded with --call-graph dwarf. */
 static inline bool cb_perf_is_dwarf(const struct perf_event_attr *attr)

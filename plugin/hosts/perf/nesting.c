@@ -1,0 +1,155 @@
+#include "hosts/perf/nesting.h"
+
+struct cb_last_call {
+	struct cb_allocation call;
+	struct cb_function *function; /* NULL before the first */
+	uint64_t caller;
+	struct cb_frames frames;
+	CB_ARRAY(uint64_t) chain;
+};
+
+static bool same_chain(const struct cb_last_call *last, const struct cb_stack *stack)
+{
+	size_t length = stack->chain_length;
+	return length == last->chain.count &&
+	       (!length || !memcmp(stack->chain, last->chain.items, length * sizeof(uint64_t)));
+}
+
+static bool other_size(const struct cb_allocation *a, const struct cb_allocation *b)
+{
+	return a->sized && b->sized && a->bytes != b->bytes;
+}
+
+/* The return address settles it: it is the outer call's own, or it lies in an allocator. */
+static struct cb_error *nested_by_caller(struct cb_code *code, const struct cb_last_call *last,
+					 const struct cb_allocation *call,
+					 const struct cb_stack *stack, bool *ret)
+{
+	if (stack->caller.address != last->caller) {
+		*ret = stack->caller.site->function->name->allocator &&
+		       (same_chain(last, stack) || cb_stack_is_broken(stack));
+		return NULL;
+	}
+	/* A pointer or a wrapper can reach two allocators in turn from one call site. */
+	struct cb_function *callee;
+	CB_TRY(cb_code_callee(code, stack->caller, &callee));
+	bool direct = callee && callee->name->allocator;
+	*ret = same_chain(last, stack) && (direct || !other_size(&last->call, call));
+	return NULL;
+}
+
+static bool reaches_malloc_only_by(const struct cb_function *owner, const struct cb_function *outer)
+{
+	bool allocates = false;
+	CB_EACH (edge, &owner->edges) {
+		if (!edge->to->name->allocator)
+			continue;
+		if (!cb_same_name(edge->to, outer) &&
+		    (cb_is_new(edge->to->name) || cb_is_allocator(edge->to->name, "malloc")))
+			return false;
+		allocates = true;
+	}
+	return allocates;
+}
+
+/* With no return address, two calls from one function have the same chain as one call inside
+ * another. They differ only in whether that function could have made the second call itself. */
+static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct cb_last_call *last,
+					const struct cb_stack *stack, bool *ret)
+{
+	*ret = false;
+	if (cb_stack_is_broken(stack)) {
+		*ret = cb_is_allocator(last->function->name, "posix_memalign");
+		return NULL;
+	}
+	if (!same_chain(last, stack))
+		return NULL;
+	struct cb_function *owner;
+	CB_TRY(cb_code_callee(nesting->code, stack->chain_start, &owner));
+	if (owner)
+		CB_TRY(cb_code_study(nesting->code, owner, cb_spot_bias(stack->chain_start)));
+	*ret = owner && reaches_malloc_only_by(owner, last->function);
+	nesting->doubtful += !*ret;
+	return NULL;
+}
+
+static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_last_call *last,
+				  const struct cb_allocation *call, const struct cb_stack *stack,
+				  bool *ret)
+{
+	*ret = false;
+	enum cb_delegation delegation =
+		cb_delegation(last->function->info, stack->leaf.site->function->info);
+	if (delegation == CB_NEVER)
+		return NULL;
+	if (stack->caller.site && last->caller)
+		return nested_by_caller(nesting->code, last, call, stack, ret);
+	if (delegation == CB_SOMETIMES)
+		return nested_by_chain(nesting, last, stack, ret);
+	*ret = same_chain(last, stack) || cb_stack_is_broken(stack);
+	return NULL;
+}
+
+static struct cb_error *append(struct cb_frames *frames, const struct cb_frames *more)
+{
+	CB_TRY(CB_RESERVE(frames, frames->count + more->count));
+	memcpy(frames->items + frames->count, more->items, more->count * sizeof(cb_frame));
+	frames->count += more->count;
+	return NULL;
+}
+
+static struct cb_error *nest(const struct cb_last_call *last, struct cb_stack *stack)
+{
+	const struct cb_code_site *caller = stack->caller.site;
+	stack->frames.count = 1;
+	if (caller && stack->caller.address != last->caller && caller->function != last->function)
+		CB_TRY(CB_PUSH(&stack->frames, caller->frame));
+	return append(&stack->frames, &last->frames);
+}
+
+static struct cb_error *remember(struct cb_last_call *last, const struct cb_allocation *call,
+				 const struct cb_stack *stack)
+{
+	last->call = *call;
+	last->function = stack->leaf.site->function;
+	last->caller = stack->caller.address;
+	CB_TRY(CB_RESERVE(&last->chain, stack->chain_length + 1));
+	memcpy(last->chain.items, stack->chain, stack->chain_length * sizeof(uint64_t));
+	last->chain.count = stack->chain_length;
+	last->frames.count = 0;
+	return append(&last->frames, &stack->frames);
+}
+
+struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, const struct cb_allocation *call,
+				  struct cb_stack *stack, bool *repeat)
+{
+	uint32_t id;
+	CB_TRY(CB_RESERVE(&nesting->threads, nesting->threads.count + 1));
+	CB_TRY(cb_map_add(&nesting->tids, &call->tid, sizeof(call->tid), &id));
+	nesting->threads.count = nesting->tids.count;
+	struct cb_last_call *last = &nesting->threads.items[id];
+	const struct cb_function *function = stack->leaf.site->function;
+
+	*repeat = function == last->function && call->probe != last->call.probe &&
+		  same_chain(last, stack) && !other_size(&last->call, call);
+	if (*repeat) {
+		stack->frames.count = 0;
+		return append(&stack->frames, &last->frames);
+	}
+	bool nested = false;
+	if (last->function)
+		CB_TRY(is_nested(nesting, last, call, stack, &nested));
+	if (nested)
+		CB_TRY(nest(last, stack));
+	return remember(last, call, stack);
+}
+
+void cb_nesting_deinit(struct cb_nesting *nesting)
+{
+	CB_EACH (last, &nesting->threads) {
+		free(last->frames.items);
+		free(last->chain.items);
+	}
+	free(nesting->threads.items);
+	cb_map_deinit(&nesting->tids);
+}
