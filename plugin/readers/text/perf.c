@@ -29,6 +29,7 @@ struct perf {
 	CB_ARRAY(struct source *) sources; /* by the id of the name */
 	struct source *latest;
 	struct sample sample;
+	struct cb_perf_tails tails;
 	bool unwound;
 	bool sparse;	  /* headers have few fields, or none */
 	bool has_modules; /* frames end with one */
@@ -70,7 +71,8 @@ static struct cb_error *end_sample(struct perf *perf)
 	bool probe = is_probe(sample);
 	sample->source = NULL;
 	if (probe)
-		return cb_perf_probe_add(perf->text, &source->probe, &sample->hit);
+		return cb_perf_probe_add(perf->text, &source->probe, &perf->tails, &sample->hit,
+					 perf->unwound || source->unwound);
 	cb_node node;
 	struct cb_tree *tree = &source->event->tree;
 	CB_TRY(cb_text_place(perf->text, source->event, &node));
@@ -340,6 +342,7 @@ static void perf_deinit(struct perf *perf)
 	}
 	free(perf->sources.items);
 	cb_map_deinit(&perf->names);
+	cb_perf_tails_deinit(&perf->tails);
 }
 
 static bool has_full_header(struct cb_span preview)

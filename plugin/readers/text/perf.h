@@ -35,7 +35,7 @@ bool cb_perf_is_probe(const struct cb_perf_header *header);
 struct cb_perf_hit {
 	uint64_t caller, size, count; /* the probe's arguments */
 	bool has_caller, has_size, has_count;
-	uint64_t calls;
+	uint64_t calls, tid;
 	/* The leading frames that share the probe's address, and the address of the next. */
 	size_t probed_frames;
 	uint64_t address, next_address;
@@ -60,14 +60,31 @@ struct cb_perf_probe {
 	bool nameless;	     /* a hit had no frame at all */
 };
 
-/* Ends the stack as a hit. */
+struct cb_perf_tails;
+
+/* Ends the stack as a hit. With `unwound`, the stack is known to be whole. */
 struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *probe,
-				   const struct cb_perf_hit *hit);
+				   struct cb_perf_tails *tails, const struct cb_perf_hit *hit,
+				   bool unwound);
 
 /* Moves the hits to `event`. With `unwound`, their stacks are whole whatever the evidence. */
 struct cb_error *cb_perf_probe_finish(struct cb_text *text, const struct cb_perf_probe *probe,
 				      bool unwound, struct cb_event *event);
 
 void cb_perf_probe_deinit(struct cb_perf_probe *probe);
+
+/* Tail calls between allocators: perf_tail.c */
+
+/* Each thread's latest hit on an allocator, in any event. Zero is empty. */
+struct cb_perf_tails {
+	struct cb_map tids;
+	CB_ARRAY(struct cb_perf_last_hit) threads;
+};
+
+/* Adds to a hit's stack the allocators that led to it, so that the allocation counts once. */
+struct cb_error *cb_perf_tails_restore(struct cb_text *text, struct cb_perf_tails *tails,
+				       const struct cb_perf_hit *hit, bool unwound);
+
+void cb_perf_tails_deinit(struct cb_perf_tails *tails);
 
 #endif

@@ -20,7 +20,7 @@ bool cb_perf_is_probe(const struct cb_perf_header *header)
 
 void cb_perf_hit_init(struct cb_perf_hit *hit, const struct cb_perf_header *header, uint64_t calls)
 {
-	*hit = (struct cb_perf_hit){ .calls = calls, .count = 1 };
+	*hit = (struct cb_perf_hit){ .calls = calls, .tid = header->tid, .count = 1 };
 	bool bad_count = false;
 	for (struct cb_span rest = header->rest; !cb_span_empty(rest);) {
 		struct cb_span word = cb_span_word(&rest);
@@ -97,7 +97,8 @@ static struct cb_error *shape_stack(struct cb_text *text, const struct cb_perf_h
 }
 
 struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *probe,
-				   const struct cb_perf_hit *hit)
+				   struct cb_perf_tails *tails, const struct cb_perf_hit *hit,
+				   bool unwound)
 {
 	struct cb_event *event = &probe->hits;
 	bool sized = hit->has_size;
@@ -105,6 +106,7 @@ struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *p
 		weigh(probe, hit);
 	if (text->stack.count) {
 		CB_TRY(shape_stack(text, hit));
+		CB_TRY(cb_perf_tails_restore(text, tails, hit, unwound));
 		const struct cb_name *name =
 			cb_profile_info(text->profile, text->stack.items[0])->name;
 		/* One factor of calloc's size is no size. */
