@@ -51,6 +51,10 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 		return cannot_open(path, errno);
 
 	enum cb_source source = settings->from;
+	/* `perf record --threads` and --kcore make a directory too. */
+	if (S_ISDIR(status.st_mode) && source != CB_SOURCE_UFTRACE &&
+	    !faccessat(fd, "data", F_OK, 0) && faccessat(fd, "info", F_OK, 0))
+		return cb_read_perf_data(profile, settings, path, &lines);
 	if (source == CB_SOURCE_UFTRACE || (source == CB_SOURCE_AUTO && S_ISDIR(status.st_mode)))
 		return cb_read_uftrace(profile, settings, path);
 
