@@ -1,0 +1,58 @@
+# Shared by the tests that record with perf.
+# shellcheck disable=SC2016,SC2034 # $stack0 is perf's, and the variables are for the tests
+
+LIBC=$(realpath "$(gcc -print-file-name=libc.so.6)")
+LIBSTDCXX=$(realpath "$(g++ -print-file-name=libstdc++.so.6)")
+CALLER='caller=$stack0:u64'
+
+# Probes are global to the machine, so each test has a group of its own.
+setup() {
+	unset "${!CALLBLAME_@}"
+	cd "$BATS_TEST_TMPDIR" || return
+	needs_root "recording with perf"
+	GROUP=cbtest_$BASHPID
+	# Keeps copies of the test programs out of ~/.debug.
+	export HOME=$BATS_FILE_TMPDIR
+}
+
+teardown() {
+	if [[ -e $BATS_TEST_TMPDIR/probed ]]; then
+		perf probe -q -d "$GROUP:*" 2>/dev/null || true
+	fi
+}
+
+# probe FILE 'FUNCTION [FIELD...]'...: names each probe after its function.
+probe() {
+	local file=$1 definition name arguments=()
+	shift
+	for definition; do
+		name=${definition%%[ %]*}
+		arguments+=(-a "$GROUP:at_$name=$definition")
+	done
+	touch "$BATS_TEST_TMPDIR/probed"
+	perf probe -q --no-demangle -x "$file" "${arguments[@]}"
+}
+
+# record [FLAG...] PROGRAM...: perf takes a second longer if it watches for BPF programs.
+record() {
+	perf record -q --no-bpf-event "$@"
+}
+
+record_probes() {
+	record -e "$GROUP:*" "$@"
+}
+
+# dlfilter [SETTING...]: the plugin's JSON for perf.data.
+dlfilter() {
+	local setting arguments=()
+	for setting in format=json top=0 "$@"; do
+		arguments+=(--dlarg "$setting")
+	done
+	perf script --dlfilter "$PLUGIN" "${arguments[@]}"
+}
+
+# row TITLE NAME [VALUE] <JSON
+row() {
+	jq -r --arg title "$1" --arg name "$2" --arg value "${3:-calls}" \
+		'.tables[] | select(.title == $title) | .rows[] | select(.name == $name) | .[$value]'
+}

@@ -1,0 +1,180 @@
+# The plugin as a dlfilter, and `callblame perf.data`.
+# shellcheck disable=SC2154 # bats sets stderr
+
+load common
+load perf
+
+setup_file() {
+	compile "$BATS_FILE_TMPDIR/callers" perf_callers.c -O0 -g
+	compile "$BATS_FILE_TMPDIR/busy" perf_busy.c -O0 -g
+}
+
+record_mallocs() {
+	probe "$LIBC" "malloc $CALLER"
+	record_probes "$@" "$BATS_FILE_TMPDIR/callers"
+}
+
+record_busy() {
+	record "$@" "$BATS_FILE_TMPDIR/busy"
+}
+
+MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
+
+@test "perf lists the dlfilter" {
+	cp "$PLUGIN" .
+	has "$(perf script --list-dlfilters | grep callblame.so)" "which of your functions"
+	has "$(perf script -v --list-dlfilters)" "--dlarg"
+}
+
+@test "settings come from the file, the environment and --dlarg, and apply once" {
+	record_mallocs -g
+	printf 'CALLBLAME_WATCH=m=malloc\nCALLBLAME_TOP=1\nCALLBLAME_OUTPUT=out.json\n' >callblame.env
+	export CALLBLAME_FORMAT=json CALLBLAME_EXCLUDE=direct
+	same "$(perf script --dlfilter "$PLUGIN" --dlarg top=2)" ""
+	same "$(rows m <out.json)" "by_pointer=5 helper=3"
+	same "$("$CALLBLAME" --exclude helper)" ""
+	same "$(rows m <out.json)" "direct=7"
+	same "$(total m <out.json)" 14
+}
+
+@test "a bad setting or a failed write is a non-zero status" {
+	record_mallocs -g
+	run -2 --separate-stderr dlfilter tpo=3
+	has "$stderr" "did you mean top"
+	same "$output" ""
+	run ! --separate-stderr dlfilter output=/dev/full
+	has "$stderr" "No space left"
+}
+
+@test "perf's own filters apply" {
+	cp "$BATS_FILE_TMPDIR/callers" one
+	cp one two
+	probe "$LIBC" "malloc $CALLER"
+	record_probes -g sh -c './one; ./two; ./two'
+	same "$(perf script --comms two --dlfilter "$PLUGIN" --dlarg format=json | row malloc direct)" 14
+	same "$("$CALLBLAME" --by process --format json | row malloc direct | xargs)" "7 7 7"
+}
+
+@test "a thinned probe counts its period" {
+	record_mallocs -g -c 4 --no-period
+	same "$(dlfilter | total malloc)" "$(($(perf script -G -F event | wc -l) * 4))"
+}
+
+@test "without -g, reports that need stacks fail with the command that works" {
+	record_busy -e cpu-clock
+	run -2 --separate-stderr dlfilter
+	has "$stderr" "perf record -g"
+	run -2 --separate-stderr "$CALLBLAME" tree
+	has "$stderr" "perf.data: cpu-clock was recorded without stacks"
+	has "$("$CALLBLAME" top)" spin
+}
+
+@test "an event without stacks is left out, and the others are kept apart" {
+	record_busy -e cpu-clock/call-graph=fp/ -e task-clock/call-graph=fp/ -e minor-faults
+	run -0 --separate-stderr dlfilter watch=spin
+	same "$(jq -r '[.tables[].event | split("/")[0]] | sort | join(" ")' <<<"$output")" \
+		"cpu-clock task-clock"
+	has "$stderr" "minor-faults is left out"
+}
+
+@test "DWARF stacks fail in the dlfilter and work in the command" {
+	probe "$LIBC" malloc
+	record_probes --call-graph dwarf "$BATS_FILE_TMPDIR/callers"
+	run -2 --separate-stderr dlfilter
+	has "$stderr" "callblame perf.data"
+	same "$("$CALLBLAME" --format json | rows malloc)" \
+		"direct=7 by_pointer=5 helper=3 above_wrapper=2"
+}
+
+@test "a recording reads alike from a file, a pipe and gzip, however perf wrote it" {
+	record_mallocs -g
+	gzip -k perf.data
+	record_probes -g -z -o packed.data "$BATS_FILE_TMPDIR/callers"
+	record_probes -g -o - "$BATS_FILE_TMPDIR/callers" >stream.data
+	record_probes -g --threads -o folder.data "$BATS_FILE_TMPDIR/callers"
+	same "$("$CALLBLAME" --format json folder.data | rows malloc)" "$MALLOCS"
+	same "$(perf script -i - --dlfilter "$PLUGIN" --dlarg format=json < <(cat stream.data) |
+		rows malloc)" "$MALLOCS"
+	perf probe -q -d "$GROUP:*"
+	local file
+	for file in perf.data perf.data.gz packed.data stream.data; do
+		same "$("$CALLBLAME" --format json $file | rows malloc)" "$MALLOCS"
+		same "$("$CALLBLAME" --format json - < <(cat $file) | rows malloc)" "$MALLOCS"
+	done
+	same "$("$CALLBLAME" --format json perf.data stream.data | total malloc)" 34
+}
+
+@test "lost samples are reported on both routes" {
+	probe "$LIBC" malloc
+	# The program stops perf for a while, and fills the buffer meanwhile.
+	# shellcheck disable=SC2016 # for the inner shell
+	record_probes -g -m 1 sh -c 'kill -STOP $PPID; for i in 1 2 3 4 5 6 7 8 9; do "$0"; done
+		kill -CONT $PPID' "$BATS_FILE_TMPDIR/callers"
+	has "$(dlfilter | jq -r '.warnings[]')" "perf lost"
+	same "$("$CALLBLAME" --format json | jq -r '.warnings[]' | grep -ci lost)" 1
+}
+
+@test "stacks that the kernel cut are reported" {
+	record -g -e cpu-clock/max-stack=2/ "$BATS_FILE_TMPDIR/busy"
+	has "$(dlfilter report=top | jq -r '.warnings[]')" "lack their outermost frames"
+}
+
+@test "a program with no frame pointers gets no wrong name, and a hint" {
+	probe "$LIBC" malloc
+	record_probes -m 4M -g "$(json_program -O2)" "$JSON_FILE" >/dev/null
+	run -0 --separate-stderr dlfilter
+	same "$(row malloc '[unknown]' <<<"$output")" "$(total malloc <<<"$output")"
+	has "$stderr" "-fno-omit-frame-pointer"
+}
+
+@test "a cut recording is an error or says so" {
+	record_busy -g -e cpu-clock
+	local size length
+	size=$(stat -c %s perf.data)
+	for length in 8 50 200 $((size / 2)) $((size - 1000)) $((size - 1)); do
+		head -c $length perf.data >cut.data
+		run --separate-stderr "$CALLBLAME" top cut.data
+		has "0 2" "$status"
+		has "$stderr" "cut short"
+	done
+}
+
+@test "a missing perf, or one that refuses the file, is explained" {
+	record_mallocs -g
+	run -2 --separate-stderr env PATH=/nowhere "$CALLBLAME"
+	has "$stderr" "linux-perf"
+	chown nobody perf.data
+	run -2 --separate-stderr "$CALLBLAME"
+	has "$stderr" "belong to you or to root"
+}
+
+# by_perf_report FILE: "SELF TOTAL NAME" for each named function. Every sample has one period, so
+# a total's percentage gives its count.
+by_perf_report() {
+	perf report -i "$1" --stdio --quiet --children -g none --no-inline --no-demangle -t '|' \
+		-F overhead_children,sample,dso,sym 2>/dev/null |
+		awk -F '|' -v all="$(perf script -i "$1" -G -F event | wc -l)" 'NF > 3 && $4 !~ / 0x?[0-9a-f]* *$/ {
+			split($4, symbol, " ")
+			printf "%d %.0f %s\n", $2, $1 * all / 100, symbol[2]
+		}' | sort
+}
+
+by_top() {
+	"$CALLBLAME" top "$1" --no-recover --names full --top 0 --format json |
+		jq -r '.tables[0].rows[] | select(.name != "[unknown]") | "\(.self) \(.total) \(.name)"' | sort
+}
+
+@test "top equals perf report, with recovery off" {
+	record_busy -g -e cpu-clock:u -c 1000000
+	local ours=' (main|heavy|spin|recurse)$'
+	same "$(by_top perf.data | grep -cE "$ours")" 3
+	same "$(by_top perf.data | grep -E "$ours")" "$(by_perf_report perf.data | grep -E "$ours")"
+}
+
+@test "top equals perf report on a C++ program too" {
+	record -g -e cpu-clock:u -c 100000 "$(json_program -O0)" "$JSON_FILE" 10 >/dev/null
+	by_top perf.data | grep nlohmann | cut -d ' ' -f 1,2 >ours
+	by_perf_report perf.data | grep nlohmann | cut -d ' ' -f 1,2 >perfs
+	(($(wc -l <ours) > 50))
+	diff ours perfs
+}
