@@ -37,8 +37,8 @@ class PageTest(unittest.TestCase):
         self.assertEqual(
             page.cells("malloc"),
             {
-                "wrap": ["90.0%", "90", "3,600"],
-                "invoice": ["10.0%", "10", "50,000"],
+                "wrap": ["90.00%", "90", "3,600"],
+                "invoice": ["10.00%", "10", "50,000"],
                 "Total": ["", "100", "53,600"],
             },
         )

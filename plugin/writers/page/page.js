@@ -230,10 +230,10 @@ class Page {
 		const real = !span.count && box.parent;
 		const match = Boolean(real && matching && matching[box.id]);
 		let fill = palette.plain("neutral");
-		if (this.data.compare)
-			fill = palette.ofChange(span.old, span.size - span.old);
-		else if (match)
+		if (match)
 			fill = palette.plain("match");
+		else if (this.data.compare)
+			fill = palette.ofChange(span.old, span.size - span.old);
 		else if (real)
 			fill = palette.ofFunction(this.forest.functions[box.id]);
 		const label = span.count ? "" : this.nameOf(span);

@@ -1,5 +1,5 @@
 // The caller tables.
-/* global element, formatNumber, formatPercent */
+/* global element, formatNumber */
 /* exported CallerTable */
 "use strict";
 
@@ -10,16 +10,18 @@ function cellElement(column, cell) {
 	if (cell === null)
 		return element("td", "");
 	if (column.unit === "percent")
-		return element("td", "percent", formatPercent(Number(cell)));
+		return element("td", "percent", `${cell}%`);
 	const sign = { "+": ["more", "+"], "-": ["less", "−"] }[cell[0]];
 	if (sign)
 		return element("td", sign[0], sign[1] + formatNumber(cell.slice(1), column.unit));
 	return element("td", "", formatNumber(cell, column.unit));
 }
 
-// The class and the function stand out from the namespaces.
+// The class and the function come first, and the namespaces after if there is room.
+// A chain of callers stays as it is.
 function nameElement(name) {
-	const scopes = name.slice(0, name.search(/[<(]|$/)).split("::").slice(0, -2);
+	const head = name.includes(" <- ") ? "" : name.slice(0, name.search(/[<( ]|$/));
+	const scopes = head.split("::").slice(0, -2);
 	const outer = scopes.map((scope) => `${scope}::`).join("");
 	const made = element("div", "name", element("span", "", name.slice(outer.length)));
 	if (outer)
@@ -81,7 +83,7 @@ class CallerTable {
 		name.classList.toggle("match", Boolean(this.matches) && this.matches(row.name));
 		const bar = element("div", "bar");
 		bar.style.width = `${(100 * row.rank) / this.largest}%`;
-		const made = this.choosable(row, element("td", "", name, bar), row.cells);
+		const made = this.choosable(row, element("td", "", name, element("div", "track", bar)), row.cells);
 		const change = made.querySelector(".more, .less");
 		if (change)
 			bar.classList.add(change.className);
