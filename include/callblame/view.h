@@ -39,6 +39,11 @@ static inline const struct cb_frame_info *cb_view_info(const struct cb_views *vi
 struct cb_error *cb_view_value(const struct cb_views *views, const struct cb_view *view,
 			       enum cb_report report, enum cb_value *ret);
 
+/* Sets *ret to a new array that is true for the nodes beneath a call that has a size. Their bytes
+ * are a part of that call's, as when operator new calls malloc. */
+struct cb_error *cb_view_inner(const struct cb_views *views, const struct cb_view *view,
+			       bool **ret);
+
 /* What makes two frames the same node of an outline. */
 enum cb_outline_key {
 	CB_KEY_NAME,	 /* the name, in the form that NAMES asks for */

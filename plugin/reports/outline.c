@@ -96,11 +96,12 @@ static struct cb_error *add_node(struct builder *builder, const struct cb_frame_
 	return cb_tree_child(&builder->outline->tree, parent, id, ret);
 }
 
-/* Sets inner[node] for the nodes beneath a call that has a size. Their bytes are a part of that
- * call's, as when operator new calls malloc. */
-static void mark_inner(const struct cb_views *views, const struct cb_view *view, bool *sized,
-		       bool *inner)
+struct cb_error *cb_view_inner(const struct cb_views *views, const struct cb_view *view, bool **ret)
 {
+	CB_AUTO_FREE bool *sized = calloc(view->tree.count + 1, sizeof(*sized));
+	bool *inner = *ret = sized ? calloc(view->tree.count + 1, sizeof(*inner)) : NULL;
+	if (!inner)
+		return &cb_no_memory;
 	const struct cb_link *links = view->tree.links;
 	for (cb_node node = 1; node < view->tree.count; node++)
 		if (cb_view_info(views, view, node)->kind == CB_FRAME_SIZE)
@@ -111,6 +112,7 @@ static void mark_inner(const struct cb_views *views, const struct cb_view *view,
 			inner[parent] ||
 			(sized[parent] && !cb_frame_is_label(cb_view_info(views, view, node)));
 	}
+	return NULL;
 }
 
 struct cb_error *cb_outline_init(struct cb_outline *outline, const struct cb_views *views,
@@ -122,14 +124,13 @@ struct cb_error *cb_outline_init(struct cb_outline *outline, const struct cb_vie
 	if (key != CB_KEY_NAME && key != CB_KEY_FOLDED)
 		CB_TRY(learn_libraries(&builder, view));
 
-	CB_AUTO_FREE bool *sized = calloc(tree->count + 1, sizeof(*sized));
-	CB_AUTO_FREE bool *inner = calloc(tree->count + 1, sizeof(*inner));
+	CB_AUTO_FREE bool *inner = NULL;
+	CB_TRY(cb_view_inner(views, view, &inner));
 	/* Where each node's own values go: a folded stack's leaf has no offset. */
 	CB_AUTO_FREE cb_node *leaf_of = calloc(tree->count + 1, sizeof(*leaf_of));
 	cb_node *node_of = outline->node_of = calloc(tree->count + 1, sizeof(*node_of));
-	if (!sized || !inner || !leaf_of || !node_of)
+	if (!leaf_of || !node_of)
 		return &cb_no_memory;
-	mark_inner(views, view, sized, inner);
 
 	bool offsets = key == CB_KEY_FOLDED && views->settings->granularity == CB_EACH_ADDRESS;
 	for (cb_node node = 0; node < tree->count; node++) {

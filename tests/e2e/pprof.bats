@@ -96,6 +96,15 @@ our_top() {
 	has "$(go tool pprof -top saved.pb.gz)" "Type: bytes"
 }
 
+@test "Go counts the bytes of nested allocators once" {
+	options=(--watch 'wrap@arg1, malloc' --format json)
+	uftrace record -A wrap@arg1 -A malloc@arg1 "$BATS_FILE_TMPDIR/shop"
+	"$CALLBLAME" pprof "${options[@]}" -o saved.pb.gz uftrace.data
+	has "$(go tool pprof -top -sample_index=bytes -unit=B saved.pb.gz)" "of 53600B total"
+	same "$("$CALLBLAME" "${options[@]}" saved.pb.gz | total wrap bytes)" 3600
+	same "$("$CALLBLAME" "${options[@]}" saved.pb.gz | total malloc bytes)" 53600
+}
+
 @test "Go's CPU profile reads as it does in Go" {
 	cpu=$BATS_FILE_TMPDIR/cpu.pb.gz
 	has "$(our_top "$cpu")" "main.spin"

@@ -7,6 +7,9 @@
 struct column {
 	const struct cb_event *event;
 	enum cb_value value;
+	/* Bytes that an outer call holds too. They stand apart because pprof adds all it is given.
+	 */
+	bool inner;
 };
 
 struct writer {
@@ -68,8 +71,12 @@ static struct cb_error *add_columns(struct writer *writer, const struct cb_view 
 		if (view->tree.sums[value] > INT64_MAX)
 			return cb_error_new("cannot save: the total of %s is past pprof's 63 bits",
 					    cb_value_names[value]);
-		if (view->tree.values[value])
-			CB_TRY(CB_PUSH(&writer->columns, (struct column){ view->event, value }));
+		if (!view->tree.values[value])
+			continue;
+		CB_TRY(CB_PUSH(&writer->columns, (struct column){ view->event, value, false }));
+		if (value == CB_BYTES && view->event->kind != CB_EVENT_SAMPLED)
+			CB_TRY(CB_PUSH(&writer->columns,
+				       (struct column){ view->event, value, true }));
 	}
 	return NULL;
 }
@@ -88,7 +95,7 @@ static struct cb_error *write_column(struct writer *writer, size_t index, int64_
 			       *event->name ? event->name : cb_pprof_kinds[event->kind]);
 		cb_buf_puts(&writer->text, ":");
 	}
-	cb_buf_puts(&writer->text, cb_value_names[column->value]);
+	cb_buf_puts(&writer->text, column->inner ? "inner_bytes" : cb_value_names[column->value]);
 	CB_TRY(take_text(writer, name));
 
 	const char *unit = column->value == CB_TIME    ? "nanoseconds"
@@ -251,12 +258,13 @@ static struct cb_error *collect_stack(struct writer *writer, const struct cb_tre
 }
 
 static struct cb_error *write_sample(struct writer *writer, const struct cb_view *view,
-				     cb_node node)
+				     cb_node node, bool inner)
 {
 	bool zero = true;
 	for (size_t index = 0; index < writer->columns.count; index++) {
 		const struct column *column = &writer->columns.items[index];
-		bool own = column->event == view->event;
+		bool own = column->event == view->event &&
+			   (column->value != CB_BYTES || column->inner == inner);
 		writer->values[index] =
 			own ? (int64_t)cb_tree_self(&view->tree, node, column->value) : 0;
 		zero &= !writer->values[index];
@@ -312,8 +320,11 @@ struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views)
 	writer.values = calloc(writer.columns.count + 1, sizeof(int64_t));
 	if (!writer.location_of || !writer.values)
 		return &cb_no_memory;
-	CB_EACH (view, views)
+	CB_EACH (view, views) {
+		CB_AUTO_FREE bool *inner = NULL;
+		CB_TRY(cb_view_inner(views, view, &inner));
 		for (cb_node node = 0; node < view->tree.count; node++)
-			CB_TRY(write_sample(&writer, view, node));
+			CB_TRY(write_sample(&writer, view, node, inner[node]));
+	}
 	return cb_records_finish(&writer.records);
 }
