@@ -37,10 +37,12 @@ static size_t skip_group(const char *text, size_t at)
 {
 	size_t round = 0, angle = 0;
 	do {
-		size_t operator_length = cb_cxx_operator(text, at);
+		at += strcspn(text + at, "(){}<>");
 		char c = text[at];
-		if (operator_length)
-			at += operator_length - 1;
+		size_t operator_length =
+			at >= 8 && text[at - 1] == 'r' ? cb_cxx_operator(text, at - 8) : 0;
+		if (operator_length > 8)
+			at += operator_length - 9;
 		else if (!c || ((c == ')' || c == '}') && !round))
 			return 0;
 		else if (c == '(' || c == '{')
@@ -59,14 +61,12 @@ static size_t skip_group(const char *text, size_t at)
 /* Copies a range less the groups that `open` starts within it. */
 static void add_without(struct cb_buf *buf, const char *text, size_t at, size_t end, char open)
 {
-	for (size_t first = at; at < end;) {
-		size_t past = at > first && text[at] == open ? skip_group(text, at) : 0;
-		if (!past && at > first && text[at] == open)
-			past = end;
-		if (past)
-			at = past;
-		else
-			cb_buf_add(buf, &text[at++], 1);
+	for (size_t from = at + 1; at < end; from = at) {
+		const char *group = memchr(text + from, open, end - from);
+		size_t stop = group ? (size_t)(group - text) : end;
+		cb_buf_add(buf, text + at, stop - at);
+		at = group ? skip_group(text, stop) : end;
+		at = at ? at : end;
 	}
 }
 
@@ -185,7 +185,9 @@ static bool scan_step(struct scan *scan)
 		scan->result->parameters = NULL;
 		return here[1] == ':' && here[2] && take(scan, scan->at + 2, 0);
 	default:
-		return (is_word(*here) || strchr("~*&", *here)) && take(scan, scan->at + 1, 0);
+		while (is_word(here[length]))
+			length++;
+		return take(scan, scan->at + (strchr("~*&", *here) ? 1 : length), 0);
 	}
 }
 

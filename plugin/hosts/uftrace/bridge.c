@@ -137,7 +137,7 @@ static struct cb_error *switch_to(struct cb_bridge *bridge, const struct cb_brid
 		return NULL;
 
 	const struct cb_uf_space *before = thread->space;
-	bool first = !thread->shadow.nodes;
+	bool first = !thread->shadow.calls;
 	thread->space = cb_uf_space_at(thread->task->process, record->time, &thread->until);
 	if (before && thread->space && before->image == thread->space->image)
 		return NULL;
@@ -152,7 +152,7 @@ static struct cb_error *advance(struct cb_bridge *bridge, const struct cb_bridge
 				bool exit, uint32_t *ret)
 {
 	struct cb_bridge_thread *thread = bridge->current;
-	if (bridge->timed && thread->running != thread->shadow.nodes[0] &&
+	if (bridge->timed && thread->running != thread->shadow.calls[0].node &&
 	    record->time > thread->time)
 		CB_TRY(cb_tree_add(&bridge->event->tree, thread->running, CB_TIME,
 				   record->time - thread->time));
@@ -198,8 +198,8 @@ struct cb_error *cb_bridge_entry(struct cb_bridge *bridge, const struct cb_bridg
 	thread->lost = function->role == CB_UF_JUMPS && !bridge->anchored;
 
 	CB_TRY(cb_shadow_seek(shadow, &bridge->session.profile, tree, depth));
-	CB_TRY(cb_tree_child(tree, shadow->nodes[depth], function->frame, ret));
-	thread->running = shadow->nodes[++shadow->open] = *ret;
+	CB_TRY(cb_tree_child(tree, cb_shadow_top(shadow), function->frame, ret));
+	thread->running = shadow->calls[++shadow->open].node = *ret;
 	return cb_tree_add(tree, *ret, CB_CALLS, 1);
 }
 
@@ -218,7 +218,7 @@ struct cb_error *cb_bridge_exit(struct cb_bridge *bridge, const struct cb_bridge
 		thread->shadow.open = 0;
 	CB_TRY(cb_shadow_seek(&thread->shadow, &bridge->session.profile, &bridge->event->tree,
 			      depth));
-	thread->running = thread->shadow.nodes[depth];
+	thread->running = cb_shadow_top(&thread->shadow);
 	return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* A worker's private table from two numbers to one, so that the shared tree is rarely locked. */
+/* A worker's private table from two numbers to one, so that the shared tree is rarely locked.
+ * A key is a result of cb_mix(), which loses no bits; the key alone places an entry. */
 #ifndef CALLBLAME_UFTRACE_CACHE_H
 #define CALLBLAME_UFTRACE_CACHE_H
 
@@ -21,8 +22,7 @@ struct cb_error *cb_cache_reset(struct cb_cache *cache);
 static inline struct cb_cache_slot *cb_cache_slot(const struct cb_cache *cache, uint64_t key,
 						  uint32_t owner)
 {
-	for (size_t at = (key * UINT64_C(0x9e3779b97f4a7c15) >> 32) + owner * (size_t)0x9e37;;
-	     at++) {
+	for (size_t at = key;; at++) {
 		struct cb_cache_slot *slot = &cache->slots[at & cache->mask];
 		if (__builtin_expect(slot->key == key && slot->owner == owner, 1) || !slot->value)
 			return slot;

@@ -4,12 +4,12 @@ struct cb_error *cb_uf_forks_add(struct cb_uf_forks *forks, const struct cb_uf_t
 				 uint64_t time, uint64_t mark, const struct cb_shadow *shadow)
 {
 	CB_TRY(CB_RESERVE(forks, forks->count + 1));
-	size_t size = (shadow->open + 1) * sizeof(cb_node);
-	struct cb_uf_fork *fork = malloc(sizeof(*fork) + size);
+	struct cb_uf_fork *fork = malloc(sizeof(*fork) + (shadow->open + 1) * sizeof(cb_node));
 	if (!fork)
 		return &cb_no_memory;
 	*fork = (struct cb_uf_fork){ task, time, UINT64_MAX, mark, shadow->open };
-	memcpy(fork->nodes, shadow->nodes, size);
+	for (uint32_t i = 0; i <= shadow->open; i++)
+		fork->nodes[i] = shadow->calls[i].node;
 	forks->items[forks->count++] = fork;
 	return NULL;
 }

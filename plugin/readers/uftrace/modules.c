@@ -104,6 +104,8 @@ static struct cb_error *read_symbol(void *context, char *line)
 		CB_TRY(cb_map_text(exported ? &module->exports : &module->texts, name, strlen(name),
 				   &symbol.name));
 	}
+	module->unsorted |=
+		symbol.line && symbol.start < module->symbols.items[symbol.line - 1].start;
 	return CB_PUSH(&module->symbols, symbol);
 }
 
@@ -124,7 +126,8 @@ struct cb_error *cb_uf_module_load(const struct cb_uf_modules *modules, struct c
 	CB_TRY(cb_read_whole_lines(module->symbol_file, read_symbol, module));
 
 	/* Keep the first function at each address, once the other lines have given it an end. */
-	CB_SORT(&module->symbols, compare_symbols);
+	if (module->unsorted)
+		CB_SORT(&module->symbols, compare_symbols);
 	struct cb_uf_symbol *symbols = module->symbols.items;
 	size_t kept = 0;
 	for (size_t i = 0; i < module->symbols.count; i++) {

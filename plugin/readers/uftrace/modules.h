@@ -17,7 +17,7 @@ struct cb_uf_symbol {
 
 struct cb_uf_module {
 	const char *path, *build_id;
-	bool loaded, debug_loaded;
+	bool loaded, debug_loaded, unsorted;
 	char *symbol_file; /* NULL if the recording has none */
 	CB_ARRAY(struct cb_uf_symbol) symbols;
 	struct cb_map exports, texts;

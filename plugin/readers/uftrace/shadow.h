@@ -4,12 +4,22 @@
 
 #include "callblame/profile.h"
 
-/* nodes[0] is the thread's root, and nodes[d + 1] is the call at depth d. */
+struct cb_shadow_call {
+	cb_node node;
+	uint64_t key; /* for the reader's cache: a hash of the path here */
+};
+
+/* calls[0] is the thread's root, and calls[d + 1] is the call at depth d. */
 struct cb_shadow {
-	cb_node *nodes;
+	struct cb_shadow_call *calls;
 	size_t capacity;
 	uint32_t open; /* how many calls are known to be open */
 };
+
+static inline cb_node cb_shadow_top(const struct cb_shadow *shadow)
+{
+	return shadow->calls[shadow->open].node;
+}
 
 /* Empties a zeroed or used stack. */
 struct cb_error *cb_shadow_reset(struct cb_shadow *shadow, cb_node root);

@@ -38,19 +38,17 @@ static void walk_deinit(struct walk *walk)
 
 /* Takes the plain records that follow: an entry one deeper into a known context, or the exit of
  * the innermost call. Nearly all are, so this loop is the reader's speed. */
-static void run(struct walk *walk)
+static __attribute__((noinline)) void run(struct walk *walk)
 {
 	const struct cb_uf_worker *worker = walk->worker;
 	const struct cb_cache children = worker->children;
 	struct cb_uf_counts *counts = worker->counts.items;
 	const char *at = walk->at, *last = walk->end - sizeof(struct cb_uf_record);
-	uint64_t time = walk->time, horizon = MIN(walk->until, time + LONGEST_WAIT),
-		 tag = worker->tag;
-	cb_node *top = walk->shadow.nodes + walk->shadow.open, node = *top;
-	const cb_node *floor = walk->shadow.nodes + walk->floor;
-	const cb_node *ceiling =
-		walk->shadow.nodes + MIN(walk->shadow.capacity - 1,
-					 MIN(worker->recording->info.max_stack, CB_UF_DEPTHS) - 1);
+	uint64_t time = walk->time, horizon = MIN(walk->until, time + LONGEST_WAIT);
+	struct cb_shadow_call *calls = walk->shadow.calls, *top = calls + walk->shadow.open;
+	size_t deepest = MIN(worker->recording->info.max_stack, CB_UF_DEPTHS);
+	const struct cb_shadow_call *floor = calls + walk->floor;
+	const struct cb_shadow_call *ceiling = calls + MIN(walk->shadow.capacity, deepest) - 1;
 	/* The low 16 bits of the next record, if it is an entry. */
 	uint32_t entry = walk->shadow.open << CB_UF_DEPTH_SHIFT | CB_UF_MAGIC;
 	const uint32_t level = 1 << CB_UF_DEPTH_SHIFT;
@@ -58,21 +56,21 @@ static void run(struct walk *walk)
 	for (; at <= last; at += sizeof(struct cb_uf_record)) {
 		struct cb_uf_record record;
 		memcpy(&record, at, sizeof(record));
-		uint64_t elapsed = record.time - time;
-		if (elapsed >= horizon - time)
+		if (record.time < time || record.time >= horizon)
 			break;
 		if ((uint16_t)record.word == entry) {
-			cb_node child = cb_cache_get(
-				&children, tag | record.word >> CB_UF_ADDRESS_SHIFT, node);
+			uint64_t key = cb_uf_path_key(top->key, worker->tag,
+						      record.word >> CB_UF_ADDRESS_SHIFT);
+			cb_node child = cb_cache_get(&children, key, top->node);
 			if ((int32_t)child <= 0 || top >= ceiling)
 				break;
-			counts[node].time += elapsed;
+			counts[top->node].time += record.time - time;
 			counts[child].calls++;
-			*++top = node = child;
+			*++top = (struct cb_shadow_call){ child, key };
 			entry += level;
 		} else if ((uint16_t)record.word == entry - level + CB_UF_EXIT && top > floor) {
-			counts[node].time += elapsed;
-			node = *--top;
+			counts[top->node].time += record.time - time;
+			top--;
 			entry -= level;
 		} else {
 			break;
@@ -81,7 +79,7 @@ static void run(struct walk *walk)
 	}
 	walk->at = at;
 	walk->time = time;
-	walk->shadow.open = (uint32_t)(top - walk->shadow.nodes);
+	walk->shadow.open = (uint32_t)(top - calls);
 }
 
 static struct cb_error *stop(struct walk *walk, const char *why)
@@ -163,8 +161,7 @@ static struct cb_error *seek(struct walk *walk, uint32_t depth)
 	return cb_uf_worker_cover(worker);
 }
 
-static struct cb_error *play_role(struct walk *walk, struct cb_uf_record record, uint64_t address,
-				  cb_node *node)
+static struct cb_error *play_role(struct walk *walk, struct cb_uf_record record, uint64_t address)
 {
 	struct cb_uf_worker *worker = walk->worker;
 	struct cb_uf_forks *forks = &worker->recording->forks;
@@ -186,23 +183,31 @@ static struct cb_error *play_role(struct walk *walk, struct cb_uf_record record,
 	} else {
 		uint32_t depth = walk->shadow.open;
 		walk->shadow.open = 0;
-		CB_TRY(seek(walk, depth));
-		CB_TRY(cb_uf_worker_child(worker, walk->shadow.nodes[depth], address, node));
+		return seek(walk, depth);
 	}
-	*node &= ~CB_UF_HAS_ROLE;
 	return NULL;
+}
+
+static struct cb_error *find_call(struct walk *walk, uint64_t address, struct cb_shadow_call *ret)
+{
+	const struct cb_shadow_call *caller = &walk->shadow.calls[walk->shadow.open];
+	ret->key = cb_uf_path_key(caller->key, walk->worker->tag, address);
+	return cb_uf_worker_child(walk->worker, caller->node, ret->key, address, &ret->node);
 }
 
 static struct cb_error *enter(struct walk *walk, struct cb_uf_record record, uint64_t address)
 {
 	struct cb_uf_worker *worker = walk->worker;
 	struct cb_shadow *shadow = &walk->shadow;
-	cb_node node;
-	CB_TRY(cb_uf_worker_child(worker, shadow->nodes[shadow->open], address, &node));
-	if (node & CB_UF_HAS_ROLE)
-		CB_TRY(play_role(walk, record, address, &node));
-	shadow->nodes[++shadow->open] = node;
-	worker->counts.items[node].calls++;
+	struct cb_shadow_call call;
+	CB_TRY(find_call(walk, address, &call));
+	if (call.node & CB_UF_HAS_ROLE) {
+		CB_TRY(play_role(walk, record, address));
+		CB_TRY(find_call(walk, address, &call)); /* the role may have changed the caller */
+		call.node &= ~CB_UF_HAS_ROLE;
+	}
+	shadow->calls[++shadow->open] = call;
+	worker->counts.items[call.node].calls++;
 	worker->at_limit |= shadow->open >= worker->recording->info.max_stack;
 	return NULL;
 }
@@ -248,8 +253,7 @@ static struct cb_error *take_call(struct walk *walk, struct cb_uf_record record)
 	walk->carrier = carrier;
 
 	if (record.time > walk->time) {
-		worker->counts.items[walk->shadow.nodes[walk->shadow.open]].time +=
-			record.time - walk->time;
+		worker->counts.items[cb_shadow_top(&walk->shadow)].time += record.time - walk->time;
 		walk->time = record.time;
 	}
 	if (walk->fork)
@@ -265,7 +269,7 @@ static struct cb_error *take_call(struct walk *walk, struct cb_uf_record record)
 	if (!carrier || !carrier->payloads[0].size_item ||
 	    __builtin_mul_overflow(factors[0], factors[1], &size))
 		return NULL;
-	return cb_uf_worker_size(worker, walk->shadow.nodes[walk->shadow.open], size);
+	return cb_uf_worker_size(worker, cb_shadow_top(&walk->shadow), size);
 }
 
 /* Any one record, which may be the first sign that the payload before it was misread. */
@@ -336,7 +340,7 @@ static struct cb_error *finish(struct walk *walk)
 	/* One past the open calls is the last that returned; newer uftraces let pthread_exit
 	 * return. */
 	for (size_t depth = 1; depth < MIN(walk->shadow.open + 2, walk->shadow.capacity); depth++) {
-		cb_node node = walk->shadow.nodes[depth];
+		cb_node node = walk->shadow.calls[depth].node;
 		const struct cb_name *name =
 			node ? cb_profile_info(worker->recording->profile,
 					       worker->event->tree.links[node].frame)

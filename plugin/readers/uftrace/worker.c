@@ -28,7 +28,8 @@ struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb
 struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
 				       const struct cb_uf_function **ret)
 {
-	uint32_t id = cb_cache_get(&worker->function_ids, worker->tag | address, 0);
+	uint64_t key = cb_mix(worker->tag | address);
+	uint32_t id = cb_cache_get(&worker->function_ids, key, 0);
 	if (id) {
 		*ret = worker->functions.items[id - 1];
 		return NULL;
@@ -36,14 +37,13 @@ struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t add
 	CB_UF_LOCKED(worker);
 	CB_TRY(cb_uf_function_at(worker->recording, worker->space, address, ret));
 	CB_TRY(CB_PUSH(&worker->functions, *ret));
-	return cb_cache_put(&worker->function_ids, worker->tag | address, 0,
-			    (uint32_t)worker->functions.count);
+	return cb_cache_put(&worker->function_ids, key, 0, (uint32_t)worker->functions.count);
 }
 
-struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t address,
-				    cb_node *ret)
+struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t key,
+				    uint64_t address, cb_node *ret)
 {
-	if ((*ret = cb_cache_get(&worker->children, worker->tag | address, parent)))
+	if ((*ret = cb_cache_get(&worker->children, key, parent)))
 		return NULL;
 	const struct cb_uf_function *function;
 	CB_TRY(cb_uf_worker_function(worker, address, &function));
@@ -51,20 +51,21 @@ struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent,
 	CB_TRY(cb_tree_child(&worker->event->tree, parent, function->frame, ret));
 	CB_TRY(cb_uf_worker_cover(worker));
 	*ret |= function->role ? CB_UF_HAS_ROLE : 0;
-	return cb_cache_put(&worker->children, worker->tag | address, parent, *ret);
+	return cb_cache_put(&worker->children, key, parent, *ret);
 }
 
 struct cb_error *cb_uf_worker_size(struct cb_uf_worker *worker, cb_node node, uint64_t size)
 {
 	if (!worker->size_ids.slots)
 		CB_TRY(cb_cache_reset(&worker->size_ids));
-	uint32_t id = cb_cache_get(&worker->size_ids, size, node);
+	uint64_t key = cb_mix(cb_mix(node) + size);
+	uint32_t id = cb_cache_get(&worker->size_ids, key, node);
 	if (id) {
 		worker->sizes.items[id - 1].calls++;
 		return NULL;
 	}
 	CB_TRY(CB_PUSH(&worker->sizes, (struct cb_uf_sized){ node, size, 1 }));
-	return cb_cache_put(&worker->size_ids, size, node, (uint32_t)worker->sizes.count);
+	return cb_cache_put(&worker->size_ids, key, node, (uint32_t)worker->sizes.count);
 }
 
 struct cb_error *cb_uf_worker_flush(struct cb_uf_worker *worker)

@@ -48,6 +48,13 @@ static inline void cb_uf_unlock(pthread_mutex_t **lock)
 	__attribute__((cleanup(cb_uf_unlock), unused)) pthread_mutex_t *held =                     \
 		(pthread_mutex_lock((worker)->lock), (worker)->lock)
 
+/* A call's key in `children`, from its caller's. Since it comes from the records alone, and not
+ * from the last lookup's result, the processor can have many lookups under way. */
+static inline uint64_t cb_uf_path_key(uint64_t caller_key, uint64_t tag, uint64_t address)
+{
+	return cb_mix(caller_key + (tag | address));
+}
+
 /* Addresses are looked up in this space from now on. Needs the lock. */
 struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb_uf_space *space);
 
@@ -60,9 +67,9 @@ static inline struct cb_error *cb_uf_worker_cover(struct cb_uf_worker *worker)
 /* These take the lock themselves, if they must. */
 struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
 				       const struct cb_uf_function **ret);
-/* *ret may have CB_UF_HAS_ROLE set. */
-struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t address,
-				    cb_node *ret);
+/* `key` is from cb_uf_path_key(). *ret may have CB_UF_HAS_ROLE set. */
+struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t key,
+				    uint64_t address, cb_node *ret);
 struct cb_error *cb_uf_worker_size(struct cb_uf_worker *worker, cb_node node, uint64_t size);
 
 /* Reads one task's records. */
