@@ -177,7 +177,7 @@ static struct cb_error *explain_failure(const struct job *job, int status, const
 static struct cb_error *pass_on(const struct job *job, const char *said)
 {
 	bool lost = strcasestr(said, "lost");
-	if (!*said || (lost && job->header.lost))
+	if (!*said || job->header.cut || (lost && job->header.lost))
 		return NULL;
 	return cb_profile_note(job->profile, lost ? CB_LOSS : CB_NOTE, "perf says: %s", said);
 }
@@ -200,7 +200,10 @@ static struct cb_error *run_perf(struct job *job)
 		err = read_said(errors, &said);
 	/* Whichever side fails first makes the other fail too. */
 	bool hung_up = !err && unread && WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE;
-	if (!err && status && !hung_up)
+	/* perf fails where a recording is cut, but what came before is worth having. */
+	bool partial = !err && !unread && job->header.cut && WIFEXITED(status) &&
+		       job->profile->events.count;
+	if (!err && status && !hung_up && !partial)
 		err = explain_failure(job, status, &said);
 	if (!err)
 		return unread ? unread : pass_on(job, cb_buf_text(&said.by_perf));

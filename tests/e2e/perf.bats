@@ -137,6 +137,25 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 		has "0 2" "$status"
 		has "$stderr" "cut short"
 	done
+	has "$output" spin
+}
+
+@test "Ctrl-C gives a result that says it is partial" {
+	record -g -e cpu-clock:u -c 20000 -m 8 -o - "$(json_program -O0)" "$JSON_FILE" 100 >stream.data
+	mkfifo pipe
+	env --default-signal=INT perf script -i - --dlfilter "$PLUGIN" --dlarg report=top \
+		<pipe >out 2>err 3>&- &
+	local perf=$! status=0 half=$(($(stat -c %s stream.data) / 2))
+	# The pipe holds far less than this, so perf is well into the samples when it is written.
+	{
+		head -c $half stream.data
+		kill -INT $perf
+		tail -c +$((half + 1)) stream.data || true
+	} >pipe
+	wait $perf || status=$?
+	same $status 2
+	has "$(<err)" "the result is partial"
+	has "$(<out)" nlohmann
 }
 
 @test "a missing perf, or one that refuses the file, is explained" {

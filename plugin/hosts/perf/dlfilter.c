@@ -23,7 +23,7 @@ const char *filter_description(const char **long_description);
 static struct {
 	struct cb_session session;
 	struct cb_collector collector;
-	bool handing_over;
+	bool handing_over, sampling;
 	struct cb_error *err; /* the first; stop() runs even after one */
 } run;
 
@@ -77,13 +77,16 @@ int start(void **data, void *context)
 	char **words = perf_dlfilter_fns.arguments(context, &count);
 	*data = NULL;
 	run.err = begin(words, (size_t)count);
-	cb_session_notice_interrupts();
 	return run.err ? -EINVAL : 0;
 }
 
 int filter_event(void *data, const struct cb_perf_sample *sample, void *context)
 {
 	(void)data;
+	/* perf sets its own handler only after start(). */
+	if (!run.sampling)
+		cb_session_notice_interrupts();
+	run.sampling = true;
 	if (!run.err)
 		run.err = cb_collector_add(&run.collector,
 					   (struct cb_perf){ &perf_dlfilter_fns, context }, sample);

@@ -4,6 +4,7 @@
 #include "hosts/perf/symbols.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 #include "callblame/elf.h"
 
@@ -24,7 +25,7 @@ static struct cb_error *mangled_new(struct cb_profile *profile, const char *path
 {
 	CB_SCOPED(cb_elf, elf);
 	struct cb_error *err = cb_elf_open(&elf, path);
-	if (err == &cb_no_memory)
+	if (err && err->os_code == ENOMEM)
 		return err;
 	const struct cb_symbol *symbol = err ? NULL : cb_elf_function_at(&elf, offset);
 	cb_error_free(err);
