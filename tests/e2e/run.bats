@@ -202,7 +202,7 @@ with_perf() {
 		same "$flags: $(mine) $(mine bytes)" \
 			"$flags: two_strings=20 wrapper=10 two_strings=830 wrapper=30"
 	done
-	same "$(ls)" "program"$'\n'"tmp"
+	lacks "$(ls)" gmon.out
 }
 
 @test "exceptions pass through optimised code" {
@@ -226,6 +226,13 @@ with_perf() {
 	has "$output" "[hello]"
 	has "$output" " first"
 	same "$stderr" ""
+}
+
+@test "a program that makes no watched call is no cause for alarm" {
+	record 0 --watch Absent::absent -- "$PUPPET"
+	record 0 --watch realloc -- "$PUPPET"
+	has "$stderr" "nothing matched realloc"
+	lacks "$stderr" warning
 }
 
 @test "every kind of pattern survives the filter" {

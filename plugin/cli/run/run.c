@@ -97,13 +97,14 @@ static struct cb_error *show(struct cb_run *run)
 	return cb_output(NULL, write_script, &script);
 }
 
-/* The reader warns of a caller filter, which here was chosen to suit the reports. */
-static void drop_filter_note(struct cb_profile *profile, size_t first)
+/* The reader warns of a caller filter, and of a trace that it left empty. Here it was chosen to
+ * suit the reports. */
+static void drop_filter_notes(struct cb_profile *profile, size_t first)
 {
 	size_t kept = first;
 	for (size_t i = first; i < profile->notes.count; i++) {
 		struct cb_note note = profile->notes.items[i];
-		if (note.kind != CB_NOTE || !strstr(note.text, "-C"))
+		if (!strstr(note.text, "recorded with -C:") && !strstr(note.text, "holds no calls"))
 			profile->notes.items[kept++] = note;
 	}
 	profile->notes.count = kept;
@@ -121,7 +122,7 @@ static struct cb_error *record(struct cb_run *run)
 	size_t notes = run->profile->notes.count;
 	CB_TRY(cb_read_inputs(run->profile, &settings, &run->recording, 1));
 	if (!run->command->perf && cb_can_filter(&settings))
-		drop_filter_note(run->profile, notes);
+		drop_filter_notes(run->profile, notes);
 	return NULL;
 }
 
