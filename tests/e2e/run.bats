@@ -63,9 +63,10 @@ counts_every_allocator_once() {
 
 passes_arguments_and_input() {
 	# shellcheck disable=SC2016 # no shell may expand it
-	record 0 "$@" -- "$PUPPET" echo -d x --help '' 'a b' '$(id);*' <<<input
+	record 0 "$@" -- "$PUPPET" echo -t 1ms --help '' 'a b' '$(id);*' <<<input
 	# shellcheck disable=SC2016
-	has "$stderr" '[-d][x][--help][][a b][$(id);*]input'
+	has "$stderr" '[-t][1ms][--help][][a b][$(id);*]input'
+	lacks "$stderr" warning
 	same "$(mine)" first=5
 }
 
