@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # `callblame run`. What must hold on both routes is a function that takes the route's option.
 # shellcheck disable=SC2154 # `run` sets stderr
+# shellcheck disable=SC2119,SC2120 # with_perf passes the option
 
 load common
 
