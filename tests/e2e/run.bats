@@ -83,6 +83,7 @@ reports_failures() {
 	ulimit -c 0
 	run -2 --separate-stderr "$CALLBLAME" run "$@" -- "$PUPPET" crash
 	has "$stderr" "puppet was killed by signal 11"
+	lacks "$stderr" .data
 	has "$output" first
 }
 

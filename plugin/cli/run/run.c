@@ -97,16 +97,20 @@ static struct cb_error *show(struct cb_run *run)
 	return cb_output(NULL, write_script, &script);
 }
 
-/* The reader warns of a caller filter, and of a trace that it left empty. Here it was chosen to
- * suit the reports. */
-static void drop_filter_notes(struct cb_profile *profile, size_t first)
+/* The reader does not know that the filter was chosen to suit the reports, and may leave a trace
+ * empty, nor that the program's end is reported here. */
+static bool is_needless(const struct cb_note *note)
 {
-	size_t kept = first;
-	for (size_t i = first; i < profile->notes.count; i++) {
-		struct cb_note note = profile->notes.items[i];
-		if (!strstr(note.text, "recorded with -C:") && !strstr(note.text, "holds no calls"))
-			profile->notes.items[kept++] = note;
-	}
+	return strstr(note->text, "recorded with -C:") || strstr(note->text, "holds no calls") ||
+	       strstr(note->text, "partial: the program was killed");
+}
+
+static void drop_needless_notes(struct cb_profile *profile)
+{
+	size_t kept = 0;
+	CB_EACH (note, &profile->notes)
+		if (!is_needless(note))
+			profile->notes.items[kept++] = *note;
 	profile->notes.count = kept;
 }
 
@@ -119,10 +123,8 @@ static struct cb_error *record(struct cb_run *run)
 	/* FROM describes the user's other inputs, not this one. */
 	struct cb_settings settings = *run->settings;
 	settings.from = CB_SOURCE_AUTO;
-	size_t notes = run->profile->notes.count;
 	CB_TRY(cb_read_inputs(run->profile, &settings, &run->recording, 1));
-	if (!run->command->perf && cb_can_filter(&settings))
-		drop_filter_notes(run->profile, notes);
+	drop_needless_notes(run->profile);
 	return NULL;
 }
 
