@@ -213,6 +213,12 @@ with_perf() {
 	same "$(mine)" "catcher=10 inspect=10 passed_through=10 two_strings=20 wrapper=10"
 }
 
+@test "a signal ends the wait for a child that outlives the program" {
+	signalled TERM alone orphan
+	same "$status $(mine)" "0 first=5"
+	has "$stderr" "children of the program still ran"
+}
+
 @test "calls deeper than 1024 are counted" {
 	record 0 -- "$PUPPET" deep
 	same "$(mine)" "first=5 last=2"
@@ -281,6 +287,9 @@ with_perf() {
 	chmod +x script
 	record 2 -- ./script
 	has "$stderr" "is a script"
+	compile sanitized puppet.c -fsanitize=address
+	record 2 -- ./sanitized
+	has "$stderr" "ended before uftrace could trace it"
 	record 2 -- ./absent
 	has "$stderr" "cannot run ./absent: No such file"
 	run -2 env PATH="$PWD" "$CALLBLAME" run -- "$PUPPET"

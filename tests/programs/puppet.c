@@ -55,6 +55,14 @@ static void await_signal(int handles)
 	printf("received %d\n", received);
 }
 
+static void linger(void)
+{
+	usleep(100000);
+	fclose(fopen("ready", "w"));
+	sleep(4);
+	_exit(0);
+}
+
 static void start_family(char *self)
 {
 	pthread_t thread;
@@ -98,6 +106,8 @@ int main(int argc, char **argv)
 		raise(SIGSEGV);
 	else if (!strcmp(mode, "handle") || !strcmp(mode, "wait"))
 		await_signal(*mode == 'h');
+	else if (!strcmp(mode, "orphan") && !fork())
+		linger();
 	else if (!strcmp(mode, "family"))
 		start_family(argv[0]);
 	else if (!strcmp(mode, "deep"))

@@ -52,7 +52,9 @@ void cb_hold_signals(sigset_t *before);
 
 /* Each waits for a child, and passes the signals that we get to the program. */
 struct cb_error *cb_wait_for_program(struct cb_process *program, int *status);
-/* Sets *cut if a signal ended the recording while children of the program still ran. */
-struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, int *status, bool *cut);
+/* `tasks` is the file that appears once the program is being traced. Sets *cut if uftrace had to
+ * be told to stop. */
+struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, const char *tasks, int *status,
+				     bool *cut);
 
 #endif

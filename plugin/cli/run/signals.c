@@ -119,15 +119,13 @@ static void pass_on(struct relay *relay)
 	sigemptyset(&relay->waiting);
 }
 
-/* Whether a signal has yet to reach the program, or the program has not outlived one. */
-static bool is_unsettled(struct relay *relay)
+static bool is_unsettled(const struct relay *relay)
 {
-	if (!relay->signalled)
-		return false;
 	return relay->ticks || !sigisemptyset(&relay->waiting);
 }
 
-struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, int *status, bool *cut)
+struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, const char *tasks, int *status,
+				     bool *cut)
 {
 	/* uftrace shares the program's process group and would stop recording at Ctrl-C, even if
 	 * the program carries on. A tracer is the one way to keep a signal from it without
@@ -147,6 +145,10 @@ struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, int *status, bo
 			if (needs_passing_on(&info, relay.program))
 				sigaddset(&relay.waiting, info.si_signo);
 		}
+		/* uftrace would wait for ever to hear from a program that ended untraced. */
+		if (!relay.ticks && access(tasks, F_OK) &&
+		    find_program(relay.uftrace, &relay.program) == ENDED)
+			relay.signalled = true;
 		if (relay.signalled)
 			pass_on(&relay);
 	}

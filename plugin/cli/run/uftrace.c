@@ -189,6 +189,31 @@ static struct cb_error *find_status(struct cb_run *run, int own_status)
 			       "if the program crashes only under uftrace, " CB_TRY_PERF);
 }
 
+static struct cb_error *run_uftrace(struct cb_run *run, const struct cb_words *words,
+				    const struct cb_words *variables)
+{
+	CB_SCOPED(cb_buf, tasks);
+	cb_buf_printf(&tasks, "%s/task.txt", run->recording);
+	CB_TRY(cb_buf_check(&tasks));
+	CB_SCOPED(cb_process, uftrace);
+	struct cb_spawn spawn = { cb_words_list(words), variables->items, .out = run->out,
+				  .mask = &run->user_mask };
+	CB_TRY(cb_process_start(&uftrace, &spawn));
+	int status;
+	bool cut;
+	CB_TRY(cb_wait_for_uftrace(&uftrace, tasks.data, &status, &cut));
+	CB_TRY(find_status(run, status));
+	if (access(tasks.data, F_OK))
+		return cb_error_new("%s ended before uftrace could trace it. A build with a "
+				    "sanitizer, or a set-user-ID program, cannot be traced",
+				    run->program.path);
+	if (cut)
+		CB_TRY(cb_profile_note(
+			run->profile, CB_LOSS,
+			"the recording stopped while children of the program still ran"));
+	return NULL;
+}
+
 struct cb_error *cb_record_uftrace(struct cb_run *run)
 {
 	CB_SCOPED(cb_words, variables);
@@ -204,18 +229,6 @@ struct cb_error *cb_record_uftrace(struct cb_run *run)
 	CB_TRY(write_patch_maps(run, &variables));
 	add_environment(&variables);
 	CB_TRY(cb_words_check(&variables));
-
-	CB_SCOPED(cb_process, uftrace);
-	struct cb_spawn spawn = { cb_words_list(&words), variables.items, .out = run->out,
-				  .mask = &run->user_mask };
-	CB_TRY(cb_process_start(&uftrace, &spawn));
-	int status;
-	bool cut;
-	CB_TRY(cb_wait_for_uftrace(&uftrace, &status, &cut));
-	CB_TRY(find_status(run, status));
-	if (cut)
-		CB_TRY(cb_profile_note(
-			run->profile, CB_LOSS,
-			"the recording stopped while children of the program still ran"));
+	CB_TRY(run_uftrace(run, &words, &variables));
 	return cb_note_blind_spots(run);
 }
