@@ -6,6 +6,15 @@
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+#include <libiberty/safe-ctype.h>
+
+/* The classes of character that rust-demangle.o asks about. Without this table the linker would
+ * take safe-ctype.o, which has no linking exception. */
+__attribute__((weak)) const unsigned short _sch_istable[256] = {
+	['0' ... '9'] = _sch_isdigit,
+	['A' ... 'Z'] = _sch_isupper,
+	['a' ... 'z'] = _sch_islower,
+};
 
 /* The demanglers use stack in proportion to a name, and a short name can expand without end. */
 #define LONGEST_SYMBOL 8192
