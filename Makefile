@@ -1,8 +1,9 @@
 # `make` builds build/callblame and build/callblame.so, and installs nothing.
-# `make demo`, `make test`, `make lint` and `make bench` first install what is missing.
+# `make demo`, `make test`, `make lint`, `make bench` and `make deb` first install what is missing.
+# docs/install.md covers `make install` and the variables.
 
 VERSION := 0.1.0
-BUILD ?= build
+BUILD := build
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
@@ -14,7 +15,7 @@ INCLUDES := -D_GNU_SOURCE -DCB_VERSION='"$(VERSION)"' -Iinclude -Iplugin -isyste
 	$(PYTHON_INCLUDE)
 COMPILE = $(CC) -std=gnu11 -pthread -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(WERROR) \
 	$(CPPFLAGS) $(CFLAGS) $(SANITIZE)
-LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed
+LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-Map=$@.map
 LIBS := -liberty -lprotobuf-c -lelf -lz
 
 sources = $(if $(1),$(sort $(shell find $(1) -name '*.c')))
@@ -36,7 +37,16 @@ include $(wildcard mk/gen-*.mk)
 
 CORE := $(BUILD)/libcore.a
 
-$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED_HEADERS)
+# The flags of the last build, rewritten only when they differ, so that a change rebuilds.
+FLAGS := $(strip $(CC) $(CPPFLAGS) | $(CFLAGS) $(SANITIZE) | $(LDFLAGS))
+ifneq ($(FLAGS),$(file <$(BUILD)/flags))
+.PHONY: $(BUILD)/flags
+endif
+$(BUILD)/flags:
+	@mkdir -p $(@D)
+	@printf '%s' '$(subst ','\'',$(FLAGS))' >$@
+
+$(BUILD)/obj/%.o: %.c Makefile $(BUILD)/flags | $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
