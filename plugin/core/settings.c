@@ -161,8 +161,8 @@ const struct cb_setting cb_setting_table[CB_SETTING_COUNT] = {
 	  "Tuple3=Tuple3::Tuple3, Tuple4=Tuple4::Tuple4, operator new, operator new[], malloc, "
 	  "calloc, realloc",
 	  "a table for each [TITLE=]PATTERN[@argN]", parse_watch, FIELD(watch) },
-	{ "skip", "LIST", NULL, "runtime",
-	  "frames that blame passes through: runtime, none, patterns", parse_skip, FIELD(skip) },
+	{ "skip", "LIST", NULL, "runtime", "what blame passes over: runtime, none, patterns",
+	  parse_skip, FIELD(skip) },
 	{ "own", "LIST", NULL, "", "blame the nearest frame that matches", parse_patterns,
 	  FIELD(own) },
 	{ "focus", "LIST", NULL, "", "keep only the stacks that hold a match", parse_patterns,
