@@ -67,6 +67,9 @@ struct cb_profile {
 	CB_ARRAY(struct cb_note) notes;
 	/* Readers add the bytes that they consume; another thread may watch. */
 	atomic_uint_fast64_t progress;
+	/* If set, cb_emit() calls it once the tables are ready, or before a file format starts. */
+	void (*before_writing)(FILE *out, void *context);
+	void *writing_context;
 };
 
 void cb_profile_deinit(struct cb_profile *profile);

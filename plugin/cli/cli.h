@@ -55,6 +55,9 @@ struct cb_error *cb_command_version(struct cb_command *command, int *status);
 struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_settings *settings,
 				char *const *paths, size_t count);
 
+/* cb_emit(), with progress on a terminal. */
+struct cb_error *cb_print_reports(struct cb_profile *profile, const struct cb_settings *settings);
+
 /* Adds a perf recording by running perf. `lines` has it buffered from its first byte; `path` is
  * NULL unless it is also a plain file that perf can open for itself. */
 struct cb_error *cb_read_perf_data(struct cb_profile *profile, const struct cb_settings *settings,

@@ -83,7 +83,7 @@ struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_sett
 {
 	cb_settings_prepare(settings, profile);
 	CB_SCOPED(cb_progress, progress);
-	cb_progress_start(&progress, profile);
+	cb_progress_start(&progress, "reading", profile);
 	for (size_t i = 0; i < count; i++)
 		CB_TRY(read_input(profile, settings, paths[i]));
 	if (count)

@@ -9,15 +9,20 @@
 
 /* Zero shows nothing. */
 struct cb_progress {
+	const char *stage;
 	const struct cb_profile *profile;
+	unsigned seconds;
+	int width; /* of the line on the screen */
 	bool running;
 	pthread_t thread;
 	sem_t done;
 };
 
-void cb_progress_start(struct cb_progress *progress, const struct cb_profile *profile);
+/* Shows the stage, such as "reading", the bytes read, and the time since the first stage began. */
+void cb_progress_start(struct cb_progress *progress, const char *stage,
+		       const struct cb_profile *profile);
 
-/* Wipes the line. */
+/* Wipes the line. It may be called again. */
 void cb_progress_deinit(struct cb_progress *progress);
 
 #endif

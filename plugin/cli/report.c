@@ -1,6 +1,29 @@
 /* callblame [REPORT] INPUT..., and callblame diff OLD NEW. */
+#include <sys/stat.h>
+
 #include "callblame/writer.h"
 #include "cli/cli.h"
+#include "cli/progress.h"
+
+/* Anything but a file may end up on the screen. */
+static void make_way(FILE *out, void *progress)
+{
+	struct stat status;
+	if (fstat(fileno(out), &status) || !S_ISREG(status.st_mode))
+		cb_progress_deinit(progress);
+}
+
+struct cb_error *cb_print_reports(struct cb_profile *profile, const struct cb_settings *settings)
+{
+	CB_SCOPED(cb_progress, progress);
+	cb_progress_start(&progress, "reporting", profile);
+	profile->before_writing = make_way;
+	profile->writing_context = &progress;
+	struct cb_error *err = cb_emit(profile, settings);
+	profile->before_writing = NULL;
+	profile->writing_context = NULL;
+	return err;
+}
 
 struct cb_error *cb_command_report(struct cb_command *command, int *status)
 {
@@ -8,7 +31,7 @@ struct cb_error *cb_command_report(struct cb_command *command, int *status)
 	CB_SCOPED(cb_profile, profile);
 	CB_TRY(cb_read_inputs(&profile, &command->settings, command->words.items,
 			      command->words.count));
-	struct cb_error *err = cb_emit(&profile, &command->settings);
+	struct cb_error *err = cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	return err;
 }

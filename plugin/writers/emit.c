@@ -48,10 +48,18 @@ struct cb_error *cb_write_tables(FILE *out, const struct cb_tables *tables,
 	return cb_write_line(out, views->dropped.data);
 }
 
+static void announce(FILE *out, const struct cb_profile *profile)
+{
+	if (profile->before_writing)
+		profile->before_writing(out, profile->writing_context);
+}
+
 static struct cb_error *write_reports(FILE *out, void *context)
 {
 	const struct cb_views *views = context;
 	const struct cb_settings *settings = views->settings;
+	if (settings->report_count == 1 && settings->reports[0] >= CB_REPORT_FOLDED)
+		announce(out, views->profile);
 	if (cb_settings_report(settings, CB_REPORT_PPROF))
 		return cb_write_pprof(out, views);
 	if (cb_settings_report(settings, CB_REPORT_HTML))
@@ -63,6 +71,7 @@ static struct cb_error *write_reports(FILE *out, void *context)
 		for (size_t i = 0; i < settings->report_count; i++)
 			if (settings->reports[i] != CB_REPORT_FOLDED)
 				CB_TRY(table_reports[settings->reports[i]](views, &tables));
+		announce(out, views->profile);
 		CB_TRY(cb_write_tables(out, &tables, views));
 		fputs(folded && tables.count ? "\n" : "", out);
 	}

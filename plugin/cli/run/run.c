@@ -173,7 +173,8 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	if (err)
 		cb_error_free(unnoted);
 	else
-		err = unnoted || command->dry_run ? unnoted : cb_emit(&profile, &command->settings);
+		err = unnoted || command->dry_run ? unnoted
+						  : cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	if (ending)
 		*status = CB_EXIT_ERROR;
