@@ -4,7 +4,7 @@ import os
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
-# `make install` writes the installed path here.
+# From this file's folder. `make install` rewrites the next line.
 PLUGIN = "../build/callblame.so"
 
 _path = os.path.join(os.path.dirname(os.path.realpath(__file__)), PLUGIN)
@@ -12,7 +12,7 @@ _loader = ExtensionFileLoader("_callblame", _path)
 try:
     _module = _loader.create_module(ModuleSpec("_callblame", _loader, origin=_path))
 except ImportError as error:
-    print(f"callblame: {error}; run `make` first", file=sys.stderr)
+    print(f"callblame: {error}; build it with `make`, or install it again", file=sys.stderr)
     sys.exit(2)
 
 # The module has no uftrace_exit unless a report needs time.

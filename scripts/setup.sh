@@ -1,6 +1,6 @@
 #!/bin/sh
 # setup.sh GROUP...: installs the missing packages that scripts/packages.txt lists for
-# build, demo, test, lint or bench.
+# build, demo, test, lint, bench or deb.
 set -eu
 
 wanted=$(awk -v groups="build $*" '

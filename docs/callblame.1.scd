@@ -1,0 +1,253 @@
+callblame(1) "callblame @VERSION@"
+
+# NAME
+
+callblame - find the functions that cause a program's calls and allocations
+
+# SYNOPSIS
+
+*callblame* [_REPORT_] [_OPTION_...] [_INPUT_...]++
+*callblame run* [_OPTION_...] -- _PROGRAM_ [_ARG_...]++
+*callblame diff* [_OPTION_...] _OLD_ _NEW_++
+*callblame check* --budget _FILE_ [--update] [--tolerance 5%] [_INPUT_...]++
+*callblame path* uftrace|perf
+
+# DESCRIPTION
+
+For each watched function, such as malloc, operator new or a constructor,
+*callblame* prints a table of the functions that call it most. Blame passes
+through the standard library, so the rows are your own functions. A blamed name
+is right, or it is [unknown].
+
+_INPUT_ is a uftrace or perf recording, a pprof profile, or stacks as text from
+perf script, DTrace, bpftrace, Java or a folded file. It is recognised by
+content and may be gzipped; - is standard input, and several are added together.
+The default is uftrace.data, else perf.data.
+
+Results go to standard output and messages to standard error. The same reports
+are available inside both tracers:
+
+```
+uftrace script -S "$(callblame path uftrace)" -- --top 5
+perf script --dlfilter "$(callblame path perf)" --dlarg top=5
+```
+
+# COMMANDS
+
+*run*
+	Record _PROGRAM_, then report. The program must not be stripped. If it
+	fails, the tables still print and the status is 2.
+
+*diff*
+	Show old, new and change for each caller, largest change first.
+
+*check*
+	Name each caller or total that is over its budget.
+
+*path*
+	Print the file to pass to uftrace's -S or to perf's --dlfilter.
+
+# REPORTS
+
+*callers*
+	Who calls each watched function. The default watch list also yields
+	"allocations", which counts each heap allocation once.
+
+*top*
+	Self and total cost of each function.
+
+*libs*
+	Self and total cost of each library.
+
+*tree*
+	The merged call tree.
+
+*numa*
+	Local and remote memory accesses, from a perf recording.
+
+*sizes*
+	A histogram of the sizes passed to each watched function.
+
+*folded*
+	One line for each stack, for flame graph tools.
+
+*pprof*
+	The profile in pprof's format, which is also an input. It is never
+	written to a terminal.
+
+*html*
+	One page that works offline, with the tables and a flame graph.
+
+# SETTINGS
+
+The setting --min-percent is also CALLBLAME\_MIN\_PERCENT in the environment or
+the env file, and min-percent=_VALUE_ as a --dlarg; so for all of them. A flag
+beats the environment, which beats the file.
+
+A _LIST_ is separated by commas. A pattern is an exact name, a name with \*
+wildcards, or /regex/.
+
+*--watch* _LIST_
+	One table for each [TITLE=]PATTERN[@argN], where argument N
+	holds a size, as in Arena::alloc@arg2.
+	Default: List=List::List, Str=Str::Str, slice=Str::slice,
+	Tuple2=Tuple2::Tuple2, Tuple3=Tuple3::Tuple3, Tuple4=Tuple4::Tuple4,
+	operator new, operator new[], malloc, calloc, realloc.
+
+*--skip* _LIST_
+	Frames that blame passes through: patterns, "runtime" for the C, C++ and
+	Rust standard libraries and the allocators, or "none" to blame the
+	direct caller. Default: runtime.
+
+*--own* _LIST_
+	Blame the nearest frame that matches.
+
+*--focus* _LIST_
+	Keep only the stacks that hold a match.
+
+*--exclude* _LIST_
+	Drop the stacks that hold a match.
+
+*--top* _N_
+	Rows in each table; 0 is all. Default: 10.
+
+*--depth* _N_
+	Callers in each row; 3 shows "parse <- load <- main". Default: 1.
+
+*--inclusive*
+	Count a call for every function above it, not just for its caller.
+
+*--names* simple|templates|full
+	Spell functions as List::List, as List<int>::List, or with their
+	parameters too. Default: simple.
+
+*--by* none|thread|process
+	Keep tasks apart. Default: none.
+
+*--value* calls|samples|period|bytes|time|auto
+	What ranks rows and weights stacks. "auto" is the count, or time for
+	top, libs and tree on a trace. Default: auto.
+
+*--report* callers|top|libs|tree|numa|sizes|folded|pprof|html
+	A list of the reports to print. Default: callers.
+
+*--format* text|tsv|json
+	How to write tables. Default: text.
+
+*--output* _FILE_, *-o* _FILE_
+	Write to a file, which is replaced only once it is complete.
+
+*--sort* self|total
+	The order of top and libs. Default: self.
+
+*--granularity* function|address|library
+	What a row or a node stands for. "address" keeps two call sites in one
+	function apart. Default: function.
+
+*--invert*
+	Grow the tree from the innermost frames.
+
+*--min-percent* _P_
+	Cut the tree's branches below this share. Default: 0.
+
+*--event* _NAME_
+	Report on this perf event alone.
+
+*--from* auto|uftrace|perf-data|perf-script|dtrace|bpftrace|java|folded|pprof
+	The kind of input. Default: auto.
+
+*--recover*, *--no-recover*
+	Whether to restore the callers that perf's frame-pointer stacks omit. It
+	is on unless turned off, which gives perf's own stacks.
+
+*--topology* _FILE_
+	NUMA nodes to use in place of the recorded ones.
+
+# OPTIONS
+
+*--env* _FILE_
+	The env file to read in place of ./callblame.env; also CALLBLAME\_ENV.
+
+*--help*, *-h*
+	Print a summary, with examples.
+
+*--version*, *-V*
+	Print the version.
+
+## For run
+
+*--perf*
+	Record with perf's probes, not uftrace. They also see allocations inside
+	libc, need root, and are removed afterwards.
+
+*--keep* _PATH_
+	Leave the recording there. It must not exist.
+
+*--dry-run*
+	Print the commands that would record.
+
+## For check
+
+*--budget* _FILE_
+	The budget to hold the input against: a text file to commit and edit.
+
+*--update*
+	Write the budget from the input.
+
+*--tolerance* _P_
+	Allow this many percent more.
+
+# EXIT STATUS
+
+0 when done, 1 when over budget, and 2 on an error. For *check*, an empty, cut
+or lossy recording is an error.
+
+# ENVIRONMENT
+
+CALLBLAME\_ followed by a setting's name
+	See *SETTINGS*. A misspelt name is an error.
+
+NO\_COLOR
+	Turns colour off.
+
+TMPDIR
+	Where *run* puts a recording that is not kept.
+
+# FILES
+
+./callblame.env
+	Settings as CALLBLAME\_TOP=5, one on each line. No shell reads it. Unless
+	it was named, it cannot send output outside its own folder.
+
+share/doc/callblame, under the prefix of the install
+	The full manual, and callblame.env.example.
+
+# EXAMPLES
+
+Find who allocates, change the code, and see what that did:
+
+```
+callblame run --keep before.data -- ./prog input.txt
+callblame run --keep after.data -- ./prog input.txt
+callblame diff before.data after.data
+```
+
+Set a budget, and fail a later build that exceeds it:
+
+```
+callblame check --budget allocs.budget --update after.data
+callblame check --budget allocs.budget --tolerance 5% new.data
+```
+
+See where the time goes:
+
+```
+perf record -g ./prog
+callblame top --sort total
+callblame html -o report.html
+```
+
+# SEE ALSO
+
+*uftrace*(1), *uftrace-script*(1), *perf-record*(1), *perf-probe*(1),
+*perf-dlfilter*(1)

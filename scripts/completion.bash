@@ -1,0 +1,67 @@
+# Bash completion for callblame. It needs the bash-completion package.
+# shellcheck shell=bash
+
+# _callblame_offer WORDS [PREFIX]
+_callblame_offer() {
+	mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -P "${2-}" -W "$1" -- "${cur#"${2-}"}")
+}
+
+# Completes the value of the flag in $prev, or fails if that takes none.
+_callblame_value() {
+	case $prev in
+	--names) _callblame_offer 'simple templates full' ;;
+	--by) _callblame_offer 'none thread process' ;;
+	--value) _callblame_offer 'calls samples period bytes time auto' ;;
+	--format) _callblame_offer 'text tsv json' ;;
+	--sort) _callblame_offer 'self total' ;;
+	--granularity) _callblame_offer 'function address library' ;;
+	--from) _callblame_offer 'auto uftrace perf-data perf-script dtrace bpftrace java folded pprof' ;;
+	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
+	-o | --output | --env | --topology | --keep | --budget) _filedir ;;
+	--watch | --skip | --own | --focus | --exclude | --top | --depth) ;;
+	--min-percent | --event | --tolerance) ;;
+	*) return 1 ;;
+	esac
+}
+
+_callblame() {
+	# shellcheck disable=SC2034 # _init_completion sets them all
+	local cur prev words cword split
+	_init_completion -s || return
+
+	local reports='callers top libs tree numa sizes folded pprof html'
+	local valued='--watch --skip --own --focus --exclude --top --depth --names --by --value
+		--report --format --output --sort --granularity --min-percent --event --from
+		--topology --env'
+	local flags="$valued --inclusive --invert --recover --no-recover --help --version"
+
+	# The first word that is neither a flag nor a flag's value says what is being done.
+	local i action=
+	for ((i = 1; i <= cword; i++)); do
+		if [[ $action == run && (${words[i - 1]} == -- || ${words[i]} == [^-]*) ]]; then
+			# COMP_WORDS, unlike words, is also split at each =.
+			_command_offset $((COMP_CWORD - cword + i))
+			return
+		elif ((i == cword)); then
+			break
+		elif [[ " $valued -o --keep --budget --tolerance " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
+			((++i))
+		elif [[ ! $action && ${words[i]} != -* ]]; then
+			action=${words[i]}
+		fi
+	done
+
+	_callblame_value && return
+	case $action,$cur in
+	path,*) _callblame_offer 'uftrace perf' ;;
+	run,*) _callblame_offer "$flags --perf --keep --dry-run --" ;;
+	check,-*) _callblame_offer "$flags --budget --update --tolerance" ;;
+	*,-*) _callblame_offer "$flags" ;;
+	*)
+		_filedir
+		[[ $action ]] || _callblame_offer "run diff check path $reports"
+		;;
+	esac
+}
+
+complete -F _callblame callblame
