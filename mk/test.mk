@@ -1,6 +1,6 @@
 # Tests, linters and benchmarks. Each public target installs what is missing, then does its work.
 
-.PHONY: demo test lint bench unit e2e sanitized fuzzers fuzz-replay
+.PHONY: demo test lint bench unit e2e sanitized fuzzers fuzz-replay fuzz
 
 JOBS := -j$(shell nproc)
 SUBMAKE := $(MAKE) --no-print-directory $(JOBS)
@@ -68,4 +68,13 @@ fuzz-replay: fuzzers
 		$(FUZZ)/targets/$$target tests/fuzz/corpus/$$target/* 2>$(FUZZ)/log || \
 			{ tail -n 40 $(FUZZ)/log; exit 1; }; \
 		echo "fuzz target $$target: replayed $$(grep -c ^Executed $(FUZZ)/log) inputs"; \
+	done
+
+# Not part of CI. New inputs and findings go under $(FUZZ); keep a finding in tests/fuzz/corpus.
+FUZZ_SECONDS ?= 600
+fuzz: fuzzers
+	@set -e; for target in $(FUZZ_TARGETS); do \
+		mkdir -p $(FUZZ)/found/$$target; \
+		$(FUZZ)/targets/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+			-artifact_prefix=$(FUZZ)/$$target- $(FUZZ)/found/$$target tests/fuzz/corpus/$$target; \
 	done

@@ -1,6 +1,10 @@
 #include "callblame/regex.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <stdatomic.h>
+
+static atomic_bool starved;
 
 /* regcomp() copies a repeated group once for each repeat, so a few nested ones take all memory. */
 static bool is_too_costly(const char *text)
@@ -41,4 +45,18 @@ struct cb_error *cb_regex_init(regex_t *regex, const char *text)
 	char reason[128];
 	regerror(code, regex, reason, sizeof(reason));
 	return cb_error_new("%s", reason);
+}
+
+bool cb_regex_matches(const regex_t *regex, const char *text)
+{
+	errno = 0;
+	bool matches = !regexec(regex, text, 0, NULL, 0);
+	if (errno == ENOMEM)
+		starved = true;
+	return matches;
+}
+
+struct cb_error *cb_regex_check(void)
+{
+	return starved ? &cb_no_memory : NULL;
 }

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "callblame/regex.h"
 #include "callblame/writer.h"
 
 struct target {
@@ -47,6 +48,7 @@ struct cb_error *cb_output_writable(const char *path)
 static struct cb_error *write_all(FILE *out, const char *name, cb_writer *write, void *context)
 {
 	CB_TRY(write(out, context));
+	CB_TRY(cb_regex_check());
 	if (fflush(out) || ferror(out))
 		return cb_error_os(errno ? errno : EIO, "cannot write %s", name);
 	return NULL;

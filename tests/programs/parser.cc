@@ -118,10 +118,10 @@ int main()
 	Parser().ParseWord();
 	Lexer().Read();
 	catcher();
-	const double total = describe("a name of some length", std::string(), 'x', 0.5);
+	describe("a name of some length", std::string(), 'x', 0.5);
 	fill_vector();
 	only_placement();
 	use_c_allocators();
 	use_arena();
-	return total > 0 ? 0 : 1;
+	return 0;
 }

@@ -94,6 +94,7 @@ static struct cb_error *stop(struct walk *walk, const char *why)
 
 static struct cb_error *refuse(const struct walk *walk, const struct cb_uf_function *function)
 {
+	CB_TRY(cb_regex_check());
 	return cb_error_new("%s: byte %" PRIu64 ": the values recorded for %s do not fit the "
 			    "recording's argument specs; try the plugin: uftrace script -S "
 			    "\"$(callblame path uftrace)\"",

@@ -1,0 +1,67 @@
+/* A budget: the most calls and bytes that each table and each caller may have. */
+#ifndef CALLBLAME_BUDGET_H
+#define CALLBLAME_BUDGET_H
+
+#include "callblame/report.h"
+
+#define CB_BUDGET_MAGIC "callblame budget"
+#define CB_BUDGET_VERSION 1
+/* The name of the line that limits a whole table. */
+#define CB_BUDGET_TOTAL "[total]"
+
+/* The settings that decide what a row is. A budget keeps those that it was made with. */
+extern const char *const cb_budget_settings[];
+
+/* Names are as the file spells them, and belong to the budget. */
+struct cb_budget_line {
+	const char *table, *name;
+	struct cb_cell count, bytes; /* blank is no limit, or not known */
+	const char *comment; /* the comment lines above it, each with its line end, or NULL */
+};
+
+struct cb_budget_table {
+	const char *title;
+	enum cb_value counts; /* CB_CALLS or CB_SAMPLES */
+	const char *comment;
+};
+
+/* Zero is empty. */
+struct cb_budget {
+	bool recognised;		   /* the file began as a budget of this version does */
+	const char *preamble, *postscript; /* the comments before and after all else, or NULL */
+	struct cb_overrides settings;
+	CB_ARRAY(struct cb_budget_table) tables;
+	CB_ARRAY(struct cb_budget_line) lines;
+	struct cb_map texts, titles, keys;
+};
+
+void cb_budget_deinit(struct cb_budget *budget);
+
+/* Each refuses a second of the same name. *ret lasts until the next change. */
+struct cb_error *cb_budget_add_table(struct cb_budget *budget, const char *title,
+				     struct cb_budget_table **ret);
+/* To the last table. */
+struct cb_error *cb_budget_add_line(struct cb_budget *budget, const char *name,
+				    struct cb_budget_line **ret);
+
+/* Each returns NULL if there is none. */
+const struct cb_budget_table *cb_budget_table(const struct cb_budget *budget, const char *title);
+const struct cb_budget_line *cb_budget_line(const struct cb_budget *budget, const char *title,
+					    const char *name);
+
+/* After an error the budget holds what came before it. */
+struct cb_error *cb_budget_read(struct cb_budget *budget, const char *path);
+
+/* Fills an empty budget with what the views really use. */
+struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_views *views);
+
+/* Writes a budget, sorted, with the comments that `earlier` has for the same lines. */
+struct cb_error *cb_budget_write(FILE *out, const struct cb_budget *budget,
+				 const struct cb_budget *earlier);
+
+/* Appends a table for each one in which `used` exceeds `limits` by more than `percent`.
+ * It is an error if `used` lacks something that has a limit. */
+struct cb_error *cb_budget_check(const struct cb_budget *limits, const struct cb_budget *used,
+				 double percent, struct cb_tables *tables);
+
+#endif

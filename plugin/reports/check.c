@@ -1,0 +1,156 @@
+/* What a profile uses, and where that is over its budget. */
+#include "callblame/budget.h"
+#include "callblame/escape.h"
+
+/* Spells a name so that it reads back the same: no outer spaces, and nothing like a comment. */
+static struct cb_error *spell(struct cb_buf *out, const char *name)
+{
+	CB_SCOPED(cb_buf, text);
+	cb_escape_text(&text, name);
+	CB_TRY(cb_buf_check(&text));
+	for (const char *at = text.data; *at; at++) {
+		bool first = at == text.data;
+		bool special =
+			*at == ' ' ? first || !at[1] : *at == '#' && (first || at[-1] == ' ');
+		special |= first && !strcasecmp(at, CB_BUDGET_TOTAL);
+		cb_buf_printf(out, special ? "\\x%02x" : "%c", *at);
+	}
+	return cb_buf_check(out);
+}
+
+static struct cb_error *add_line(struct cb_budget *budget, const struct cb_table *table,
+				 const struct cb_row *row)
+{
+	CB_SCOPED(cb_buf, name);
+	CB_TRY(spell(&name, row->name));
+	struct cb_budget_line *line;
+	CB_TRY(cb_budget_add_line(
+		budget, row == &table->total ? CB_BUDGET_TOTAL : cb_buf_text(&name), &line));
+	line->count = row->cells[1];
+	line->bytes = cb_table_cell(table, row, "bytes");
+	return NULL;
+}
+
+static struct cb_error *add_table(struct cb_budget *budget, const struct cb_tables *tables,
+				  const struct cb_table *table)
+{
+	CB_SCOPED(cb_buf, title);
+	CB_TRY(spell(&title, table->title));
+	size_t namesakes = 0;
+	CB_EACH (other, tables)
+		namesakes += !strcmp((*other)->title, table->title);
+	const char *counts = table->columns.items[1].key;
+	if (namesakes > 1) {
+		cb_buf_puts(&title, " in ");
+		CB_TRY(spell(&title, table->event ? table->event : counts));
+	}
+
+	struct cb_budget_table *added;
+	CB_TRY(cb_budget_add_table(budget, cb_buf_text(&title), &added));
+	added->counts = strcmp(counts, "calls") ? CB_SAMPLES : CB_CALLS;
+	CB_TRY(add_line(budget, table, &table->total));
+	CB_EACH (row, &table->rows)
+		CB_TRY(add_line(budget, table, row));
+	return NULL;
+}
+
+struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_views *views)
+{
+	const struct cb_settings *settings = views->settings;
+	for (const char *const *name = cb_budget_settings; *name; name++)
+		if (cb_settings_given(settings, *name))
+			CB_TRY(cb_overrides_add(&budget->settings, *name,
+						cb_settings_given(settings, *name)));
+
+	CB_SCOPED(cb_tables, tables);
+	CB_TRY(cb_all_callers(views, &tables));
+	/* Not the tables of single template instances, which come and go. */
+	CB_EACH (table, &tables) {
+		bool watched = false;
+		CB_EACH (watch, &settings->watch)
+			watched |= watch->title == (*table)->title;
+		if (watched)
+			CB_TRY(add_table(budget, &tables, *table));
+	}
+	return NULL;
+}
+
+enum { VALUE, BUDGET, ACTUAL, OVER };
+
+struct verdict {
+	struct cb_tables *tables;
+	struct cb_table *table; /* the last that was added */
+	double percent;
+};
+
+static struct cb_error *open_table(struct verdict *verdict, const char *title)
+{
+	if (verdict->table && verdict->table->title == title)
+		return NULL;
+	CB_TRY(cb_tables_add(verdict->tables, "check", title, &verdict->table));
+	verdict->table->headings = true;
+	CB_TRY(cb_table_column(verdict->table, "value", "", CB_UNIT_TEXT));
+	CB_TRY(cb_table_column(verdict->table, "budget", "budget", CB_UNIT_COUNT));
+	CB_TRY(cb_table_column(verdict->table, "actual", "actual", CB_UNIT_COUNT));
+	return cb_table_column(verdict->table, "over", "over", CB_UNIT_COUNT);
+}
+
+static struct cb_error *compare(struct verdict *verdict, const struct cb_budget_line *line,
+				enum cb_value value, struct cb_cell limit)
+{
+	struct cb_cell used = value == CB_BYTES ? line->bytes : line->count;
+	if (!limit.present)
+		return NULL;
+	if (!used.present)
+		return cb_error_new(
+			"the budget limits the bytes of %s in [%s], but the input has no "
+			"sizes for it; record with `callblame run`",
+			line->name, line->table);
+	/* The nudge keeps 0.1% of 1000 from falling just short of 1. */
+	long double slack = (long double)limit.number * verdict->percent / 100 + 1e-6L;
+	if (used.number <= limit.number || (long double)(used.number - limit.number) <= slack)
+		return NULL;
+
+	struct cb_row *row;
+	CB_TRY(open_table(verdict, line->table));
+	CB_TRY(cb_table_row(verdict->table,
+			    strcmp(line->name, CB_BUDGET_TOTAL) ? line->name : "TOTAL", &row));
+	row->cells[VALUE] = cb_cell_text(cb_value_names[value]);
+	row->cells[BUDGET] = limit;
+	row->cells[ACTUAL] = used;
+	row->cells[OVER] = cb_cell_change(limit.number, used.number);
+	return NULL;
+}
+
+struct cb_error *cb_budget_check(const struct cb_budget *limits, const struct cb_budget *used,
+				 double percent, struct cb_tables *tables)
+{
+	CB_EACH (table, &limits->tables) {
+		const struct cb_budget_table *found = cb_budget_table(used, table->title);
+		if (!found)
+			return cb_error_new(
+				"the budget has a table [%s], but nothing in the input matches "
+				"that watch; if its calls are really gone, run --update",
+				table->title);
+		if (found->counts != table->counts)
+			return cb_error_new("the budget for [%s] is in %s, but the input counts %s",
+					    table->title, cb_value_names[table->counts],
+					    cb_value_names[found->counts]);
+	}
+	struct verdict verdict = { .tables = tables, .percent = percent };
+	CB_EACH (line, &used->lines) {
+		/* A caller that the budget does not know may use nothing. */
+		const struct cb_budget_line nothing = { .count = cb_cell_number(0) };
+		const struct cb_budget_line *limit =
+			cb_budget_line(limits, line->table, line->name);
+		bool total_removed = !strcmp(line->name, CB_BUDGET_TOTAL) &&
+				     cb_budget_table(limits, line->table);
+		if (!limit && total_removed)
+			continue;
+		limit = limit ? limit : &nothing;
+		CB_TRY(compare(&verdict, line, cb_budget_table(used, line->table)->counts,
+			       limit->count));
+		CB_TRY(compare(&verdict, line, CB_BYTES, limit->bytes));
+	}
+	return NULL;
+}

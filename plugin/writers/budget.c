@@ -1,0 +1,75 @@
+/* The budget file. Lines are sorted by name and of fixed width, so that a change is a small diff.
+ */
+#include "callblame/budget.h"
+
+static const char preamble[] =
+	"# The most that each caller may use; `callblame check` fails above it.\n"
+	"# Edit the numbers freely: - is no limit. --update keeps your comments.\n";
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct cb_budget_line *a = left, *b = right;
+	bool a_total = !strcmp(a->name, CB_BUDGET_TOTAL),
+	     b_total = !strcmp(b->name, CB_BUDGET_TOTAL);
+	if (a->table != b->table)
+		return strcmp(a->table, b->table);
+	return a_total != b_total ? b_total - a_total : strcmp(a->name, b->name);
+}
+
+static void print_limit(FILE *out, int width, struct cb_cell limit)
+{
+	if (limit.present)
+		fprintf(out, "%*llu ", width, (unsigned long long)limit.number);
+	else
+		fprintf(out, "%*s ", width, "-");
+}
+
+static void print_comment(FILE *out, const char *comment)
+{
+	fputs(comment ? comment : "", out);
+}
+
+static void print_setting(FILE *out, const struct cb_override *setting)
+{
+	fprintf(out, "%s = ", setting->name);
+	/* A list from an env file may have had an item on each line. */
+	for (const char *at = setting->value; *at; at++)
+		fputc(*at == '\n' ? ',' : *at, out);
+	fputc('\n', out);
+}
+
+struct cb_error *cb_budget_write(FILE *out, const struct cb_budget *budget,
+				 const struct cb_budget *earlier)
+{
+	size_t count = budget->lines.count;
+	CB_AUTO_FREE struct cb_budget_line *lines = calloc(count + 1, sizeof(*lines));
+	if (!lines)
+		return &cb_no_memory;
+	for (size_t i = 0; i < count; i++)
+		lines[i] = budget->lines.items[i];
+	qsort(lines, count, sizeof(*lines), compare_lines);
+
+	print_comment(out, earlier->recognised ? earlier->preamble : preamble);
+	fprintf(out, CB_BUDGET_MAGIC " %d\n", CB_BUDGET_VERSION);
+	CB_EACH (setting, &budget->settings)
+		print_setting(out, setting);
+	for (const struct cb_budget_line *line = lines; line < lines + count; line++) {
+		if (line == lines || line->table != line[-1].table) {
+			const struct cb_budget_table *before =
+				cb_budget_table(earlier, line->table);
+			fputc('\n', out);
+			print_comment(out, before ? before->comment : NULL);
+			fprintf(out, "[%s]\n%10s %14s  caller\n", line->table,
+				cb_value_names[cb_budget_table(budget, line->table)->counts],
+				"bytes");
+		}
+		const struct cb_budget_line *before =
+			cb_budget_line(earlier, line->table, line->name);
+		print_comment(out, before ? before->comment : NULL);
+		print_limit(out, 10, line->count);
+		print_limit(out, 14, line->bytes);
+		fprintf(out, " %s\n", line->name);
+	}
+	print_comment(out, earlier->postscript);
+	return NULL;
+}

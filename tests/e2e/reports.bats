@@ -1,0 +1,163 @@
+#!/usr/bin/env bats
+# The reports and their formats, on folded stacks whose answers can be added up by eye.
+# shellcheck disable=SC2154 # `run` sets output and stderr
+# shellcheck disable=SC2016 # backticks are DTrace's
+
+load common
+
+STACKS='app`main;app`load;app`parse;libc.so.6`malloc 40
+app`main;app`load;app`parse;app`parse;libc.so.6`malloc 10
+app`main;app`load;app`parse 20
+app`main;app`save;app`xmalloc;libc.so.6`malloc 25
+app`main;app`idle 4
+app`main 1'
+
+json() {
+	run -0 --separate-stderr "$CALLBLAME" --format json "$@" - <<<"$STACKS"
+}
+
+text() {
+	run -0 --separate-stderr "$CALLBLAME" "$@" - <<<"$STACKS"
+}
+
+@test "SKIP, OWN and DEPTH choose who is blamed" {
+	json --watch malloc
+	same "$(rows malloc samples <<<"$output")" "parse=50 xmalloc=25"
+	json --watch malloc --skip 'runtime, x*'
+	same "$(rows malloc samples <<<"$output")" "parse=50 save=25"
+	json --watch malloc --own '/^(load|main)$/'
+	same "$(rows malloc samples <<<"$output")" "load=50 main=25"
+	json --watch malloc --depth 2
+	same "$(rows malloc samples <<<"$output")" "parse <- load=40 xmalloc <- save=25 parse <- parse=10"
+}
+
+@test "a stack of runtime frames alone blames the direct caller" {
+	STACKS='_start;std::locale::locale;strdup;malloc 2' json --watch malloc
+	same "$(rows malloc samples <<<"$output")" "strdup=2"
+}
+
+@test "an unknown caller is shown with the next frame, and never passed over" {
+	STACKS=$'main;f;[unknown];[unknown];malloc 2\nmalloc 1' json --watch malloc
+	same "$(rows malloc samples <<<"$output")" "[unknown] <- f=2 [unknown]=1"
+}
+
+@test "clone suffixes do not split a caller" {
+	STACKS=$'f.isra.0;malloc 1\nf;f.part.0;malloc 2\nf.constprop.1.cold;malloc 4' json --watch malloc --depth 2
+	same "$(rows malloc samples <<<"$output")" "f=7"
+}
+
+@test "INCLUSIVE counts a call once for every function above it" {
+	json --watch malloc --inclusive
+	same "$(rows malloc samples <<<"$output")" "main=75 load=50 parse=50 save=25 xmalloc=25"
+	same "$(total malloc samples <<<"$output")" 75
+}
+
+@test "top counts a recursive function once, and sorts by self or total" {
+	json top
+	same "$(rows top self <<<"$output")" "malloc=75 parse=20 idle=4 main=1 load=0 save=0 xmalloc=0"
+	json top --sort total --top 3
+	same "$(rows top total <<<"$output")" "main=100 malloc=75 load=70"
+	same "$(rows top library <<<"$output")" "main=app malloc=libc.so.6 load=app"
+	json top --top 0
+	has "$(rows top total <<<"$output")" "parse=70"
+}
+
+@test "libs groups by library" {
+	json libs
+	same "$(rows libs self <<<"$output") $(rows libs total <<<"$output")" \
+		"libc.so.6=75 app=25 libc.so.6=75 app=100"
+}
+
+@test "FOCUS and EXCLUDE drop whole stacks, and the report says how many" {
+	text top --exclude 'save, idle' --focus malloc --top 1
+	same "$output" "top
+         self           total  library    name
+100.00%    50  100.00%     50  libc.so.6  malloc
+  0.00%     0                             ... 3 more
+           50                             TOTAL samples
+
+FOCUS and EXCLUDE dropped 50 of 100 samples (50.00%)"
+	json top --exclude load
+	same "$(jq -r '.warnings[]' <<<"$output")" "EXCLUDE dropped 70 of 100 samples (70.00%)"
+}
+
+@test "tree orders children by weight, and shows what it cuts" {
+	text tree --min-percent 20%
+	same "$output" "tree
+         total  self  name
+100.00%    100     1  main
+ 70.00%     70     0    load
+ 70.00%     70    20      parse
+ 40.00%     40    40        malloc
+ 10.00%     10              ... 1 more
+ 25.00%     25     0    save
+ 25.00%     25     0      xmalloc
+ 25.00%     25    25        malloc
+  4.00%      4          ... 1 more"
+}
+
+@test "an inverted tree grows from the leaves" {
+	json tree --invert --min-percent 30
+	same "$(jq -r '[.tables[0].rows[] | "\(.level):\(.name)=\(.samples)"] | join(" ")' <<<"$output")" \
+		"0:malloc=75 1:parse=50 2:load=40 3:main=40 2:... 1 more=10 1:... 1 more=25 0:... 3 more=25"
+}
+
+@test "at address granularity two call sites stay apart" {
+	STACKS=$'a`main+0x10;a`f 2\na`main+0x20;a`f 1' json tree --granularity address
+	same "$(rows tree samples <<<"$output")" "main+0x10=2 f=2 main+0x20=1 f=1"
+}
+
+@test "folded output is summed and sorted bytewise" {
+	STACKS=$'a;b 1\na b 2\na 10\na;b 3\na!;c 1\nB 1\na;b;c 1' text folded
+	same "$output" $'B 1\na 10\na b 2\na!;c 1\na;b 4\na;b;c 1'
+}
+
+@test "TSV has one header, and its rows add up" {
+	text --format tsv --watch malloc,parse --top 1
+	same "$output" $'report\ttitle\tname\tpercent\tsamples
+callers\tmalloc\tparse\t66.67\t50
+callers\tmalloc\t... 1 more\t33.33\t25
+callers\tparse\tload\t100.00\t70'
+}
+
+@test "a name stays text in every format" {
+	STACKS=$'=cmd|x;malloc 3\ne\033[31m\tvil;malloc 2\nq"\\\xff;malloc 1'
+	text --watch malloc
+	has "$output" 'e\x1b[31m\x09vil'
+	text --watch malloc --format tsv
+	has "$output" $'\t\'=cmd|x\t'
+	json --watch malloc
+	iconv -f UTF-8 -t UTF-8 <<<"$output" >/dev/null
+	same "$(jq -r '.tables[0].rows[2].name' <<<"$output")" 'q"\\xff'
+}
+
+@test "several inputs add up, and counts never wrap" {
+	echo "$STACKS" >stacks
+	json stacks stacks --watch malloc
+	same "$(total malloc samples <<<"$output")" 225
+	echo 'a 18446744073709551615' >huge
+	run -2 "$CALLBLAME" huge stacks
+	has "$output" "too large for 64 bits"
+}
+
+@test "a value that the input lacks is an error that says how to get it" {
+	run -2 "$CALLBLAME" --value bytes - <<<"$STACKS"
+	has "$output" "callblame run"
+	run -2 "$CALLBLAME" sizes - <<<"$STACKS"
+	has "$output" "no watched call has a size"
+}
+
+@test "diff shows what changed, the largest change first" {
+	printf '%s\n' 'same.isra.0;malloc 5' 'less;malloc 30' 'gone;malloc 2' 'more;malloc 1' >old
+	printf '%s\n' 'same.part.1;malloc 5' 'less;malloc 10' 'added;malloc 3' 'more;malloc 8' 'x;calloc 1' >new
+	run -0 --separate-stderr "$CALLBLAME" diff --watch malloc --top 2 old new
+	same "$output" "malloc
+old  new  change  name
+ 30   10     -20  less
+  1    8      +7  more
+  2    3      +1  ... 2 more
+ 38   26     -12  TOTAL"
+	run -0 --separate-stderr "$CALLBLAME" diff --names full --format json old new
+	same "$(rows malloc delta <<<"$output")" "less=-20 more=7 added=3 gone=-2"
+	same "$(rows calloc old <<<"$output")" "x=0"
+}

@@ -1,0 +1,215 @@
+#!/usr/bin/env bats
+# The tables of a C++ program with known counts, through the reader and the plugin alike.
+# shellcheck disable=SC2154 # `run` sets output and stderr
+
+load common
+load uftrace
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	compile parser parser.cc -pg -O0 -g -fno-builtin
+	compile optimised parser.cc -O2 -fno-builtin -finstrument-functions \
+		-finstrument-functions-exclude-file-list=/usr/include/c++
+}
+
+parser() {
+	record "$@" "$BATS_FILE_TMPDIR/parser"
+}
+
+@test "the default watches get their tables" {
+	parser
+	both
+	same "$(jq -c '[.tables[].title]' <<<"$output")" \
+		'["List","Str","slice","operator new","operator new[]","malloc","calloc","realloc","allocations"]'
+	same "$(rows List <<<"$output")" "Parser::ParseWord=5 Lexer::Read=2 Guard::~Guard=1"
+	same "$(rows Str <<<"$output")" "Parser::ParseWord=1 Str::slice=1"
+	same "$(rows allocations <<<"$output")" "fill_vector=3 use_c_allocators=3 catcher=1"
+	same "$(warnings)" "nothing matched Tuple2, Tuple3, Tuple4"
+}
+
+@test "a table is laid out as documented" {
+	parser
+	run -0 --separate-stderr plugin --watch List=List::List --top 2
+	same "$output" "List
+62.50%  5 Parser::ParseWord
+25.00%  2 Lexer::Read
+12.50%  1 ... 1 more
+        8 TOTAL"
+}
+
+@test "blame passes through the standard library, and placement new is not counted" {
+	parser
+	both --watch 'operator new'
+	same "$(rows 'operator new' <<<"$output")" "fill_vector=3"
+	both --watch 'operator new' --skip none
+	same "$(rows 'operator new' <<<"$output")" "std::__new_allocator::allocate=3"
+	both --watch 'placed=operator new(unsigned long, void*)'
+	same "$(rows placed <<<"$output")" "only_placement=7 fill_vector=4"
+}
+
+@test "an exception leaves the stack right" {
+	parser
+	both --watch 'List::List, operator new[]' --depth 3
+	has "$(rows List::List <<<"$output")" "Guard::~Guard <- thrower <- catcher=1"
+	same "$(rows 'operator new[]' <<<"$output")" "catcher <- main=1"
+}
+
+@test "an optimised build with -finstrument-functions gives the same callers" {
+	record "$BATS_FILE_TMPDIR/optimised"
+	both
+	same "$(rows List <<<"$output")" "Parser::ParseWord=5 Lexer::Read=2 Guard::~Guard=1"
+	same "$(rows 'operator new' <<<"$output")" "fill_vector=3"
+}
+
+@test "sizes come from the arguments, with calloc's product and a watch's @argN" {
+	parser -A 'malloc@arg1' -A 'calloc@arg2/u,arg1/u' -A 'realloc@arg1/p,arg2' -A 'Arena::alloc@arg2/i32'
+	both --watch 'malloc, calloc, realloc, Arena::alloc@arg2, allocations'
+	same "$(jq -c '[.tables[].totals.bytes]' <<<"$output")" "[100,300,200,64,null]"
+	same "$(rows allocations bytes <<<"$output")" "fill_vector=null use_c_allocators=600 catcher=null"
+}
+
+@test "an allocation is counted once, and takes its size from the malloc beneath it" {
+	parser -l -A 'malloc@arg1'
+	both --watch 'allocations, operator new' --focus fill_vector
+	same "$(rows allocations <<<"$output")" "fill_vector=3"
+	same "$(rows 'operator new' bytes <<<"$output")" "fill_vector=28"
+	both --watch allocations --focus fill_vector --report sizes
+	same "$(rows allocations <<<"$output")" "4..7=1 8..15=1 16..31=1"
+}
+
+@test "payloads of every kind are stepped over" {
+	parser
+	both --report tree --value calls
+	local expected=$output
+	for options in "-a" "-A . -R ." "-A describe@arg1/s,arg2/S,arg3/c,fparg1/64 -R describe@retval/f64" \
+		"--match glob -A Str::*@arg2/s -A *@arg1/x16" "-T describe@read=proc/statm -W cpu" \
+		"-A .@arg1,plt -R ^std::@retval/i32"; do
+		set -f
+		# shellcheck disable=SC2086 # a list of words
+		parser $options
+		both --report tree --value calls
+		same "$output" "$expected"
+	done
+}
+
+@test "a payload that the specs misdescribe is refused by name" {
+	parser -A 'describe@arg1/s'
+	sed -i 's|describe@arg1/s|describe@arg1/x|' uftrace.data/info
+	run -2 --separate-stderr "$CALLBLAME"
+	has "$stderr" "recorded for describe do not fit"
+	has "$stderr" "uftrace script -S"
+	same "$output" ""
+}
+
+@test "template instances get tables of their own" {
+	parser
+	both --watch List::List --names templates
+	same "$(jq -r '[.tables[] | "\(.title)=\(.totals.calls)"] | join(" ")' <<<"$output")" \
+		"List::List=8 List<Str*>::List=5 List<int>::List=3"
+	both --watch 'List<Str*>::List'
+	same "$(rows 'List<Str*>::List' <<<"$output")" "Parser::ParseWord=5"
+}
+
+@test "time is what uftrace report says" {
+	parser --no-sched
+	both --report top
+	local name expected
+	for name in main fill_vector Parser::ParseWord List::List; do
+		expected=$("$UFTRACE" report -f total,self,call |
+			awk -v name="$name" '$6 == name { print $1, $2, $3, $4, $5 }')
+		run -0 --separate-stderr "$CALLBLAME" top --top 0
+		same "$(awk -v name="$name" '$NF == name { print $5, $6, $2, $3, $7 }' <<<"$output")" "$expected"
+	done
+	both --watch List::List --value time
+	same "$(total List::List time <<<"$output")" \
+		"$("$CALLBLAME" top --top 0 --format json | jq '.tables[0].rows[] | select(.name == "List::List").total')"
+}
+
+@test "a stub and the function behind it are one call, in the function's library" {
+	compile libflow.so flow_library.c -pg -shared -fPIC
+	echo 'void library_entry(void (*)(void)); void f(void) {} int main() { library_entry(f); }' >main.c
+	gcc -pg -o main main.c ./libflow.so
+	record ./main
+	both --watch library_entry --report callers,libs
+	same "$(rows library_entry <<<"$output")" "main=1"
+	has "$(rows libs <<<"$output")" "libflow.so=2"
+}
+
+@test "the JSON program: the top row is the program's, and the counts are uftrace's" {
+	record -l "$(json_program -O0 -pg)" "${JSON_FILE%/*}/iso_3166-3.json"
+	both
+	has "$(jq -r '.tables[0].rows[0].name' <<<"$output")" "nlohmann::"
+	local report
+	report=$("$UFTRACE" report --demangle=no -f call)
+	same "$(total 'operator new' <<<"$output")" "$(awk '$2 == "_Znwm" { print $1 }' <<<"$report")"
+	same "$(total malloc <<<"$output")" "$(awk '$2 == "malloc" { print $1 }' <<<"$report")"
+}
+
+@test "options that drop calls are reported, but not the program's own" {
+	for option in "-t 1ms" "-D 3" "-N fill_vector" "-F catcher" "--depth=2"; do
+		# shellcheck disable=SC2086 # a list of words
+		parser $option
+		run -0 --separate-stderr "$CALLBLAME"
+		has "$stderr" "recorded with ${option/--depth=/-D }, which drops calls"
+	done
+	both
+	has "$(warnings)" "which drops calls"
+	record -A 'operator new@arg1' "$BATS_FILE_TMPDIR/parser" -t 1ms
+	both
+	lacks "$(warnings)" "drops"
+}
+
+@test "the plugin honours uftrace's filters" {
+	parser
+	SCRIPT="-H Lexer::Read -N catcher" run -0 --separate-stderr plugin --format json
+	same "$(rows List <<<"$output")" "Parser::ParseWord=5 main=2"
+}
+
+@test "a watch that matches nothing gets a hint" {
+	parser --no-libcall
+	both --watch 'ParseWord, operator new, malloc'
+	same "$(jq '.tables | length' <<<"$output")" 0
+	has "$(warnings)" "ParseWord (did you mean Parser::ParseWord?), operator new (only placement new"
+	has "$(warnings)" "no library calls"
+}
+
+@test "a stripped program's functions are unknown, and that is reported" {
+	strip -o stripped "$BATS_FILE_TMPDIR/parser"
+	record ./stripped
+	both --watch malloc
+	same "$(rows malloc <<<"$output")" "[unknown]=1"
+	has "$(warnings)" "is it stripped?"
+}
+
+# bats test_tags=once
+@test "script --record works, and record -S is declined" {
+	CALLBLAME_FORMAT=json run -0 --separate-stderr "$UFTRACE" script --no-pager --record -S "$LOADER" \
+		"$BATS_FILE_TMPDIR/parser" --top
+	same "$(total List <<<"$output")" 8
+	run ! "$UFTRACE" record -S "$LOADER" "$BATS_FILE_TMPDIR/parser"
+	has "$output" "script --record"
+}
+
+# bats test_tags=once
+@test "the loader has an exit callback only when a report needs time" {
+	callbacks() {
+		python3 -B <<<"import runpy
+print(*sorted(name for name in runpy.run_path('$LOADER') if name.startswith('uftrace_')))"
+	}
+	same "$(cd "$BATS_FILE_TMPDIR" && CALLBLAME_VALUE='' callbacks)" "uftrace_begin uftrace_end uftrace_entry"
+	same "$(CALLBLAME_VALUE=time callbacks)" "uftrace_begin uftrace_end uftrace_entry uftrace_exit"
+}
+
+# bats test_tags=once
+@test "under uftrace, a bad setting or a failed write is a non-zero status" {
+	parser
+	echo 'CALLBLAME_TPO=5' >callblame.env
+	run -2 --separate-stderr plugin
+	same "$stderr" "callblame: callblame.env:1: unknown setting CALLBLAME_TPO; did you mean CALLBLAME_TOP?"
+	rm callblame.env
+	run -2 --separate-stderr plugin -o /dev/full
+	has "$stderr" "cannot write /dev/full: No space left"
+	to_full() { plugin >/dev/full; }
+	run -2 --separate-stderr to_full
+	has "$stderr" "cannot write standard output"
+}
