@@ -17,14 +17,14 @@ struct Arena {
 	size_t used;
 } arena;
 
-KEPT void inspect(const std::string &text)
+static KEPT void inspect(const std::string &text)
 {
 	if (text.size() > 50)
 		throw 1;
 }
 
 // Its cleanups go in a cold part, which it enters in the middle.
-KEPT void two_strings()
+static KEPT void two_strings()
 {
 	const std::string first(length, 'x');
 	inspect(first);
@@ -33,13 +33,13 @@ KEPT void two_strings()
 }
 
 // An exception passes through, and the cleanup calls only the library.
-KEPT void passed_through()
+static KEPT void passed_through()
 {
 	const std::string text(length + 20, 'z');
 	inspect(text);
 }
 
-KEPT void catcher()
+static KEPT void catcher()
 {
 	try {
 		passed_through();
@@ -49,16 +49,17 @@ KEPT void catcher()
 }
 
 // One jump.
-KEPT void *wrapper(size_t size)
+static KEPT void *wrapper(size_t size)
 {
 	return malloc(size);
 }
 
-KEPT void from_arena()
+static KEPT void from_arena()
 {
 	kept = arena.alloc(length);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only catcher() makes inspect() throw
 int main(int argc, char **)
 {
 	for (int round = 0; round < 10; round++) {
