@@ -24,8 +24,9 @@ perf script, DTrace, bpftrace, Java or a folded file. It is recognised by
 content and may be gzipped; - is standard input, and several are added together.
 The default is uftrace.data, else perf.data.
 
-Results go to standard output and messages to standard error. The same reports
-are available inside both tracers:
+Results go to standard output and messages to standard error. On a terminal,
+work that takes over a second shows its progress there too. The same reports are
+available inside both tracers:
 
 ```
 uftrace script -S "$(callblame path uftrace)" -- --top 5

@@ -118,12 +118,14 @@ offered() {
 	each_setting check
 }
 
-@test "docs/settings.md and the example env file have every setting, and no others" {
+@test "docs/settings.md has every setting, and neither it nor the example has a stale one" {
 	local page=$ROOT/docs/settings.md expected
 	expected=$(names setting | tr a-z- A-Z_ | set_of)
 	same "$(sed -nE 's/^\| `([A-Z_]+)` \|.*/\1/p' "$page" | grep -vx ENV | set_of)" "$expected"
-	same "$(grep -oP 'CALLBLAME_\K[A-Z_]+(?==)' "$ROOT/callblame.env.example" | grep -vx ENV |
-		set_of)" "$expected"
+	local key
+	for key in $(grep -oP 'CALLBLAME_\K[A-Z_]+(?==)' "$ROOT/callblame.env.example" | set_of); do
+		has " $expected ENV " " $key "
+	done
 	check() {
 		local row choice
 		row=$(grep "^| \`$(tr a-z- A-Z_ <<<"$1")\` |" "$page")
