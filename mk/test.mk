@@ -52,11 +52,13 @@ sanitized:
 unit: sanitized
 	@set -e; for test in $(UNIT_TESTS); do $(ASAN)/$$test; done
 
+# A job in the background starts with Ctrl-C ignored, which the tests of signals must not inherit.
+BATS := env --default-signal BUILD=$(abspath $(BUILD)) bats
+
 # Twice: the command as users get it, then under the sanitizers.
 e2e: all sanitized
-	BUILD=$(abspath $(BUILD)) bats $(E2E)
-	BUILD=$(abspath $(BUILD)) CALLBLAME=$(abspath $(ASAN))/callblame bats \
-		--filter-tags '!once' $(E2E)
+	$(BATS) $(E2E)
+	CALLBLAME=$(abspath $(ASAN))/callblame $(BATS) --filter-tags '!once' $(E2E)
 
 fuzzers:
 	@$(MAKE) BUILD=$(FUZZ) CC=clang CFLAGS='-O1 -g' \

@@ -60,6 +60,8 @@ struct cb_note {
 struct cb_profile {
 	/* Set before reading. Detail that no report needs would only multiply the contexts. */
 	bool keep_tasks, keep_offsets;
+	/* The recording was made to suit these settings, by a caller that reports how it ended. */
+	bool made_to_order;
 	struct cb_names names;
 	struct cb_map texts, frames, note_texts;
 	struct cb_map event_keys;

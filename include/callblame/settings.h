@@ -141,6 +141,9 @@ struct cb_error *cb_parse_percent(const char *text, double *ret);
 /* Whether any chosen report shows time, if the source has it. */
 bool cb_settings_need_time(const struct cb_settings *settings);
 
+/* Whether the chosen reports show nothing but watched calls and their callers. */
+bool cb_settings_need_watches_alone(const struct cb_settings *settings);
+
 void cb_settings_deinit(struct cb_settings *settings);
 
 #endif

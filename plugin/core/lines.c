@@ -117,7 +117,7 @@ struct cb_error *cb_lines_next(struct cb_lines *lines, char **ret, size_t *lengt
 		return cb_lines_blame(lines, cb_error_new("the line is longer than 1 MiB"));
 	*end = '\0';
 	/* On any line, since files are joined with cat. */
-	if (*line == '\xef' && cb_starts_with(line, "\xef\xbb\xbf"))
+	if (end - line >= 3 && !memcmp(line, "\xef\xbb\xbf", 3))
 		line += 3;
 	*ret = line;
 	if (length)

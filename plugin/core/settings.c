@@ -293,6 +293,17 @@ bool cb_settings_need_time(const struct cb_settings *settings)
 	return settings->value == CB_TIME;
 }
 
+bool cb_settings_need_watches_alone(const struct cb_settings *settings)
+{
+	for (size_t i = 0; i < settings->report_count; i++) {
+		enum cb_report report = settings->reports[i];
+		if (report != CB_REPORT_CALLERS && report != CB_REPORT_SIZES &&
+		    settings->value != CB_BYTES)
+			return false;
+	}
+	return true;
+}
+
 void cb_settings_deinit(struct cb_settings *settings)
 {
 	cb_watches_deinit(&settings->watch);

@@ -81,14 +81,14 @@ static bool fill(struct cb_cell *cells, const struct pair *pair, const struct cb
 	return cells[2].sign || cells[5].sign;
 }
 
-static struct cb_error *add_row(struct cb_table *table, const struct pair *pair,
+static struct cb_error *add_row(struct cb_table *table, const struct pair *pair, const char *name,
 				const struct cb_row *old, const struct cb_row *new)
 {
 	struct cb_cell cells[6] = { 0 };
 	if (!fill(cells, pair, old, new))
 		return NULL;
 	struct cb_row *row;
-	CB_TRY(cb_table_row(table, new ? new->name : old->name, &row));
+	CB_TRY(cb_table_row(table, name, &row));
 	memcpy(row->cells, cells, table->columns.count * sizeof(*cells));
 	row->rank = cells[2].number;
 	return NULL;
@@ -113,11 +113,12 @@ static struct cb_error *add_rows(struct cb_table *table, const struct pair *pair
 			old = &pair->old->rows.items[id];
 			paired[id] = true;
 		}
-		CB_TRY(add_row(table, pair, old, new));
+		CB_TRY(add_row(table, pair, new->name, old, new));
 	}
 	for (size_t i = 0; i < old_count; i++)
 		if (!paired[i])
-			CB_TRY(add_row(table, pair, &pair->old->rows.items[i], NULL));
+			CB_TRY(add_row(table, pair, pair->old->rows.items[i].name,
+				       &pair->old->rows.items[i], NULL));
 	return NULL;
 }
 

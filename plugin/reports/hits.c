@@ -128,7 +128,7 @@ static bool is_counted_already(const struct search *search, const struct ground 
 	/* The nothrow operator new calls the plain one. */
 	const struct cb_frame_info *outer =
 		parent ? cb_view_info(search->views, view, parent) : NULL;
-	return counted_by(search, view, outer) == view->event &&
+	return outer && counted_by(search, view, outer) == view->event &&
 	       outer->name->allocator == info->name->allocator &&
 	       title->matches[view->tree.links[parent].frame];
 }

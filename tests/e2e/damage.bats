@@ -59,7 +59,7 @@ judged() {
 		local size step
 		size=$(stat -c %s "$file")
 		for ((step = size / 25 + 1; size >= 0; size -= step)); do
-			truncate -s $size "$file"
+			truncate -s "$size" "$file"
 			has "error partial whole" "$(judged)"
 		done
 		seq 1000 | gzip | tail -c +20 >"$file"

@@ -77,17 +77,16 @@ survives() {
 	BEFORE=budget survives "$CALLBLAME" check --budget out --update stacks
 }
 
+# A host is slow to start, so these tell fewer sites apart.
 # bats test_tags=once
 @test "inside uftrace" {
-	export FAIL_FRAMES=2 # a host is slow to start
-	survives "$UFTRACE" script --no-pager -d "$BATS_FILE_TMPDIR/trace" -S "$LOADER" -- -o out --value time
+	FAIL_FRAMES=2 survives "$UFTRACE" script --no-pager -d "$BATS_FILE_TMPDIR/trace" -S "$LOADER" -- -o out --value time
 }
 
 # bats test_tags=once
 @test "inside perf, and from perf.data" {
 	needs_root "records page faults with their physical addresses"
-	export FAIL_FRAMES=2
 	perf record -q --no-bpf-event -g -e minor-faults -c1 -d --phys-data --sample-cpu "$BATS_FILE_TMPDIR/parser"
-	survives perf script --dlfilter "$PLUGIN" --dlarg output=out --dlarg report=top,numa
-	survives "$CALLBLAME" -o out perf.data
+	FAIL_FRAMES=2 survives perf script --dlfilter "$PLUGIN" --dlarg output=out --dlarg report=top,numa
+	FAIL_FRAMES=2 survives "$CALLBLAME" -o out perf.data
 }

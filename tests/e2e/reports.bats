@@ -121,12 +121,12 @@ callers\tparse\tload\t100.00\t70'
 }
 
 @test "a name stays text in every format" {
-	STACKS=$'=cmd|x;malloc 3\ne\033[31m\tvil;malloc 2\nq"\\\xff;malloc 1'
-	text --watch malloc
+	local odd=$'=cmd|x;malloc 3\ne\033[31m\tvil;malloc 2\nq"\\\xff;malloc 1'
+	STACKS=$odd text --watch malloc
 	has "$output" 'e\x1b[31m\x09vil'
-	text --watch malloc --format tsv
+	STACKS=$odd text --watch malloc --format tsv
 	has "$output" $'\t\'=cmd|x\t'
-	json --watch malloc
+	STACKS=$odd json --watch malloc
 	iconv -f UTF-8 -t UTF-8 <<<"$output" >/dev/null
 	same "$(jq -r '.tables[0].rows[2].name' <<<"$output")" 'q"\\xff'
 }

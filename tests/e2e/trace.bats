@@ -83,7 +83,7 @@ parser() {
 	local expected=$output
 	for options in "-a" "-A . -R ." "-A describe@arg1/s,arg2/S,arg3/c,fparg1/64 -R describe@retval/f64" \
 		"--match glob -A Str::*@arg2/s -A *@arg1/x16" "-T describe@read=proc/statm -W cpu" \
-		"-A .@arg1,plt -R ^std::@retval/i32"; do
+		"--demangle=no -A ^_ZN3Str@arg2/s" "-A .@arg1,plt -R ^std::@retval/i32"; do
 		set -f
 		# shellcheck disable=SC2086 # a list of words
 		parser $options
@@ -159,6 +159,17 @@ parser() {
 	lacks "$(warnings)" "drops"
 }
 
+@test "-C is mentioned only where it matters" {
+	parser -C '^malloc$' -C 'operator new' -C List::List
+	both --watch 'malloc, operator new, List::List'
+	same "$(total List::List <<<"$output") $(warnings)" "8 "
+	for flags in "--watch fill_vector" "--watch Str::slice" "--report top"; do
+		# shellcheck disable=SC2086 # a list of words
+		both $flags
+		has "$(warnings)" "recorded with -C"
+	done
+}
+
 @test "the plugin honours uftrace's filters" {
 	parser
 	SCRIPT="-H Lexer::Read -N catcher" run -0 --separate-stderr plugin --format json
@@ -193,11 +204,11 @@ parser() {
 # bats test_tags=once
 @test "the loader has an exit callback only when a report needs time" {
 	callbacks() {
-		python3 -B <<<"import runpy
+		CALLBLAME_VALUE=$1 python3 -B <<<"import runpy
 print(*sorted(name for name in runpy.run_path('$LOADER') if name.startswith('uftrace_')))"
 	}
-	same "$(cd "$BATS_FILE_TMPDIR" && CALLBLAME_VALUE='' callbacks)" "uftrace_begin uftrace_end uftrace_entry"
-	same "$(CALLBLAME_VALUE=time callbacks)" "uftrace_begin uftrace_end uftrace_entry uftrace_exit"
+	same "$(callbacks calls)" "uftrace_begin uftrace_end uftrace_entry"
+	same "$(callbacks time)" "uftrace_begin uftrace_end uftrace_entry uftrace_exit"
 }
 
 # bats test_tags=once

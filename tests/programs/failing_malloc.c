@@ -76,7 +76,8 @@ static bool should_fail(void)
 	void *name parameters                                                                      \
 	{                                                                                          \
 		static void *(*real)parameters;                                                    \
-		real = real ? real : dlsym(RTLD_NEXT, #name);                                      \
+		if (!real)                                                                         \
+			real = dlsym(RTLD_NEXT, #name);                                            \
 		return should_fail() ? NULL : real arguments;                                      \
 	}
 

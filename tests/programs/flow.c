@@ -11,7 +11,7 @@
 
 static char **arguments;
 
-void watched(void)
+static void watched(void)
 {
 }
 
@@ -265,11 +265,11 @@ static void libraries(void)
 	}
 }
 
-void pause_here(void)
+static void pause_here(void)
 {
 }
 
-void resume_here(void)
+static void resume_here(void)
 {
 	CALL_WATCHED(1);
 }

@@ -88,7 +88,8 @@ static void show_state(void)
 	FILE *status = fopen("/proc/self/status", "r");
 	for (char line[256]; status && fgets(line, sizeof(line), status);)
 		if (!strncmp(line, "SigBlk", 6) || !strncmp(line, "SigIgn", 6))
-			fputs(line, stdout);
+			/* Signals from 32 on are libc's own. */
+			printf("%.6s %llx\n", line, strtoull(line + 7, NULL, 16) & 0x7fffffff);
 	printf("PATH=%s\n", getenv("PATH"));
 }
 

@@ -18,17 +18,6 @@ static void filters_deinit(struct filters *filters)
 	cb_words_deinit(&filters->sizes);
 }
 
-bool cb_can_filter(const struct cb_settings *settings)
-{
-	for (size_t i = 0; i < settings->report_count; i++) {
-		enum cb_report report = settings->reports[i];
-		if (report != CB_REPORT_CALLERS && report != CB_REPORT_SIZES &&
-		    settings->value != CB_BYTES)
-			return false;
-	}
-	return true;
-}
-
 static void add_once(struct cb_words *words, const struct cb_buf *word)
 {
 	words->failed |= word->failed;
@@ -215,7 +204,7 @@ struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words)
 	if (!fits(&filters.sizes))
 		return cb_error_new("the watches with @argN match too many functions for uftrace; "
 				    "narrow them");
-	if (cb_can_filter(run->settings) && fits(&filters.callers))
+	if (cb_settings_need_watches_alone(run->settings) && fits(&filters.callers))
 		add_options(words, "-C", &filters.callers);
 	add_options(words, "-A", &filters.sizes);
 	return cb_words_check(words);

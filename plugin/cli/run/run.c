@@ -97,23 +97,6 @@ static struct cb_error *show(struct cb_run *run)
 	return cb_output(NULL, write_script, &script);
 }
 
-/* The reader does not know that the filter was chosen to suit the reports, and may leave a trace
- * empty, nor that the program's end is reported here. */
-static bool is_needless(const struct cb_note *note)
-{
-	return strstr(note->text, "recorded with -C:") || strstr(note->text, "holds no calls") ||
-	       strstr(note->text, "partial: the program was killed");
-}
-
-static void drop_needless_notes(struct cb_profile *profile)
-{
-	size_t kept = 0;
-	CB_EACH (note, &profile->notes)
-		if (!is_needless(note))
-			profile->notes.items[kept++] = *note;
-	profile->notes.count = kept;
-}
-
 static struct cb_error *record(struct cb_run *run)
 {
 	CB_TRY(make_scratch(run));
@@ -123,9 +106,8 @@ static struct cb_error *record(struct cb_run *run)
 	/* FROM describes the user's other inputs, not this one. */
 	struct cb_settings settings = *run->settings;
 	settings.from = CB_SOURCE_AUTO;
-	CB_TRY(cb_read_inputs(run->profile, &settings, &run->recording, 1));
-	drop_needless_notes(run->profile);
-	return NULL;
+	run->profile->made_to_order = true;
+	return cb_read_inputs(run->profile, &settings, &run->recording, 1);
 }
 
 /* Whatever this leaves on the machine is gone when it returns. */

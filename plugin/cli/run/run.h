@@ -33,7 +33,6 @@ struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script);
 /* Appends uftrace's options for the watched functions: their sizes and, if the reports need no
  * other calls, a filter that keeps only them and their callers. */
 struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words);
-bool cb_can_filter(const struct cb_settings *settings);
 
 /* uftrace loses the symbols of a file whose path holds a space. If there is one, this gives it
  * another path, sets *path to the program's and adds a variable that leads to the libraries. */

@@ -91,7 +91,8 @@ static struct cb_error *write_patch_map(struct cb_run *run, const struct cb_modu
 	CB_TRY(cb_buf_check(&path));
 	CB_AUTO_CLOSE FILE *file = fopen(path.data, "we");
 	if (file)
-		CB_TRY(cb_write_patch_map(file, elf, watched, !cb_can_filter(run->settings)));
+		CB_TRY(cb_write_patch_map(file, elf, watched,
+					  !cb_settings_need_watches_alone(run->settings)));
 	return file && !fflush(file) && !ferror(file)
 		       ? NULL
 		       : cb_error_os(errno, "cannot write %s", path.data);

@@ -104,12 +104,6 @@ struct cb_error *cb_uf_info_note(const struct cb_uf_info *info, struct cb_profil
 			profile, CB_LOSS,
 			"%s was recorded with %s, which drops calls: counts are too low", directory,
 			options->dropping.data));
-	if (options->caller_filter)
-		CB_TRY(cb_profile_note(
-			profile, CB_NOTE,
-			"%s was recorded with -C: only the functions named there are "
-			"counted in full",
-			directory));
 	if (options->no_libcall)
 		CB_TRY(cb_profile_note(
 			profile, CB_NOTE,
@@ -125,10 +119,13 @@ struct cb_error *cb_uf_info_note(const struct cb_uf_info *info, struct cb_profil
 	if (status < 0 || status > 0xffff)
 		return cb_profile_note(profile, CB_LOSS,
 				       "%s: recording stopped before the program did", directory);
-	if (WIFSIGNALED(status))
+	if (WIFSIGNALED(status) && !profile->made_to_order)
 		return cb_profile_note(profile, CB_LOSS,
 				       "%s is partial: the program was killed by signal %d (%s)",
 				       directory, WTERMSIG(status), strsignal(WTERMSIG(status)));
+	if (WEXITSTATUS(status) && !profile->made_to_order)
+		return cb_profile_note(profile, CB_NOTE, "%s: the program exited with status %d",
+				       directory, WEXITSTATUS(status));
 	return NULL;
 }
 

@@ -36,10 +36,14 @@ static const char *spell_piece(struct cb_buf *out, const char *at)
 	return at + length;
 }
 
-void cb_uf_spell(struct cb_buf *out, const struct cb_name *name)
+void cb_uf_spell(struct cb_buf *out, const struct cb_name *name, const struct cb_uf_info *info)
 {
-	if (!name->scoped) {
+	if (!name->scoped || info->options.demangling == CB_UF_MANGLED) {
 		cb_buf_add(out, name->raw, strcspn(name->raw, "@"));
+		return;
+	}
+	if (info->options.demangling == CB_UF_FULL) {
+		cb_buf_puts(out, name->form[CB_FORM_FULL]);
 		return;
 	}
 	for (const char *at = name->form[CB_FORM_SIMPLE]; *at;)
@@ -49,13 +53,14 @@ void cb_uf_spell(struct cb_buf *out, const struct cb_name *name)
 		cb_buf_puts(out, "::cxx11");
 }
 
-struct cb_error *cb_uf_spell_symbol(struct cb_buf *out, const char *symbol)
+struct cb_error *cb_uf_spell_symbol(struct cb_buf *out, const char *symbol,
+				    const struct cb_uf_info *info)
 {
 	CB_SCOPED(cb_names, names);
 	const struct cb_name *name;
 	if (cb_starts_with(symbol, "_Z")) {
 		CB_TRY(cb_names_get(&names, symbol, strlen(symbol), &name));
-		cb_uf_spell(out, name);
+		cb_uf_spell(out, name, info);
 	} else {
 		cb_buf_puts(out, symbol);
 	}
@@ -66,7 +71,7 @@ struct cb_error *cb_uf_pattern_init(struct cb_uf_pattern *pattern, const char *t
 				    const struct cb_uf_info *info)
 {
 	*pattern = (struct cb_uf_pattern){ .kind = CB_UF_EXACT };
-	struct cb_error *err = cb_uf_spell_symbol(&pattern->text, text);
+	struct cb_error *err = cb_uf_spell_symbol(&pattern->text, text, info);
 	if (err) {
 		cb_buf_deinit(&pattern->text);
 		return err;
@@ -104,4 +109,34 @@ void cb_uf_pattern_deinit(struct cb_uf_pattern *pattern)
 	if (pattern->kind == CB_UF_REGEX)
 		regfree(&pattern->regex);
 	cb_buf_deinit(&pattern->text);
+}
+
+struct cb_error *cb_uf_patterns_add(struct cb_uf_patterns *patterns, const char *list,
+				    const struct cb_uf_info *info)
+{
+	CB_AUTO_FREE char *copy = strdup(list);
+	if (!copy)
+		return &cb_no_memory;
+	for (char *rest = copy, *text; (text = strsep(&rest, ";")) && *text;) {
+		CB_TRY(CB_RESERVE(patterns, patterns->count + 1));
+		CB_TRY(cb_uf_pattern_init(&patterns->items[patterns->count], strsep(&text, "@"),
+					  info));
+		patterns->count++;
+	}
+	return NULL;
+}
+
+bool cb_uf_patterns_match(const struct cb_uf_patterns *patterns, const char *spelling)
+{
+	CB_EACH (pattern, patterns)
+		if (cb_uf_pattern_matches(pattern, spelling))
+			return true;
+	return false;
+}
+
+void cb_uf_patterns_deinit(struct cb_uf_patterns *patterns)
+{
+	CB_EACH (pattern, patterns)
+		cb_uf_pattern_deinit(pattern);
+	free(patterns->items);
 }

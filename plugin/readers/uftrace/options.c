@@ -1,6 +1,6 @@
 #include "readers/uftrace/options.h"
 
-enum effect { NONE, DROPS, DEPTH, CALLERS, TRIGGER, SIGNAL, NO_LIBCALL, RECORD };
+enum effect { NONE, DROPS, DEPTH, CALLERS, TRIGGER, SIGNAL, NO_LIBCALL, RECORD, DEMANGLE };
 
 struct option_kind {
 	const char *name;
@@ -51,7 +51,7 @@ static const struct option_kind kinds[] = {
 	{ "host", 0, true, NONE },
 	{ "port", 0, true, NONE },
 	{ "color", 0, true, NONE },
-	{ "demangle", 0, true, NONE },
+	{ "demangle", 0, true, DEMANGLE },
 	{ "format", 0, true, NONE },
 	{ "num-thread", 0, true, NONE },
 	{ "rt-prio", 0, true, NONE },
@@ -130,7 +130,10 @@ static void apply(struct cb_uf_options *options, const struct option_kind *kind,
 	drops |= (kind->effect == TRIGGER || kind->effect == SIGNAL) &&
 		 read_triggers(options, value);
 	options->pauses_by_signal |= kind->effect == SIGNAL && mentions(value, turns_off);
-	options->caller_filter |= kind->effect == CALLERS;
+	if (kind->effect == CALLERS)
+		cb_buf_printf(&options->callers, "%s;", value);
+	if (kind->effect == DEMANGLE && *value != 's')
+		options->demangling = strcmp(value, "full") ? CB_UF_MANGLED : CB_UF_FULL;
 	options->no_libcall |= kind->effect == NO_LIBCALL;
 	options->record |= kind->effect == RECORD;
 	if (!drops)
@@ -147,8 +150,7 @@ static bool continues_value(char *const *words, size_t count, size_t index, cons
 {
 	if (!program || !strcmp(cb_basename(words[index]), program))
 		return false;
-	if (cb_ends_with(words[index - 1], "operator"))
-		return true;
+
 	while (++index < count)
 		if (!strcmp(cb_basename(words[index]), program))
 			return true;
@@ -170,6 +172,13 @@ struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const 
 			const struct option_kind *kind = find_kind(word, &value);
 			if (kind && kind->has_value && !value && index + 1 < count)
 				value = words[++index];
+			/* The commonest value with a space in it. */
+			char joined[256];
+			if (program && value && cb_ends_with(value, "operator") &&
+			    index + 1 < count) {
+				snprintf(joined, sizeof(joined), "%s %s", value, words[++index]);
+				value = joined;
+			}
 			if (kind)
 				apply(options, kind, value ? value : "");
 		} else if (!commanded && cb_is_one_of(word, commands)) {
@@ -180,6 +189,7 @@ struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const 
 	}
 	options->first_operand = MIN(index, count);
 	CB_TRY(cb_buf_check(&options->resuming));
+	CB_TRY(cb_buf_check(&options->callers));
 	return cb_buf_check(&options->dropping);
 }
 
@@ -187,4 +197,5 @@ void cb_uf_options_deinit(struct cb_uf_options *options)
 {
 	cb_buf_deinit(&options->dropping);
 	cb_buf_deinit(&options->resuming);
+	cb_buf_deinit(&options->callers);
 }

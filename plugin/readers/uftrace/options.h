@@ -4,12 +4,15 @@
 
 #include "callblame/util.h"
 
+enum cb_uf_demangling { CB_UF_SIMPLE, CB_UF_MANGLED, CB_UF_FULL };
+
 struct cb_uf_options {
-	struct cb_buf dropping;	 /* the options that make calls vanish, as typed */
-	struct cb_buf resuming;	 /* ;-separated patterns of the functions that turn tracing on */
-	bool pauses;		 /* a trigger turns tracing off */
-	bool pauses_by_signal;	 /* ...at a point that leaves no mark */
-	bool caller_filter;	 /* -C: only some functions and their callers */
+	struct cb_buf dropping; /* the options that make calls vanish, as typed */
+	struct cb_buf resuming; /* ;-separated patterns of the functions that turn tracing on */
+	struct cb_buf callers;	/* those of -C, which keeps only some functions and their callers */
+	bool pauses;		/* a trigger turns tracing off */
+	bool pauses_by_signal;	/* ...at a point that leaves no mark */
+	enum cb_uf_demangling demangling;
 	bool no_libcall, record; /* --no-libcall, --record */
 	size_t first_operand;	 /* the index of the first word that is not uftrace's own */
 };
@@ -21,7 +24,7 @@ struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const 
 
 static inline bool cb_uf_options_filter(const struct cb_uf_options *options)
 {
-	return options->dropping.length || options->caller_filter || options->no_libcall;
+	return options->dropping.length || options->callers.length || options->no_libcall;
 }
 
 void cb_uf_options_deinit(struct cb_uf_options *options);

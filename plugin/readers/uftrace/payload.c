@@ -115,7 +115,7 @@ static struct cb_error *read_known(struct cb_uf_specs *specs)
 		while ((name = next_spec(&rest, &items))) {
 			CB_SCOPED(cb_buf, spelling);
 			uint32_t id;
-			CB_TRY(cb_uf_spell_symbol(&spelling, name));
+			CB_TRY(cb_uf_spell_symbol(&spelling, name, specs->info));
 			CB_TRY(cb_map_add(&specs->known_names[returns], cb_buf_text(&spelling),
 					  spelling.length, &id));
 			if (id == specs->known_items[returns].count)

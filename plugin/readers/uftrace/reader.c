@@ -159,6 +159,7 @@ static struct cb_error *read_once(struct cb_uf_recording *recording, struct cb_e
 				       "%s: a stack reached %u frames, and uftrace records nothing "
 				       "deeper; record with --max-stack 65535 -D 65535",
 				       recording->directory, recording->info.max_stack));
+	CB_TRY(cb_uf_note_thinning(recording));
 	return cb_uf_note_cuts(recording);
 }
 

@@ -63,16 +63,10 @@ struct cb_error *cb_uf_recording_triggers(struct cb_uf_recording *recording,
 			"%s: a signal turned tracing off, so the callers after it cannot "
 			"be known; record without --signal",
 			recording->directory);
-	CB_AUTO_FREE char *list = strdup(cb_buf_text(&options->resuming));
-	if (!list)
-		return &cb_no_memory;
-	for (char *rest = list, *text; options->pauses && *(text = strsep(&rest, ";")) && rest;) {
-		CB_TRY(CB_RESERVE(&recording->resuming, recording->resuming.count + 1));
-		CB_TRY(cb_uf_pattern_init(&recording->resuming.items[recording->resuming.count],
-					  text, &recording->info));
-		recording->resuming.count++;
-	}
-	return NULL;
+	if (!options->pauses)
+		return NULL;
+	return cb_uf_patterns_add(&recording->resuming, cb_buf_text(&options->resuming),
+				  &recording->info);
 }
 
 struct cb_error *cb_uf_recording_open(struct cb_uf_recording *recording, const char *directory,
@@ -94,6 +88,8 @@ struct cb_error *cb_uf_recording_open(struct cb_uf_recording *recording, const c
 
 	CB_TRY(cb_uf_specs_init(&recording->specs, &recording->info));
 	CB_TRY(cb_uf_recording_triggers(recording, &recording->info.options));
+	CB_TRY(cb_uf_patterns_add(&recording->callers,
+				  cb_buf_text(&recording->info.options.callers), &recording->info));
 	return cb_uf_info_note(&recording->info, profile, directory);
 }
 
@@ -105,9 +101,8 @@ void cb_uf_recording_deinit(struct cb_uf_recording *recording)
 		free(*function);
 	}
 	free(recording->functions.items);
-	CB_EACH (pattern, &recording->resuming)
-		cb_uf_pattern_deinit(pattern);
-	free(recording->resuming.items);
+	cb_uf_patterns_deinit(&recording->resuming);
+	cb_uf_patterns_deinit(&recording->callers);
 	free(recording->reloads.items);
 	cb_uf_forks_deinit(&recording->forks);
 	cb_uf_specs_deinit(&recording->specs);

@@ -21,6 +21,7 @@ struct cb_uf_function {
 	cb_frame frame;
 	const struct cb_name *name;
 	enum cb_uf_role role;
+	bool thinned; /* -C kept only those of its calls that led to another function */
 	struct cb_uf_payload payloads[2]; /* after entries, after exits */
 };
 
@@ -44,7 +45,7 @@ struct cb_uf_recording {
 	struct cb_uf_specs specs;
 	struct cb_uf_forks forks;
 	CB_ARRAY(struct cb_uf_reload) reloads;
-	CB_ARRAY(struct cb_uf_pattern) resuming;
+	struct cb_uf_patterns resuming, callers;
 	CB_ARRAY(struct cb_uf_function *) functions;
 	struct cb_uf_symbol unmapped; /* stands for every address in no module */
 };
@@ -83,7 +84,10 @@ struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb
 struct cb_error *cb_uf_find_contests(struct cb_uf_recording *recording, bool *ret);
 struct cb_error *cb_uf_apply_reloads(struct cb_uf_recording *recording);
 
-/* Once the records are read: notes the tasks whose files stop before the task did. */
+/* Once the records are read: notes the tasks whose files stop before the task did... */
 struct cb_error *cb_uf_note_cuts(struct cb_uf_recording *recording);
+
+/* ...and what -C has kept from the chosen reports. */
+struct cb_error *cb_uf_note_thinning(struct cb_uf_recording *recording);
 
 #endif

@@ -157,7 +157,8 @@ struct cb_error *cb_uf_space_bind(const struct cb_uf_space *space, struct cb_uf_
 	 * .sym file has only one name for each address, so a second round looks for aliases. */
 	size_t count = space->image->mappings.count;
 	for (size_t step = 0; step < 2 * count; step++) {
-		*ret = space->image->mappings.items[(2 * count - step) % count].module;
+		size_t place = step < count ? step : step - count;
+		*ret = space->image->mappings.items[place ? count - place : 0].module;
 		const char *file = cb_basename((*ret)->path);
 		if (cb_starts_with(file, "libmcount") ||
 		    (step < count && cb_starts_with(file, "ld-")))
