@@ -1,7 +1,7 @@
 /* What uftrace did not see cannot show in its recording, so it is worked out here. */
+#include "callblame/x86.h"
 #include "cli/run/patch_map.h"
 #include "cli/run/run.h"
-#include "cli/run/x86.h"
 
 #define MOST_NAMED 5
 

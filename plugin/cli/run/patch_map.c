@@ -1,8 +1,8 @@
 /* A jump that is not there only adds an idle symbol, or leaves a function as uftrace would. */
 #include "cli/run/patch_map.h"
 
+#include "callblame/x86.h"
 #include "cli/run/reach.h"
-#include "cli/run/x86.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define ALIGNMENT 16 /* of functions */
@@ -40,7 +40,8 @@ static struct cb_error *find_targets(struct map *map, const struct cb_symbol *fu
 {
 	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, function->size);
 	for (size_t at = 0; code && at < function->size; at++) {
-		struct cb_branch branch = cb_branch_at(function, code, at);
+		struct cb_x86_branch branch =
+			cb_x86_branch_at(code, function->size, function->address, at);
 		if (branch.kind <= CB_INDIRECT || branch.kind == CB_CALL)
 			continue;
 		struct target target = { branch.target, branch.kind == CB_SHORT_BRANCH
@@ -97,7 +98,8 @@ static struct cb_error *add_resume_sites(struct map *map, const struct cb_symbol
 {
 	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, function->size);
 	for (size_t at = 0; code && at + CB_BRANCH_SIZE <= function->size; at++) {
-		struct cb_branch branch = cb_branch_at(function, code, at);
+		struct cb_x86_branch branch =
+			cb_x86_branch_at(code, function->size, function->address, at);
 		if (branch.kind != CB_CALL || branch.target != resume)
 			continue;
 		size_t load = load_before(code, at);

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "callblame/x86.h"
 #include "cli/run/probes.h"
-#include "cli/run/x86.h"
 
 /* The buffers come to this much in all, within the bounds for one CPU's. */
 #define BUFFERS_MB 256

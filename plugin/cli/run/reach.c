@@ -1,7 +1,7 @@
 /* As in the patch map, code is searched as bytes. A call that is not there only keeps a patch. */
 #include "cli/run/reach.h"
 
-#include "cli/run/x86.h"
+#include "callblame/x86.h"
 
 struct edge {
 	size_t callee, caller;
@@ -36,7 +36,8 @@ static struct cb_error *scan(struct graph *graph, const struct cb_symbol *functi
 	*needed |= !code || !function->size || strstr(function->name, "indirect_thunk") ||
 		   strstr(function->name, "retpoline");
 	for (size_t at = 0; at < function->size && !*needed; at++) {
-		struct cb_branch branch = cb_branch_at(function, code, at);
+		struct cb_x86_branch branch =
+			cb_x86_branch_at(code, function->size, function->address, at);
 		*needed = branch.kind == CB_INDIRECT;
 		if (branch.kind <= CB_INDIRECT ||
 		    branch.target - function->address < function->size)

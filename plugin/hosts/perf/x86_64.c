@@ -3,12 +3,12 @@
 
 #include <endian.h>
 
+#include "callblame/x86.h"
+
 enum {
 	PUSH_RBP = 0x55,
 	RETURN = 0xc3,
 	CALL = 0xe8,
-	JUMP = 0xe9,
-	SHORT_JUMP = 0xeb,
 	PREFIX_BND = 0xf2,
 	PREFIX_REP = 0xf3,
 	INDIRECT = 0xff, /* the next byte tells a call from a jump, and where the target is */
@@ -67,10 +67,9 @@ static struct cb_shape shape(const uint8_t *code, size_t length)
 	if (mov)
 		result.framed_from = (size_t)(mov - code) + sizeof(mov_rsp_rbp);
 	for (size_t i = 0; i + 1 < length; i++) {
-		if (code[i] != INDIRECT)
+		if (cb_x86_branch_at(code, length, 0, i).kind != CB_INDIRECT)
 			continue;
-		unsigned operation = code[i + 1] >> 3 & 7; /* 2 calls and 4 jumps */
-		result.indirect |= operation == 2 || operation == 4;
+		result.indirect = true;
 		result.imports |= code[i + 1] == CALL_VIA_GOT || code[i + 1] == JUMP_VIA_GOT;
 	}
 	return result;
@@ -78,20 +77,9 @@ static struct cb_shape shape(const uint8_t *code, size_t length)
 
 static bool branch_at(const uint8_t *code, size_t length, size_t offset, struct cb_branch *ret)
 {
-	size_t left = length - offset;
-	code += offset;
-	bool conditional = left >= 6 && code[0] == 0x0f && code[1] >> 4 == 8;
-	if (conditional)
-		ret->target = (int64_t)displacement(code + 2) + 6;
-	else if (left >= 5 && (code[0] == CALL || code[0] == JUMP))
-		ret->target = (int64_t)displacement(code + 1) + 5;
-	else if (left >= 2 && code[0] == SHORT_JUMP)
-		ret->target = (int8_t)code[1] + 2;
-	else
-		return false;
-	ret->target += (int64_t)offset;
-	ret->call = code[0] == CALL;
-	return true;
+	struct cb_x86_branch branch = cb_x86_branch_at(code, length, 0, offset);
+	*ret = (struct cb_branch){ (int64_t)branch.target, branch.kind == CB_CALL };
+	return branch.kind >= CB_SHORT_JUMP;
 }
 
 const struct cb_arch cb_arch_x86_64 = {

@@ -40,7 +40,8 @@ static struct cb_error *note_nameless(struct cb_uf_recording *recording,
 		recording->profile, CB_LOSS,
 		"%s: some functions of %s have no name, and show as " CB_UNKNOWN ": %s",
 		recording->directory, module->path,
-		module->symbol_file ? "is it stripped?" : "it has no .sym file here");
+		module->symbol_file ? "is it stripped?"
+				    : "its .sym file is missing, or its path has a space");
 }
 
 /* A stub is filed under the library that it calls, where its time is spent. */

@@ -1,13 +1,13 @@
 /* Finds branches in x86-64 code without decoding it: tried at every byte, this finds all that
  * there are, and some that are not. */
-#ifndef CALLBLAME_RUN_X86_H
-#define CALLBLAME_RUN_X86_H
+#ifndef CALLBLAME_X86_H
+#define CALLBLAME_X86_H
 
 #include "callblame/elf.h"
 
 #define CB_BRANCH_SIZE 5 /* of a call, and of the patch that uftrace writes */
 
-struct cb_branch {
+struct cb_x86_branch {
 	enum {
 		CB_NO_BRANCH,
 		CB_INDIRECT,	 /* a call or jump with no known target */
@@ -19,8 +19,9 @@ struct cb_branch {
 	uint64_t target;
 };
 
-/* Reads code[at], of a function's code, as an opcode. */
-struct cb_branch cb_branch_at(const struct cb_symbol *function, const uint8_t *code, size_t at);
+/* Reads code[at] as an opcode, in a function that starts at `address`. */
+struct cb_x86_branch cb_x86_branch_at(const uint8_t *code, size_t length, uint64_t address,
+				      size_t at);
 
 /* Whether a function may call another directly, or jump to one. */
 bool cb_calls_out(const struct cb_elf *elf, const struct cb_symbol *function);
