@@ -138,13 +138,13 @@ struct cb_error *cb_lines_each(struct cb_lines *lines, cb_line_handler *handle, 
 		CB_TRY(cb_lines_next(lines, &line, &length));
 		if (!line)
 			return NULL;
-		struct cb_error *err =
-			memchr(line, '\0', length)
-				? cb_error_new("a NUL byte: the file is damaged, or is UTF-16 "
-					       "and must be saved as UTF-8")
-				: handle(context, line);
-		if (err)
-			return cb_lines_blame(lines, err);
+		if (memchr(line, '\0', length))
+			return cb_lines_blame(lines,
+					      cb_error_new("a NUL byte: the file is damaged, or is "
+							   "UTF-16 and must be saved as UTF-8"));
+		/* Some editors end lines with a CR alone. */
+		for (char *part; (part = strsep(&line, "\r")); lines->number += line != NULL)
+			CB_TRY(cb_lines_blame(lines, handle(context, part)));
 	}
 }
 

@@ -41,7 +41,7 @@ fails_with() {
 	for text in '\xef\xbb\xbfCALLBLAME_TOP=2\r\n' '# note\n\n  export  CALLBLAME_TOP = 2 # two' \
 		'callblame_Top="2" # two\n' "CALLBLAME_TOP='2'" 'My settings\nTOP=1\nCALLBLAME_TOP=2' \
 		'KEY="spans\nlines"\nCALLBLAME_TOP=2' "OTHER='stray\nCALLBLAME_TOP=2" \
-		'CALLBLAME_TOP=1\nCALLBLAME_TOP=2' 'CALLBLAME_WATCH="\n  malloc\n  free,\n"\nCALLBLAME_TOP=2'; do
+		'CALLBLAME_TOP=1\rCALLBLAME_TOP=2\r' 'CALLBLAME_WATCH="\n  malloc\n  free,\n"\nCALLBLAME_TOP=2'; do
 		printf '%b' "$text" >callblame.env
 		same "$(callers 2>/dev/null)" 2
 	done
