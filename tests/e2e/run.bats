@@ -269,8 +269,10 @@ with_perf() {
 	record 0 -- ./unpatchable
 	has "$stderr" "could not patch counted"
 	compile direct puppet.c -fno-plt
-	record 0 -- ./direct
+	record 0 --keep direct.data -- ./direct
 	has "$stderr" "calls from direct to malloc, which bypass the PLT"
+	run -2 "$CALLBLAME" check --budget budget --update direct.data
+	has "$output" "bypass the PLT"
 	compile libpuppet.so puppet_library.c -O2 -shared -fPIC
 	record 0 -- "$PUPPET" dlopen ./libpuppet.so
 	has "$stderr" "libpuppet.so was loaded by dlopen"
