@@ -31,7 +31,7 @@ GENERATED_SOURCES :=
 GENERATED_HEADERS :=
 
 .PHONY: all clean
-all: $(BUILD)/callblame $(BUILD)/callblame.so
+all: $(BUILD)/callblame $(BUILD)/callblame.so $(BUILD)/callblame-preload.so
 
 include $(wildcard mk/gen-*.mk)
 
@@ -61,6 +61,10 @@ $(BUILD)/callblame: $(call objects,$(CLI_SOURCES)) $(CORE)
 $(BUILD)/callblame.so: $(call objects,$(HOST_SOURCES)) $(CORE) plugin/hosts/exports.map
 	$(LINK) -shared -Wl,-z,defs -Wl,--version-script=plugin/hosts/exports.map -o $@ \
 		$(filter-out %.map,$^) $(LIBS)
+
+# Its calls must go through the PLT, where uftrace sees them.
+$(BUILD)/callblame-preload.so: plugin/preload/unwind.c Makefile $(BUILD)/flags
+	$(COMPILE) -fplt -fno-lto $(LDFLAGS) -shared -o $@ $< -ldl
 
 clean:
 	rm -rf $(BUILD)

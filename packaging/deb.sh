@@ -21,7 +21,7 @@ done
 rm -rf "$work/debian"
 MAKEFLAGS='' make -s -j"$(nproc)" install BUILD="$work" DESTDIR="$tree" PREFIX=/usr "${flags[@]}"
 strip --strip-unneeded --remove-section=.comment "$tree/usr/bin/callblame" \
-	"$tree/usr/lib/callblame/callblame.so"
+	"$tree"/usr/lib/callblame/*.so
 
 # Where perf looks for a dlfilter that is named without a path.
 dlfilters=$tree$(env -u PERF_EXEC_PATH /usr/bin/perf --exec-path)/dlfilters
@@ -46,7 +46,7 @@ install -m 755 packaging/prerm "$tree/DEBIAN"
 
 (
 	cd "$work"
-	dpkg-shlibdeps debian/callblame/usr/{bin/callblame,lib/callblame/callblame.so}
+	dpkg-shlibdeps debian/callblame/usr/{bin/callblame,lib/callblame/*.so}
 	dpkg-gencontrol -Pdebian/callblame \
 		-Vbuilt-using="$(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)"
 	cd debian/callblame

@@ -47,6 +47,7 @@ struct cb_name {
 	enum cb_stage stage;
 	bool scoped;	/* a C++ or Rust name */
 	bool unknown;	/* raw is CB_UNKNOWN */
+	bool forwards;	/* a global new or delete, which may call another form of itself */
 	bool placement; /* operator new(size_t, void *) */
 	bool runtime;	/* the name alone shows it to be a standard library's or an allocator's */
 	bool libc;	/* libc has a function of this name, but so may a program */

@@ -6,9 +6,6 @@
 #include "callblame/profile.h"
 #include "callblame/settings.h"
 
-/* In a uftrace directory: what `callblame run` knew the recording to miss, a line each. */
-#define CB_LOSSES_FILE "callblame-losses.txt"
-
 /* A uftrace.data directory. */
 struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,
 				 const char *directory);

@@ -1,11 +1,14 @@
 /* Recognises each input by its content and hands it to its reader. */
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "callblame/reader.h"
 #include "callblame/suggest.h"
 #include "cli/cli.h"
+#include "cli/losses.h"
 #include "cli/progress.h"
 
 static enum cb_source recognise(const struct cb_lines *lines)
@@ -51,6 +54,8 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 		return cannot_open(path, errno);
 
 	enum cb_source source = settings->from;
+	if (S_ISDIR(status.st_mode))
+		CB_TRY(cb_losses_recall(profile, path));
 	/* `perf record --threads` and --kcore make a directory too. */
 	if (S_ISDIR(status.st_mode) && source != CB_SOURCE_UFTRACE &&
 	    !faccessat(fd, "data", F_OK, 0) && faccessat(fd, "info", F_OK, 0))
@@ -71,11 +76,34 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 
 	if (source == CB_SOURCE_PERF_DATA) {
 		plain = plain && !is_stdin && !memcmp(head, lines.start, sizeof(head));
+		if (plain)
+			CB_TRY(cb_losses_recall(profile, path));
 		return cb_read_perf_data(profile, settings, plain ? path : NULL, &lines);
 	}
+	if (source == CB_SOURCE_AUTO && lines.end - lines.start >= SELFMAG &&
+	    !memcmp(lines.start, ELFMAG, SELFMAG))
+		return cb_error_new("%s is a program, not a recording; try `callblame run -- %s`",
+				    lines.path, path);
 	if (source == CB_SOURCE_PPROF)
 		return cb_read_pprof(profile, &lines, settings->by != CB_BY_NONE);
 	return cb_read_text(profile, &lines, source);
+}
+
+static struct cb_error *read_default(struct cb_profile *profile, const struct cb_settings *settings)
+{
+	const char *path = access("uftrace.data", F_OK) ? "perf.data" : "uftrace.data";
+	if (access(path, F_OK))
+		return cb_error_new(
+			"no uftrace.data or perf.data here: name an input (- is standard input), "
+			"or record one with `callblame run -- PROGRAM`");
+	CB_TRY(read_input(profile, settings, path));
+	struct stat status;
+	int waiting = 0;
+	if (fstat(STDIN_FILENO, &status) || !S_ISFIFO(status.st_mode) ||
+	    ioctl(STDIN_FILENO, FIONREAD, &waiting) || !waiting)
+		return NULL;
+	return cb_profile_note(profile, CB_NOTE,
+			       "this is %s; to read the pipe instead, name the input -", path);
 }
 
 struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_settings *settings,
@@ -86,13 +114,5 @@ struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_sett
 	cb_progress_start(&progress, "reading", profile);
 	for (size_t i = 0; i < count; i++)
 		CB_TRY(read_input(profile, settings, paths[i]));
-	if (count)
-		return NULL;
-	if (!access("uftrace.data", F_OK))
-		return read_input(profile, settings, "uftrace.data");
-	if (!access("perf.data", F_OK))
-		return read_input(profile, settings, "perf.data");
-	return cb_error_new(
-		"no uftrace.data or perf.data here: name an input (- is standard input), "
-		"or record one with `callblame run -- PROGRAM`");
+	return count ? NULL : read_default(profile, settings);
 }

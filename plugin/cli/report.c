@@ -50,11 +50,10 @@ static struct cb_error *write_diff(FILE *out, void *context)
 struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 {
 	(void)status;
-	struct cb_settings *settings = &command->settings;
+	const struct cb_settings *settings = &command->settings;
 	if (command->words.count != 2)
 		return cb_error_new("usage: callblame diff [OPTION...] OLD NEW");
-	if (settings->output && cb_ends_with(settings->output, ".html"))
-		CB_TRY(cb_settings_set(settings, "report", "html"));
+
 	if (!cb_settings_report(settings, CB_REPORT_CALLERS) &&
 	    !cb_settings_report(settings, CB_REPORT_HTML))
 		return cb_error_new("diff compares callers: REPORT must be callers or html");

@@ -8,6 +8,19 @@
 struct cb_error *cb_overrides_add(struct cb_overrides *overrides, const char *name,
 				  const char *value)
 {
+	/* --watch a --watch b means both. */
+	static const char *const lists[] = { "watch", "skip", "own", "focus", "exclude", NULL };
+	CB_EACH (earlier, overrides) {
+		char *both;
+		if (strcmp(earlier->name, name) || !cb_is_one_of(name, lists))
+			continue;
+		if (asprintf(&both, "%s%s%s", *value ? earlier->value : "",
+			     *value && *earlier->value ? ", " : "", value) < 0)
+			return &cb_no_memory;
+		free(earlier->value);
+		earlier->value = both;
+		return NULL;
+	}
 	CB_TRY(CB_RESERVE(overrides, overrides->count + 1));
 	struct cb_override *added = &overrides->items[overrides->count++];
 	added->name = strdup(name);
@@ -91,6 +104,22 @@ static struct cb_error *apply_environment(struct cb_settings *settings)
 	return NULL;
 }
 
+/* -o report.html means the page, unless the user has said otherwise. */
+static struct cb_error *follow_output(struct cb_settings *settings)
+{
+	static const char *const endings[][3] = {
+		{ ".html", "report", "html" },	 { ".pb.gz", "report", "pprof" },
+		{ ".pprof", "report", "pprof" }, { ".folded", "report", "folded" },
+		{ ".json", "format", "json" },	 { ".tsv", "format", "tsv" },
+	};
+	for (size_t i = 0; settings->output && i < CB_COUNT(endings); i++)
+		if (cb_ends_with(settings->output, endings[i][0]) &&
+		    !cb_settings_given(settings, "format") &&
+		    !cb_settings_given(settings, endings[i][1]))
+			return cb_settings_set(settings, endings[i][1], endings[i][2]);
+	return NULL;
+}
+
 struct cb_error *cb_settings_load(struct cb_settings *settings,
 				  const struct cb_overrides *overrides)
 {
@@ -102,5 +131,5 @@ struct cb_error *cb_settings_load(struct cb_settings *settings,
 			CB_TRY(cb_error_wrap(
 				cb_settings_set(settings, override->name, override->value), "--%s",
 				override->name));
-	return NULL;
+	return follow_output(settings);
 }

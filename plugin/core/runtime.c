@@ -126,6 +126,8 @@ void cb_name_classify(struct cb_name *name, enum cb_language language)
 	name->placement =
 		allocator && cb_starts_with(simple, "operator") && is_placement(name->parameters);
 	name->allocator = name->placement ? NULL : allocator;
+	name->forwards = !name->placement && (cb_starts_with(simple, "operator new") ||
+					      cb_starts_with(simple, "operator delete"));
 	name->libc = !name->scoped && cb_is_one_of(simple, libc_functions);
 	name->runtime = allocator || cb_prefix_among(simple, runtime_prefixes) ||
 			cb_is_one_of(simple, startup) || cb_starts_with(name->raw, "__GI_") ||
@@ -147,7 +149,8 @@ bool cb_module_is_runtime(const char *module)
 		NULL,
 	};
 	static const char *const prefixes[] = {
-		"ld-linux", "ld-musl", "libstd-", "libmcount", "libsystem_", NULL,
+		"ld-linux",	     "ld-musl",	   "libstd-", "libmcount",
+		"callblame-preload", "libsystem_", NULL,
 	};
 	if (!module)
 		return false;

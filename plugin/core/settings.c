@@ -215,8 +215,13 @@ const struct cb_setting *cb_setting_find(const char *name)
 struct cb_error *cb_setting_unknown(const char *prefix, const char *name)
 {
 	struct cb_suggestion nearest = { 0 };
-	for (size_t i = 0; i < CB_SETTING_COUNT; i++)
-		cb_suggest(&nearest, name, cb_setting_table[i].name);
+	for (const struct cb_setting *known = cb_setting_table;
+	     known < cb_setting_table + CB_SETTING_COUNT; known++) {
+		if (*prefix == '-' && known->choices && cb_is_one_of(name, known->choices))
+			return cb_error_new("unknown setting --%s; did you mean --%s %s?", name,
+					    known->name, name);
+		cb_suggest(&nearest, name, known->name);
+	}
 	cb_suggest(&nearest, name, "env");
 
 	char word[32];

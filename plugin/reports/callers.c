@@ -253,6 +253,13 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 	const struct cb_settings *settings = views->settings;
 	struct job job = { views, tables, .top = settings->top, .inclusive = settings->inclusive };
 	CB_TRY(run_job(job, settings->names));
+	/* Text does not name its unit, and samples in malloc are easily taken for calls to it. */
+	CB_EACH (view, views)
+		if (settings->format == CB_FORMAT_TEXT && view->event->kind == CB_EVENT_SAMPLED &&
+		    view->tree.values[CB_PERIOD])
+			CB_TRY(cb_profile_note(views->profile, CB_NOTE,
+					       "%s is sampled: its tables count samples, not calls",
+					       view->event->name));
 	return cb_note_unmatched(views, tables);
 }
 

@@ -85,12 +85,16 @@ static struct function_key function_key(const struct cb_frame_info *info)
 	return (struct function_key){ info->name->form[CB_FORM_SIGNATURE], info->start };
 }
 
+static bool may_nest(const struct cb_frame_info *info)
+{
+	return info->name && (info->name->allocator || info->name->forwards);
+}
+
 static struct cb_error *learn_probes(struct search *search, const struct cb_view *view)
 {
 	for (cb_node node = 1; node < view->tree.count; node++) {
 		const struct cb_frame_info *info = cb_view_info(search->views, view, node);
-		if (!info->name || !info->name->allocator ||
-		    !cb_tree_self(&view->tree, node, CB_CALLS))
+		if (!may_nest(info) || !cb_tree_self(&view->tree, node, CB_CALLS))
 			continue;
 		struct function_key key = function_key(info);
 		uint32_t id;
@@ -105,7 +109,7 @@ static struct cb_error *learn_probes(struct search *search, const struct cb_view
 static const struct cb_event *counted_by(const struct search *search, const struct cb_view *view,
 					 const struct cb_frame_info *info)
 {
-	if (!info || !info->name || !info->name->allocator)
+	if (!may_nest(info))
 		return NULL;
 	if (view->event->kind != CB_EVENT_PROBE)
 		return view->event;
@@ -125,11 +129,11 @@ static bool is_counted_already(const struct search *search, const struct ground 
 	if (title->allocations)
 		return ground->states[parent].allocated ||
 		       counted_by(search, view, info) != view->event;
-	/* The nothrow operator new calls the plain one. */
+	/* The nothrow operator new calls the plain one, and so does the sized operator delete. */
 	const struct cb_frame_info *outer =
 		parent ? cb_view_info(search->views, view, parent) : NULL;
 	return outer && counted_by(search, view, outer) == view->event &&
-	       outer->name->allocator == info->name->allocator &&
+	       outer->name->form[CB_FORM_SIMPLE] == info->name->form[CB_FORM_SIMPLE] &&
 	       title->matches[view->tree.links[parent].frame];
 }
 
@@ -182,7 +186,8 @@ static struct cb_error *find_hits(const struct search *search, struct ground *gr
 			continue;
 
 		const struct cb_frame_info *info = cb_view_info(search->views, view, node);
-		state->allocated = above->allocated || counted_by(search, view, info);
+		state->allocated = above->allocated ||
+				   (counted_by(search, view, info) && info->name->allocator);
 		/* An allocator with no size of its own takes that of the allocator it calls. */
 		bool delegated = above->hit && !above->sized && info->name &&
 				 info->name->allocator &&

@@ -15,9 +15,8 @@ static bool is_near(const char *pattern, const char *name)
 	size_t length = strlen(name), wanted = strlen(pattern);
 	if (length < wanted || strcasecmp(name + length - wanted, pattern))
 		return false;
-	return length == wanted
-		       ? strcmp(name, pattern) != 0
-		       : name[length - wanted - 1] == ':' || name[length - wanted - 1] == '.';
+	return length == wanted ? strcmp(name, pattern) != 0
+				: strchr(":. ", name[length - wanted - 1]) != NULL;
 }
 
 static bool has_kind(const struct cb_views *views, enum cb_event_kind kind)
@@ -33,7 +32,15 @@ static void add_hint(struct cb_buf *line, const struct cb_views *views,
 		     const struct cb_watch *watch)
 {
 	const struct cb_settings *settings = views->settings;
+	static const char *const unhooked[] = { "__cxa_throw",	     "__cxa_rethrow",
+						"__cxa_begin_catch", "__cxa_end_catch",
+						"_Unwind_Resume",    NULL };
 	const char *near = NULL, *cause = NULL;
+	const char *text = watch->pattern ? cb_pattern_text(watch->pattern) : "";
+	if (has_kind(views, CB_EVENT_TRACE) && cb_is_one_of(text, unhooked))
+		cause = "uftrace never records it; `callblame run --perf` does";
+	if (strlen(text) >= strlen("alloc") && cb_starts_with(CB_ALLOCATIONS, text))
+		near = CB_ALLOCATIONS;
 	CB_EACH (item, &views->profile->names.parsed) {
 		const struct cb_name *name = *item;
 		if (cb_watch_matches(watch, name) &&
@@ -44,8 +51,7 @@ static void add_hint(struct cb_buf *line, const struct cb_views *views,
 		else if (!cause && name->placement && watch->pattern &&
 			 cb_pattern_matches(watch->pattern, name))
 			cause = "only placement new, which allocates nothing";
-		else if (watch->pattern &&
-			 is_near(cb_pattern_text(watch->pattern), name->form[CB_FORM_SIMPLE]))
+		else if (*text && is_near(text, name->form[CB_FORM_SIMPLE]))
 			near = name->form[CB_FORM_SIMPLE];
 	}
 	if (cause)
@@ -69,8 +75,18 @@ static const char *malloc_hint(const struct cb_views *views)
 		       : "; the trace has no library calls (--no-libcall, or built with -fno-plt)";
 }
 
+static struct cb_error *note_unmatched_own(const struct cb_views *views)
+{
+	const struct cb_patterns *own = &views->settings->own;
+	CB_EACH (name, &views->profile->names.parsed)
+		if (cb_patterns_match(own, *name))
+			return NULL;
+	return own->count ? cb_profile_note(views->profile, CB_NOTE, "nothing matched OWN") : NULL;
+}
+
 struct cb_error *cb_note_unmatched(const struct cb_views *views, const struct cb_tables *tables)
 {
+	CB_TRY(note_unmatched_own(views));
 	CB_SCOPED(cb_buf, line);
 	const char *hint = "";
 	CB_EACH (watch, &views->settings->watch) {

@@ -278,6 +278,39 @@ with_perf() {
 	has "$stderr" "libpuppet.so was loaded by dlopen"
 }
 
+@test "exceptions pass cleanups and rethrows as they do without uftrace" {
+	local flags
+	for flags in -O0 -O2 "-O2 -pg" "-O2 -finstrument-functions"; do
+		# shellcheck disable=SC2086 # a list of words
+		compile unwinding unwinding.cc $flags
+		record 0 --watch calloc -- ./unwinding
+		same "$stderr" "8 cleanups"
+		same "$(rows calloc <<<"$output")" "catcher=6"
+	done
+}
+
+@test "a kept recording serves the default watches, and fails a check on any other that it lacks" {
+	compile parser parser.cc -fno-builtin
+	record 0 --watch use_arena --keep narrow -- ./parser
+	run -0 --separate-stderr "$CALLBLAME" --format json narrow
+	same "$(total List <<<"$output")" 8
+	same "$(total calloc bytes <<<"$output")" 300
+	run -0 "$CALLBLAME" check --budget budget --update narrow
+	run -2 "$CALLBLAME" check --budget budget --update --watch 'malloc, fill_vector' narrow
+	has "$output" "not record all calls to fill_vector"
+}
+
+@test "a kept recording of a program that failed fails a check" {
+	record 2 --keep trace -- "$PUPPET" exit 7
+	run -2 "$CALLBLAME" check --budget budget --update trace
+	has "$output" "exited with status 7"
+	needs_root "probes"
+	record 2 --perf --keep probes -- "$PUPPET" exit 7
+	run -2 "$CALLBLAME" check --budget budget --update probes
+	has "$output" "exited with status 7"
+	has "$(perf script -i probes)" malloc
+}
+
 @test "a program that uftrace cannot trace gets advice" {
 	compile stripped puppet.c -s
 	record 2 -- ./stripped

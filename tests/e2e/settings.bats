@@ -124,3 +124,26 @@ main;Tuple4::Tuple4 1"
 	same "$(cat stacks)" "$STACKS"
 	same "$(ls -A)" $'link\nout\nstacks'
 }
+
+@test "a list flag that is repeated adds up" {
+	run -0 "$CALLBLAME" --format json --watch a --watch b - <<<"$STACKS"
+	same "$(jq -c '[.tables[].title]' <<<"$output")" '["a","b"]'
+}
+
+@test "the output's name chooses its format, unless that is set" {
+	"$CALLBLAME" -o out.json - <<<"$STACKS"
+	same "$(total malloc samples <out.json)" 6
+	"$CALLBLAME" -o out.folded - <<<"$STACKS"
+	same "$(cat out.folded)" "$STACKS"
+	"$CALLBLAME" -o out.json --format text - <<<"$STACKS"
+	has "$(cat out.json)" "6 TOTAL"
+}
+
+@test "common slips get a hint" {
+	fails_with "did you mean --format json?" --json
+	run -2 "$CALLBLAME" /bin/true
+	has "$output" "is a program, not a recording"
+	run -0 "$CALLBLAME" --watch allocation --own nothing - <<<"$STACKS"
+	has "$output" "allocation (did you mean allocations?)"
+	has "$output" "nothing matched OWN"
+}

@@ -83,13 +83,16 @@ parser() {
 	local expected=$output
 	for options in "-a" "-A . -R ." "-A describe@arg1/s,arg2/S,arg3/c,fparg1/64 -R describe@retval/f64" \
 		"--match glob -A Str::*@arg2/s -A *@arg1/x16" "-T describe@read=proc/statm -W cpu" \
-		"--demangle=no -A ^_ZN3Str@arg2/s" "-A .@arg1,plt -R ^std::@retval/i32"; do
+		"-A .@arg1,plt -R ^std::@retval/i32"; do
 		set -f
 		# shellcheck disable=SC2086 # a list of words
 		parser $options
 		both --report tree --value calls
 		same "$output" "$expected"
 	done
+	parser --demangle=no -A '^_ZN3Str@arg2/s'
+	SCRIPT=--demangle=no both --report tree --value calls
+	same "$output" "$expected"
 }
 
 @test "a payload that the specs misdescribe is refused by name" {
@@ -99,6 +102,15 @@ parser() {
 	has "$stderr" "recorded for describe do not fit"
 	has "$stderr" "uftrace script -S"
 	same "$output" ""
+}
+
+@test "a sized operator delete and the plain one that it calls are one call" {
+	echo 'int main() { for (int i = 0; i < 10; i++) delete new long; }' >delete.cc
+	g++ -pg -o delete delete.cc
+	record -l ./delete
+	both --watch 'operator delete, __cxa_throw'
+	same "$(rows 'operator delete' <<<"$output")" "main=10"
+	has "$(warnings)" "__cxa_throw (uftrace never records it"
 }
 
 @test "template instances get tables of their own" {
@@ -166,7 +178,7 @@ parser() {
 	for flags in "--watch fill_vector" "--watch Str::slice" "--report top"; do
 		# shellcheck disable=SC2086 # a list of words
 		both $flags
-		has "$(warnings)" "recorded with -C"
+		has "$(warnings)" "(uftrace -C)"
 	done
 }
 

@@ -97,9 +97,9 @@ static struct cb_error *add_allocator(struct cb_run *run, struct filters *filter
 				      const char *symbol, bool *watched)
 {
 	const struct cb_name *name;
-	CB_TRY(cb_program_watched(&run->program, &run->settings->watch, symbol, &name));
+	CB_TRY(cb_program_watched(&run->program, &run->watches, symbol, &name));
 	if (name)
-		add_size(filters, symbol, cb_watches_size_rule(&run->settings->watch, name));
+		add_size(filters, symbol, cb_watches_size_rule(&run->watches, name));
 	*watched = name;
 	return NULL;
 }
@@ -147,7 +147,7 @@ static struct cb_error *is_covered(const struct cb_words *callers, const char *s
 static struct cb_error *add_symbol(struct cb_run *run, struct filters *filters, const char *symbol)
 {
 	const struct cb_name *name;
-	CB_TRY(cb_program_watched(&run->program, &run->settings->watch, symbol, &name));
+	CB_TRY(cb_program_watched(&run->program, &run->watches, symbol, &name));
 	if (!name || name->stage == CB_STAGE_COLD)
 		return NULL;
 	CB_SCOPED(cb_buf, word);
@@ -155,7 +155,7 @@ static struct cb_error *add_symbol(struct cb_run *run, struct filters *filters, 
 	for (const char *at = symbol; *at && *at != '@'; at++)
 		cb_buf_add(&word, strchr("$;", *at) ? "." : at, 1);
 	CB_TRY(cb_buf_check(&word));
-	add_size(filters, cb_buf_text(&word), cb_watches_size_rule(&run->settings->watch, name));
+	add_size(filters, cb_buf_text(&word), cb_watches_size_rule(&run->watches, name));
 	bool covered;
 	CB_TRY(is_covered(&filters->callers, symbol, &covered));
 	if (!covered)
@@ -199,7 +199,7 @@ struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words)
 {
 	CB_SCOPED(filters, filters);
 	CB_TRY(add_allocators(run, &filters));
-	add_outlines(&filters, &run->settings->watch);
+	add_outlines(&filters, &run->watches);
 	CB_TRY(add_symbols(run, &filters));
 	if (!fits(&filters.sizes))
 		return cb_error_new("the watches with @argN match too many functions for uftrace; "

@@ -13,12 +13,9 @@ struct entry {
 	char type; /* uftrace's: T code, P stub, d data */
 };
 
-/* Bytes that look like a short conditional jump are too common to go by. */
-enum source { FROM_SHORT_BRANCH, FROM_JUMP, FROM_ELSEWHERE };
-
 struct target {
 	uint64_t address;
-	enum source source;
+	bool from_elsewhere; /* from another function or part */
 };
 
 struct map {
@@ -44,13 +41,9 @@ static struct cb_error *find_targets(struct map *map, const struct cb_symbol *fu
 			cb_x86_branch_at(code, function->size, function->address, at);
 		if (branch.kind <= CB_INDIRECT || branch.kind == CB_CALL)
 			continue;
-		struct target target = { branch.target, branch.kind == CB_SHORT_BRANCH
-								? FROM_SHORT_BRANCH
-								: FROM_JUMP };
-		if (branch.kind == CB_FAR_JUMP &&
-		    branch.target - function->address >= function->size)
-			target.source = FROM_ELSEWHERE;
-		CB_TRY(CB_PUSH(&map->targets, target));
+		bool leaves = branch.kind == CB_FAR_JUMP &&
+			      branch.target - function->address >= function->size;
+		CB_TRY(CB_PUSH(&map->targets, (struct target){ branch.target, leaves }));
 	}
 	return NULL;
 }
@@ -59,60 +52,14 @@ static int compare_targets(const void *left, const void *right)
 {
 	const struct target *a = left, *b = right;
 	return a->address != b->address ? CB_ORDER(a->address, b->address)
-					: CB_ORDER(a->source, b->source);
+					: CB_ORDER(a->from_elsewhere, b->from_elsewhere);
 }
 
-static bool is_target(const struct map *map, uint64_t address, enum source source)
+static bool is_entered_at(const struct map *map, uint64_t address)
 {
-	struct target wanted = { address, source };
+	struct target wanted = { address, true };
 	return map->targets.count && bsearch(&wanted, map->targets.items, map->targets.count,
 					     sizeof(wanted), compare_targets);
-}
-
-/* The length of the instruction before code[at] if it loads %rdi from a register or from the
- * frame, else 0. The top of the stack will not do: uftrace borrows it. */
-static size_t load_before(const uint8_t *code, size_t at)
-{
-	static const struct {
-		const char *start;
-		size_t length;
-	} loads[] = {
-		{ "\x48\x8b\x7d", 4 },
-		{ "\x48\x8b\xbd", 7 },
-		{ "\x48\x8b\x7c\x24", 5 },
-		{ "\x48\x8b\xbc\x24", 8 },
-	};
-	if (at >= 3 && (code[at - 3] | 4) == 0x4c && code[at - 2] == 0x89 &&
-	    (code[at - 1] & 0xc7) == 0xc7)
-		return 3;
-	for (size_t i = 0; i < CB_COUNT(loads); i++)
-		if (at >= loads[i].length &&
-		    !memcmp(code + at - loads[i].length, loads[i].start, strlen(loads[i].start)))
-			return loads[i].length;
-	return 0;
-}
-
-/* Adds the function's calls to _Unwind_Resume, and cuts *size short of the first. */
-static struct cb_error *add_resume_sites(struct map *map, const struct cb_symbol *function,
-					 uint64_t resume, uint64_t *size)
-{
-	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, function->size);
-	for (size_t at = 0; code && at + CB_BRANCH_SIZE <= function->size; at++) {
-		struct cb_x86_branch branch =
-			cb_x86_branch_at(code, function->size, function->address, at);
-		if (branch.kind != CB_CALL || branch.target != resume)
-			continue;
-		size_t load = load_before(code, at);
-		if (!load || is_target(map, function->address + at, FROM_JUMP) ||
-		    is_target(map, function->address + at, FROM_ELSEWHERE))
-			continue;
-		struct entry site = { function->address + at - load, load + CB_BRANCH_SIZE,
-				      "callblame_resume", 'T' };
-		CB_TRY(CB_PUSH(&map->entries, site));
-		if (*size > at - load)
-			*size = at - load;
-	}
-	return NULL;
 }
 
 static uint64_t padded_size(const struct cb_elf *elf, const struct cb_symbol *function)
@@ -143,7 +90,7 @@ static bool is_entered_midway(const struct map *map, const struct cb_symbol *fun
 	uint64_t start = function->address +
 			 (code && !memcmp(code, ENDBR64, strlen(ENDBR64)) ? strlen(ENDBR64) : 0);
 	for (uint64_t at = 1; at < CB_BRANCH_SIZE; at++)
-		if (is_target(map, start + at, FROM_ELSEWHERE))
+		if (is_entered_at(map, start + at))
 			return true;
 	return false;
 }
@@ -160,13 +107,11 @@ static const char *choose_name(const struct map *map, const struct cb_symbol *fu
 	return function->name;
 }
 
-static struct cb_error *add_function(struct map *map, const struct cb_symbol *function,
-				     uint64_t resume)
+static struct cb_error *add_function(struct map *map, const struct cb_symbol *function)
 {
 	struct entry entry = { function->address, padded_size(map->elf, function),
 			       choose_name(map, function), 'T' };
-	if (resume)
-		CB_TRY(add_resume_sites(map, function, resume, &entry.size));
+
 	if (!map->needed[function - map->elf->functions.items])
 		return NULL;
 	if (is_cold(function->name) || function->indirect || !entry.size ||
@@ -184,17 +129,14 @@ static int compare_entries(const void *left, const void *right)
 static struct cb_error *add_code(struct map *map)
 {
 	const struct cb_elf *elf = map->elf;
-	uint64_t resume = 0;
-	CB_EACH (stub, &elf->stubs) {
+
+	CB_EACH (stub, &elf->stubs)
 		CB_TRY(CB_PUSH(&map->entries,
 			       (struct entry){ stub->address, stub->size, stub->name, 'P' }));
-		if (!strcmp(stub->name, "_Unwind_Resume"))
-			resume = stub->address;
-	}
 	CB_EACH (function, &elf->functions)
 		if (function->size &&
 		    (function == elf->functions.items || function[-1].address != function->address))
-			CB_TRY(add_function(map, function, resume));
+			CB_TRY(add_function(map, function));
 	CB_SORT(&map->entries, compare_entries);
 	return NULL;
 }

@@ -1,14 +1,11 @@
 /* A symbol file that guides `uftrace -P` on x86-64. Left to the symbols in the ELF file, uftrace
- * gets three common things wrong in optimised code:
+ * gets two common things wrong in optimised code:
  *
  * - It refuses a function that jumps into its own cold part, as most C++ functions with a
  *   destructor to run do, and their callers get the blame. Here each jump target outside a
  *   function is a data symbol, which uftrace accepts as a target and does not patch.
  * - It skips a function of under six bytes, such as a wrapper that ends in a jump to malloc. Here
  *   such a function includes the padding after it.
- * - When an exception passes a cleanup that calls no patched function, it restores the return
- *   address of a dead frame over that of _Unwind_Resume, and the cleanup runs again. Here each
- *   such call is a small function of its own, and entering it makes uftrace drop dead frames.
  *
  * Only the recorder inside the program reads this file. The recording gets the true symbols. */
 #ifndef CALLBLAME_RUN_PATCH_MAP_H

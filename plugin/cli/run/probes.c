@@ -14,7 +14,7 @@ static struct cb_error *consider(struct cb_probes *probes, struct cb_run *run,
 				 const struct cb_module *module, const struct cb_symbol *function)
 {
 	const struct cb_name *name;
-	CB_TRY(cb_program_watched(&run->program, &run->settings->watch, function->name, &name));
+	CB_TRY(cb_program_watched(&run->program, &run->watches, function->name, &name));
 	if (!name || name->stage == CB_STAGE_COLD)
 		return NULL;
 	if (function->indirect)
@@ -29,7 +29,7 @@ static struct cb_error *consider(struct cb_probes *probes, struct cb_run *run,
 	if (last && last->module == module && last->offset == function->offset)
 		return NULL;
 	struct cb_probe probe = { module, function->offset,
-				  cb_watches_size_rule(&run->settings->watch, name) };
+				  cb_watches_size_rule(&run->watches, name) };
 	return CB_PUSH(&probes->places, probe);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "callblame/writer.h"
+#include "cli/losses.h"
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
 {
@@ -20,6 +21,7 @@ static void cb_run_deinit(struct cb_run *run)
 		nftw(run->scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	free(run->scratch);
 	free(run->recording);
+	cb_watches_deinit(&run->watches);
 	cb_program_deinit(&run->program);
 }
 
@@ -97,11 +99,43 @@ static struct cb_error *show(struct cb_run *run)
 	return cb_output(NULL, write_script, &script);
 }
 
+/* A kept recording or a saved profile carries this note, so that no budget passes on a run that
+ * died early. */
+static struct cb_error *note_failure(struct cb_profile *profile, const char *name, int status)
+{
+	struct cb_error *failure = cb_process_failure(name, status);
+	if (!failure || failure == &cb_no_memory)
+		return failure;
+	struct cb_error *err = cb_profile_note(profile, CB_LOSS, "%s", failure->message);
+	cb_error_free(failure);
+	return err;
+}
+
+/* A later `check` or `diff` may well have no WATCH, so a kept recording serves the default too. */
+static struct cb_error *choose_watches(struct cb_run *run)
+{
+	const char *given = cb_settings_given(run->settings, "watch");
+	if (given)
+		CB_TRY(cb_watches_parse(&run->watches, given));
+	if (given && !run->command->keep)
+		return NULL;
+	return cb_watches_parse(&run->watches, cb_setting_find("watch")->initial);
+}
+
 static struct cb_error *record(struct cb_run *run)
 {
 	CB_TRY(make_scratch(run));
 	CB_TRY(choose_place(run));
-	CB_TRY(run->command->perf ? cb_record_perf(run) : cb_record_uftrace(run));
+	struct cb_error *err = run->command->perf ? cb_record_perf(run) : cb_record_uftrace(run);
+	struct cb_error *unnoted =
+		note_failure(run->profile, run->command->words.items[0], run->status);
+	if (err) {
+		cb_error_free(unnoted);
+		return err;
+	}
+	CB_TRY(unnoted);
+	if (run->command->keep)
+		CB_TRY(cb_losses_keep(run->profile, run->recording));
 
 	/* FROM describes the user's other inputs, not this one. */
 	struct cb_settings settings = *run->settings;
@@ -122,20 +156,10 @@ static struct cb_error *profile_program(const struct cb_command *command, const 
 		.user_mask = *user_mask,
 		.out = shares_output(&command->settings) ? CB_INHERIT : STDERR_FILENO,
 	};
+	CB_TRY(choose_watches(&run));
 	CB_TRY(cb_program_init(&run.program, command->words.items[0]));
 	struct cb_error *err = command->dry_run ? show(&run) : record(&run);
 	*status = run.status;
-	return err;
-}
-
-/* A saved profile carries this note, so that no budget passes on a run that died early. */
-static struct cb_error *note_failure(struct cb_profile *profile, const char *name, int status)
-{
-	struct cb_error *failure = cb_process_failure(name, status);
-	if (!failure || failure == &cb_no_memory)
-		return failure;
-	struct cb_error *err = cb_profile_note(profile, CB_LOSS, "%s", failure->message);
-	cb_error_free(failure);
 	return err;
 }
 
@@ -151,12 +175,8 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	struct cb_error *err = profile_program(command, &user_mask, &profile, &ending);
 	sigprocmask(SIG_SETMASK, &user_mask, NULL);
 
-	struct cb_error *unnoted = note_failure(&profile, command->words.items[0], ending);
-	if (err)
-		cb_error_free(unnoted);
-	else
-		err = unnoted || command->dry_run ? unnoted
-						  : cb_print_reports(&profile, &command->settings);
+	if (!err && !command->dry_run)
+		err = cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	if (ending)
 		*status = CB_EXIT_ERROR;

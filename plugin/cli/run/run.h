@@ -13,6 +13,7 @@
 struct cb_run {
 	const struct cb_command *command;
 	const struct cb_settings *settings;
+	struct cb_watches watches; /* what to record: WATCH, and more if the recording is kept */
 	struct cb_program program;
 	struct cb_profile *profile; /* takes the notes */
 	char *scratch;		    /* a folder that goes when the run ends */
@@ -38,6 +39,9 @@ struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words);
  * another path, sets *path to the program's and adds a variable that leads to the libraries. */
 struct cb_error *cb_stage_program(struct cb_run *run, struct cb_words *variables,
 				  const char **path);
+
+/* Adds the variable that loads plugin/preload into the program. */
+struct cb_error *cb_stage_preload(const struct cb_run *run, struct cb_words *variables);
 
 /* Notes what a uftrace recording cannot have seen. */
 struct cb_error *cb_note_blind_spots(struct cb_run *run);

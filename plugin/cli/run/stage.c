@@ -60,3 +60,19 @@ struct cb_error *cb_stage_program(struct cb_run *run, struct cb_words *variables
 	*path = first->path;
 	return NULL;
 }
+
+struct cb_error *cb_stage_preload(const struct cb_run *run, struct cb_words *variables)
+{
+	CB_AUTO_FREE char *library = NULL;
+	CB_TRY(cb_find_part(CB_PART_PRELOAD, &library));
+	CB_SCOPED(cb_buf, copy);
+	cb_buf_printf(&copy, "%s/%s", run->scratch, cb_basename(library));
+	CB_TRY(cb_buf_check(&copy));
+	bool awkward = strpbrk(library, SPACES ":");
+	if (awkward)
+		CB_TRY(link_or_copy(library, copy.data));
+	const char *others = getenv("LD_PRELOAD");
+	cb_words_add(variables, "LD_PRELOAD=%s%s%s", awkward ? copy.data : library,
+		     others ? ":" : "", others ? others : "");
+	return NULL;
+}

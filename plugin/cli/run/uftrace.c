@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <sys/wait.h>
 
-#include "callblame/reader.h"
-#include "callblame/writer.h"
 #include "cli/run/patch_map.h"
 #include "cli/run/run.h"
 
@@ -83,7 +81,7 @@ static struct cb_error *write_patch_map(struct cb_run *run, const struct cb_modu
 		return &cb_no_memory;
 	for (size_t i = 0; i < elf->functions.count; i++) {
 		const struct cb_name *name;
-		CB_TRY(cb_program_watched(&run->program, &run->settings->watch,
+		CB_TRY(cb_program_watched(&run->program, &run->watches,
 					  elf->functions.items[i].name, &name));
 		watched[i] = name;
 	}
@@ -217,24 +215,6 @@ static struct cb_error *run_uftrace(struct cb_run *run, const struct cb_words *w
 	return NULL;
 }
 
-static struct cb_error *write_losses(FILE *out, void *context)
-{
-	const struct cb_profile *profile = context;
-	CB_EACH (note, &profile->notes)
-		if (note->kind == CB_LOSS)
-			CB_TRY(cb_write_line(out, note->text));
-	return NULL;
-}
-
-/* Otherwise a later `check` on the kept recording would take it for complete. */
-static struct cb_error *keep_losses(const struct cb_run *run)
-{
-	CB_SCOPED(cb_buf, path);
-	cb_buf_printf(&path, "%s/" CB_LOSSES_FILE, run->recording);
-	CB_TRY(cb_buf_check(&path));
-	return run->command->keep ? cb_output(path.data, write_losses, run->profile) : NULL;
-}
-
 struct cb_error *cb_record_uftrace(struct cb_run *run)
 {
 	CB_SCOPED(cb_words, variables);
@@ -248,9 +228,9 @@ struct cb_error *cb_record_uftrace(struct cb_run *run)
 	}
 	CB_TRY(add_program(run, path, &words));
 	CB_TRY(write_patch_maps(run, &variables));
+	CB_TRY(cb_stage_preload(run, &variables));
 	add_environment(&variables);
 	CB_TRY(cb_words_check(&variables));
 	CB_TRY(run_uftrace(run, &words, &variables));
-	CB_TRY(cb_note_blind_spots(run));
-	return keep_losses(run);
+	return cb_note_blind_spots(run);
 }

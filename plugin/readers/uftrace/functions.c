@@ -82,9 +82,7 @@ static struct cb_error *add_function(struct cb_uf_recording *recording,
 		cb_uf_spell(&spelling, function->name, &recording->info);
 		CB_TRY(cb_buf_check(&spelling));
 		function->role = role_of(recording, cb_buf_text(&spelling));
-		function->thinned =
-			recording->callers.count &&
-			!cb_uf_patterns_match(&recording->callers, cb_buf_text(&spelling));
+
 		CB_TRY(cb_uf_specs_apply(&recording->specs, module, symbol, cb_buf_text(&spelling),
 					 function->payloads));
 		cb_uf_payload_locate(
@@ -108,35 +106,4 @@ struct cb_error *cb_uf_function_at(struct cb_uf_recording *recording,
 		CB_TRY(add_function(recording, space, mapping.module, symbol));
 	*ret = symbol->function;
 	return NULL;
-}
-
-/* Whether a watch saw only some of its calls, or may have seen none for that reason. */
-static bool is_thinned(const struct cb_uf_recording *recording, const struct cb_watch *watch)
-{
-	bool seen = false;
-	CB_EACH (function, &recording->functions) {
-		if (!cb_watch_matches(watch, (*function)->name))
-			continue;
-		/* An allocator that -C does not name is there because it always calls one that it
-		 * does. */
-		if ((*function)->thinned && !(*function)->name->allocator)
-			return true;
-		seen = true;
-	}
-	return !seen && cb_settings_given(recording->settings, "watch");
-}
-
-struct cb_error *cb_uf_note_thinning(struct cb_uf_recording *recording)
-{
-	if (!recording->callers.count || recording->profile->made_to_order)
-		return NULL;
-	bool matters = !cb_settings_need_watches_alone(recording->settings);
-	CB_EACH (watch, &recording->settings->watch)
-		matters |= is_thinned(recording, watch);
-	if (!matters)
-		return NULL;
-	return cb_profile_note(
-		recording->profile, CB_NOTE,
-		"%s was recorded with -C: only the functions named there are counted in full",
-		recording->directory);
 }

@@ -1,6 +1,6 @@
 #include "readers/uftrace/options.h"
 
-enum effect { NONE, DROPS, DEPTH, CALLERS, TRIGGER, SIGNAL, NO_LIBCALL, RECORD, DEMANGLE };
+enum effect { NONE, DROPS, DEPTH, CALLERS, TRIGGER, SIGNAL, NO_LIBCALL, NESTED, RECORD, DEMANGLE };
 
 struct option_kind {
 	const char *name;
@@ -27,6 +27,7 @@ static const struct option_kind kinds[] = {
 	{ "trigger", 'T', true, TRIGGER },
 	{ "signal", 0, true, SIGNAL },
 	{ "no-libcall", 0, false, NO_LIBCALL },
+	{ "nest-libcall", 'l', false, NESTED },
 	{ "record", 0, false, RECORD },
 	{ "time", 0, false, NONE },
 	{ "debug", 0, false, NONE },
@@ -74,8 +75,10 @@ static const struct option_kind *find_long(const char *name, size_t length)
 	return best;
 }
 
-/* Finds the option in a word, and its value if that is in the same word. */
-static const struct option_kind *find_kind(const char *word, const char **value)
+/* Finds the option in a word, and its value if that is in the same word. Of several letters, only
+ * the last can have one. */
+static const struct option_kind *find_kind(struct cb_uf_options *options, const char *word,
+					   const char **value)
 {
 	if (word[1] == '-') {
 		size_t length = strcspn(word + 2, "=");
@@ -85,8 +88,9 @@ static const struct option_kind *find_kind(const char *word, const char **value)
 	for (const char *letter = word + 1; *letter; letter++) {
 		*value = letter[1] ? letter + 1 : NULL;
 		for (const struct option_kind *kind = kinds; kind < kinds + CB_COUNT(kinds); kind++)
-			if (kind->letter == *letter)
+			if (kind->letter == *letter && kind->has_value)
 				return kind;
+		options->nested |= *letter == 'l';
 	}
 	return NULL;
 }
@@ -135,6 +139,7 @@ static void apply(struct cb_uf_options *options, const struct option_kind *kind,
 	if (kind->effect == DEMANGLE && *value != 's')
 		options->demangling = strcmp(value, "full") ? CB_UF_MANGLED : CB_UF_FULL;
 	options->no_libcall |= kind->effect == NO_LIBCALL;
+	options->nested |= kind->effect == NESTED;
 	options->record |= kind->effect == RECORD;
 	if (!drops)
 		return;
@@ -169,7 +174,7 @@ struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const 
 			break;
 		}
 		if (word[0] == '-' && word[1]) {
-			const struct option_kind *kind = find_kind(word, &value);
+			const struct option_kind *kind = find_kind(options, word, &value);
 			if (kind && kind->has_value && !value && index + 1 < count)
 				value = words[++index];
 			/* The commonest value with a space in it. */

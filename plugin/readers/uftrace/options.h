@@ -13,8 +13,8 @@ struct cb_uf_options {
 	bool pauses;		/* a trigger turns tracing off */
 	bool pauses_by_signal;	/* ...at a point that leaves no mark */
 	enum cb_uf_demangling demangling;
-	bool no_libcall, record; /* --no-libcall, --record */
-	size_t first_operand;	 /* the index of the first word that is not uftrace's own */
+	bool no_libcall, nested, record; /* --no-libcall, -l, --record */
+	size_t first_operand;		 /* the index of the first word that is not uftrace's own */
 };
 
 /* Fills zeroed options from uftrace's argv. A recording holds its command line with the quoting

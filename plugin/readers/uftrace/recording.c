@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "callblame/reader.h"
-
 static struct cb_error *list_files(struct cb_uf_recording *recording)
 {
 	DIR *directory = opendir(recording->directory);
@@ -33,19 +31,12 @@ static struct cb_error *join(struct cb_buf *path, const struct cb_uf_recording *
 	return cb_buf_check(path);
 }
 
-static struct cb_error *take_loss(void *profile, char *line)
-{
-	return cb_profile_note(profile, CB_LOSS, "%s", line);
-}
-
 static struct cb_error *take_file(struct cb_uf_recording *recording, const char *file)
 {
 	if (cb_ends_with(file, ".sym"))
 		return CB_PUSH(&recording->modules.files, file);
 	CB_SCOPED(cb_buf, path);
 	CB_TRY(join(&path, recording, file));
-	if (!strcmp(file, CB_LOSSES_FILE))
-		return cb_read_lines(path.data, take_loss, recording->profile);
 	if (cb_starts_with(file, "perf-cpu") && !recording->info.big_endian)
 		return cb_uf_tasks_read_events(&recording->tasks, path.data);
 

@@ -21,7 +21,7 @@ struct cb_uf_function {
 	cb_frame frame;
 	const struct cb_name *name;
 	enum cb_uf_role role;
-	bool thinned; /* -C kept only those of its calls that led to another function */
+
 	struct cb_uf_payload payloads[2]; /* after entries, after exits */
 };
 
