@@ -31,7 +31,8 @@ static void collect(const char *piece, size_t length, void *context)
 	/* The callback forms allocate nothing, so jumping out leaks nothing. */
 	if (sink->out->failed || sink->out->length + length > LONGEST_RESULT)
 		longjmp(sink->too_long, 1);
-	cb_buf_add(sink->out, piece, length);
+	if (length) /* an empty piece may be NULL */
+		cb_buf_add(sink->out, piece, length);
 }
 
 static bool attempt(int (*demangler)(const char *, int, demangle_callbackref, void *),
