@@ -3,10 +3,13 @@
 #include "core/demangle.h"
 
 #include <setjmp.h>
+#include <stdatomic.h>
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 #include <libiberty/safe-ctype.h>
+
+#include "core/deadline.h"
 
 /* The classes of character that rust-demangle.o asks about. Without this table the linker would
  * take safe-ctype.o, which has no linking exception. */
@@ -20,31 +23,73 @@ __attribute__((weak)) const unsigned short _sch_istable[256] = {
 #define LONGEST_SYMBOL 8192
 #define LONGEST_RESULT (256u << 10)
 
-struct sink {
-	struct cb_buf *out;
+struct job {
+	int (*demangler)(const char *, int, demangle_callbackref, void *);
+	const char *symbol;
+	int options;
+	bool done;
 	jmp_buf too_long;
+	size_t length;
+	char result[LONGEST_RESULT];
 };
 
+/* The callback forms allocate nothing, so they can be left at any point. */
 static void collect(const char *piece, size_t length, void *context)
 {
-	struct sink *sink = context;
-	/* The callback forms allocate nothing, so jumping out leaks nothing. */
-	if (sink->out->failed || sink->out->length + length > LONGEST_RESULT)
-		longjmp(sink->too_long, 1);
+	struct job *job = context;
+	if (job->length + length > LONGEST_RESULT)
+		longjmp(job->too_long, 1);
 	if (length) /* an empty piece may be NULL */
-		cb_buf_add(sink->out, piece, length);
+		memcpy(job->result + job->length, piece, length);
+	job->length += length;
+}
+
+static void run(void *context)
+{
+	struct job *job = context;
+	if (!setjmp(job->too_long))
+		job->done = job->demangler(job->symbol, job->options, collect, job) && job->length;
+}
+
+/* A C++ pack expansion or a Rust binder can keep libiberty busy for years while it prints nothing.
+ */
+static bool may_stall(const char *symbol)
+{
+	if (symbol[1] == 'R')
+		return strstr(symbol, "FG") || strstr(symbol, "DG");
+	static const char *const expansions[] = { "Dp", "sp", "sZ", "sP" };
+	for (size_t i = 0; i < CB_COUNT(expansions); i++)
+		if (strstr(symbol, expansions[i]))
+			return strlen(symbol) > 80;
+	return false;
+}
+
+/* Gives up after far more processor time than any real name takes, and sooner the next time. */
+static bool run_watched(struct job *job)
+{
+	static atomic_long patience_ns = 200000000;
+	enum cb_outcome outcome = cb_with_deadline(patience_ns, run, job);
+	if (outcome == CB_ABANDONED)
+		patience_ns = 4000000;
+	return outcome != CB_NOT_STARTED;
 }
 
 static bool attempt(int (*demangler)(const char *, int, demangle_callbackref, void *),
 		    struct cb_buf *out, const char *symbol, int options)
 {
-	struct sink sink = { .out = out };
-	if (!setjmp(sink.too_long)) {
-		if (demangler(symbol, options, collect, &sink) && out->length)
-			return true;
-	}
-	cb_buf_truncate(out, 0);
-	return false;
+	struct job job; /* not zeroed: the result is large */
+	job.demangler = demangler;
+	job.symbol = symbol;
+	job.options = options;
+	job.done = false;
+	job.length = 0;
+	if (!may_stall(symbol) || (demangler == rust_demangle_callback) != (symbol[1] == 'R'))
+		run(&job);
+	else if (!run_watched(&job))
+		out->failed = true;
+	if (job.done)
+		cb_buf_add(out, job.result, job.length);
+	return job.done;
 }
 
 enum cb_language cb_demangle(struct cb_buf *out, const char *symbol, bool parameters)

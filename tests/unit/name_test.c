@@ -96,6 +96,24 @@ static void a_name_past_libibertys_limit_is_demangled(void **state)
 	assert_string_equal(name_of(symbol.data)->form[CB_FORM_SIMPLE], "f");
 }
 
+static void a_name_that_would_take_for_ever_stays_mangled(void **state)
+{
+	(void)state;
+	/* Each level of the pack repeats the one inside it. */
+	CB_SCOPED(cb_buf, pack);
+	cb_buf_puts(&pack, "_Z1f1pDp");
+	for (int level = 0; level < 70; level++)
+		cb_buf_puts(&pack, "S_I");
+	cb_buf_puts(&pack, "iiE");
+	for (int level = 0; level < 69; level++) {
+		static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+		cb_buf_printf(&pack, "S%.*s%c_E", level >= 36, "1", digits[level % 36]);
+	}
+	const char *const cases[] = { pack.data, "_RNvMINtC1a1bFGZZZZZZZZZ_EuEu1f" };
+	for (size_t i = 0; i < CB_COUNT(cases); i++)
+		assert_string_equal(name_of(cases[i])->form[CB_FORM_SIMPLE], cases[i]);
+}
+
 static void placement_new_is_no_allocator(void **state)
 {
 	(void)state;
@@ -205,6 +223,7 @@ int main(void)
 		cmocka_unit_test(every_spelling_gives_one_name),
 		cmocka_unit_test(other_languages_are_left_alone),
 		cmocka_unit_test(a_name_past_libibertys_limit_is_demangled),
+		cmocka_unit_test(a_name_that_would_take_for_ever_stays_mangled),
 		cmocka_unit_test(placement_new_is_no_allocator),
 		cmocka_unit_test(the_runtime_is_told_from_the_program),
 		cmocka_unit_test(patterns_match_what_they_say),
