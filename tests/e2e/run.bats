@@ -166,6 +166,16 @@ with_perf() {
 	lacks "$(</sys/kernel/tracing/uprobe_events)" "callblame_$pid/"
 }
 
+@test "perf: a signal that comes again after the program has ended does not cost the tables" {
+	needs_root "probes"
+	mkdir bin
+	# shellcheck disable=SC2016 # for the script
+	printf '#!/bin/sh\n[ "$1" = record ] || kill -TERM $PPID\nexec %s "$@"\n' "$(command -v perf)" >bin/perf
+	chmod +x bin/perf
+	PATH=$PWD/bin:$PATH signalled TERM alone wait --perf
+	same "$status $(mine)" "2 first=5"
+}
+
 @test "perf: the next run removes the probes of one that was killed" {
 	needs_root "probes"
 	signalled KILL group wait --perf

@@ -173,7 +173,7 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	sigset_t user_mask;
 	cb_hold_signals(&user_mask);
 	struct cb_error *err = profile_program(command, &user_mask, &profile, &ending);
-	sigprocmask(SIG_SETMASK, &user_mask, NULL);
+	cb_release_signals(&user_mask);
 
 	if (!err && !command->dry_run)
 		err = cb_print_reports(&profile, &command->settings);

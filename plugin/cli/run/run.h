@@ -52,6 +52,8 @@ struct cb_error *cb_scan_file(const char *folder, const char *name,
 
 /* Blocks the signals that would end us before we have cleaned up. */
 void cb_hold_signals(sigset_t *before);
+/* Unblocks them, but drops any repeat of a signal that the program got. */
+void cb_release_signals(const sigset_t *before);
 
 /* Each waits for a child, and passes the signals that we get to the program. */
 struct cb_error *cb_wait_for_program(struct cb_process *program, int *status);

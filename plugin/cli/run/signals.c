@@ -11,6 +11,9 @@
 #define TICK_NS 10000000
 #define PATIENCE 100
 
+/* The signals that came while the program ran, and so were its own. */
+static sigset_t received;
+
 static sigset_t held_signals(void)
 {
 	static const int numbers[] = { SIGHUP,	SIGINT,	 SIGQUIT, SIGTERM, SIGUSR1,
@@ -39,22 +42,35 @@ static bool needs_passing_on(const siginfo_t *info, pid_t program)
 	return !program || info->si_pid != program;
 }
 
-/* A signal that ended the program must not end us as well before the tables are out. */
-static void discard_signals(void)
+/* With no limit, waits for as long as it takes. */
+static bool take_signal(sigset_t wanted, siginfo_t *info, const struct timespec *limit)
 {
-	sigset_t held = held_signals();
-	while (sigtimedwait(&held, NULL, &(struct timespec){ 0 }) > 0)
+	int number = sigtimedwait(&wanted, info, limit);
+	return number > 0 && !sigaddset(&received, number);
+}
+
+/* A signal that ended the program must not end us as well before the tables are out. */
+static void discard_signals(sigset_t set)
+{
+	while (take_signal(set, NULL, &(struct timespec){ 0 }))
 		;
+}
+
+/* `timeout` signals us and then our group, and the program can end between the two. */
+void cb_release_signals(const sigset_t *before)
+{
+	discard_signals(received);
+	sigprocmask(SIG_SETMASK, before, NULL);
 }
 
 struct cb_error *cb_wait_for_program(struct cb_process *program, int *status)
 {
 	sigset_t held = held_signals();
 	for (siginfo_t info; !waitpid(program->pid, status, WNOHANG);)
-		if (sigwaitinfo(&held, &info) > 0 && needs_passing_on(&info, program->pid))
+		if (take_signal(held, &info, NULL) && needs_passing_on(&info, program->pid))
 			kill(program->pid, info.si_signo);
 	program->pid = 0;
-	discard_signals();
+	discard_signals(held);
 	return NULL;
 }
 
@@ -139,7 +155,7 @@ struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, const char *tas
 		struct timespec wait = is_unsettled(&relay)
 					       ? (struct timespec){ .tv_nsec = TICK_NS }
 					       : (struct timespec){ .tv_sec = 1 };
-		if (sigtimedwait(&held, &info, &wait) > 0 && info.si_signo != SIGCHLD) {
+		if (take_signal(held, &info, &wait) && info.si_signo != SIGCHLD) {
 			relay.signalled = true;
 			find_program(relay.uftrace, &relay.program);
 			if (needs_passing_on(&info, relay.program))
@@ -154,6 +170,6 @@ struct cb_error *cb_wait_for_uftrace(struct cb_process *uftrace, const char *tas
 	}
 	uftrace->pid = 0;
 	*cut = relay.ticks > PATIENCE;
-	discard_signals();
+	discard_signals(held);
 	return NULL;
 }
