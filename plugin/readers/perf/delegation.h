@@ -21,11 +21,16 @@ static inline bool cb_is_new(const struct cb_name *name)
 	return name->allocator && cb_starts_with(name->allocator->name, "operator new");
 }
 
+static inline bool cb_is_delete(const struct cb_name *name)
+{
+	return cb_starts_with(name->form[CB_FORM_SIMPLE], "operator delete");
+}
+
 /* Whether a probe's hit on this frame is worth pairing with the thread's next. A runtime
  * library's stub is not: the function itself follows. */
 static inline bool cb_may_delegate(const struct cb_frame_info *info)
 {
-	return info->name->allocator &&
+	return (info->name->allocator || cb_is_delete(info->name)) &&
 	       !(info->name->stage == CB_STAGE_STUB && cb_module_is_runtime(info->module));
 }
 
