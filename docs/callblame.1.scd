@@ -181,6 +181,11 @@ wildcards, or /regex/.
 	Record with perf's probes, not uftrace. They also see allocations inside
 	libc, need root, and are removed afterwards.
 
+*--call-graph* _KIND_
+	How *--perf* gets its stacks. *dwarf*, the default, copies 8192 bytes of the
+	stack for each call, and *dwarf,*_BYTES_ that many. *fp* follows frame
+	pointers: far smaller, but more callers are [unknown].
+
 *--keep* _PATH_
 	Leave the recording there. It must not exist.
 

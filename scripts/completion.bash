@@ -16,6 +16,7 @@ _callblame_value() {
 	--sort) _callblame_offer 'self total' ;;
 	--granularity) _callblame_offer 'function address library' ;;
 	--from) _callblame_offer 'auto uftrace perf-data perf-script dtrace bpftrace java folded pprof' ;;
+	--call-graph) _callblame_offer 'dwarf fp' ;;
 	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
 	-o | --output | --env | --topology | --keep | --budget) _filedir ;;
 	--watch | --skip | --own | --focus | --exclude | --top | --depth) ;;
@@ -44,7 +45,7 @@ _callblame() {
 			return
 		elif ((i == cword)); then
 			break
-		elif [[ " $valued -o --keep --budget --tolerance " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
+		elif [[ " $valued -o --call-graph --keep --budget --tolerance " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
 			((++i))
 		elif [[ ! $action && ${words[i]} != -* ]]; then
 			action=${words[i]}
@@ -54,7 +55,7 @@ _callblame() {
 	_callblame_value && return
 	case $action,$cur in
 	path,*) _callblame_offer 'uftrace perf' ;;
-	run,*) _callblame_offer "$flags --perf --keep --dry-run --" ;;
+	run,*) _callblame_offer "$flags --perf --call-graph --keep --dry-run --" ;;
 	check,-*) _callblame_offer "$flags --budget --update --tolerance" ;;
 	*,-*) _callblame_offer "$flags" ;;
 	*)

@@ -23,6 +23,7 @@ struct cb_elf {
 	CB_ARRAY(const char *) imports;	  /* the raw names that it leaves to other files */
 	CB_ARRAY(struct cb_symbol) stubs; /* the PLT entries, in order; placed right on x86-64 */
 	uint64_t base;			  /* the address of the first segment */
+	uint64_t got, got_size;		  /* the address and size of .got */
 	const char *interpreter;	  /* NULL in a static program, and in most libraries */
 	char build_id[41];		  /* in hex, up to 20 bytes of it; or "" */
 	unsigned machine;		  /* EM_X86_64 and so on */

@@ -19,6 +19,14 @@ struct cb_x86_branch {
 	uint64_t target;
 };
 
+/* The distance or constant that an instruction ends with, given its end. */
+static inline int64_t cb_x86_displacement(const uint8_t *end)
+{
+	int32_t value;
+	memcpy(&value, end - sizeof(value), sizeof(value));
+	return value;
+}
+
 /* Reads code[at] as an opcode, in a function that starts at `address`. */
 struct cb_x86_branch cb_x86_branch_at(const uint8_t *code, size_t length, uint64_t address,
 				      size_t at);

@@ -13,6 +13,7 @@ struct cb_command {
 	const char *budget, *tolerance; /* check */
 	bool update;			/* check */
 	const char *keep;		/* run: where the recording stays */
+	const char *call_graph;		/* run: the kind of stacks that perf records */
 	bool perf, dry_run;		/* run */
 };
 

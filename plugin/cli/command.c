@@ -16,6 +16,8 @@ const struct cb_subcommand cb_subcommands[] = {
 
 const struct cb_option cb_options[] = {
 	{ "perf", NULL, "run", "record with perf's probes, not uftrace", FIELD(perf) },
+	{ "call-graph", "KIND", "run", "with --perf: dwarf[,BYTES] (default) or fp",
+	  FIELD(call_graph) },
 	{ "keep", "PATH", "run", "leave the recording there; it must not exist", FIELD(keep) },
 	{ "dry-run", NULL, "run", "print the commands that would record", FIELD(dry_run) },
 	{ "budget", "FILE", "check", "the budget to hold the input against", FIELD(budget) },
@@ -137,6 +139,8 @@ struct cb_error *cb_command_parse(struct cb_command *command, char **words, size
 		if (strcmp((*option)->subcommand, parser.subcommand->name))
 			return cb_error_new("--%s belongs to `callblame %s`", (*option)->name,
 					    (*option)->subcommand);
+	if (command->call_graph && !command->perf)
+		return cb_error_new("--call-graph belongs to `callblame run --perf`");
 	CB_TRY(cb_settings_load(&command->settings, &parser.overrides));
 	return cb_output_check(&command->settings);
 }

@@ -109,9 +109,10 @@ static struct cb_error *build_command(struct job *job)
 static struct cb_error *choose_route(struct job *job)
 {
 	bool numa = cb_settings_report(job->settings, CB_REPORT_NUMA);
-	if (job->header.dwarf && numa && job->settings->report_count > 1)
+	bool dwarf = job->header.dwarf && !job->header.by_run; /* run's, the dlfilter unwinds */
+	if (dwarf && numa && job->settings->report_count > 1)
 		return cb_error_new("with DWARF stacks, ask for the numa report on its own");
-	job->as_text = job->header.dwarf && !numa;
+	job->as_text = dwarf && !numa;
 	return job->as_text ? cb_recording_note(&job->header, job->profile) : NULL;
 }
 

@@ -145,6 +145,10 @@ static Elf_Scn *find_section(const struct cb_elf *elf, const char *wanted, GElf_
 static struct cb_error *read_stubs(struct cb_elf *elf)
 {
 	GElf_Shdr header;
+	if (find_section(elf, ".got", &header)) {
+		elf->got = header.sh_addr;
+		elf->got_size = header.sh_size;
+	}
 	Elf_Scn *relocations = find_section(elf, ".rela.plt", &header);
 	if (!relocations || !header.sh_link)
 		return NULL;

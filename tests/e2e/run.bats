@@ -27,9 +27,10 @@ record() {
 		timeout -s KILL 60 "$CALLBLAME" run --format json --top 0 "$@"
 }
 
-# mine [VALUE]: the rows of `allocations` but for what libc and the loader do themselves.
+# mine [VALUE]: the rows of `allocations` but for what libc and the loader do themselves, as for stdio
+# in main().
 mine() {
-	rows allocations "$@" <<<"$output" | tr ' ' '\n' | grep -Ev '^(_|\[|f(open|dopen)|allocate_|dl_|calloc|pthread_)' | sort | xargs
+	rows allocations "$@" <<<"$output" | tr ' ' '\n' | grep -Ev '^(_|\[|<-|call_init|main=|f(open|dopen)|allocate_|dl_|calloc|pthread_)' | sort | xargs
 }
 
 # signalled SIGNAL WHOM MODE [OPTION...]: signals callblame or, as a terminal does, its group.
@@ -119,6 +120,7 @@ sees_libraries_in_spaced_paths() {
 }
 
 keeps_a_recording_but_replaces_none() {
+	export HOME=$PWD
 	mkdir kept.old
 	record 0 "$@" --keep kept -- "$PUPPET"
 	local before=$output
@@ -152,6 +154,10 @@ with_perf() {
 }
 
 @test "perf: every allocator counts once, with its bytes" { with_perf counts_every_allocator_once; }
+@test "perf: the same with frame pointers" {
+	needs_root "probes"
+	counts_every_allocator_once --perf --call-graph fp
+}
 @test "perf: arguments and input pass through" { with_perf passes_arguments_and_input; }
 @test "perf: signal state and PATH are the user's" { with_perf leaves_signal_state_alone; }
 @test "perf: a failure is reported with the tables" { with_perf reports_failures; }

@@ -2,10 +2,10 @@
  * perf's child it would get another environment, be killed at Ctrl-C, and lose its status. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "callblame/x86.h"
 #include "cli/run/probes.h"
 
 /* The buffers come to this much in all, within the bounds for one CPU's. */
@@ -13,15 +13,41 @@
 #define SMALLEST_MB 8
 #define LARGEST_MB 64
 
+/* perf's bounds for a copy of the stack, in bytes. */
+#define LARGEST_COPY 65528
+#define USUAL_STACKS "dwarf,8192"
+
+static struct cb_error *check_stacks(const char *choice)
+{
+	if (!choice || !strcmp(choice, "fp") || !strcmp(choice, "dwarf"))
+		return NULL;
+	if (cb_starts_with(choice, "dwarf,")) {
+		const char *digits = choice + strlen("dwarf,");
+		unsigned long size = strtoul(digits, NULL, 10);
+		if (*digits != '0' && !digits[strspn(digits, "0123456789")] && size &&
+		    size <= LARGEST_COPY)
+			return NULL;
+	}
+	return cb_error_new("--call-graph is fp, dwarf or dwarf,BYTES with up to %d, not \"%s\"",
+			    LARGEST_COPY, choice);
+}
+
 static void add_options(const struct cb_run *run, const struct cb_probes *probes,
 			struct cb_words *words)
 {
 	long megabytes = LARGEST_MB;
 	while (megabytes > SMALLEST_MB && megabytes * sysconf(_SC_NPROCESSORS_ONLN) > BUFFERS_MB)
 		megabytes /= 2;
-	/* Build ids would go into ~/.debug, and following BPF takes perf a second to stop. */
-	CB_WORDS(words, "perf", "record", "-o", run->recording, "--call-graph=fp", "--no-buildid",
-		 "--no-buildid-cache", "--no-bpf-event");
+	/* Following BPF takes perf a second to stop. */
+	CB_WORDS(words, "perf", "record", "-o", run->recording, "--no-bpf-event");
+	/* With build ids perf keeps each file in ~/.debug, and a rebuild cannot change the names.
+	 */
+	if (run->command->keep)
+		CB_WORDS(words, "--buildid-all");
+	else
+		CB_WORDS(words, "--no-buildid", "--no-buildid-cache");
+	const char *stacks = run->command->call_graph;
+	cb_words_add(words, "--call-graph=%s", stacks ? stacks : USUAL_STACKS);
 	cb_words_add(words, "--mmap-pages=%ldM", megabytes);
 	cb_words_add(words, "--event=%s:*", probes->group);
 }
@@ -30,6 +56,7 @@ struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 {
 	CB_SCOPED(cb_probes, probes);
 	CB_SCOPED(cb_words, words);
+	CB_TRY(check_stacks(run->command->call_graph));
 	CB_TRY(cb_probes_init(&probes, run));
 	cb_probes_show(&probes, script);
 	add_options(run, &probes, &words);
@@ -135,20 +162,6 @@ static struct cb_error *stop_perf(struct cb_process *perf, FILE *log)
 	return stopped ? NULL : explain_failure(log, status);
 }
 
-/* Whether most of the program's functions that call others set up %rbp early on. */
-static bool has_frame_pointers(const struct cb_elf *elf)
-{
-	long balance = 0;
-	CB_EACH (function, &elf->functions) {
-		size_t length = function->size < 64 ? function->size : 64;
-		const uint8_t *code = cb_elf_bytes(elf, function->offset, length);
-		if (code && !strchr(function->name, '.') && strcmp(function->name, "_start") &&
-		    cb_calls_out(elf, function))
-			balance += memmem(code, length, "\x48\x89\xe5", 3) ? 2 : -1;
-	}
-	return balance >= 0;
-}
-
 static struct cb_error *note_limits(struct cb_run *run)
 {
 	const struct cb_elf *elf = &run->program.modules.items[0].elf;
@@ -162,12 +175,7 @@ static struct cb_error *note_limits(struct cb_run *run)
 				       "%s is stripped, so its functions have no names: run a "
 				       "build that keeps its symbols",
 				       run->program.path);
-	if (has_frame_pointers(elf))
-		return NULL;
-	return cb_profile_note(run->profile, CB_NOTE,
-			       "%s has no frame pointers, so perf can be sure of direct callers "
-			       "alone; build it with -fno-omit-frame-pointer",
-			       run->program.path);
+	return NULL;
 }
 
 struct cb_error *cb_record_perf(struct cb_run *run)
@@ -179,6 +187,7 @@ struct cb_error *cb_record_perf(struct cb_run *run)
 	CB_SCOPED(cb_words, words);
 	CB_AUTO_FD int gate = -1;
 	CB_AUTO_FD int control = -1;
+	CB_TRY(check_stacks(run->command->call_graph));
 	CB_TRY(cb_probes_init(&probes, run));
 	CB_TRY(cb_probes_add(&probes));
 	CB_TRY(fork_program(run, &program, &gate));
@@ -190,6 +199,8 @@ struct cb_error *cb_record_perf(struct cb_run *run)
 	cb_words_add(&words, "--pid=%d", program.pid);
 	cb_words_add(&words, "--control=fd:0,0");
 	CB_TRY(start_perf(&words, log, &perf, &control));
+	/* On a busy machine perf has to come first, or samples are lost. It may be refused. */
+	setpriority(PRIO_PGRP, (id_t)perf.pid, PRIO_MIN);
 	CB_TRY(release_program(run, gate));
 	CB_TRY(cb_wait_for_program(&program, &run->status));
 	CB_TRY(stop_perf(&perf, log));

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define GROUP "callblame_"
+#include "readers/perf/header.h"
 
 static const char *const registers[] = { NULL, "di", "si", "dx", "cx", "r8", "r9" };
 
@@ -35,7 +35,7 @@ static struct cb_error *consider(struct cb_probes *probes, struct cb_run *run,
 
 struct cb_error *cb_probes_init(struct cb_probes *probes, struct cb_run *run)
 {
-	snprintf(probes->group, sizeof(probes->group), GROUP "%d", getpid());
+	snprintf(probes->group, sizeof(probes->group), CB_OWN_GROUP "%d", getpid());
 	const struct cb_elf *program = &run->program.modules.items[0].elf;
 	if (program->machine != EM_X86_64)
 		return cb_error_new("--perf can probe only x86-64 programs");
@@ -123,10 +123,10 @@ static void remove_orphans(const char *list)
 {
 	CB_AUTO_CLOSE FILE *file = fopen(list, "re");
 	for (char line[256]; file && fgets(line, sizeof(line), file);) {
-		if (!cb_starts_with(line, "p:" GROUP))
+		if (!cb_starts_with(line, "p:" CB_OWN_GROUP))
 			continue;
 		char *end;
-		long pid = strtol(line + strlen("p:" GROUP), &end, 10);
+		long pid = strtol(line + strlen("p:" CB_OWN_GROUP), &end, 10);
 		if (*end != '/' || pid <= 0)
 			continue;
 		*end = '\0';

@@ -85,18 +85,81 @@ struct cb_error *cb_code_study(struct cb_code *code, struct cb_function *functio
 	return find_edges(code, function, function->start + bias, bytes);
 }
 
-struct cb_error *cb_code_callee(struct cb_code *code, struct cb_spot spot, struct cb_function **ret)
+/* A slot that names its function is as good as a stub for it. */
+static struct cb_error *function_in(struct cb_code *code, struct cb_spot spot,
+				    const struct cb_slot *slot, struct cb_function **ret)
+{
+	const struct cb_function *from = spot.site->function;
+	if (!slot->name) {
+		struct cb_binary *binary;
+		CB_TRY(cb_symbols_binary(code->symbols, from, &binary));
+		uint64_t bias = spot.address - cb_binary_address(binary, spot.site->address);
+		return function_at(code, from, slot->target + bias, ret);
+	}
+	CB_SCOPED(cb_buf, name);
+	cb_buf_printf(&name, "%s@plt", slot->name);
+	CB_TRY(cb_buf_check(&name));
+	struct cb_perf_place place = { .symbol = name.data, .module = from->module };
+	return cb_symbols_function(code->symbols, &place, ret);
+}
+
+static struct cb_error *decode_call(struct cb_code *code, struct cb_spot spot)
 {
 	struct cb_code_site *site = spot.site;
 	uint8_t bytes[CB_GLANCE];
 	int64_t distance;
-	if (!site->decoded && cb_code_glance(code, spot, -CB_GLANCE, bytes) &&
-	    code->arch->call_before(bytes, &distance))
+	if (!cb_code_glance(code, spot, -CB_GLANCE, bytes))
+		return NULL;
+	if (code->arch->call_before(bytes, &distance))
 		CB_TRY(function_at(code, site->function, spot.address + (uint64_t)distance,
 				   &site->callee));
-	site->decoded = true;
-	*ret = site->callee;
+	struct cb_binary *binary = NULL;
+	if (!site->callee)
+		CB_TRY(cb_symbols_binary(code->symbols, site->function, &binary));
+	if (!binary)
+		return NULL;
+	uint64_t start = site->symbol ? site->address - site->offset : site->address;
+	site->pointer = cb_pointer_call_before(binary, start, site->address);
+	if (site->pointer.loaded)
+		CB_TRY(function_in(code, spot, site->pointer.loaded, &site->likely_callee));
+	return site->pointer.slot ? function_in(code, spot, site->pointer.slot, &site->callee)
+				  : NULL;
+}
+
+struct cb_error *cb_code_callee(struct cb_code *code, struct cb_spot spot, struct cb_function **ret)
+{
+	if (!spot.site->decoded)
+		CB_TRY(decode_call(code, spot));
+	spot.site->decoded = true;
+	*ret = spot.site->callee;
 	return NULL;
+}
+
+static struct cb_error *has_jumps_to(struct cb_code *code, const struct cb_function *neighbour,
+				     const struct cb_function *to, bool *ret)
+{
+	struct cb_binary *binary = NULL;
+	if (!cb_module_is_runtime(neighbour->module))
+		CB_TRY(cb_symbols_binary(code->symbols, neighbour, &binary));
+	return binary ? cb_binary_jumps_to(binary, &code->symbols->profile->names, to->name, ret)
+		      : NULL;
+}
+
+struct cb_error *cb_code_pointer_may_hide(struct cb_code *code, const struct cb_code_site *site,
+					  const struct cb_function *to, bool probed, bool *ret)
+{
+	*ret = false;
+	const struct cb_function *from = site->function, *likely = site->likely_callee;
+	if (!site->pointer.kind || (likely && (likely->runtime || cb_same_name(likely, to))))
+		return NULL;
+	/* Wrappers and callbacks in any module end in a jump to such a function. But the loader
+	 * keeps the allocators themselves in its variables. */
+	if (probed && to->runtime) {
+		*ret = !(from->runtime && site->pointer.kind == CB_GLOBAL_POINTER);
+		return NULL;
+	}
+	CB_TRY(has_jumps_to(code, from, to, ret));
+	return *ret || from->module == to->module ? NULL : has_jumps_to(code, to, to, ret);
 }
 
 bool cb_code_branches_to(const struct cb_function *from, const struct cb_function *to)

@@ -21,9 +21,14 @@ bool cb_code_glance(const struct cb_code *code, struct cb_spot spot, int offset,
 struct cb_error *cb_code_study(struct cb_code *code, struct cb_function *function, uint64_t bias);
 
 /* Sets *ret to the function that the call before a return address went to. That is NULL if the
- * call is indirect or cannot be read. */
+ * call cannot be read, or goes through a pointer that is not in the GOT. */
 struct cb_error *cb_code_callee(struct cb_code *code, struct cb_spot spot,
 				struct cb_function **ret);
+
+/* For a site that has no callee: sets *ret to whether its call may have gone through a pointer
+ * to a function of the program's own, which then jumped to `to`. */
+struct cb_error *cb_code_pointer_may_hide(struct cb_code *code, const struct cb_code_site *site,
+					  const struct cb_function *to, bool probed, bool *ret);
 
 /* Whether a studied function has a direct branch to one of this name. */
 bool cb_code_branches_to(const struct cb_function *from, const struct cb_function *to);

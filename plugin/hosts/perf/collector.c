@@ -11,7 +11,7 @@ struct cb_error *cb_collector_init(struct cb_collector *collector, struct cb_pro
 	collector->settings = settings;
 	collector->sources = (struct cb_perf_sources){ profile, settings, .header = header };
 	collector->symbols.profile = profile;
-	collector->code.symbols = &collector->symbols;
+	collector->code.symbols = collector->dumps.symbols = &collector->symbols;
 	collector->unwinder.code = collector->nesting.code = &collector->code;
 
 	if (recording >= 0)
@@ -58,6 +58,39 @@ static bool is_stub_in_libc(const struct cb_function *function)
 	       cb_starts_with(cb_basename(function->module), "libc.so");
 }
 
+/* Whether the caller's row will be a bare [unknown]. */
+static bool blames_nobody(const struct cb_collector *collector)
+{
+	const struct cb_frames *frames = &collector->stack.frames;
+	bool unknown = false;
+	for (size_t i = 1; i < frames->count; i++) {
+		const struct cb_frame_info *info =
+			cb_profile_info(collector->profile, frames->items[i]);
+		if (cb_frame_is_runtime(info))
+			continue;
+		if (!info->name->unknown)
+			return false;
+		unknown |= !info->module;
+	}
+	return unknown;
+}
+
+static const char *advice_for(const struct cb_collector *collector,
+			      const struct cb_perf_source *source)
+{
+	if (source->dumps && collector->dumps.end == CB_RAN_OUT)
+		return "the copy of the stack ends too soon; run again with a longer one, up to "
+		       "--call-graph dwarf,65528";
+	if (source->dumps && collector->dumps.end == CB_STUCK)
+		return "unwinding stopped at a missing file, code with no unwind tables or a large "
+		       "unused buffer; with frame pointers, --call-graph fp may get further";
+	if (source->dumps)
+		return NULL;
+	return "frame-pointer stacks break off in code built without -fno-omit-frame-pointer "
+	       "(for Rust, -C force-frame-pointers=yes), as system libraries are; record again "
+	       "with --call-graph dwarf";
+}
+
 static struct cb_error *add_call(struct cb_collector *collector,
 				 const struct cb_perf_source *source,
 				 const struct cb_perf_sample *sample)
@@ -82,10 +115,8 @@ static struct cb_error *add_call(struct cb_collector *collector,
 		if (repeat && !*source->event->name)
 			return NULL;
 	}
-	if (stack->at_entry && source->has_stacks) {
-		collector->entries++;
-		collector->broken += cb_stack_is_broken(stack);
-	}
+	if (!collector->advice && stack->at_entry && source->has_stacks && blames_nobody(collector))
+		collector->advice = advice_for(collector, source);
 	cb_node node;
 	CB_TRY(add_stack(collector, source->event, sample, &node));
 	CB_TRY(cb_tree_add(&source->event->tree, node, CB_CALLS, sample->period));
@@ -156,6 +187,10 @@ struct cb_error *cb_collector_add(struct cb_collector *collector, struct cb_perf
 			      .branch_stack = source->branch_stack };
 	probe_value(source, sample, CB_FIELD_FUNCTION, &hit.returned);
 	probe_value(source, sample, CB_FIELD_CALLER, &hit.caller);
+	if (source->dumps) {
+		CB_TRY(cb_dumps_unwind(&collector->dumps, sample, &source->attr));
+		hit.dump = &collector->dumps;
+	}
 	CB_TRY(cb_unwind(&collector->unwinder, &hit, &collector->stack));
 	collector->too_deep += is_too_deep(collector, sample, &source->attr);
 	return source->probe ? add_call(collector, source, sample)
@@ -183,11 +218,9 @@ struct cb_error *cb_collector_finish(struct cb_collector *collector)
 	struct cb_profile *profile = collector->profile;
 	CB_TRY(cb_recording_note(&collector->header, profile));
 	CB_TRY(cb_perf_sources_finish(&collector->sources));
-	if (collector->broken > collector->entries / 2)
-		CB_TRY(cb_profile_note(
-			profile, CB_NOTE,
-			"most stacks break off at once; build with symbols and "
-			"-fno-omit-frame-pointer, or record with --call-graph dwarf"));
+	if (collector->advice)
+		CB_TRY(cb_profile_note(profile, CB_NOTE, "some callers are [unknown] because %s",
+				       collector->advice));
 	if (collector->too_deep)
 		CB_TRY(cb_profile_note(profile, CB_NOTE,
 				       "%" PRIu64 " stacks lack their outermost frames; raise "
@@ -208,6 +241,7 @@ void cb_collector_deinit(struct cb_collector *collector)
 	free(collector->stack.frames.items);
 	free(collector->sources.items);
 	cb_nesting_deinit(&collector->nesting);
+	cb_dumps_deinit(&collector->dumps);
 	cb_code_deinit(&collector->code);
 	cb_symbols_deinit(&collector->symbols);
 	cb_recording_deinit(&collector->header);

@@ -13,13 +13,13 @@ struct cb_collector {
 	struct cb_perf_sources sources;
 	struct cb_symbols symbols;
 	struct cb_code code;
+	struct cb_dumps dumps;
 	struct cb_unwinder unwinder;
 	struct cb_nesting nesting;
 	struct cb_stack stack;
-	uint64_t entries,
-		broken;	   /* hits at a function's entry, and those with no chain to speak of */
-	uint64_t too_deep; /* stacks that the kernel cut */
-	uint64_t unplaced; /* accesses that the topology does not cover */
+	const char *advice; /* for the hits whose stacks end before there is anyone to blame */
+	uint64_t too_deep;  /* stacks that the kernel cut */
+	uint64_t unplaced;  /* accesses that the topology does not cover */
 };
 
 /* `recording` is the file that perf is reading, or -1 for a pipe. */

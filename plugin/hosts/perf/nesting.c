@@ -26,8 +26,9 @@ static struct cb_error *nested_by_caller(struct cb_code *code, const struct cb_l
 					 const struct cb_stack *stack, bool *ret)
 {
 	if (stack->caller.address != last->caller) {
+		bool whole = stack->chain_length && stack->chain[0] == last->caller;
 		*ret = stack->caller.site->function->name->allocator &&
-		       (same_chain(last, stack) || cb_stack_is_broken(stack));
+		       (whole || same_chain(last, stack) || cb_stack_is_broken(stack));
 		return NULL;
 	}
 	/* A pointer or a wrapper can reach two allocators in turn from one call site. */

@@ -2,9 +2,6 @@
 
 #include <linux/hw_breakpoint.h>
 
-/* The probes of one `callblame run --perf` are one event to the user. */
-#define OWN_GROUP "callblame_"
-
 /* A recording in a pipe has no header to read. This machine may still have the same probe, under
  * the same id. */
 static struct cb_error *load_live_format(struct cb_recording *header, const char *event,
@@ -93,15 +90,17 @@ static struct cb_error *describe(struct cb_perf_sources *sources,
 		CB_TRY(find_format(sources->header, sample, source));
 	source->probe |= attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X;
 	source->branch_stack = has_branch_stack(attr);
-	source->has_stacks = source->branch_stack ||
+	source->own = source->probe && cb_starts_with(source->name, CB_OWN_GROUP);
+	source->dumps = source->own && cb_perf_is_dwarf(attr);
+	source->has_stacks = source->branch_stack || source->dumps ||
 			     (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !cb_perf_is_dwarf(attr));
 	source->placed = !source->probe && attr->sample_type & PERF_SAMPLE_PHYS_ADDR &&
 			 attr->sample_type & PERF_SAMPLE_CPU;
 	if (!source->has_stacks && !names_caller(sources, source) &&
 	    needs_stacks(sources->settings, attr))
 		return NULL;
-	bool own = source->probe && cb_starts_with(source->name, OWN_GROUP);
-	return cb_profile_event(sources->profile, own ? "" : source->name,
+	/* The probes of one run are one event to the user. */
+	return cb_profile_event(sources->profile, source->own ? "" : source->name,
 				source->probe ? CB_EVENT_PROBE : CB_EVENT_SAMPLED, &source->event);
 }
 

@@ -12,6 +12,8 @@ struct cb_perf_source {
 	struct cb_probe_format format; /* it has no fields unless this is a probe */
 	struct cb_event *event;	       /* NULL if it is left out for its lack of stacks */
 	bool probe;
+	bool own;   /* a probe of `callblame run --perf` */
+	bool dumps; /* it has DWARF stacks that are ours to unwind */
 	bool has_stacks, branch_stack;
 	bool placed; /* it has CPUs and physical addresses */
 };

@@ -14,6 +14,8 @@ struct walk {
 	const uint64_t *next, *end;
 	struct cb_function *inner; /* of the frame last added */
 	bool own_return;	   /* the next address is where `inner` itself returns to */
+	bool unwound;		   /* that holds for every address */
+	bool seeking;		   /* a probe's caller, and all so far is the runtime's */
 };
 
 static bool is_marker(uint64_t address)
@@ -43,7 +45,7 @@ static bool stands_for(const struct cb_function *callee, const struct cb_functio
 /* Whether `callee`, which the inner function returns for, is another that left by a tail call. */
 static bool jumped_on(const struct cb_function *callee, const struct cb_function *inner)
 {
-	if (!callee || stands_for(callee, inner))
+	if (stands_for(callee, inner))
 		return false;
 	if (callee->name->unknown)
 		return callee->module && !callee->runtime && !inner->name->unknown;
@@ -51,6 +53,16 @@ static bool jumped_on(const struct cb_function *callee, const struct cb_function
 	bool alias = cb_function_is_stub(callee) && !callee->name->scoped && callee->runtime &&
 		     inner->runtime;
 	return !alias || cb_delegation(callee->info, inner->info) != CB_NEVER;
+}
+
+/* A gap matters only where the blame would otherwise move on to the grandparent. */
+static struct cb_error *bridge_pointer(struct walk *walk, struct cb_spot outer)
+{
+	bool hidden = false;
+	if (walk->seeking)
+		CB_TRY(cb_code_pointer_may_hide(walk->unwinder->code, outer.site, walk->inner,
+						walk->stack->frames.count == 1, &hidden));
+	return hidden ? push(walk, walk->unwinder->gap) : NULL;
 }
 
 /* Adds what ran between the inner function and the return address `outer`. */
@@ -61,6 +73,8 @@ static struct cb_error *bridge(struct walk *walk, struct cb_spot outer)
 	if (!outer.site->function->module)
 		return NULL;
 	CB_TRY(cb_code_callee(code, outer, &callee));
+	if (walk->own_return && !callee)
+		return bridge_pointer(walk, outer);
 	if (walk->own_return && !jumped_on(callee, inner))
 		return NULL;
 	if (!callee || callee->name->unknown)
@@ -99,7 +113,8 @@ static struct cb_error *add_spot(struct walk *walk, struct cb_spot spot, enum cb
 			CB_TRY(bridge(walk, spot));
 		walk->inner = spot.site->function;
 		CB_TRY(cb_code_study(code, walk->inner, cb_spot_bias(spot)));
-		walk->own_return = has_frame(code, spot, kind);
+		walk->own_return = walk->unwound || has_frame(code, spot, kind);
+		walk->seeking &= kind == CB_EXACT_ADDRESS || walk->inner->runtime;
 	}
 	return push(walk, spot.site->frame);
 }
@@ -173,8 +188,8 @@ static struct cb_error *kernel_added_caller(struct walk *walk, const struct cb_h
 {
 	struct cb_code *code = walk->unwinder->code;
 	uint8_t bytes[CB_GLANCE];
-	*ret = false;
-	if (!hit->trapped || walk->next == walk->end)
+	*ret = walk->unwound && walk->next != walk->end;
+	if (walk->unwound || !hit->trapped || walk->next == walk->end)
 		return NULL;
 	if (!cb_code_glance(code, walk->stack->leaf, 0, bytes)) {
 		*ret = hit->caller == *walk->next;
@@ -232,9 +247,12 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_hit *hi
 {
 	static const uint64_t none[1];
 	const struct cb_perf_sample *sample = hit->sample;
-	const uint64_t *chain = sample->chain_length ? sample->chain : none;
-	struct walk walk = { unwinder, stack, .next = chain, .end = chain };
-	while (walk.end != chain + sample->chain_length && *walk.end != CONTEXT_DEFERRED)
+	const struct cb_dumps *dump = hit->dump;
+	size_t length = dump ? dump->chain.count : sample->chain_length;
+	const uint64_t *chain = dump ? dump->chain.items : length ? sample->chain : none;
+	struct walk walk = { unwinder,	   stack,	    .next = chain,
+			     .end = chain, .unwound = dump, .seeking = hit->probe };
+	while (walk.end != chain + length && *walk.end != CONTEXT_DEFERRED)
 		walk.end++;
 	*stack = (struct cb_stack){ .frames = stack->frames };
 	stack->frames.count = 0;
@@ -243,8 +261,9 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_hit *hi
 	if (hit->branch_stack && sample->branch_count)
 		return add_branches(&walk, sample);
 	CB_TRY(add_chain(&walk, CONTEXT_DEFERRED));
-	bool lost_caller = stack->at_entry && stack->frames.count == 1 && sample->chain_length;
-	return lost_caller ? push(&walk, unwinder->gap) : NULL;
+	/* Without a gap, the last of the runtime's frames would take the blame. */
+	bool cut = dump ? dump->end != CB_REACHED_ROOT : length && !stack->chain_length;
+	return cut && stack->at_entry && walk.seeking ? push(&walk, unwinder->gap) : NULL;
 }
 
 struct cb_error *cb_unwinder_recover(struct cb_unwinder *unwinder, const char *release)

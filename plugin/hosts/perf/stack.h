@@ -3,6 +3,7 @@
 #define CALLBLAME_PERF_STACK_H
 
 #include "hosts/perf/code.h"
+#include "hosts/perf/dump.h"
 
 /* A sample, and what its probe says about it. Whatever is unknown is 0. */
 struct cb_hit {
@@ -12,6 +13,7 @@ struct cb_hit {
 	bool branch_stack; /* the user's part of the stack is in the branches */
 	uint64_t returned; /* in a return probe, the function's address */
 	uint64_t caller;   /* the return address, from a field */
+	const struct cb_dumps *dump; /* its chain stands in for the sample's */
 };
 
 struct cb_frames {

@@ -19,43 +19,43 @@ static struct cb_error *intern(struct cb_profile *profile, const char *text, con
 	return text ? cb_profile_text(profile, text, strlen(text), ret) : NULL;
 }
 
-/* Sets *ret, unless the file does not have a form of operator new there. */
-static struct cb_error *mangled_new(struct cb_profile *profile, const char *path, uint64_t offset,
-				    const char **ret)
+/* The copy in perf's cache comes first: the file itself may have been rebuilt since. */
+static struct cb_error *find_file(struct cb_profile *profile, const struct cb_perf_place *place,
+				  const char **ret)
 {
-	CB_SCOPED(cb_elf, elf);
-	struct cb_error *err = cb_elf_open(&elf, path);
-	if (err && err->os_code == ENOMEM)
-		return err;
-	const struct cb_symbol *symbol = err ? NULL : cb_elf_function_at(&elf, offset);
-	cb_error_free(err);
-	if (!symbol || symbol->offset != offset || !cb_starts_with(symbol->name, "_Zn"))
-		return NULL;
-	return intern(profile, symbol->name, ret);
+	const char *cache = getenv("PERF_BUILDID_DIR");
+	if (!cache || !place->build_id_length)
+		return intern(profile, place->module, ret);
+	CB_SCOPED(cb_buf, path);
+	cb_buf_printf(&path, "%s/.build-id/", cache);
+	for (uint32_t i = 0; i < place->build_id_length; i++)
+		cb_buf_printf(&path, i ? "%02x" : "%02x/", place->build_id[i]);
+	cb_buf_puts(&path, "/elf");
+	CB_TRY(cb_buf_check(&path));
+	return intern(profile, access(path.data, R_OK) ? place->module : path.data, ret);
 }
 
-/* perf may print no parameters, and then placement new looks like the one that allocates.
- * The copy in perf's cache comes first: the file itself may have been rebuilt since. */
-static struct cb_error *tell_new_apart(struct cb_profile *profile,
-				       const struct cb_perf_place *place, const char **ret)
+/* perf may print no parameters, and then placement new looks like the one that allocates, and
+ * sized delete like the one that it calls. */
+static struct cb_error *tell_forms_apart(struct cb_profile *profile, const char *file,
+					 const struct cb_perf_place *place, const char **ret)
 {
-	static const char *const ambiguous[] = { "operator new", "operator new[]", NULL };
+	static const char *const ambiguous[] = { "operator new", "operator new[]",
+						 "operator delete", "operator delete[]", NULL };
 	*ret = place->symbol;
-	if (!place->symbol || !place->module || !cb_is_one_of(place->symbol, ambiguous))
+	if (!place->symbol || !file || !cb_is_one_of(place->symbol, ambiguous))
 		return NULL;
-	const char *cache = getenv("PERF_BUILDID_DIR");
-	if (cache && place->build_id_length) {
-		CB_SCOPED(cb_buf, path);
-		cb_buf_printf(&path, "%s/.build-id/", cache);
-		for (uint32_t i = 0; i < place->build_id_length; i++)
-			cb_buf_printf(&path, i ? "%02x" : "%02x/", place->build_id[i]);
-		cb_buf_puts(&path, "/elf");
-		CB_TRY(cb_buf_check(&path));
-		CB_TRY(mangled_new(profile, cb_buf_text(&path), place->symbol_start, ret));
-	}
-	if (*ret != place->symbol)
+	CB_SCOPED(cb_elf, elf);
+	struct cb_error *err = cb_elf_open(&elf, file);
+	if (err && err->os_code == ENOMEM)
+		return err;
+	const struct cb_symbol *symbol = err ? NULL : cb_elf_function_at(&elf, place->symbol_start);
+	cb_error_free(err);
+	const char *prefix = strstr(place->symbol, "new") ? "_Zn" : "_Zd";
+	if (!symbol || symbol->offset != place->symbol_start ||
+	    !cb_starts_with(symbol->name, prefix))
 		return NULL;
-	return mangled_new(profile, place->module, place->symbol_start, ret);
+	return intern(profile, symbol->name, ret);
 }
 
 /* A stub does not say where it leads, but the C library in this process has the same names. */
@@ -82,7 +82,8 @@ static struct cb_error *describe(struct cb_profile *profile, const struct cb_per
 				 struct cb_function *function)
 {
 	const char *symbol;
-	CB_TRY(tell_new_apart(profile, place, &symbol));
+	CB_TRY(find_file(profile, place, &function->file));
+	CB_TRY(tell_forms_apart(profile, function->file, place, &symbol));
 	struct cb_frame_info where = { .start = place->symbol_start,
 				       .flags = symbol ? CB_HAS_START : 0 };
 	CB_TRY(cb_profile_function(profile, symbol, place->module, &where, &function->frame));
@@ -231,6 +232,7 @@ void cb_symbols_deinit(struct cb_symbols *symbols)
 			free((*function)->edges.items);
 		free(*function);
 	}
+	cb_binaries_deinit(&symbols->binaries);
 	free(symbols->sites.items);
 	free(symbols->functions.items);
 	cb_map_deinit(&symbols->site_keys);

@@ -5,6 +5,7 @@
 #include "callblame/profile.h"
 #include "hosts/perf/abi.h"
 #include "hosts/perf/arch.h"
+#include "hosts/perf/pointers.h"
 
 struct cb_function;
 
@@ -19,6 +20,7 @@ struct cb_function {
 	const struct cb_frame_info *info; /* of `frame` */
 	const struct cb_name *name;
 	const char *module; /* NULL where nothing is mapped */
+	const char *file;   /* that holds the module as it was recorded */
 	uint64_t start, length;
 	cb_frame frame;	    /* with no offset */
 	cb_frame recovered; /* for when only a call to it is known */
@@ -41,8 +43,11 @@ struct cb_code_site {
 	/* Filled by cb_code_callee(). */
 	bool decoded;
 	struct cb_function *callee;
-	const char *symbol;	   /* as perf spelt it */
-	struct cb_code_site *next; /* at the same address of another module */
+	struct cb_pointer_call pointer;
+	struct cb_function *likely_callee; /* what pointer.loaded holds */
+	uint32_t recipe;		   /* for cb_dumps_unwind(): 1 + its index, or 0 */
+	const char *symbol;		   /* as perf spelt it */
+	struct cb_code_site *next;	   /* at the same address of another module */
 };
 
 /* A site and its address in the process at hand. */
@@ -64,6 +69,7 @@ enum cb_address_kind { CB_EXACT_ADDRESS, CB_RETURN_ADDRESS, CB_ADDRESS_KINDS };
 struct cb_symbols {
 	struct cb_profile *profile;
 	struct cb_perf perf;
+	struct cb_binaries binaries;
 	struct cb_map site_keys, function_keys;
 	CB_ARRAY(struct cb_code_site *) sites;
 	CB_ARRAY(struct cb_function *) functions;
@@ -90,6 +96,14 @@ struct cb_error *cb_symbols_function(struct cb_symbols *symbols, const struct cb
 				     struct cb_function **ret);
 
 void cb_symbols_deinit(struct cb_symbols *symbols);
+
+/* *ret is NULL if the function's file cannot be had. */
+static inline struct cb_error *cb_symbols_binary(struct cb_symbols *symbols,
+						 const struct cb_function *function,
+						 struct cb_binary **ret)
+{
+	return cb_binaries_get(&symbols->binaries, function->file, ret);
+}
 
 static inline bool cb_function_is_stub(const struct cb_function *function)
 {

@@ -1,8 +1,6 @@
 /* Instructions vary in length here, so this matches bytes and decodes nothing. */
 #include "hosts/perf/arch.h"
 
-#include <endian.h>
-
 #include "callblame/x86.h"
 
 enum {
@@ -25,16 +23,9 @@ static size_t landing_length(const uint8_t *code, size_t length)
 	return lands ? sizeof(endbr64) : 0;
 }
 
-static int32_t displacement(const uint8_t *code)
-{
-	uint32_t value;
-	memcpy(&value, code, sizeof(value));
-	return (int32_t)le32toh(value);
-}
-
 static bool call_before(const uint8_t code[CB_GLANCE], int64_t *distance)
 {
-	*distance = displacement(code + CB_GLANCE - 4);
+	*distance = cb_x86_displacement(code + CB_GLANCE);
 	return code[CB_GLANCE - 5] == CALL;
 }
 

@@ -151,6 +151,7 @@ static struct cb_error *read_feature(struct cb_recording *header, uint64_t featu
 	struct cb_topology *topology = &header->topology;
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
+		header->by_run |= !!memmem(span.at, span.left, CB_OWN_GROUP, strlen(CB_OWN_GROUP));
 		return cb_probe_formats_parse(&header->formats, (const char *)span.at, span.left);
 	case FEATURE_RELEASE:
 		take_text(&span, header->release, sizeof(header->release));
@@ -275,10 +276,15 @@ struct cb_error *cb_recording_note(const struct cb_recording *header, struct cb_
 				       "the perf recording is cut short, so counts may be low"));
 	if (!header->lost)
 		return NULL;
+	const char *remedy = "give it a larger buffer, as in `perf record -m 64M`";
+	if (header->by_run)
+		remedy = header->dwarf
+				 ? "`callblame run --perf --call-graph fp` has far less to write"
+				 : "watch fewer functions, or set TMPDIR to a faster disk";
 	return cb_profile_note(profile, CB_LOSS,
-			       "perf lost %" PRIu64 " samples while recording, so counts are low; "
-			       "give it a larger buffer, as in `perf record -m 64M`",
-			       header->lost);
+			       "perf lost %" PRIu64
+			       " samples while recording, so counts are low; %s",
+			       header->lost, remedy);
 }
 
 void cb_recording_deinit(struct cb_recording *header)

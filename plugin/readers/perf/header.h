@@ -10,13 +10,16 @@
 #include "readers/perf/topology.h"
 
 #define CB_PERF_MAGIC "PERFILE2"
+/* How the group of `callblame run --perf`'s probes starts. */
+#define CB_OWN_GROUP "callblame_"
 
 /* Zero is a recording of which nothing is known. */
 struct cb_recording {
-	bool dwarf;	     /* some event's stacks are there only for perf itself to unwind */
-	bool chained_probes; /* some trace event has frame-pointer stacks */
-	bool cut;	     /* it ends before it should */
-	uint64_t lost;	     /* samples and other records */
+	bool dwarf;		    /* some event's stacks are copies that have yet to be unwound */
+	bool chained_probes;	    /* some trace event has frame-pointer stacks */
+	bool by_run;		    /* it has probes of CB_OWN_GROUP */
+	bool cut;		    /* it ends before it should */
+	uint64_t lost;		    /* samples and other records */
 	char arch[32], release[32]; /* as uname prints them, or "" */
 	struct cb_probe_formats formats;
 	struct cb_topology topology;
