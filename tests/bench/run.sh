@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 # measure FLAG REPEAT
 measure() {
-	local work=("$(json_program "$1")" "$JSON_FILE" "$2") bare ours heaptrack plain
+	local work=("$(json_program "$1")" "$JSON_FILE" "$2") bare ours heaptrack plain stacks
 	heading "run: the JSON program at $1, parsing $2 times"
 	bare=$(seconds 5 "${work[@]}")
 	ours=$(seconds 3 "$CALLBLAME" run -- "${work[@]}")
@@ -20,7 +20,10 @@ measure() {
 	figure "size of the recording" "$(du -sh kept | cut -f1)"
 	rm -r kept
 	if ((EUID == 0)); then
-		ratio "run --perf / bare program" "$(seconds 3 "$CALLBLAME" run --perf -- "${work[@]}")" "$bare"
+		for stacks in dwarf fp; do
+			ratio "run --perf --call-graph $stacks / bare program" \
+				"$(seconds 3 "$CALLBLAME" run --perf --call-graph $stacks -- "${work[@]}")" "$bare"
+		done
 	else
 		figure "run --perf" "SKIPPED, needs root"
 	fi

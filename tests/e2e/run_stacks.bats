@@ -64,6 +64,13 @@ mine() {
 	has "$stderr" "record again with --call-graph dwarf"
 }
 
+@test "a tail call is restored after a call through the GOT" {
+	compile program perf_callers.c -O0 -fno-plt -fPIC -shared -Dstatic= -Dmain=run
+	gcc -O0 -fno-plt -o host -xc - -xnone ./program <<<'int run(void); int main(void) { return run(); }'
+	record --call-graph fp -- ./host
+	same "$(mine)" "by_pointer=5 direct=7 helper=3 wrapper=2"
+}
+
 @test "a build with no frame pointers gets no advice if every caller is known" {
 	compile program perf_callers.c -O1 -fno-inline -fomit-frame-pointer
 	record --call-graph fp -- ./program
@@ -99,8 +106,8 @@ mine() {
 
 @test "--call-graph takes only what perf does, and only with --perf" {
 	local kind
-	for kind in lbr dwarf, dwarf,0 dwarf,8k dwarf,65529; do
-		run -2 "$CALLBLAME" run --perf --call-graph $kind -- "$PLAIN"
+	for kind in lbr 'dwarf,' dwarf,0 dwarf,8k dwarf,65529; do
+		run -2 "$CALLBLAME" run --perf --call-graph "$kind" -- "$PLAIN"
 		has "$output" "--call-graph is fp, dwarf or"
 	done
 	run -2 "$CALLBLAME" run --call-graph fp -- "$PLAIN"

@@ -9,9 +9,9 @@
 #include "cli/run/probes.h"
 
 /* The buffers come to this much in all, within the bounds for one CPU's. */
-#define BUFFERS_MB 256
+#define BUFFERS_MB 512
 #define SMALLEST_MB 8
-#define LARGEST_MB 64
+#define LARGEST_MB 128
 
 /* perf's bounds for a copy of the stack, in bytes. */
 #define LARGEST_COPY 65528
@@ -48,6 +48,9 @@ static void add_options(const struct cb_run *run, const struct cb_probes *probes
 		CB_WORDS(words, "--no-buildid", "--no-buildid-cache");
 	const char *stacks = run->command->call_graph;
 	cb_words_add(words, "--call-graph=%s", stacks ? stacks : USUAL_STACKS);
+	/* Otherwise perf sleeps until a buffer is half full, and copies fill the rest too soon. */
+	if (!stacks || strcmp(stacks, "fp"))
+		CB_WORDS(words, "--no-buffering");
 	cb_words_add(words, "--mmap-pages=%ldM", megabytes);
 	cb_words_add(words, "--event=%s:*", probes->group);
 }

@@ -77,7 +77,8 @@ static struct cb_error *bridge(struct walk *walk, struct cb_spot outer)
 		return bridge_pointer(walk, outer);
 	if (walk->own_return && !jumped_on(callee, inner))
 		return NULL;
-	if (!callee || callee->name->unknown)
+	/* Code that calls through the GOT has no direct branches, by which to rule out helpers. */
+	if (!callee || callee->name->unknown || (outer.site->pointer.kind && !walk->own_return))
 		return push(walk, walk->unwinder->gap);
 	/* The frame is another call's of the same function, or one set up in an unusual way. */
 	if (stands_for(callee, inner))
