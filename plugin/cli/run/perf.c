@@ -2,8 +2,11 @@
  * perf's child it would get another environment, be killed at Ctrl-C, and lose its status. */
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 #include "cli/run/probes.h"
@@ -181,6 +184,29 @@ static struct cb_error *note_limits(struct cb_run *run)
 	return NULL;
 }
 
+/* Copies of the stack could fill a disk in a minute, so they get half of what is free. */
+static struct cb_error *find_allowance(const struct cb_run *run, off_t *ret)
+{
+	CB_AUTO_FREE char *path = strdup(run->recording);
+	if (!path)
+		return &cb_no_memory;
+	struct statvfs disk;
+	if (statvfs(dirname(path), &disk))
+		return cb_error_os(errno, "cannot write %s", run->recording);
+	*ret = (off_t)(disk.f_bavail / 2 * disk.f_frsize);
+	return NULL;
+}
+
+static struct cb_error *note_allowance(struct cb_run *run, off_t allowance)
+{
+	struct stat status;
+	if (!allowance || stat(run->recording, &status) || status.st_size < allowance)
+		return NULL;
+	return cb_profile_note(run->profile, CB_LOSS,
+			       "the recording stopped at half of the free disk space; "
+			       "--call-graph fp needs far less");
+}
+
 struct cb_error *cb_record_perf(struct cb_run *run)
 {
 	/* Declared in this order, the probes go only after perf has let go of them. */
@@ -201,11 +227,15 @@ struct cb_error *cb_record_perf(struct cb_run *run)
 	add_options(run, &probes, &words);
 	cb_words_add(&words, "--pid=%d", program.pid);
 	cb_words_add(&words, "--control=fd:0,0");
+	off_t allowance = 0;
+	CB_TRY(find_allowance(run, &allowance));
+	cb_words_add(&words, "--max-size=%lldB", (long long)allowance);
 	CB_TRY(start_perf(&words, log, &perf, &control));
 	/* On a busy machine perf has to come first, or samples are lost. It may be refused. */
 	setpriority(PRIO_PGRP, (id_t)perf.pid, PRIO_MIN);
 	CB_TRY(release_program(run, gate));
 	CB_TRY(cb_wait_for_program(&program, &run->status));
 	CB_TRY(stop_perf(&perf, log));
+	CB_TRY(note_allowance(run, allowance));
 	return note_limits(run);
 }
