@@ -108,6 +108,9 @@ enum cb_language cb_demangle(struct cb_buf *out, const char *symbol, bool parame
 
 enum cb_stage cb_demangle_stage(const char *symbol)
 {
+	/* Each question parses the whole name again. */
+	if (!strstr(symbol, "C1") && !strstr(symbol, "D0") && !strstr(symbol, "D1"))
+		return CB_STAGE_BODY;
 	enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(symbol);
 	if (destructor == gnu_v3_deleting_dtor)
 		return CB_STAGE_DELETING;

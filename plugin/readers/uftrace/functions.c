@@ -88,6 +88,7 @@ static struct cb_error *add_function(struct cb_uf_recording *recording,
 		cb_uf_payload_locate(
 			&function->payloads[0],
 			cb_watches_size_rule(&recording->settings->watch, function->name));
+		cb_uf_payload_locate(&function->payloads[1], (struct cb_size_rule){ 0 });
 	}
 	symbol->function = function;
 	return NULL;

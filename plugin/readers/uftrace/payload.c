@@ -197,6 +197,11 @@ void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rul
 {
 	payload->count_item = locate(payload, rule.count);
 	payload->size_item = rule.count && !payload->count_item ? 0 : locate(payload, rule.size);
+
+	bool fixed = !payload->size_item && !payload->count_item;
+	CB_EACH (item, payload)
+		fixed &= !item->string;
+	payload->fixed_length = fixed ? cb_uf_payload_read(payload, "", 0, (uint64_t[2]){ 0 }) : 0;
 }
 
 void cb_uf_specs_deinit(struct cb_uf_specs *specs)

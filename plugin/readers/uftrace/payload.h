@@ -21,6 +21,7 @@ struct cb_uf_payload {
 	size_t count, capacity;
 	/* 1 + the index of the items that multiply to the call's size, or 0. */
 	size_t size_item, count_item;
+	size_t fixed_length; /* with padding, if it is always the same and holds no size; else 0 */
 };
 
 struct cb_uf_spec {
@@ -46,7 +47,7 @@ struct cb_error *cb_uf_specs_apply(struct cb_uf_specs *specs, struct cb_uf_modul
 				   const struct cb_uf_symbol *symbol, const char *spelling,
 				   struct cb_uf_payload payloads[2]);
 
-/* Finds the items that a rule speaks of. */
+/* Finds the items that a rule speaks of. Call it once the items are complete. */
 void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule);
 
 /* The payload's length with its padding; more than `available` if it does not end by then.
@@ -54,6 +55,8 @@ void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rul
 static inline size_t cb_uf_payload_read(const struct cb_uf_payload *payload, const char *bytes,
 					size_t available, uint64_t factors[2])
 {
+	if (payload->fixed_length)
+		return payload->fixed_length;
 	size_t length = 0;
 	for (size_t i = 0; i < payload->count; i++) {
 		size_t size = payload->items[i].size;

@@ -25,19 +25,14 @@ struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb
 	return NULL;
 }
 
-struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
-				       const struct cb_uf_function **ret)
+struct cb_error *cb_uf_worker_learn(struct cb_uf_worker *worker, uint64_t address,
+				    const struct cb_uf_function **ret)
 {
-	uint64_t key = cb_mix(worker->tag | address);
-	uint32_t id = cb_cache_get(&worker->function_ids, key, 0);
-	if (id) {
-		*ret = worker->functions.items[id - 1];
-		return NULL;
-	}
 	CB_UF_LOCKED(worker);
 	CB_TRY(cb_uf_function_at(worker->recording, worker->space, address, ret));
 	CB_TRY(CB_PUSH(&worker->functions, *ret));
-	return cb_cache_put(&worker->function_ids, key, 0, (uint32_t)worker->functions.count);
+	return cb_cache_put(&worker->function_ids, cb_mix(worker->tag | address), 0,
+			    (uint32_t)worker->functions.count);
 }
 
 struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t key,

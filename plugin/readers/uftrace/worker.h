@@ -65,8 +65,19 @@ static inline struct cb_error *cb_uf_worker_cover(struct cb_uf_worker *worker)
 }
 
 /* These take the lock themselves, if they must. */
-struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
-				       const struct cb_uf_function **ret);
+struct cb_error *cb_uf_worker_learn(struct cb_uf_worker *worker, uint64_t address,
+				    const struct cb_uf_function **ret);
+
+static inline struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
+						     const struct cb_uf_function **ret)
+{
+	uint32_t id = cb_cache_get(&worker->function_ids, cb_mix(worker->tag | address), 0);
+	if (!id)
+		return cb_uf_worker_learn(worker, address, ret);
+	*ret = worker->functions.items[id - 1];
+	return NULL;
+}
+
 /* `key` is from cb_uf_path_key(). *ret may have CB_UF_HAS_ROLE set. */
 struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t key,
 				    uint64_t address, cb_node *ret);
