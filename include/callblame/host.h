@@ -28,6 +28,7 @@ struct cb_error *cb_session_start(struct cb_session *session, char *const *words
 /* Both hosts end a run early on Ctrl-C and do not say so. Call this once the host has set its
  * own handler, and the result will say that it is partial. */
 void cb_session_notice_interrupts(void);
+bool cb_session_interrupted(void);
 
 /* Writes the reports and the notes, unless `err` says why not, and releases the session.
  * Both hosts swallow errors and exit 0, so on failure this ends the process itself. */

@@ -28,6 +28,11 @@ void cb_session_notice_interrupts(void)
 	sigaction(SIGINT, &action, NULL);
 }
 
+bool cb_session_interrupted(void)
+{
+	return interrupted;
+}
+
 struct cb_error *cb_session_start(struct cb_session *session, char *const *words, size_t count)
 {
 	CB_SCOPED(cb_overrides, overrides);

@@ -73,6 +73,11 @@ scenario() {
 	callers_are "catches_outer=6 catches_inner=4 jumps=1"
 }
 
+@test "totals stay exact after so many longjmps that uftrace stops passing calls on" {
+	scenario many_jumps
+	callers_are "catches_outer=4500 catches_inner=3000"
+}
+
 @test "under uftrace's filters, a caller after a longjmp is right or unknown" {
 	scenario jumps
 	SCRIPT="-N strcmp" run -0 --separate-stderr plugin --watch watched --format json
@@ -103,7 +108,8 @@ scenario() {
 	scenario deep --max-stack 4000 -D 4000
 	SCRIPT="-D 4000" callers_are "descend=2501 bottom=2 deep=1"
 	same "$(warnings)" ""
-	run -0 --separate-stderr plugin --watch watched
+	callers_are "descend=2501 bottom=2 deep=1"
+	SCRIPT="-D 2000" run -0 --separate-stderr plugin --watch watched
 	has "$stderr" "uftrace passed on only"
 }
 

@@ -183,6 +183,12 @@ static void jumps(void)
 	CALL_WATCHED(1);
 }
 
+static void many_jumps(void)
+{
+	for (int i = 0; i < 1500; i++)
+		catches_outer();
+}
+
 static void handler(int number)
 {
 	CALL_WATCHED(number == SIGUSR1 ? 2 : 0);
@@ -302,11 +308,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenarios[] = {
-		SCENARIO(threads),  SCENARIO(forks),	  SCENARIO(thread_forks),
-		SCENARIO(execs),    SCENARIO(after_exec), SCENARIO(failed_exec),
-		SCENARIO(jumps),    SCENARIO(signals),	  SCENARIO(thread_exit),
-		SCENARIO(crash),    SCENARIO(deep),	  SCENARIO(deep_jump),
-		SCENARIO(callback), SCENARIO(libraries),  SCENARIO(pauses),
+		SCENARIO(threads),    SCENARIO(forks),	    SCENARIO(thread_forks),
+		SCENARIO(execs),      SCENARIO(after_exec), SCENARIO(failed_exec),
+		SCENARIO(jumps),      SCENARIO(signals),    SCENARIO(thread_exit),
+		SCENARIO(crash),      SCENARIO(deep),	    SCENARIO(deep_jump),
+		SCENARIO(callback),   SCENARIO(libraries),  SCENARIO(pauses),
+		SCENARIO(many_jumps),
 	};
 	arguments = argv;
 	for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {

@@ -222,22 +222,27 @@ struct cb_error *cb_bridge_exit(struct cb_bridge *bridge, const struct cb_bridge
 	return NULL;
 }
 
-static struct cb_error *note_withheld(struct cb_bridge *bridge)
+/* The host keeps back the calls that it counts as deeper than 1024, which after enough longjmps is
+ * all of them. If the user asked for no such limit, the survey has the answer. */
+static struct cb_error *restore_withheld(struct cb_bridge *bridge)
 {
-	uint64_t recorded = bridge->survey.tree.sums[CB_CALLS];
-	uint64_t seen = bridge->event->tree.sums[CB_CALLS];
-	if (!bridge->anchored || seen >= recorded)
+	struct cb_tree seen = bridge->event->tree, recorded = bridge->survey.tree;
+	if (!bridge->anchored || seen.sums[CB_CALLS] >= recorded.sums[CB_CALLS] ||
+	    cb_session_interrupted())
 		return NULL;
-	return cb_profile_note(&bridge->session.profile, CB_LOSS,
-			       "uftrace passed on only %" PRIu64 " of %" PRIu64
-			       " calls (it stops at "
-			       "depth 1024 without a larger -D); `callblame %s` reads them all",
-			       seen, recorded, bridge->recording.directory);
+	if (bridge->options.limits_depth)
+		return cb_profile_note(&bridge->session.profile, CB_LOSS,
+				       "with this -D, uftrace passed on only %" PRIu64
+				       " of %" PRIu64 " calls",
+				       seen.sums[CB_CALLS], recorded.sums[CB_CALLS]);
+	bridge->event->tree = recorded;
+	bridge->survey.tree = seen;
+	return NULL;
 }
 
 void cb_bridge_finish(struct cb_bridge *bridge, struct cb_error *err)
 {
-	err = err ? err : note_withheld(bridge);
+	err = err ? err : restore_withheld(bridge);
 	for (size_t i = 0; i < bridge->thread_count; i++)
 		cb_shadow_deinit(&bridge->threads[i].shadow);
 	free(bridge->threads);

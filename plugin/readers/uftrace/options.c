@@ -140,6 +140,7 @@ static void apply(struct cb_uf_options *options, const struct option_kind *kind,
 		options->demangling = strcmp(value, "full") ? CB_UF_MANGLED : CB_UF_FULL;
 	options->no_libcall |= kind->effect == NO_LIBCALL;
 	options->nested |= kind->effect == NESTED;
+	options->limits_depth |= kind->effect == DEPTH;
 	options->record |= kind->effect == RECORD;
 	if (!drops)
 		return;

@@ -10,6 +10,7 @@ struct cb_uf_options {
 	struct cb_buf dropping; /* the options that make calls vanish, as typed */
 	struct cb_buf resuming; /* ;-separated patterns of the functions that turn tracing on */
 	struct cb_buf callers;	/* those of -C, which keeps only some functions and their callers */
+	bool limits_depth;	/* -D, however large */
 	bool pauses;		/* a trigger turns tracing off */
 	bool pauses_by_signal;	/* ...at a point that leaves no mark */
 	enum cb_uf_demangling demangling;
