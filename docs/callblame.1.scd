@@ -36,7 +36,7 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 # COMMANDS
 
 *run*
-	Record _PROGRAM_, then report. The program must not be stripped. If it
+	Record _PROGRAM_, then report. The program needs its symbols. If it
 	fails, the tables still print and the status is 2.
 
 *diff*

@@ -13,6 +13,9 @@ void cb_pattern_destroy(struct cb_pattern *pattern);
 /* As the user typed it. */
 const char *cb_pattern_text(const struct cb_pattern *pattern);
 
+/* The one function that it names, or NULL for a wildcard or a regex. */
+const struct cb_name *cb_pattern_name(const struct cb_pattern *pattern);
+
 bool cb_pattern_has_parameters(const struct cb_pattern *pattern);
 bool cb_pattern_matches(const struct cb_pattern *pattern, const struct cb_name *name);
 
@@ -49,6 +52,14 @@ void cb_watches_deinit(struct cb_watches *watches);
 
 /* Placement new allocates nothing, so only a pattern that spells out its parameters watches it. */
 bool cb_watch_matches(const struct cb_watch *watch, const struct cb_name *name);
+
+bool cb_watches_match(const struct cb_watches *watches, const struct cb_name *name);
+
+/* Its pattern as it was typed. */
+const char *cb_watch_text(const struct cb_watch *watch);
+
+/* Sets *ret to whether a list of patterns is sure to match whatever the watch does. */
+struct cb_error *cb_watch_within(const struct cb_watch *watch, const char *list, bool *ret);
 
 /* Where a function's size is: by a watch's @argN, else by what is known of the allocators. */
 struct cb_size_rule cb_watches_size_rule(const struct cb_watches *watches,

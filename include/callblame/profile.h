@@ -64,6 +64,8 @@ struct cb_profile {
 	bool made_to_order;
 	struct cb_names names;
 	struct cb_map texts, frames, note_texts;
+	/* For each input that was recorded for some functions alone: their patterns, as a list. */
+	struct cb_map scopes;
 	struct cb_map event_keys;
 	CB_ARRAY(struct cb_event *) events;
 	CB_ARRAY(struct cb_note) notes;
@@ -147,6 +149,12 @@ struct cb_error *cb_profile_task(struct cb_profile *profile, struct cb_event *ev
  * A size that no allocator could grant is left unknown. */
 struct cb_error *cb_profile_size(struct cb_profile *profile, struct cb_event *event, cb_node node,
 				 uint64_t size, uint64_t count, uint64_t calls);
+
+static inline struct cb_error *cb_profile_scope(struct cb_profile *profile, const char *list)
+{
+	uint32_t id;
+	return cb_map_add(&profile->scopes, list, strlen(list), &id);
+}
 
 /* Adds a message for the user, unless the same text is there already. */
 struct cb_error *cb_profile_note(struct cb_profile *profile, enum cb_note_kind kind,

@@ -17,6 +17,12 @@ struct cb_error *cb_report_sizes(const struct cb_views *views, struct cb_tables 
  * INCLUSIVE say, and no clone suffixes. The value that ranks them is in the second column. */
 struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables);
 
+/* Sets *ret to whether every input was recorded for the watches of this title. */
+struct cb_error *cb_title_recorded(const struct cb_views *views, const char *title, bool *ret);
+
+/* Notes the watches that some input was not recorded for. */
+struct cb_error *cb_note_unrecorded(const struct cb_views *views);
+
 /* Notes, in one line, the watches that have no table. */
 struct cb_error *cb_note_unmatched(const struct cb_views *views, const struct cb_tables *tables);
 

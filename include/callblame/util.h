@@ -123,6 +123,9 @@ size_t cb_prefix_among(const char *text, const char *const *prefixes);
 /* The part after the last slash. */
 const char *cb_basename(const char *path);
 
+/* Whether two paths lead to one regular file. */
+bool cb_same_file(const char *a, const char *b);
+
 /* Cuts white space from both ends, in place. */
 char *cb_trim(char *text);
 

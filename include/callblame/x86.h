@@ -27,6 +27,16 @@ static inline int64_t cb_x86_displacement(const uint8_t *end)
 	return value;
 }
 
+#define CB_LANDING_SIZE 4
+
+/* The length of the endbr64 that a function may begin with, or 0. */
+static inline size_t cb_x86_landing(const uint8_t *code, size_t length)
+{
+	bool lands =
+		length >= CB_LANDING_SIZE && !memcmp(code, "\xf3\x0f\x1e\xfa", CB_LANDING_SIZE);
+	return lands ? CB_LANDING_SIZE : 0;
+}
+
 /* Reads code[at] as an opcode, in a function that starts at `address`. */
 struct cb_x86_branch cb_x86_branch_at(const uint8_t *code, size_t length, uint64_t address,
 				      size_t at);

@@ -85,12 +85,13 @@ static struct cb_error *measure(struct check *check)
 	CB_TRY(cb_read_inputs(&check->profile, &command->settings, command->words.items,
 			      command->words.count));
 	CB_TRY(cb_views_init(&check->views, &check->profile, &command->settings));
+	CB_TRY(cb_budget_measure(&check->used, &check->views));
 	cb_say_notes(&check->profile);
 	CB_EACH (note, &check->profile.notes)
 		if (note->kind == CB_LOSS)
 			return cb_error_new("the input is incomplete, so it cannot %s a budget",
 					    command->update ? "set" : "be held against");
-	return cb_budget_measure(&check->used, &check->views);
+	return NULL;
 }
 
 struct cb_error *cb_command_check(struct cb_command *command, int *status)
@@ -98,6 +99,8 @@ struct cb_error *cb_command_check(struct cb_command *command, int *status)
 	double percent = 0;
 	if (!command->budget)
 		return cb_error_new("check needs --budget FILE");
+	if (command->settings.output && cb_same_file(command->settings.output, command->budget))
+		return cb_error_new("%s is both the budget and the output", command->budget);
 	if (command->tolerance)
 		CB_TRY(cb_error_wrap(cb_parse_percent(command->tolerance, &percent),
 				     "--tolerance"));

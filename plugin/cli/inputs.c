@@ -8,13 +8,13 @@
 #include "callblame/reader.h"
 #include "callblame/suggest.h"
 #include "cli/cli.h"
-#include "cli/losses.h"
 #include "cli/progress.h"
+#include "readers/perf/header.h"
 
 static enum cb_source recognise(const struct cb_lines *lines)
 {
 	if (lines->end - lines->start >= 8 &&
-	    (!memcmp(lines->start, "PERFILE2", 8) || !memcmp(lines->start, "2ELIFREP", 8)))
+	    (!memcmp(lines->start, CB_PERF_MAGIC, 8) || !memcmp(lines->start, "2ELIFREP", 8)))
 		return CB_SOURCE_PERF_DATA;
 	return cb_is_pprof(lines) ? CB_SOURCE_PPROF : CB_SOURCE_AUTO;
 }
@@ -32,13 +32,6 @@ static struct cb_error *cannot_open(const char *path, int code)
 	return cb_error_os(code, "cannot open %s", path);
 }
 
-static bool is_output(const struct cb_settings *settings, const struct stat *input)
-{
-	struct stat output;
-	return settings->output && S_ISREG(input->st_mode) && !stat(settings->output, &output) &&
-	       output.st_dev == input->st_dev && output.st_ino == input->st_ino;
-}
-
 static struct cb_error *read_input(struct cb_profile *profile, const struct cb_settings *settings,
 				   const char *path)
 {
@@ -54,8 +47,7 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 		return cannot_open(path, errno);
 
 	enum cb_source source = settings->from;
-	if (S_ISDIR(status.st_mode))
-		CB_TRY(cb_losses_recall(profile, path));
+
 	/* `perf record --threads` and --kcore make a directory too. */
 	if (S_ISDIR(status.st_mode) && source != CB_SOURCE_UFTRACE &&
 	    !faccessat(fd, "data", F_OK, 0) && faccessat(fd, "info", F_OK, 0))
@@ -70,14 +62,13 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 	if (source == CB_SOURCE_AUTO)
 		source = recognise(&lines);
 	/* Adding to a saved profile in place loses nothing; anything else would. */
-	if (is_output(settings, &status) &&
+	if (settings->output && cb_same_file(settings->output, is_stdin ? "/dev/stdin" : path) &&
 	    !(source == CB_SOURCE_PPROF && cb_settings_report(settings, CB_REPORT_PPROF)))
 		return cb_error_new("%s is both an input and the output", path);
 
 	if (source == CB_SOURCE_PERF_DATA) {
 		plain = plain && !is_stdin && !memcmp(head, lines.start, sizeof(head));
-		if (plain)
-			CB_TRY(cb_losses_recall(profile, path));
+
 		return cb_read_perf_data(profile, settings, plain ? path : NULL, &lines);
 	}
 	if (source == CB_SOURCE_AUTO && lines.end - lines.start >= SELFMAG &&

@@ -120,6 +120,11 @@ const char *cb_pattern_text(const struct cb_pattern *pattern)
 	return pattern->text;
 }
 
+const struct cb_name *cb_pattern_name(const struct cb_pattern *pattern)
+{
+	return pattern->name;
+}
+
 bool cb_pattern_has_parameters(const struct cb_pattern *pattern)
 {
 	return pattern->parameters || (pattern->name && pattern->name->parameters);

@@ -13,6 +13,7 @@ void cb_profile_deinit(struct cb_profile *profile)
 	}
 	free(profile->events.items);
 	free(profile->notes.items);
+	cb_map_deinit(&profile->scopes);
 	cb_map_deinit(&profile->event_keys);
 	cb_map_deinit(&profile->note_texts);
 	cb_map_deinit(&profile->frames);

@@ -7,7 +7,7 @@
 /* The public name behind one of libc's aliases, as a pointer into `name` or a literal. */
 const char *cb_libc_public_name(const char *name);
 
-/* Sets allocator, placement, runtime and libc from the name's forms. */
+/* Sets allocator, forwards, placement, runtime and libc from the name's forms. */
 void cb_name_classify(struct cb_name *name, enum cb_language language);
 
 #endif

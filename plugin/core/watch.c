@@ -50,11 +50,15 @@ static struct cb_error *add_watch(struct cb_watches *watches, char *item)
 	return cb_pattern_create(item, &watch->pattern);
 }
 
+const char *cb_watch_text(const struct cb_watch *watch)
+{
+	return watch->pattern ? cb_pattern_text(watch->pattern) : CB_ALLOCATIONS;
+}
+
 static bool has_watch(const struct cb_watches *watches, const char *text)
 {
 	CB_EACH (watch, watches)
-		if (!strcmp(watch->pattern ? cb_pattern_text(watch->pattern) : CB_ALLOCATIONS,
-			    text))
+		if (!strcmp(cb_watch_text(watch), text))
 			return true;
 	return false;
 }
@@ -100,6 +104,35 @@ bool cb_watch_matches(const struct cb_watch *watch, const struct cb_name *name)
 	if (name->placement && !cb_pattern_has_parameters(watch->pattern))
 		return false;
 	return cb_pattern_matches(watch->pattern, name);
+}
+
+bool cb_watches_match(const struct cb_watches *watches, const struct cb_name *name)
+{
+	CB_EACH (watch, watches)
+		if (cb_watch_matches(watch, name))
+			return true;
+	return false;
+}
+
+struct cb_error *cb_watch_within(const struct cb_watch *watch, const char *list, bool *ret)
+{
+	const struct cb_name *name = watch->pattern ? cb_pattern_name(watch->pattern) : NULL;
+	CB_AUTO_FREE char *copy = strdup(list);
+	if (!copy)
+		return &cb_no_memory;
+	*ret = false;
+	for (char *cursor = copy, *item; !*ret && (item = cb_list_next(&cursor));) {
+		*ret = !strcmp(item, cb_watch_text(watch));
+		if (*ret || !name)
+			continue;
+		struct cb_watch wider = { 0 };
+		if (strcmp(item, CB_ALLOCATIONS))
+			CB_TRY(cb_pattern_create(item, &wider.pattern));
+		*ret = cb_watch_matches(&wider, name) &&
+		       !(wider.pattern && cb_pattern_has_parameters(wider.pattern));
+		cb_pattern_destroy(wider.pattern);
+	}
+	return NULL;
 }
 
 struct cb_size_rule cb_watches_size_rule(const struct cb_watches *watches,

@@ -8,8 +8,7 @@ struct cb_x86_branch cb_x86_branch_at(const uint8_t *code, size_t length, uint64
 	bool far = opcode == 0xe8 || opcode == 0xe9 ||
 		   (at && code[at - 1] == 0x0f && opcode >> 4 == 8);
 	if (far && left >= CB_BRANCH_SIZE) {
-		int32_t displacement;
-		memcpy(&displacement, code + at + 1, sizeof(displacement));
+		int64_t displacement = cb_x86_displacement(code + at + CB_BRANCH_SIZE);
 		return (struct cb_x86_branch){ opcode == 0xe8 ? CB_CALL : CB_FAR_JUMP,
 					       here + CB_BRANCH_SIZE + (uint64_t)displacement };
 	}

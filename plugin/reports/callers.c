@@ -36,6 +36,7 @@ struct job {
 	struct cb_blame blame;
 	uint64_t top;
 	bool inclusive;
+	bool comparing; /* the other side may have more instances, so even one gets its table */
 };
 
 /* The hits of one table. */
@@ -213,7 +214,7 @@ static struct cb_error *add_instances(struct job *job, struct cb_hit_set *set)
 		last->hits.end = hit + 1;
 		last->count += hit->amounts.of[cb_event_count(set->view->event)];
 	}
-	if (instances.count < 2)
+	if (!instances.count || (instances.count == 1 && !job->comparing))
 		return NULL;
 	CB_SORT(&instances, compare_instances);
 	if (job->top && instances.count > job->top) {
@@ -266,6 +267,6 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables)
 {
 	enum cb_form form = views->settings->names;
-	return run_job((struct job){ .views = views, .tables = tables },
+	return run_job((struct job){ .views = views, .tables = tables, .comparing = true },
 		       form == CB_FORM_FULL ? CB_FORM_SIGNATURE : form);
 }

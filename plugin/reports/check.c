@@ -45,6 +45,11 @@ static struct cb_error *add_table(struct cb_budget *budget, const struct cb_tabl
 		CB_TRY(spell(&title, table->event ? table->event : counts));
 	}
 
+	/* A trace and the probes of `run --perf` both have an event with no name. */
+	if (cb_budget_table(budget, cb_buf_text(&title)))
+		cb_buf_puts(&title, " again");
+	CB_TRY(cb_buf_check(&title));
+
 	struct cb_budget_table *added;
 	CB_TRY(cb_budget_add_table(budget, cb_buf_text(&title), &added));
 	added->counts = strcmp(counts, "calls") ? CB_SAMPLES : CB_CALLS;
@@ -69,7 +74,9 @@ struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_vie
 		bool watched = false;
 		CB_EACH (watch, &settings->watch)
 			watched |= watch->title == (*table)->title;
-		if (watched)
+		bool recorded;
+		CB_TRY(cb_title_recorded(views, (*table)->title, &recorded));
+		if (watched && recorded)
 			CB_TRY(add_table(budget, &tables, *table));
 	}
 	return NULL;

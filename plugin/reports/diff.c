@@ -15,7 +15,7 @@ static bool same_text(const char *a, const char *b)
 
 static bool same_title(const struct cb_table *a, const struct cb_table *b)
 {
-	return same_text(a->title, b->title) && same_text(a->task, b->task);
+	return same_text(a->title, b->title);
 }
 
 static size_t count_title(const struct cb_tables *tables, const struct cb_table *like)
@@ -169,7 +169,7 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 	struct cb_table *table;
 	CB_TRY(cb_tables_add(tables, "diff", either->title, &table));
 	table->event = either->event;
-	table->task = either->task;
+
 	table->headings = true;
 	CB_TRY(add_columns(views->profile, table, &pair, ranking->unit));
 	CB_TRY(cb_table_total(table));

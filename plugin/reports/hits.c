@@ -119,6 +119,15 @@ static const struct cb_event *counted_by(const struct search *search, const stru
 								    : NULL;
 }
 
+/* A filter can drop the calls at a node of a trace, and keep those beneath it. */
+static bool counts_calls(const struct search *search, const struct cb_view *view, cb_node node)
+{
+	if (node == CB_ROOT ||
+	    (view->event->kind == CB_EVENT_TRACE && !cb_tree_self(&view->tree, node, CB_CALLS)))
+		return false;
+	return counted_by(search, view, cb_view_info(search->views, view, node));
+}
+
 /* Whether the calls at a matching node are counted elsewhere in the same table. */
 static bool is_counted_already(const struct search *search, const struct ground *ground,
 			       const struct title *title, cb_node node)
@@ -128,11 +137,12 @@ static bool is_counted_already(const struct search *search, const struct ground 
 	const struct cb_frame_info *info = cb_view_info(search->views, view, node);
 	if (title->allocations)
 		return ground->states[parent].allocated ||
-		       counted_by(search, view, info) != view->event;
+		       (info->name->allocator && counted_by(search, view, info) != view->event);
 	/* The nothrow operator new calls the plain one, and so does the sized operator delete. */
 	const struct cb_frame_info *outer =
 		parent ? cb_view_info(search->views, view, parent) : NULL;
-	return outer && counted_by(search, view, outer) == view->event &&
+	return outer && counts_calls(search, view, parent) &&
+	       counted_by(search, view, outer) == view->event &&
 	       outer->name->form[CB_FORM_SIMPLE] == info->name->form[CB_FORM_SIMPLE] &&
 	       title->matches[view->tree.links[parent].frame];
 }
@@ -186,8 +196,10 @@ static struct cb_error *find_hits(const struct search *search, struct ground *gr
 			continue;
 
 		const struct cb_frame_info *info = cb_view_info(search->views, view, node);
-		state->allocated = above->allocated ||
-				   (counted_by(search, view, info) && info->name->allocator);
+		/* Another watch may share the title, to count a pool of the user's own. */
+		state->allocated =
+			above->allocated ||
+			(matches && (!info->name->allocator || counts_calls(search, view, node)));
 		/* An allocator with no size of its own takes that of the allocator it calls. */
 		bool delegated = above->hit && !above->sized && info->name &&
 				 info->name->allocator &&
@@ -256,6 +268,7 @@ struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_view
 {
 	CB_SCOPED(search, search);
 	search = (struct search){ .views = views, .sets = sets };
+	CB_TRY(cb_note_unrecorded(views));
 	CB_EACH (watch, &views->settings->watch)
 		CB_TRY(add_watch(&search, watch));
 	CB_EACH (view, views)

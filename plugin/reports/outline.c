@@ -115,6 +115,24 @@ struct cb_error *cb_view_inner(const struct cb_views *views, const struct cb_vie
 	return NULL;
 }
 
+/* A row of a flat report cannot be blank for the part of it that is unknown. */
+static struct cb_error *note_unsized(const struct cb_views *views, const struct cb_view *view,
+				     const bool *inner)
+{
+	CB_AUTO_FREE uint64_t *sized = NULL;
+	CB_TRY(cb_tree_totals(&view->tree, CB_SIZED, &sized));
+	for (cb_node node = 1; node < view->tree.count; node++) {
+		const struct cb_name *name = cb_view_info(views, view, node)->name;
+		if (name && name->allocator && !inner[node] &&
+		    sized[node] < cb_tree_self(&view->tree, node, CB_CALLS))
+			CB_TRY(cb_profile_note(
+				views->profile, CB_NOTE,
+				"calls to %s have no recorded size, so their bytes are left out",
+				name->form[CB_FORM_SIMPLE]));
+	}
+	return NULL;
+}
+
 struct cb_error *cb_outline_init(struct cb_outline *outline, const struct cb_views *views,
 				 const struct cb_view *view, enum cb_outline_key key)
 {
@@ -126,6 +144,8 @@ struct cb_error *cb_outline_init(struct cb_outline *outline, const struct cb_vie
 
 	CB_AUTO_FREE bool *inner = NULL;
 	CB_TRY(cb_view_inner(views, view, &inner));
+	if (views->settings->value == CB_BYTES)
+		CB_TRY(note_unsized(views, view, inner));
 	/* Where each node's own values go: a folded stack's leaf has no offset. */
 	CB_AUTO_FREE cb_node *leaf_of = calloc(tree->count + 1, sizeof(*leaf_of));
 	cb_node *node_of = outline->node_of = calloc(tree->count + 1, sizeof(*node_of));

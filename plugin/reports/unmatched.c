@@ -1,4 +1,4 @@
-/* The line about watches that matched nothing, with the likely cause. */
+/* The lines about watches that matched nothing or were not recorded, with the likely cause. */
 #include "callblame/report.h"
 
 static bool has_table(const struct cb_tables *tables, const char *title)
@@ -101,4 +101,35 @@ struct cb_error *cb_note_unmatched(const struct cb_views *views, const struct cb
 	if (!line.length)
 		return NULL;
 	return cb_profile_note(views->profile, CB_NOTE, "nothing matched %s%s", line.data, hint);
+}
+
+struct cb_error *cb_title_recorded(const struct cb_views *views, const char *title, bool *ret)
+{
+	const struct cb_map *scopes = &views->profile->scopes;
+	*ret = true;
+	CB_EACH (watch, &views->settings->watch)
+		for (uint32_t id = 0; *ret && id < scopes->count && !strcmp(watch->title, title);
+		     id++)
+			CB_TRY(cb_watch_within(watch, cb_map_key(scopes, id), ret));
+	return NULL;
+}
+
+struct cb_error *cb_note_unrecorded(const struct cb_views *views)
+{
+	CB_SCOPED(cb_buf, titles);
+	CB_EACH (watch, &views->settings->watch) {
+		bool recorded;
+		CB_TRY(cb_title_recorded(views, watch->title, &recorded));
+		if (!recorded)
+			cb_buf_printf(&titles, "%s%s", titles.length ? ", " : "", watch->title);
+	}
+	CB_TRY(cb_buf_check(&titles));
+	if (!titles.length)
+		return NULL;
+	/* The default list names more than anyone who chose what to record has asked for. */
+	return cb_profile_note(
+		views->profile, cb_settings_given(views->settings, "watch") ? CB_LOSS : CB_NOTE,
+		"the input was not recorded for %s, so calls may be missing; record again "
+		"with this WATCH",
+		titles.data);
 }

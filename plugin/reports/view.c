@@ -196,7 +196,8 @@ static struct cb_error *tell_dropped(const struct projection *projection)
 	if (!settings->focus.count && !settings->exclude.count)
 		return NULL;
 	enum cb_value value = settings->value;
-	if (value == CB_VALUE_AUTO || !event->tree.values[value])
+	/* Not bytes, which nested allocators hold twice. */
+	if (value == CB_VALUE_AUTO || value == CB_BYTES || !event->tree.values[value])
 		value = default_value(event, settings->reports[0]);
 	uint64_t dropped = projection->dropped[value], all = dropped + projection->kept[value];
 
@@ -209,8 +210,10 @@ static struct cb_error *tell_dropped(const struct projection *projection)
 		      all ? 100.0 * (double)dropped / (double)all : 0, *event->name ? " of " : "",
 		      event->name);
 	CB_TRY(cb_buf_check(&text));
+	/* What a saved profile leaves out is lost to whoever reads it. */
+	bool lost = dropped && cb_settings_report(settings, CB_REPORT_PPROF);
 	if (settings->format != CB_FORMAT_TEXT || settings->reports[0] >= CB_REPORT_FOLDED)
-		return cb_profile_note(views->profile, CB_NOTE, "%s", text.data);
+		return cb_profile_note(views->profile, lost ? CB_LOSS : CB_NOTE, "%s", text.data);
 	cb_buf_printf(&views->dropped, "%s%s", views->dropped.length ? "; " : "", text.data);
 	return cb_buf_check(&views->dropped);
 }
@@ -310,8 +313,8 @@ struct cb_error *cb_view_value(const struct cb_views *views, const struct cb_vie
 	if (has_it || wanted == CB_VALUE_AUTO)
 		return NULL;
 	/* Among several events, VALUE speaks of those that have it. */
-	CB_EACH (event, &views->profile->events)
-		if ((*event)->tree.values[wanted])
+	CB_EACH (other, views)
+		if (other->tree.values[wanted])
 			return NULL;
 	return cb_error_new("VALUE is %s, but the input has none: %s", cb_value_names[wanted],
 			    sources[wanted]);

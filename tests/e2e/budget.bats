@@ -105,6 +105,13 @@ sized_trace() {
 	has "$output" "nothing in the input matches"
 	run -2 check --exclude fill_vector
 	has "$output" "another --exclude"
+	run -2 check -o budget
+	"$CALLBLAME" pprof --exclude fill_vector -o filtered.pb.gz
+	run -2 check filtered.pb.gz
+	has "$output" "incomplete"
+	record -d thinned -C 'malloc|calloc|realloc|operator' "$BATS_FILE_TMPDIR/parser"
+	run -2 check thinned
+	has "$output" "not recorded for List"
 	for size in 1000 1008 0; do
 		truncate -s $size uftrace.data/[0-9]*.dat
 		run -2 check

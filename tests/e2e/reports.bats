@@ -161,3 +161,11 @@ old  new  change  name
 	same "$(rows malloc delta <<<"$output")" "less=-20 more=7 added=3 gone=-2"
 	same "$(rows calloc old <<<"$output")" "x=0"
 }
+
+@test "diff sees no change in the template instance that remains" {
+	printf '%s\n' 'f;List<int>::List 5' 'g;List<char>::List 3' >old
+	head -n 1 old >new
+	run -0 --separate-stderr "$CALLBLAME" diff --names templates --format json old new
+	same "$(jq -r '[.tables[] | "\(.title)=\(.totals.delta)"] | join(" ")' <<<"$output")" \
+		"List=-3 List<int>::List=0 List<char>::List=-3"
+}

@@ -313,7 +313,15 @@ with_perf() {
 	same "$(total calloc bytes <<<"$output")" 300
 	run -0 "$CALLBLAME" check --budget budget --update narrow
 	run -2 "$CALLBLAME" check --budget budget --update --watch 'malloc, fill_vector' narrow
-	has "$output" "not record all calls to fill_vector"
+	has "$output" "not recorded for fill_vector"
+	"$CALLBLAME" pprof -o narrow.pb.gz narrow
+	run -0 "$CALLBLAME" check --budget other --update --watch 'use_arena, List<int>::List' narrow.pb.gz
+	run -2 "$CALLBLAME" check --budget other --update --watch 'use_*' narrow.pb.gz
+	has "$output" "not recorded for use_*"
+	needs_root "probes"
+	record 0 --perf --watch use_arena --keep probes -- ./parser
+	run -2 "$CALLBLAME" check --budget other --update --watch 'use_*' probes
+	has "$output" "not recorded for use_*"
 }
 
 @test "a kept recording of a program that failed fails a check" {
@@ -324,7 +332,10 @@ with_perf() {
 	record 2 --perf --keep probes -- "$PUPPET" exit 7
 	run -2 "$CALLBLAME" check --budget budget --update probes
 	has "$output" "exited with status 7"
-	has "$(perf script -i probes)" malloc
+	run -2 "$CALLBLAME" check --budget budget --update - < <(gzip <probes)
+	has "$output" "exited with status 7"
+	has "$(perf script -i probes --dlfilter "$PLUGIN" 2>&1)" "exited with status 7"
+	has "$(uftrace script -d trace -S "$LOADER" 2>&1)" "warning: $PUPPET exited with status 7"
 }
 
 @test "a program that uftrace cannot trace gets advice" {

@@ -77,6 +77,16 @@ parser() {
 	same "$(rows allocations <<<"$output")" "4..7=1 8..15=1 16..31=1"
 }
 
+@test "allocations stay right under FOCUS, and beside a pool that shares the title" {
+	parser -l -A 'malloc@arg1' -A 'Arena::alloc@arg2/i32'
+	both --watch allocations --focus malloc
+	has "$(rows allocations <<<"$output")" "fill_vector=3"
+	both --watch 'allocations, allocations=Arena::alloc@arg2'
+	has "$(rows allocations bytes <<<"$output")" "use_arena=64"
+	both --report top --value bytes
+	has "$(warnings)" "calls to calloc have no recorded size"
+}
+
 @test "payloads of every kind are stepped over" {
 	parser
 	both --report tree --value calls
@@ -175,11 +185,10 @@ parser() {
 	parser -C '^malloc$' -C 'operator new' -C List::List
 	both --watch 'malloc, operator new, List::List'
 	same "$(total List::List <<<"$output") $(warnings)" "8 "
-	for flags in "--watch fill_vector" "--watch Str::slice" "--report top"; do
-		# shellcheck disable=SC2086 # a list of words
-		both $flags
-		has "$(warnings)" "(uftrace -C)"
-	done
+	both --watch 'malloc, fill_vector, Str::slice'
+	has "$(warnings)" "not recorded for fill_vector, Str::slice,"
+	both --report top
+	has "$(warnings)" "(uftrace -C)"
 }
 
 @test "the plugin honours uftrace's filters" {

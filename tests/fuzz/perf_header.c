@@ -1,4 +1,5 @@
-/* perf.data's header, and the probe formats and topology inside it. */
+/* perf.data's header, the probe formats and topology inside it, and the remarks after it. */
+#include "callblame/remarks.h"
 #include "fuzz.h"
 #include "readers/perf/header.h"
 
@@ -14,5 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		for (enum cb_probe_field field = 0; field < CB_FIELDS; field++)
 			cb_probe_value(format, field, data, size, &value);
 	}
+	CB_AUTO_FD int fd = fuzz_file(data, size);
+	CB_SCOPED(cb_profile, profile);
+	fuzz_must(cb_remarks_read(&profile, fd));
+	if (profile.scopes.count)
+		fuzz_reports(&profile, size);
 	return 0;
 }

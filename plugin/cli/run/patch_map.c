@@ -4,7 +4,6 @@
 #include "callblame/x86.h"
 #include "cli/run/reach.h"
 
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define ALIGNMENT 16 /* of functions */
 
 struct entry {
@@ -86,9 +85,8 @@ static bool is_cold(const char *name)
 /* uftrace looks for jumps into the bytes that it replaces, but it is not shown the cold parts. */
 static bool is_entered_midway(const struct map *map, const struct cb_symbol *function)
 {
-	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, strlen(ENDBR64));
-	uint64_t start = function->address +
-			 (code && !memcmp(code, ENDBR64, strlen(ENDBR64)) ? strlen(ENDBR64) : 0);
+	const uint8_t *code = cb_elf_bytes(map->elf, function->offset, CB_LANDING_SIZE);
+	uint64_t start = function->address + (code ? cb_x86_landing(code, CB_LANDING_SIZE) : 0);
 	for (uint64_t at = 1; at < CB_BRANCH_SIZE; at++)
 		if (is_entered_at(map, start + at))
 			return true;

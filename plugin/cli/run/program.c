@@ -85,9 +85,7 @@ struct cb_error *cb_program_watched(struct cb_program *program, const struct cb_
 				    const char *symbol, const struct cb_name **ret)
 {
 	CB_TRY(cb_names_get(&program->names, symbol, strlen(symbol), ret));
-	CB_EACH (watch, watches)
-		if (cb_watch_matches(watch, *ret))
-			return NULL;
-	*ret = NULL;
+	if (!cb_watches_match(watches, *ret))
+		*ret = NULL;
 	return NULL;
 }

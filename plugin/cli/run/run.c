@@ -5,8 +5,8 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
+#include "callblame/remarks.h"
 #include "callblame/writer.h"
-#include "cli/losses.h"
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
 {
@@ -111,15 +111,29 @@ static struct cb_error *note_failure(struct cb_profile *profile, const char *nam
 	return err;
 }
 
-/* A later `check` or `diff` may well have no WATCH, so a kept recording serves the default too. */
+/* A later `check` or `diff` may well have no WATCH, so whatever is kept serves the default too. */
 static struct cb_error *choose_watches(struct cb_run *run)
 {
 	const char *given = cb_settings_given(run->settings, "watch");
 	if (given)
 		CB_TRY(cb_watches_parse(&run->watches, given));
-	if (given && !run->command->keep)
+	if (given && !run->command->keep && !cb_settings_report(run->settings, CB_REPORT_PPROF))
 		return NULL;
 	return cb_watches_parse(&run->watches, cb_setting_find("watch")->initial);
+}
+
+static struct cb_error *remark(const struct cb_run *run)
+{
+	CB_SCOPED(cb_buf, scope);
+	CB_SCOPED(cb_buf, file);
+	CB_EACH (watch, &run->watches)
+		cb_buf_printf(&scope, "%s, ", cb_watch_text(watch));
+	cb_buf_printf(&file, "%s%s", run->recording, run->command->perf ? "" : "/" CB_REMARKS_FILE);
+	CB_TRY(cb_buf_check(&scope));
+	CB_TRY(cb_buf_check(&file));
+	if (run->command->perf || cb_settings_need_watches_alone(run->settings))
+		CB_TRY(cb_profile_scope(run->profile, cb_buf_text(&scope)));
+	return run->command->keep ? cb_remarks_write(run->profile, file.data) : NULL;
 }
 
 static struct cb_error *record(struct cb_run *run)
@@ -134,8 +148,7 @@ static struct cb_error *record(struct cb_run *run)
 		return err;
 	}
 	CB_TRY(unnoted);
-	if (run->command->keep)
-		CB_TRY(cb_losses_keep(run->profile, run->recording));
+	CB_TRY(remark(run));
 
 	/* FROM describes the user's other inputs, not this one. */
 	struct cb_settings settings = *run->settings;

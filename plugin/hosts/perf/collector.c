@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "callblame/remarks.h"
+
 struct cb_error *cb_collector_init(struct cb_collector *collector, struct cb_profile *profile,
 				   const struct cb_settings *settings, int recording)
 {
@@ -14,8 +16,10 @@ struct cb_error *cb_collector_init(struct cb_collector *collector, struct cb_pro
 	collector->code.symbols = collector->dumps.symbols = &collector->symbols;
 	collector->unwinder.code = collector->nesting.code = &collector->code;
 
-	if (recording >= 0)
+	if (recording >= 0) {
 		CB_TRY(cb_recording_read(header, recording));
+		CB_TRY(cb_remarks_read(profile, recording));
+	}
 	if (settings->topology)
 		CB_TRY(cb_topology_read(&header->topology, settings->topology));
 	/* Where the recording does not say, the programs that perf finds are this machine's. */

@@ -14,14 +14,7 @@ enum {
 	JUMP_VIA_GOT = 0x25,
 };
 
-static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 static const uint8_t mov_rsp_rbp[] = { 0x48, 0x89, 0xe5 };
-
-static size_t landing_length(const uint8_t *code, size_t length)
-{
-	bool lands = length >= sizeof(endbr64) && !memcmp(code, endbr64, sizeof(endbr64));
-	return lands ? sizeof(endbr64) : 0;
-}
 
 static bool call_before(const uint8_t code[CB_GLANCE], int64_t *distance)
 {
@@ -31,7 +24,7 @@ static bool call_before(const uint8_t code[CB_GLANCE], int64_t *distance)
 
 static bool is_stub(const uint8_t code[CB_GLANCE])
 {
-	code += landing_length(code, CB_GLANCE);
+	code += cb_x86_landing(code, CB_GLANCE);
 	code += *code == PREFIX_BND;
 	return code[0] == INDIRECT && code[1] == JUMP_VIA_GOT;
 }
@@ -45,12 +38,12 @@ static enum cb_opening opening(const uint8_t code[CB_GLANCE])
 {
 	if (code[0] == PUSH_RBP)
 		return CB_OPENS_FRAME;
-	return landing_length(code, CB_GLANCE) ? CB_OPENS_LANDING : CB_OPENS_OTHERWISE;
+	return cb_x86_landing(code, CB_GLANCE) ? CB_OPENS_LANDING : CB_OPENS_OTHERWISE;
 }
 
 static struct cb_shape shape(const uint8_t *code, size_t length)
 {
-	struct cb_shape result = { .entry_end = landing_length(code, length) };
+	struct cb_shape result = { .entry_end = cb_x86_landing(code, length) };
 	const uint8_t *push = memchr(code, PUSH_RBP, length);
 	const uint8_t *mov = push ? memmem(push, length - (size_t)(push - code), mov_rsp_rbp,
 					   sizeof(mov_rsp_rbp))

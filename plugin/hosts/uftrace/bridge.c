@@ -1,5 +1,5 @@
 /* The host passes on a depth of its own counting, which forks, longjmp and failed execs throw off,
- * and says nothing of lost records. The reader needs a hundredth of the host's time, so it surveys
+ * and says nothing of lost records. The reader costs little beside the host, so it surveys
  * the recording first, and leaves the true depth at each such place. Where the host's filters make
  * those depths useless, the callers above such a place are unknown. */
 #include "hosts/uftrace/bridge.h"

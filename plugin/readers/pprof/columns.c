@@ -74,6 +74,8 @@ static struct cb_error *read_saved(struct cb_pprof_columns *columns, const struc
 			CB_TRY(read_column_comment(columns, text, profile));
 		if ((text = after(comment, CB_PPROF_NOTE)))
 			CB_TRY(cb_profile_note(profile, CB_NOTE, "%s", text));
+		if ((text = after(comment, CB_PPROF_SCOPE)))
+			CB_TRY(cb_profile_scope(profile, text));
 		if ((text = after(comment, CB_PPROF_LOSS)))
 			CB_TRY(cb_profile_note(profile, CB_LOSS, "%s", text));
 	}

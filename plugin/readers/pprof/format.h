@@ -13,6 +13,7 @@
 #define CB_PPROF_COLUMN "#callblame column " /* INDEX KIND VALUE EVENT */
 #define CB_PPROF_NOTE "callblame note: "
 #define CB_PPROF_LOSS "callblame loss: "
+#define CB_PPROF_SCOPE "#callblame scope "
 
 /* By enum cb_event_kind. */
 static const char *const cb_pprof_kinds[] = { "trace", "probe", "sampled" };

@@ -26,7 +26,7 @@ void cb_perf_hit_init(struct cb_perf_hit *hit, const struct cb_perf_header *head
 		struct cb_span word = cb_span_word(&rest);
 		if (cb_span_take(&word, "caller=")) {
 			hit->has_caller = cb_span_integer(word, &hit->caller);
-		} else if (cb_span_take(&word, "size=")) {
+		} else if (cb_span_take(&word, "size=") || cb_span_take(&word, "bytes=")) {
 			hit->has_size = cb_span_integer(word, &hit->size);
 		} else if (cb_span_take(&word, "count=") || cb_span_take(&word, "nmemb=")) {
 			hit->has_count = true;
@@ -102,6 +102,7 @@ struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *p
 {
 	struct cb_event *event = &probe->hits;
 	bool sized = hit->has_size;
+	uint64_t count = 1;
 	if (text->stack.count > hit->probed_frames)
 		weigh(probe, hit);
 	if (text->stack.count) {
@@ -110,16 +111,16 @@ struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *p
 		const struct cb_name *name =
 			cb_profile_info(text->profile, text->stack.items[0])->name;
 		/* One factor of calloc's size is no size. */
-		if (name->allocator && name->allocator->rule.count && !hit->has_count)
-			sized = false;
+		bool product = name->allocator && name->allocator->rule.count;
+		sized &= !product || hit->has_count;
+		count = product ? hit->count : 1;
 	} else {
 		probe->nameless = true;
 	}
 	cb_node node;
 	CB_TRY(cb_text_place(text, event, &node));
 	CB_TRY(cb_tree_add(&event->tree, node, CB_CALLS, hit->calls));
-	return sized ? cb_profile_size(text->profile, event, node, hit->size, hit->count,
-				       hit->calls)
+	return sized ? cb_profile_size(text->profile, event, node, hit->size, count, hit->calls)
 		     : NULL;
 }
 

@@ -119,11 +119,13 @@ struct cb_error *cb_uf_info_note(const struct cb_uf_info *info, struct cb_profil
 	if (status < 0 || status > 0xffff)
 		return cb_profile_note(profile, CB_LOSS,
 				       "%s: recording stopped before the program did", directory);
-	if (WIFSIGNALED(status) && !profile->made_to_order)
+	if (profile->made_to_order || info->from_run)
+		return NULL;
+	if (WIFSIGNALED(status))
 		return cb_profile_note(profile, CB_LOSS,
 				       "%s is partial: the program was killed by signal %d (%s)",
 				       directory, WTERMSIG(status), strsignal(WTERMSIG(status)));
-	if (WEXITSTATUS(status) && !profile->made_to_order)
+	if (WEXITSTATUS(status))
 		return cb_profile_note(profile, CB_NOTE, "%s: the program exited with status %d",
 				       directory, WEXITSTATUS(status));
 	return NULL;

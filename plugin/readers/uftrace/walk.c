@@ -41,7 +41,7 @@ static void walk_deinit(struct walk *walk)
 static __attribute__((noinline)) void run(struct walk *walk)
 {
 	const struct cb_uf_worker *worker = walk->worker;
-	const struct cb_cache children = worker->children;
+	const struct cb_uf_cache children = worker->children;
 	struct cb_uf_counts *counts = worker->counts.items;
 	const char *at = walk->at, *last = walk->end - sizeof(struct cb_uf_record);
 	uint64_t time = walk->time, horizon = MIN(walk->until, time + LONGEST_WAIT);
@@ -61,7 +61,7 @@ static __attribute__((noinline)) void run(struct walk *walk)
 		if ((uint16_t)record.word == entry) {
 			uint64_t key = cb_uf_path_key(top->key, worker->tag,
 						      record.word >> CB_UF_ADDRESS_SHIFT);
-			cb_node child = cb_cache_get(&children, key, top->node);
+			cb_node child = cb_uf_cache_get(&children, key, top->node);
 			if ((int32_t)child <= 0 || top >= ceiling)
 				break;
 			counts[top->node].time += record.time - time;

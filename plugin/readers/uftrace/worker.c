@@ -16,8 +16,8 @@ struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb
 		     (space != worker->space &&
 		      worker->children.count > 2 * worker->event->tree.count + 100000);
 	if (stale || !worker->children.slots) {
-		CB_TRY(cb_cache_reset(&worker->children));
-		CB_TRY(cb_cache_reset(&worker->function_ids));
+		CB_TRY(cb_uf_cache_reset(&worker->children));
+		CB_TRY(cb_uf_cache_reset(&worker->function_ids));
 		worker->functions.count = 0;
 	}
 	worker->space = space;
@@ -31,14 +31,14 @@ struct cb_error *cb_uf_worker_learn(struct cb_uf_worker *worker, uint64_t addres
 	CB_UF_LOCKED(worker);
 	CB_TRY(cb_uf_function_at(worker->recording, worker->space, address, ret));
 	CB_TRY(CB_PUSH(&worker->functions, *ret));
-	return cb_cache_put(&worker->function_ids, cb_mix(worker->tag | address), 0,
-			    (uint32_t)worker->functions.count);
+	return cb_uf_cache_put(&worker->function_ids, cb_mix(worker->tag | address), 0,
+			       (uint32_t)worker->functions.count);
 }
 
 struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent, uint64_t key,
 				    uint64_t address, cb_node *ret)
 {
-	if ((*ret = cb_cache_get(&worker->children, key, parent)))
+	if ((*ret = cb_uf_cache_get(&worker->children, key, parent)))
 		return NULL;
 	const struct cb_uf_function *function;
 	CB_TRY(cb_uf_worker_function(worker, address, &function));
@@ -46,21 +46,21 @@ struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker, cb_node parent,
 	CB_TRY(cb_tree_child(&worker->event->tree, parent, function->frame, ret));
 	CB_TRY(cb_uf_worker_cover(worker));
 	*ret |= function->role ? CB_UF_HAS_ROLE : 0;
-	return cb_cache_put(&worker->children, key, parent, *ret);
+	return cb_uf_cache_put(&worker->children, key, parent, *ret);
 }
 
 struct cb_error *cb_uf_worker_size(struct cb_uf_worker *worker, cb_node node, uint64_t size)
 {
 	if (!worker->size_ids.slots)
-		CB_TRY(cb_cache_reset(&worker->size_ids));
+		CB_TRY(cb_uf_cache_reset(&worker->size_ids));
 	uint64_t key = cb_mix(cb_mix(node) + size);
-	uint32_t id = cb_cache_get(&worker->size_ids, key, node);
+	uint32_t id = cb_uf_cache_get(&worker->size_ids, key, node);
 	if (id) {
 		worker->sizes.items[id - 1].calls++;
 		return NULL;
 	}
 	CB_TRY(CB_PUSH(&worker->sizes, (struct cb_uf_sized){ node, size, 1 }));
-	return cb_cache_put(&worker->size_ids, key, node, (uint32_t)worker->sizes.count);
+	return cb_uf_cache_put(&worker->size_ids, key, node, (uint32_t)worker->sizes.count);
 }
 
 struct cb_error *cb_uf_worker_flush(struct cb_uf_worker *worker)

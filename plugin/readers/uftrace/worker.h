@@ -28,7 +28,7 @@ struct cb_uf_worker {
 
 	const struct cb_uf_space *space;
 	uint64_t tag; /* joined to an address, makes it a key that holds in this space alone */
-	struct cb_cache children, function_ids, size_ids;
+	struct cb_uf_cache children, function_ids, size_ids;
 	CB_ARRAY(const struct cb_uf_function *) functions;
 	CB_ARRAY(struct cb_uf_counts) counts; /* by node; `count` is unused */
 	CB_ARRAY(struct cb_uf_sized) sizes;
@@ -71,7 +71,7 @@ struct cb_error *cb_uf_worker_learn(struct cb_uf_worker *worker, uint64_t addres
 static inline struct cb_error *cb_uf_worker_function(struct cb_uf_worker *worker, uint64_t address,
 						     const struct cb_uf_function **ret)
 {
-	uint32_t id = cb_cache_get(&worker->function_ids, cb_mix(worker->tag | address), 0);
+	uint32_t id = cb_uf_cache_get(&worker->function_ids, cb_mix(worker->tag | address), 0);
 	if (!id)
 		return cb_uf_worker_learn(worker, address, ret);
 	*ret = worker->functions.items[id - 1];

@@ -135,6 +135,12 @@ static struct cb_error *write_header(struct writer *writer)
 	if (writer->columns.count)
 		CB_TRY(cb_records_add(&writer->records, &record));
 
+	const struct cb_map *scopes = &views->profile->scopes;
+	for (uint32_t id = 0; id < scopes->count; id++) {
+		cb_buf_printf(&writer->text, CB_PPROF_SCOPE "%s",
+			      (const char *)cb_map_key(scopes, id));
+		CB_TRY(take_comment(writer));
+	}
 	CB_EACH (note, &views->profile->notes) {
 		cb_buf_puts(&writer->text, note->kind == CB_LOSS ? CB_PPROF_LOSS : CB_PPROF_NOTE);
 		cb_buf_puts(&writer->text, note->text);
