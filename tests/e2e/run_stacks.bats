@@ -116,13 +116,11 @@ mine() {
 
 @test "a recording stops at half of the free disk space, and says so" {
 	needs_root "probes, and a small file system"
-	echo '#include <stdlib.h>
-int main(void) { for (int i = 0; i < 100000; i++) free(malloc(1)); }' >busy.c
-	gcc -fno-builtin -o busy busy.c
+	compile busy disk_filler.c -fno-builtin
 	mkdir small
 	# shellcheck disable=SC2016 # for the inner shell
 	run -0 unshare --mount sh -c 'mount -t tmpfs -o size=600m none small &&
-		TMPDIR=small "$0" run --perf --watch malloc -- ./busy' "$CALLBLAME"
+		TMPDIR=small "$0" run --perf --watch malloc -- ./busy small' "$CALLBLAME"
 	has "$output" "warning: the recording stopped at half of the free disk space"
 	has "$output" " main"
 }
