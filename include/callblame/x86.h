@@ -41,7 +41,7 @@ static inline size_t cb_x86_landing(const uint8_t *code, size_t length)
 struct cb_x86_branch cb_x86_branch_at(const uint8_t *code, size_t length, uint64_t address,
 				      size_t at);
 
-/* Whether a function may call another directly, or jump to one. */
+/* Whether a function may call another by name, or jump to one. */
 bool cb_calls_out(const struct cb_elf *elf, const struct cb_symbol *function);
 
 #endif

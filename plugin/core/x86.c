@@ -28,6 +28,9 @@ bool cb_calls_out(const struct cb_elf *elf, const struct cb_symbol *function)
 	for (size_t at = 0; code && at < function->size; at++) {
 		struct cb_x86_branch branch =
 			cb_x86_branch_at(code, function->size, function->address, at);
+		/* Through the GOT, as with -fno-plt. Other indirect forms are too often false. */
+		if (branch.kind == CB_INDIRECT && (code[at + 1] & 0xc7) == 0x05)
+			return true;
 		uint64_t distance = branch.target - function->address;
 		if (branch.kind >= CB_FAR_JUMP && distance >= function->size &&
 		    cb_elf_bytes(elf, function->offset + distance, 1))
