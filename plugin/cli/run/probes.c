@@ -5,8 +5,11 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mount.h>
 
 #include "readers/perf/header.h"
+
+#define TRACEFS "/sys/kernel/tracing"
 
 static const char *const registers[] = { NULL, "di", "si", "dx", "cx", "r8", "r9" };
 
@@ -79,7 +82,7 @@ static void describe(const struct cb_probes *probes, const struct cb_probe *prob
 
 static const char *find_list(void)
 {
-	const char *usual = "/sys/kernel/tracing/uprobe_events",
+	const char *usual = TRACEFS "/uprobe_events",
 		   *old = "/sys/kernel/debug/tracing/uprobe_events";
 	return access(usual, F_OK) && !access(old, F_OK) ? old : usual;
 }
@@ -138,9 +141,7 @@ static void remove_orphans(const char *list)
 static struct cb_error *explain_refusal(const char *list)
 {
 	if (errno == ENOENT)
-		return cb_error_new("--perf needs uprobes, and there is no %s; as root, try `mount "
-				    "-t tracefs nodev /sys/kernel/tracing`",
-				    list);
+		return cb_error_new("--perf needs a kernel with uprobes, and there is no %s", list);
 	return cb_error_os(errno,
 			   "--perf needs root privileges to place its probes: run it with sudo, or "
 			   "leave out --perf; cannot write %s",
@@ -167,6 +168,12 @@ static struct cb_error *add_probe(const struct cb_probes *probes, const struct c
 struct cb_error *cb_probes_add(struct cb_probes *probes)
 {
 	const char *list = find_list();
+	/* A container starts without it. perf would mount it too, but the probes come first. */
+	if (access(list, F_OK) && errno == ENOENT && mount("nodev", TRACEFS, "tracefs", 0, NULL) &&
+	    errno != EBUSY)
+		return cb_error_os(errno,
+				   "--perf needs root privileges and tracefs to place its probes: "
+				   "run it with sudo, or leave out --perf; cannot mount " TRACEFS);
 	CB_AUTO_FD int fd = open_list(list);
 	if (fd < 0)
 		return explain_refusal(list);
