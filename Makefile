@@ -62,9 +62,9 @@ $(BUILD)/callblame.so: $(call objects,$(HOST_SOURCES)) $(CORE) plugin/hosts/expo
 	$(LINK) -shared -Wl,-z,defs -Wl,--version-script=plugin/hosts/exports.map -o $@ \
 		$(filter-out %.map,$^) $(LIBS)
 
-# Its calls must go through the PLT, where uftrace sees them.
-$(BUILD)/callblame-preload.so: plugin/preload/unwind.c Makefile $(BUILD)/flags
-	$(COMPILE) -fplt -fno-lto $(LDFLAGS) -shared -o $@ $< -ldl
+$(BUILD)/callblame-preload.so: $(wildcard plugin/preload/* include/callblame/preload.h) Makefile \
+		$(BUILD)/flags
+	$(COMPILE) -fno-plt -fno-lto $(LDFLAGS) -shared -o $@ $(filter %.c,$^) -ldl
 
 clean:
 	rm -rf $(BUILD)

@@ -29,6 +29,7 @@ struct cb_elf {
 	unsigned machine;		  /* EM_X86_64 and so on */
 	bool stripped;			  /* it has no .symtab, so only exports are known */
 	bool instrumented;		  /* built with -pg or -finstrument-functions */
+	bool by_clang;			  /* in part, at least */
 	struct Elf *handle;
 };
 

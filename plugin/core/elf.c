@@ -169,12 +169,20 @@ static void read_build_id(struct cb_elf *elf)
 		snprintf(elf->build_id + 2 * i, 3, "%02x", ((const uint8_t *)data->d_buf)[id + i]);
 }
 
+static bool names_clang(const struct cb_elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(find_section(elf, ".comment", &header), NULL);
+	return data && data->d_buf && memmem(data->d_buf, data->d_size, "clang", strlen("clang"));
+}
+
 static struct cb_error *read_headers(struct cb_elf *elf)
 {
 	GElf_Ehdr file;
 	if (!gelf_getehdr(elf->handle, &file))
 		return damaged();
 	elf->machine = file.e_machine;
+	elf->by_clang = names_clang(elf);
 	read_build_id(elf);
 	for (int i = file.e_phnum; i-- > 0;) {
 		GElf_Phdr segment;

@@ -4,6 +4,7 @@
 # shellcheck disable=SC2119,SC2120 # with_perf passes the option
 
 load common
+load run
 
 setup_file() {
 	export BUILT=$BATS_FILE_TMPDIR
@@ -12,25 +13,6 @@ setup_file() {
 	compile optimised optimised.cc -O2
 	compile allocators allocators.cc -O2 -fno-omit-frame-pointer
 	export PUPPET=$BUILT/puppet
-}
-
-teardown() {
-	same "$(ls -A "$BATS_TEST_TMPDIR/tmp" 2>/dev/null)" ""
-}
-
-# record STATUS [OPTION...] -- PROGRAM...: leaves a JSON report in $output.
-record() {
-	local expected=$1
-	shift
-	mkdir -p tmp
-	TMPDIR=$PWD/tmp run "-$expected" --separate-stderr \
-		timeout -s KILL 60 "$CALLBLAME" run --format json --top 0 "$@"
-}
-
-# mine [VALUE]: the rows of `allocations` but for what libc and the loader do themselves, as for stdio
-# in main().
-mine() {
-	rows allocations "$@" <<<"$output" | tr ' ' '\n' | grep -Ev '^(_|\[|<-|call_init|main=|f(open|dopen)|allocate_|dl_|calloc|pthread_)' | sort | xargs
 }
 
 # signalled SIGNAL WHOM MODE [OPTION...]: signals callblame or, as a terminal does, its group.
@@ -73,7 +55,7 @@ passes_arguments_and_input() {
 }
 
 leaves_signal_state_alone() {
-	trap '' USR2
+	trap '' USR2 INT TERM PIPE
 	same "$("$CALLBLAME" run "$@" -o report -- "$PUPPET" state 2>/dev/null)" "$("$PUPPET" state)"
 }
 
@@ -193,6 +175,13 @@ with_perf() {
 	rm -r tmp
 }
 
+@test "perf: tracefs is mounted if it is not there" {
+	needs_root "probes, and mounts"
+	run -0 unshare --mount sh -c 'umount -ql /sys/kernel/tracing /sys/kernel/debug; exec "$@"' - \
+		"$CALLBLAME" run --perf --format json --top 0 -- "$PUPPET"
+	has "$(mine)" first=5
+}
+
 @test "perf: a static program and a script" {
 	needs_root "probes"
 	compile static puppet.c -O2 -static 2>/dev/null
@@ -285,24 +274,13 @@ with_perf() {
 	record 0 -- ./unpatchable
 	has "$stderr" "could not patch counted"
 	compile direct puppet.c -fno-plt
-	record 0 --keep direct.data -- ./direct
-	has "$stderr" "calls from direct to malloc, which bypass the PLT"
-	run -2 "$CALLBLAME" check --budget budget --update direct.data
+	record 0 --watch 'malloc, dlopen' --keep direct.data -- ./direct
+	has "$stderr" "calls from direct to dlopen, which bypass the PLT"
+	run -2 "$CALLBLAME" check --watch malloc --budget budget --update direct.data
 	has "$output" "bypass the PLT"
 	compile libpuppet.so puppet_library.c -O2 -shared -fPIC
 	record 0 -- "$PUPPET" dlopen ./libpuppet.so
 	has "$stderr" "libpuppet.so was loaded by dlopen"
-}
-
-@test "exceptions pass cleanups and rethrows as they do without uftrace" {
-	local flags
-	for flags in -O0 -O2 "-O2 -pg" "-O2 -finstrument-functions"; do
-		# shellcheck disable=SC2086 # a list of words
-		compile unwinding unwinding.cc $flags
-		record 0 --watch calloc -- ./unwinding
-		same "$stderr" "8 cleanups"
-		same "$(rows calloc <<<"$output")" "catcher=6"
-	done
 }
 
 @test "a kept recording serves the default watches, and fails a check on any other that it lacks" {

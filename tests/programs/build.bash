@@ -3,11 +3,12 @@
 
 PROGRAMS=$ROOT/tests/programs
 
-# compile OUTPUT SOURCE [FLAG...]: builds a sample program from tests/programs.
+# compile OUTPUT SOURCE [FLAG...]: builds a sample program from tests/programs, with COMPILER if set.
 compile() {
 	local output=$1 source=$PROGRAMS/$2 compiler=gcc
 	shift 2
 	[[ $source == *.cc ]] && compiler=g++
+	compiler=${COMPILER:-$compiler}
 	"$compiler" -D_GNU_SOURCE -Wall -Werror -pthread -o "$output" "$source" "$@"
 }
 

@@ -102,23 +102,16 @@ static bool has_stub(const struct cb_module *module, const char *symbol)
 	return false;
 }
 
-static bool is_traced(const struct cb_program *program, const char *symbol)
-{
-	CB_EACH (module, &program->modules)
-		CB_EACH (function, &module->elf.functions)
-			if (function->binding != CB_BIND_LOCAL && !strcmp(function->name, symbol))
-				return module->elf.instrumented || cb_module_needs_patches(module);
-	return false;
-}
-
-/* uftrace sees a call into a system library only in the PLT. */
+/* uftrace sees a call into a system library only in the PLT, or in a stand-in. */
 static struct cb_error *check_imports(struct cb_run *run, const struct cb_module *module)
 {
 	CB_SCOPED(cb_words, missed);
 	CB_EACH (import, &module->elf.imports) {
 		const struct cb_name *name;
 		CB_TRY(cb_program_watched(&run->program, &run->settings->watch, *import, &name));
-		if (name && !has_stub(module, *import) && !is_traced(&run->program, *import))
+		if (name && !has_stub(module, *import) &&
+		    !cb_words_contain(&run->stand_ins, *import) &&
+		    !cb_program_traces(&run->program, *import))
 			add_name(&missed, name);
 	}
 	CB_SCOPED(cb_buf, list);

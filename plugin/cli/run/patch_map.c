@@ -82,6 +82,21 @@ static bool is_cold(const char *name)
 	return cb_ends_with(name, ".cold") || strstr(name, ".cold.");
 }
 
+/* A traced call in the middle of an unwinding makes uftrace take the return addresses again. These
+ * are in the program when its standard library is linked statically. */
+static bool serves_unwinder(const char *name)
+{
+	static const char *const prefixes[] = {
+		"__gxx_personality",	     "_ZL17parse_lsda_header",
+		"_ZL15get_ttype_entry",	     "_ZL16get_adjusted_ptr",
+		"_ZL20check_exception_spec", "_ZL21base_of_encoded_value",
+		"_ZL28read_encoded_value",   "_ZNK10__cxxabiv1",
+		"_ZNKSt9type_info",	     NULL,
+	};
+	return cb_prefix_among(name, prefixes) || strstr(name, "rust_eh_personality") ||
+	       strstr(name, "3std3sys11personality");
+}
+
 /* uftrace looks for jumps into the bytes that it replaces, but it is not shown the cold parts. */
 static bool is_entered_midway(const struct map *map, const struct cb_symbol *function)
 {
@@ -113,7 +128,7 @@ static struct cb_error *add_function(struct map *map, const struct cb_symbol *fu
 	if (!map->needed[function - map->elf->functions.items])
 		return NULL;
 	if (is_cold(function->name) || function->indirect || !entry.size ||
-	    is_entered_midway(map, function))
+	    serves_unwinder(function->name) || is_entered_midway(map, function))
 		return NULL;
 	return CB_PUSH(&map->entries, entry);
 }
@@ -139,14 +154,18 @@ static struct cb_error *add_code(struct map *map)
 	return NULL;
 }
 
+void cb_write_symbol(FILE *out, unsigned long long start, uint64_t size, char type,
+		     const char *name)
+{
+	fprintf(out, "%016llx %c %s\n%016llx ? __sym_end\n", start, type, name, start + size);
+}
+
 static void write_entry(FILE *out, const struct map *map, struct entry entry, uint64_t *written)
 {
 	if (entry.address < *written)
 		return;
 	*written = entry.address + entry.size;
-	unsigned long long start = entry.address - map->elf->base;
-	fprintf(out, "%016llx %c %s\n%016llx ? __sym_end\n", start, entry.type, entry.name,
-		start + entry.size);
+	cb_write_symbol(out, entry.address - map->elf->base, entry.size, entry.type, entry.name);
 }
 
 /* uftrace takes each symbol's end from the next line, so they go in order and never overlap. */

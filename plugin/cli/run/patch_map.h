@@ -18,6 +18,10 @@
 struct cb_error *cb_write_patch_map(FILE *out, const struct cb_elf *elf, const bool *watched,
 				    bool all);
 
+/* Writes one symbol of such a file. */
+void cb_write_symbol(FILE *out, unsigned long long start, uint64_t size, char type,
+		     const char *name);
+
 /* Whether uftrace will skip a function even so, and say nothing. */
 bool cb_is_too_small(const struct cb_elf *elf, const struct cb_symbol *function);
 

@@ -89,3 +89,12 @@ struct cb_error *cb_program_watched(struct cb_program *program, const struct cb_
 		*ret = NULL;
 	return NULL;
 }
+
+bool cb_program_traces(const struct cb_program *program, const char *symbol)
+{
+	CB_EACH (module, &program->modules)
+		CB_EACH (function, &module->elf.functions)
+			if (function->binding != CB_BIND_LOCAL && !strcmp(function->name, symbol))
+				return module->elf.instrumented || cb_module_needs_patches(module);
+	return false;
+}

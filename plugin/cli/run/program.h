@@ -33,4 +33,7 @@ void cb_program_deinit(struct cb_program *program);
 struct cb_error *cb_program_watched(struct cb_program *program, const struct cb_watches *watches,
 				    const char *symbol, const struct cb_name **ret);
 
+/* Whether the function that an import leads to is itself patched or instrumented. */
+bool cb_program_traces(const struct cb_program *program, const char *symbol);
+
 #endif

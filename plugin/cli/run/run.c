@@ -23,6 +23,8 @@ static void cb_run_deinit(struct cb_run *run)
 	free(run->recording);
 	cb_watches_deinit(&run->watches);
 	cb_program_deinit(&run->program);
+	cb_elf_deinit(&run->preload);
+	cb_words_deinit(&run->stand_ins);
 }
 
 static struct cb_error *make_scratch(struct cb_run *run)

@@ -15,6 +15,8 @@ struct cb_run {
 	const struct cb_settings *settings;
 	struct cb_watches watches; /* what to record: WATCH, and more if the recording is kept */
 	struct cb_program program;
+	struct cb_elf preload;
+	struct cb_words stand_ins;  /* the imports that uftrace sees even outside the PLT */
 	struct cb_profile *profile; /* takes the notes */
 	char *scratch;		    /* a folder that goes when the run ends */
 	char *recording;	    /* does not exist until the recorder makes it */
@@ -40,8 +42,9 @@ struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words);
 struct cb_error *cb_stage_program(struct cb_run *run, struct cb_words *variables,
 				  const char **path);
 
-/* Adds the variable that loads plugin/preload into the program. */
-struct cb_error *cb_stage_preload(const struct cb_run *run, struct cb_words *variables);
+/* Adds the variable that loads a library into the program. */
+struct cb_error *cb_stage_preload(const struct cb_run *run, const char *library,
+				  struct cb_words *variables);
 
 /* Notes what a uftrace recording cannot have seen. */
 struct cb_error *cb_note_blind_spots(struct cb_run *run);

@@ -61,10 +61,9 @@ struct cb_error *cb_stage_program(struct cb_run *run, struct cb_words *variables
 	return NULL;
 }
 
-struct cb_error *cb_stage_preload(const struct cb_run *run, struct cb_words *variables)
+struct cb_error *cb_stage_preload(const struct cb_run *run, const char *library,
+				  struct cb_words *variables)
 {
-	CB_AUTO_FREE char *library = NULL;
-	CB_TRY(cb_find_part(CB_PART_PRELOAD, &library));
 	CB_SCOPED(cb_buf, copy);
 	cb_buf_printf(&copy, "%s/%s", run->scratch, cb_basename(library));
 	CB_TRY(cb_buf_check(&copy));

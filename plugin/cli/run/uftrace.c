@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "cli/run/patch_map.h"
-#include "cli/run/run.h"
+#include "cli/run/preload.h"
 
 static struct cb_error *check_program(const struct cb_program *program)
 {
@@ -121,20 +121,6 @@ static void add_environment(struct cb_words *variables)
 	}
 }
 
-/* uftrace passes its log on by descriptor number, which a later program may have closed or put to
- * another use. */
-static bool can_log(const struct cb_program *program)
-{
-	static const char *const starters[] = { "exec",	  "fexecve", "posix_spawn",
-						"system", "popen",   NULL };
-	CB_EACH (module, &program->modules)
-		CB_EACH (import, &module->elf.imports)
-			for (const char *const *starter = starters; *starter; starter++)
-				if (!module->runtime && cb_starts_with(*import, *starter))
-					return false;
-	return true;
-}
-
 struct cb_error *cb_scan_file(const char *folder, const char *name,
 			      struct cb_error *(*handle)(void *context, char *line), void *context)
 {
@@ -222,15 +208,14 @@ struct cb_error *cb_record_uftrace(struct cb_run *run)
 	const char *path = NULL;
 	CB_TRY(cb_stage_program(run, &variables, &path));
 	CB_TRY(add_options(run, &words));
-	if (can_log(&run->program)) {
-		cb_words_add(&words, "--logfile=%s/" CB_UFTRACE_LOG, run->scratch);
-		cb_words_add(&words, "--debug-domain=dynamic:3");
-	}
+	cb_words_add(&words, "--logfile=%s/" CB_UFTRACE_LOG, run->scratch);
+	cb_words_add(&words, "--debug-domain=dynamic:3");
 	CB_TRY(add_program(run, path, &words));
 	CB_TRY(write_patch_maps(run, &variables));
-	CB_TRY(cb_stage_preload(run, &variables));
+	CB_TRY(cb_add_preload(run, &variables));
 	add_environment(&variables);
 	CB_TRY(cb_words_check(&variables));
 	CB_TRY(run_uftrace(run, &words, &variables));
+	CB_TRY(cb_name_stand_ins(run, run->recording));
 	return cb_note_blind_spots(run);
 }
