@@ -224,6 +224,13 @@ with_perf() {
 	has "$stderr" "children of the program still ran"
 }
 
+@test "a function shorter than its patch keeps its name where symbols have sizes, as in uftrace 0.19" {
+	record 0 --keep trace -- "$PUPPET"
+	sed -i -E 's/^([0-9a-f]+) ([0-9a-f]+ )?t first/\1 00000003 t first/' trace/puppet.sym
+	has "$(<trace/puppet.sym)" "00000003 t first"
+	same "$("$CALLBLAME" --format json trace | rows malloc)" first=5
+}
+
 @test "calls deeper than 1024 are counted" {
 	record 0 -- "$PUPPET" deep
 	same "$(mine)" "first=5 last=2"

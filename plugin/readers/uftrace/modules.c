@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "callblame/lines.h"
+#include "callblame/x86.h"
 
 struct cb_error *cb_uf_modules_get(struct cb_uf_modules *modules, const char *path,
 				   const char *build_id, struct cb_uf_module **ret)
@@ -180,8 +181,13 @@ struct cb_uf_symbol *cb_uf_module_find(struct cb_uf_module *module, uint64_t off
 		else
 			high = middle;
 	}
-	bool inside = low && offset < module->symbols.items[low - 1].end;
-	return inside ? &module->symbols.items[low - 1] : &module->nameless;
+	if (!low)
+		return &module->nameless;
+	/* A patched function is recorded by the end of its patch, which can lie in its padding. */
+	struct cb_uf_symbol *symbol = &module->symbols.items[low - 1];
+	uint64_t patch = offset - CB_BRANCH_SIZE;
+	bool patched = patch == symbol->start || patch == symbol->start + CB_LANDING_SIZE;
+	return offset < symbol->end || patched ? symbol : &module->nameless;
 }
 
 bool cb_uf_module_exports(const struct cb_uf_module *module, const char *name)
