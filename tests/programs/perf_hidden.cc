@@ -3,7 +3,7 @@
 #include <cstring>
 #include <sstream>
 
-#define KEEP __attribute__((noinline))
+#define KEEP static __attribute__((noinline, used))
 
 static void *volatile sink;
 
