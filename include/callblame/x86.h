@@ -7,6 +7,9 @@
 
 #define CB_BRANCH_SIZE 5 /* of a call, and of the patch that uftrace writes */
 
+/* The byte after the opcode of an indirect branch whose target lies in the GOT. */
+enum { CB_CALL_VIA_GOT = 0x15, CB_JUMP_VIA_GOT = 0x25 };
+
 struct cb_x86_branch {
 	enum {
 		CB_NO_BRANCH,

@@ -29,7 +29,8 @@ bool cb_calls_out(const struct cb_elf *elf, const struct cb_symbol *function)
 		struct cb_x86_branch branch =
 			cb_x86_branch_at(code, function->size, function->address, at);
 		/* Through the GOT, as with -fno-plt. Other indirect forms are too often false. */
-		if (branch.kind == CB_INDIRECT && (code[at + 1] & 0xc7) == 0x05)
+		if (branch.kind == CB_INDIRECT &&
+		    (code[at + 1] == CB_CALL_VIA_GOT || code[at + 1] == CB_JUMP_VIA_GOT))
 			return true;
 		uint64_t distance = branch.target - function->address;
 		if (branch.kind >= CB_FAR_JUMP && distance >= function->size &&

@@ -36,7 +36,7 @@ mine() {
 }
 
 @test "a register that holds malloc's address hides nobody" {
-	clang++ -O2 -fno-plt -o program "$PROGRAMS/perf_hidden.cc"
+	COMPILER=clang++ compile program perf_hidden.cc -O2 -fno-plt
 	record -- ./program
 	has "$(mine)" " in_loop=6 "
 }

@@ -185,7 +185,7 @@ static bool fits(const struct cb_words *values)
 	size_t length = 0;
 	CB_EACH (value, values)
 		length += strlen(*value) + 1;
-	return length < 100000;
+	return length < CB_LONGEST_VARIABLE;
 }
 
 static void add_options(struct cb_words *words, const char *option, const struct cb_words *values)

@@ -5,9 +5,6 @@
 #include "callblame/preload.h"
 #include "cli/run/patch_map.h"
 
-/* The kernel takes no longer variable than 128 KiB. */
-#define LONGEST_LIST 100000
-
 /* These return twice or never, unwind, or read their return address; a stand-in would upset them.
  */
 static bool is_delicate(const char *symbol)
@@ -23,21 +20,27 @@ static bool is_delicate(const char *symbol)
 	return cb_prefix_among(symbol, prefixes);
 }
 
+static struct cb_error *offer_stand_in(struct cb_run *run, const char *import, struct cb_buf *list)
+{
+	if (run->stand_ins.count == CB_STAND_IN_COUNT || list->length >= CB_LONGEST_VARIABLE ||
+	    is_delicate(import))
+		return NULL;
+	const struct cb_name *name;
+	CB_TRY(cb_program_watched(&run->program, &run->watches, import, &name));
+	if (!name || cb_words_contain(&run->stand_ins, import) ||
+	    cb_program_traces(&run->program, import))
+		return NULL;
+	cb_buf_printf(list, "%s%s", list->length ? "," : "", import);
+	cb_words_add(&run->stand_ins, "%s", import);
+	return NULL;
+}
+
 static struct cb_error *choose_stand_ins(struct cb_run *run, struct cb_buf *list)
 {
 	CB_EACH (module, &run->program.modules)
-		CB_EACH (import, &module->elf.imports) {
-			const struct cb_name *name = NULL;
-			if (!module->runtime && run->stand_ins.count < CB_STAND_IN_COUNT &&
-			    list->length < LONGEST_LIST && !is_delicate(*import))
-				CB_TRY(cb_program_watched(&run->program, &run->watches, *import,
-							  &name));
-			if (!name || cb_words_contain(&run->stand_ins, *import) ||
-			    cb_program_traces(&run->program, *import))
-				continue;
-			cb_buf_printf(list, "%s%s", list->length ? "," : "", *import);
-			cb_words_add(&run->stand_ins, "%s", *import);
-		}
+		if (!module->runtime)
+			CB_EACH (import, &module->elf.imports)
+				CB_TRY(offer_stand_in(run, *import, list));
 	CB_TRY(cb_words_check(&run->stand_ins));
 	return cb_buf_check(list);
 }

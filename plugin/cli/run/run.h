@@ -9,6 +9,7 @@
 
 #define CB_TRY_PERF "use `callblame run --perf`"
 #define CB_UFTRACE_LOG "uftrace.log" /* in the scratch folder */
+#define CB_LONGEST_VARIABLE 100000   /* the kernel takes 128 KiB */
 
 struct cb_run {
 	const struct cb_command *command;

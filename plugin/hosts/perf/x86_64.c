@@ -10,8 +10,6 @@ enum {
 	PREFIX_BND = 0xf2,
 	PREFIX_REP = 0xf3,
 	INDIRECT = 0xff, /* the next byte tells a call from a jump, and where the target is */
-	CALL_VIA_GOT = 0x15,
-	JUMP_VIA_GOT = 0x25,
 };
 
 static const uint8_t mov_rsp_rbp[] = { 0x48, 0x89, 0xe5 };
@@ -26,7 +24,7 @@ static bool is_stub(const uint8_t code[CB_GLANCE])
 {
 	code += cb_x86_landing(code, CB_GLANCE);
 	code += *code == PREFIX_BND;
-	return code[0] == INDIRECT && code[1] == JUMP_VIA_GOT;
+	return code[0] == INDIRECT && code[1] == CB_JUMP_VIA_GOT;
 }
 
 static bool is_return(const uint8_t code[CB_GLANCE])
@@ -54,7 +52,7 @@ static struct cb_shape shape(const uint8_t *code, size_t length)
 		if (cb_x86_branch_at(code, length, 0, i).kind != CB_INDIRECT)
 			continue;
 		result.indirect = true;
-		result.imports |= code[i + 1] == CALL_VIA_GOT || code[i + 1] == JUMP_VIA_GOT;
+		result.imports |= code[i + 1] == CB_CALL_VIA_GOT || code[i + 1] == CB_JUMP_VIA_GOT;
 	}
 	return result;
 }
