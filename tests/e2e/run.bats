@@ -280,6 +280,9 @@ with_perf() {
 	compile unpatchable unpatchable.c
 	record 0 -- ./unpatchable
 	has "$stderr" "could not patch counted"
+	compile unpatchable unpatchable.c -DCALLEE='"*malloc@GOTPCREL(%rip)"'
+	record 0 -- ./unpatchable
+	has "$stderr" "could not patch counted"
 	compile direct puppet.c -fno-plt
 	record 0 --watch 'malloc, dlopen' --keep direct.data -- ./direct
 	has "$stderr" "calls from direct to dlopen, which bypass the PLT"

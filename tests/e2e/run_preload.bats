@@ -34,6 +34,9 @@ cramped() {
 			same "$compiler $flags: $(head -1 <<<"$stderr"), $(rows calloc <<<"$output")" \
 				"$compiler $flags: 12 cleanups, catcher=14 recurses=2 leaving_thread=1 main=1"
 			lacks "$stderr" warning
+			# Only these builds hold a function that uftrace cannot patch, and get a note.
+			[[ $flags == *static* || "$compiler $flags" == clang*no-plt ]] ||
+				same "$stderr" "12 cleanups"
 		done
 	done
 }
