@@ -116,11 +116,19 @@ static void exit_thread(void *result)
 	REAL(pthread_exit)(result);
 }
 
-/* uftrace's own pthread_exit loses its return address, and with it the destructors above. */
+static void exit_c11_thread(int result)
+{
+	exit_thread(cb_pointer((uintptr_t)result));
+}
+
+/* Under uftrace these lose their return address, and with it the destructors above. */
 void *cb_choose_thread_exit(const struct cb_link *link)
 {
-	return link->kind != CB_LINK_DATA && !strcmp(link->name, "pthread_exit") ? exit_thread
-										 : NULL;
+	if (link->kind == CB_LINK_DATA)
+		return NULL;
+	if (!strcmp(link->name, "thrd_exit"))
+		return exit_c11_thread;
+	return !strcmp(link->name, "pthread_exit") ? exit_thread : NULL;
 }
 
 #endif

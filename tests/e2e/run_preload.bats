@@ -42,11 +42,13 @@ cramped() {
 }
 
 @test "a thread that exits is not taken for a cut trace" {
-	local flag
+	local flag way
 	for flag in -O2 -pg -finstrument-functions; do
 		compile exits thread_exit.c "$flag"
-		record 0 --watch calloc -- ./exits
-		same "$flag: $(rows calloc <<<"$output")$stderr" "$flag: leaves=1 main=1"
+		for way in posix c11; do
+			record 0 --watch calloc -- ./exits "$way"
+			same "$flag $way: $(rows calloc <<<"$output")$stderr" "$flag $way: leaves=1 main=1"
+		done
 	done
 }
 

@@ -201,9 +201,9 @@ struct cb_error *cb_add_filters(struct cb_run *run, struct cb_words *words)
 	CB_TRY(add_allocators(run, &filters));
 	add_outlines(&filters, &run->watches);
 	CB_TRY(add_symbols(run, &filters));
-	/* Without it, the trace of a thread that exits would seem cut short. */
+	/* Without these, the trace of a thread that exits would seem cut short. */
 	if (filters.callers.count)
-		cb_words_add(&filters.callers, "pthread_exit");
+		CB_WORDS(&filters.callers, "pthread_exit", "thrd_exit");
 	if (!fits(&filters.sizes))
 		return cb_error_new("the watches with @argN match too many functions for uftrace; "
 				    "narrow them");

@@ -10,12 +10,12 @@
 static bool is_delicate(const char *symbol)
 {
 	static const char *const prefixes[] = {
-		"setjmp",   "_setjmp",	  "sigsetjmp",	    "__sigsetjmp", "longjmp",
-		"_longjmp", "siglongjmp", "__longjmp",	    "vfork",	   "clone",
-		"exec",	    "getcontext", "setcontext",	    "swapcontext", "pthread_exit",
-		"dl",	    "backtrace",  "_Unwind_",	    "__cxa_",	   "__gxx_",
-		"__gcc_",   "__gmon_",	  "__libc_start_",  "__cyg_",	   "mcount",
-		"_mcount",  "__fentry__", "__tls_get_addr", NULL,
+		"setjmp",    "_setjmp",	   "sigsetjmp",	 "__sigsetjmp",	   "longjmp",
+		"_longjmp",  "siglongjmp", "__longjmp",	 "vfork",	   "clone",
+		"exec",	     "getcontext", "setcontext", "swapcontext",	   "pthread_exit",
+		"thrd_exit", "dl",	   "backtrace",	 "_Unwind_",	   "__cxa_",
+		"__gxx_",    "__gcc_",	   "__gmon_",	 "__libc_start_",  "__cyg_",
+		"mcount",    "_mcount",	   "__fentry__", "__tls_get_addr", NULL,
 	};
 	return cb_prefix_among(symbol, prefixes);
 }
