@@ -12,4 +12,4 @@ $(SAMPLES): tests/programs/tail_calls.c mk/samples.mk
 		-Wl,--build-id=0x0123456789abcdef -o $@ $<
 	strip -o $@.stripped $@
 
-$(BUILD)/unit/binary_test $(BUILD)/unit/recover_test: | $(SAMPLES)
+$(BUILD)/unit/binary/binary_test $(BUILD)/unit/passes/recover_test: | $(SAMPLES)

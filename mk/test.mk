@@ -8,8 +8,9 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 ASAN := $(BUILD)/asan
 FUZZ := $(BUILD)/fuzz
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,unit/%,$(wildcard tests/unit/*_test.c))
-UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
+# The recorder's tests do not link the core: recorder.mk builds them, and adds them to UNIT_TESTS.
+CORE_TESTS := $(patsubst tests/%.c,%,$(filter-out tests/unit/recorder/%,$(call sources,tests/unit)))
+UNIT_TESTS += $(CORE_TESTS)
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 # Narrow a run with, for example, `make e2e E2E=tests/e2e/settings.bats`.
 E2E ?= tests/e2e
@@ -37,7 +38,7 @@ bench:
 	@$(SUBMAKE) -s all
 	@set -e; for script in $(BENCH); do BUILD=$(abspath $(BUILD)) $$script; done
 
-$(BUILD)/unit/%: $(call objects,tests/unit/%.c $(UNIT_SUPPORT)) $(CORE)
+$(addprefix $(BUILD)/,$(CORE_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 

@@ -1,4 +1,4 @@
-/* The builds of tests/programs/tail_calls.c, which lie beside the test's own program. */
+/* The builds of tests/programs/tail_calls.c, which mk/samples.mk puts in unit/samples. */
 #ifndef CALLBLAME_TEST_SAMPLES_H
 #define CALLBLAME_TEST_SAMPLES_H
 
@@ -23,7 +23,7 @@ static inline const char *sample_path(const char *build, const char *suffix)
 	static char path[2 * PATH_MAX];
 	char self[PATH_MAX];
 	assert_non_null(realpath("/proc/self/exe", self));
-	snprintf(path, sizeof(path), "%s/samples/%s%s", dirname(self), build, suffix);
+	snprintf(path, sizeof(path), "%s/../samples/%s%s", dirname(self), build, suffix);
 	return path;
 }
 

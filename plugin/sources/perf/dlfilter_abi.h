@@ -1,5 +1,5 @@
 /* The part of perf's dlfilter interface that callblame uses. Not every distribution ships perf's
- * own header; tests/unit/perf_abi_test.c holds these offsets to it. */
+ * own header; dlfilter_abi_test.c holds these offsets to it. */
 #ifndef CALLBLAME_PERF_DLFILTER_ABI_H
 #define CALLBLAME_PERF_DLFILTER_ABI_H
 
