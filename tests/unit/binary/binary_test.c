@@ -1,5 +1,5 @@
 /* Reading ELF files: builds of a known program, and the C library beside libdw's reading of it. */
-#include "samples.h"
+#include "tests/unit/samples.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>

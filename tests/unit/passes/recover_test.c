@@ -1,5 +1,5 @@
 /* Symbolising and recovering callers from a file alone, as for a stack that was unwound exactly. */
-#include "samples.h"
+#include "tests/unit/samples.h"
 
 #include <inttypes.h>
 

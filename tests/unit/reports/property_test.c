@@ -1,5 +1,5 @@
 /* What must hold for any profile, tried on seeded random ones. */
-#include "text_input.h"
+#include "tests/unit/text_input.h"
 
 #include "callblame/callers.h"
 #include "callblame/project.h"

@@ -1,5 +1,5 @@
 /* The readers of bpftrace's and bcc's output. */
-#include "text_input.h"
+#include "tests/unit/text_input.h"
 
 #define JSON(type, maps) "{\"type\": \"" type "\", \"data\": {" maps "}}\n"
 #define REPORT "[10:00:01] Top 3 stacks with outstanding allocations:\n"

@@ -1,5 +1,5 @@
 /* The readers of Java's stack traces and thread dumps. */
-#include "text_input.h"
+#include "tests/unit/text_input.h"
 
 #define DUMP "2020-01-01 10:00:00\nFull thread dump OpenJDK 64-Bit Server VM (17 mixed mode):\n\n"
 #define THREAD                                                                                     \

@@ -1,5 +1,5 @@
 /* The reader of `perf script` text. */
-#include "text_input.h"
+#include "tests/unit/text_input.h"
 
 #define LIBC "(/lib/libc.so.6)\n"
 #define HEADER "p 7 1.5: 10 cycles: \n"

@@ -1,5 +1,5 @@
 /* The readers of DTrace and folded text, and what all text formats share. */
-#include "text_input.h"
+#include "tests/unit/text_input.h"
 
 #include "callblame/limits.h"
 
