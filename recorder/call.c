@@ -1,48 +1,9 @@
 #include "recorder/call.h"
 
 #include "recorder/heap.h"
+#include "recorder/rule.h"
 
 #define FLAT __attribute__((flatten))
-
-static uintptr_t argument(const struct cb_call *call, unsigned number)
-{
-	return CB_LIKELY(number <= CB_REGISTER_ARGUMENTS)
-		       ? call->arguments[number - 1]
-		       : call->stack_arguments[number - 1 - CB_REGISTER_ARGUMENTS];
-}
-
-static CB_COLD uint64_t size_of_copy(const struct cb_call *call, const struct cb_hook *hook)
-{
-	const char *text = cb_pointer(call->arguments[0]);
-	uint64_t length = 0,
-		 most = hook->size_argument ? argument(call, hook->size_argument) : ~0ul;
-	while (text && length < most && text[length])
-		length++;
-	return length + 1;
-}
-
-static uint64_t size_of(const struct cb_call *call, const struct cb_hook *hook)
-{
-	if (CB_UNLIKELY(hook->copies_string))
-		return size_of_copy(call, hook);
-	if (!hook->size_argument)
-		return CB_NO_SIZE;
-	uint64_t size = argument(call, hook->size_argument) & UINT64_MAX >> hook->spare_bits;
-	if (hook->count_argument &&
-	    __builtin_mul_overflow(size, (uint64_t)argument(call, hook->count_argument), &size))
-		return CB_NO_SIZE;
-	return size;
-}
-
-static bool allocates(enum cb_role role)
-{
-	return role >= CB_ROLE_NEW && role <= CB_ROLE_REALLOC;
-}
-
-static bool frees(enum cb_role role)
-{
-	return role == CB_ROLE_FREE || role == CB_ROLE_DELETE;
-}
 
 static void add_call(struct cb_tally *tally, uint64_t size)
 {
@@ -70,30 +31,37 @@ static struct cb_tally *holder(struct cb_thread *thread, const struct cb_call *c
 
 static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *call)
 {
-	call->temporary = cb_heap_freeing(thread, call->first_argument, &call->old);
+	uintptr_t address = cb_rule_old_block(&call->hook->rule, call);
+	if (address)
+		call->temporary = cb_heap_freeing(thread, address, &call->old);
 }
 
 static bool begin(struct cb_thread *thread, struct cb_call *call, const struct cb_hook *hook)
 {
-	enum cb_role role = hook->role;
+	const struct cb_heap_rule *rule = &hook->rule;
 	const struct cb_call *outer = NULL;
 	call->hook = hook;
 	call->tally = (struct cb_tally *)cb_stack_find(thread, call, &outer);
 	if (CB_UNLIKELY(!call->tally))
 		return false;
-	count(thread, call->tally, call->size = size_of(call, hook));
-	if (!allocates(role) && role != CB_ROLE_DELETE)
+	/* A string is counted at the end, when its size is known. */
+	if (CB_UNLIKELY(rule->character))
+		call->size = 0;
+	else
+		count(thread, call->tally, call->size = cb_rule_size(hook, call));
+	/* An operator delete waits for its end, so that the free that it calls lies beneath it. */
+	if (!rule->gives && !rule->forwards)
 		return false;
 	/* A block belongs to the outermost allocator: that is the address that will be freed. */
-	if (outer && allocates(outer->hook->role)) {
-		if (role == CB_ROLE_MALLOC && !hook->count_argument)
+	if (outer && outer->hook->rule.gives) {
+		if (hook->leaf)
 			return false;
 		call->size = CB_NO_SIZE;
 	}
 	call->thread = thread;
-	call->first_argument = call->arguments[0];
+	call->operand = cb_rule_operand(rule, call);
 	call->old.tally = 0;
-	if (role == CB_ROLE_REALLOC && call->first_argument)
+	if (rule->gives && rule->frees)
 		start_realloc(thread, call);
 	return true;
 }
@@ -122,22 +90,33 @@ static CB_APART FLAT void free_block(uintptr_t address)
 
 bool cb_call_begin(struct cb_call *call, const struct cb_hook *hook)
 {
-	if (frees(hook->role) && call->arguments[0])
-		free_block(call->arguments[0]);
+	const struct cb_heap_rule *rule = &hook->rule;
+	if (!cb_rule_applies(rule, call))
+		return false;
+	if (rule->frees && !rule->gives && cb_argument(call, rule->frees))
+		free_block(cb_argument(call, rule->frees));
 	return hook->counted && count_call(call, hook);
 }
 
-static void end(struct cb_thread *thread, const struct cb_call *call)
+static CB_COLD void count_string(struct cb_thread *thread, struct cb_call *call, uintptr_t address)
 {
-	uintptr_t address = call->result;
-	if (CB_UNLIKELY(call->hook->role == CB_ROLE_MEMALIGN))
-		address = (int)address ? 0 : *(const uintptr_t *)cb_pointer(call->first_argument);
-	/* A realloc to no size frees; any other that gives nothing has failed. */
-	if (call->old.tally && !address && call->size)
-		cb_heap_restore(thread, call->first_argument, call->old);
+	uint64_t size = cb_rule_string_size(&call->hook->rule, address);
+	count(thread, call->tally, size);
+	if (call->size != CB_NO_SIZE)
+		call->size = size;
+}
+
+static void end(struct cb_thread *thread, struct cb_call *call)
+{
+	const struct cb_heap_rule *rule = &call->hook->rule;
+	uintptr_t address = cb_rule_new_block(rule, call);
+	if (CB_UNLIKELY(rule->character) && address)
+		count_string(thread, call, address);
+	if (call->old.tally && !address && cb_rule_keeps_old_block(rule, call))
+		cb_heap_restore(thread, cb_rule_old_block(rule, call), call->old);
 	else if (call->old.tally && call->temporary)
 		call->temporary->temporary++;
-	if (CB_LIKELY(address && call->size < CB_NO_SIZE && allocates(call->hook->role)))
+	if (CB_LIKELY(address && call->size < CB_NO_SIZE))
 		cb_heap_allocated(thread, address, holder(thread, call), call->size);
 }
 

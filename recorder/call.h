@@ -17,10 +17,9 @@ struct cb_call {
 	const struct cb_hook *hook;
 	struct cb_thread *thread;
 	struct cb_tally *tally;
-	uint64_t size; /* CB_NO_SIZE if the block is not this call's to track */
-	/* For a realloc or a posix_memalign. */
-	uintptr_t first_argument;
-	struct cb_block old;
+	uint64_t size;		    /* CB_NO_SIZE if the block is not this call's to track */
+	uintptr_t operand;	    /* see cb_rule_operand() */
+	struct cb_block old;	    /* the block that a realloc replaces */
 	struct cb_tally *temporary; /* the tally of `old`, if freeing it counts there */
 	/* What lay on the stack. */
 	const uint8_t *stub;
@@ -31,9 +30,7 @@ struct cb_call {
 /* How one C allocator uses another, as realloc does malloc, is its own business. */
 static inline bool cb_call_is_internal(const struct cb_call *call, const struct cb_call *outer)
 {
-	enum cb_role role = call->hook->role, outer_role = outer->hook->role;
-	return outer_role >= CB_ROLE_MALLOC && outer_role <= CB_ROLE_FREE && role >= CB_ROLE_NEW &&
-	       role <= CB_ROLE_DELETE;
+	return !outer->hook->rule.forwards && cb_rule_uses_heap(&call->hook->rule);
 }
 
 /* Counts a call. Returns whether cb_call_end() must follow the function, with `result` set. */

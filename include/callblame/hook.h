@@ -5,31 +5,61 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What the recorder does at a hooked function's entry, besides counting it. */
-enum cb_role {
-	CB_ROLE_NONE,
-	CB_ROLE_NEW,	  /* returns a block, perhaps from another allocator that counts too */
-	CB_ROLE_MALLOC,	  /* returns a block */
-	CB_ROLE_MEMALIGN, /* stores it through its first argument */
-	CB_ROLE_REALLOC,  /* frees its first argument, and returns a block */
-	CB_ROLE_FREE,
-	CB_ROLE_DELETE,	      /* as FREE, perhaps through another that counts too */
-	CB_ROLE_INSTRUMENTED, /* its first argument is a function that was entered */
-	CB_ROLE_LOADER,	      /* the list of modules may have changed */
-	CB_ROLE_START,	      /* the program itself is about to start */
-	CB_ROLE_EXECVE,
-	CB_ROLE_EXECVEAT,
-	CB_ROLE_FEXECVE,
-	CB_ROLE_SYSCALL,
+/* How a function hands over a block. */
+enum cb_handover {
+	CB_NO_BLOCK,
+	CB_RETURNS_BLOCK,
+	CB_STORES_BLOCK,  /* through its first argument, if it returns 0 */
+	CB_RESIZES_BLOCK, /* in place, if it returns at least the size that was asked for */
+};
+
+/* Which of a function's calls do what its rule says. The others are not counted. */
+enum cb_condition {
+	CB_EVERY_CALL,
+	CB_IF_NO_BUFFER,   /* `subject` is NULL, as for realpath */
+	CB_IF_ARENA_RESET, /* `subject` is mallctl's "arena.N.reset" or "arena.N.destroy" */
+};
+
+/* What a function does to the heap. Arguments count from 1, and 0 is none. Zero does nothing. */
+struct cb_heap_rule {
+	uint8_t gives; /* enum cb_handover */
+	/* The argument with the block that it frees or, if it gives one too, replaces. For
+	 * CB_STORES_BLOCK, the argument points to the block's address. */
+	uint8_t frees;
+	uint8_t size, count; /* the arguments whose product is the size in bytes */
+	/* If not 0, the size is that of the string in the block, whose characters are this wide. */
+	uint8_t character;
+	uint8_t condition, subject; /* enum cb_condition, and the argument that it tests */
+	bool frees_on_failure : 1;  /* as reallocf */
+	bool frees_many : 1;	    /* blocks that no argument names, as mi_heap_destroy */
+	/* The allocators that it calls are counted too, as malloc is beneath operator new. */
+	bool forwards : 1;
+};
+
+static inline bool cb_rule_uses_heap(const struct cb_heap_rule *rule)
+{
+	return rule->gives || rule->frees;
+}
+
+/* What the recorder needs a function of libc or the loader for. */
+enum cb_service {
+	CB_NO_SERVICE,
+	CB_SERVICE_INSTRUMENTED, /* its first argument is a function that was entered */
+	CB_SERVICE_LOADER,	 /* the list of modules may have changed */
+	CB_SERVICE_START,	 /* the program itself is about to start */
+	CB_SERVICE_EXECVE,
+	CB_SERVICE_EXECVEAT,
+	CB_SERVICE_FEXECVE,
+	CB_SERVICE_SYSCALL,
 };
 
 struct cb_hook {
 	uint64_t key; /* of the function's node */
-	uint8_t role;
+	struct cb_heap_rule rule;
+	uint8_t service; /* enum cb_service */
 	bool counted;
-	uint8_t size_argument, count_argument; /* from 1, or 0 */
-	bool copies_string; /* the size is that of the first argument's string, up to any `size` */
-	uint8_t spare_bits; /* above a narrow size, which may hold anything */
+	bool leaf;		/* it calls no other allocator */
+	uint8_t spare_bits;	/* above a narrow size, which may hold anything */
 	uint16_t function_size; /* or less */
 };
 

@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_NAME_H
 #define CALLBLAME_NAME_H
 
+#include "callblame/hook.h"
 #include "callblame/map.h"
 
 #define CB_UNKNOWN "[unknown]"
@@ -32,16 +33,9 @@ struct cb_size_rule {
 	uint8_t size, count;
 };
 
-/* How an allocator hands over its block. */
-enum cb_handover {
-	CB_RETURNS_BLOCK,
-	CB_STORES_BLOCK,   /* through its first argument */
-	CB_REPLACES_BLOCK, /* it returns one, and frees its first argument */
-};
-
 struct cb_allocator {
 	const char *name; /* simple */
-	struct cb_size_rule rule;
+	struct cb_heap_rule rule;
 	bool usual; /* the default WATCH names it */
 	enum cb_handover handover;
 };

@@ -7,18 +7,18 @@
 #include "names/rust.h"
 
 const struct cb_allocator cb_allocators[] = {
-	{ "operator new", { 1, 0 }, true, CB_RETURNS_BLOCK },
-	{ "operator new[]", { 1, 0 }, true, CB_RETURNS_BLOCK },
-	{ "malloc", { 1, 0 }, true, CB_RETURNS_BLOCK },
-	{ "calloc", { 2, 1 }, true, CB_RETURNS_BLOCK },
-	{ "realloc", { 2, 0 }, true, CB_REPLACES_BLOCK },
-	{ "reallocarray", { 3, 2 }, false, CB_REPLACES_BLOCK },
-	{ "aligned_alloc", { 2, 0 }, false, CB_RETURNS_BLOCK },
-	{ "posix_memalign", { 3, 0 }, false, CB_STORES_BLOCK },
-	{ "memalign", { 2, 0 }, false, CB_RETURNS_BLOCK },
-	{ "valloc", { 1, 0 }, false, CB_RETURNS_BLOCK },
-	{ "pvalloc", { 1, 0 }, false, CB_RETURNS_BLOCK },
-	{ NULL, { 0, 0 }, false, CB_RETURNS_BLOCK },
+	{ "operator new", { CB_RETURNS_BLOCK, .size = 1, .forwards = true }, .usual = true },
+	{ "operator new[]", { CB_RETURNS_BLOCK, .size = 1, .forwards = true }, .usual = true },
+	{ "malloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = true },
+	{ "calloc", { CB_RETURNS_BLOCK, .size = 2, .count = 1 }, .usual = true },
+	{ "realloc", { CB_RETURNS_BLOCK, .frees = 1, .size = 2 }, .usual = true },
+	{ "reallocarray", { CB_RETURNS_BLOCK, .frees = 1, .size = 3, .count = 2 }, .usual = false },
+	{ "aligned_alloc", { CB_RETURNS_BLOCK, .size = 2 }, .usual = false },
+	{ "posix_memalign", { CB_STORES_BLOCK, .size = 3 }, .usual = false, CB_STORES_BLOCK },
+	{ "memalign", { CB_RETURNS_BLOCK, .size = 2 }, .usual = false },
+	{ "valloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = false },
+	{ "pvalloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = false },
+	{ .name = NULL },
 };
 
 const char *const cb_deallocators[] = {

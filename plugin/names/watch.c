@@ -136,7 +136,9 @@ struct cb_size_rule cb_watches_size_rule(const struct cb_watches *watches,
 					 const struct cb_function *function)
 {
 	const struct cb_allocator *allocator = function->name->allocator;
-	struct cb_size_rule known = allocator ? allocator->rule : (struct cb_size_rule){ 0 };
+	struct cb_size_rule known = { 0 };
+	if (allocator)
+		known = (struct cb_size_rule){ allocator->rule.size, allocator->rule.count };
 	/* calloc@arg2 still means the product. */
 	CB_EACH (watch, watches)
 		if (watch->size_argument && !known.count && cb_watch_matches(watch, function))

@@ -124,7 +124,7 @@ static struct cb_error *name_leaf(const struct job *job, uint64_t key, const str
 	if ((ret->by_name = alias) &&
 	    (alias->indirect || callee->name->allocator || callee->name->forwards ||
 	     callee->name->libc) &&
-	    !target->hook.copies_string) {
+	    !target->hook.rule.character) {
 		name = callee->name;
 		raw = alias->name;
 	}
@@ -249,7 +249,7 @@ static struct cb_error *place_inlined(const struct job *job, const struct edge *
 	const struct cb_tree *tree = &job->placer->event->tree;
 	bool own_code = edge->outer && edge->outer->procedure->name->form[CB_FORM_SIGNATURE] ==
 					       procedure->name->form[CB_FORM_SIGNATURE];
-	if (own_code && target && target->hook.size_argument) {
+	if (own_code && target && target->hook.rule.size) {
 		*node = COUNTED_ELSEWHERE;
 		return NULL;
 	}

@@ -36,6 +36,7 @@ static CB_APART uintptr_t forward(struct replaced *replaced, const void *caller,
 		return 0;
 	cb_loader_notice(caller);
 	struct cb_hook hook = replaced->hook;
+	hook.counted = hook.rule.gives;
 	struct cb_call call = { .arguments = { a, b, c }, .function = (uintptr_t)forward };
 	hook.key = cb_loaded_key(cb_modules_find((uintptr_t)next), CB_KEY_ENTRY, (uintptr_t)next);
 	bool wants_end = cb_shared && cb_call_begin(&call, &hook);
@@ -45,64 +46,63 @@ static CB_APART uintptr_t forward(struct replaced *replaced, const void *caller,
 	return call.result;
 }
 
-#define FORWARD(function, its_role, size, count, a, b, c)                                          \
+/* The last arguments are the members of its cb_heap_rule. */
+#define FORWARD(function, a, b, c, ...)                                                            \
 	({                                                                                         \
-		static struct replaced replaced = { #function,                                     \
-						    .hook = { .role = CB_ROLE_##its_role,          \
-							      .counted = (size) > 0,               \
-							      .size_argument = (size),             \
-							      .count_argument = (count) } };       \
+		static struct replaced replaced = { #function, .hook.rule = { __VA_ARGS__ } };     \
 		forward(&replaced, __builtin_return_address(0), (uintptr_t)(a), b, c);             \
 	})
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 CB_EXPORT void *malloc(size_t size)
 {
-	return cb_pointer(FORWARD(malloc, MALLOC, 1, 0, size, 0, 0));
+	return cb_pointer(FORWARD(malloc, size, 0, 0, CB_RETURNS_BLOCK, .size = 1));
 }
 
 CB_EXPORT void *calloc(size_t count, size_t size)
 {
-	return cb_pointer(FORWARD(calloc, MALLOC, 2, 1, count, size, 0));
+	return cb_pointer(FORWARD(calloc, count, size, 0, CB_RETURNS_BLOCK, .size = 2, .count = 1));
 }
 
 CB_EXPORT void *realloc(void *block, size_t size)
 {
-	return cb_pointer(FORWARD(realloc, REALLOC, 2, 0, block, size, 0));
+	return cb_pointer(
+		FORWARD(realloc, block, size, 0, CB_RETURNS_BLOCK, .frees = 1, .size = 2));
 }
 
 CB_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-	return cb_pointer(FORWARD(reallocarray, REALLOC, 3, 2, block, count, size));
+	return cb_pointer(FORWARD(reallocarray, block, count, size, CB_RETURNS_BLOCK, .frees = 1,
+				  .size = 3, .count = 2));
 }
 
 CB_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return cb_pointer(FORWARD(aligned_alloc, MALLOC, 2, 0, alignment, size, 0));
+	return cb_pointer(FORWARD(aligned_alloc, alignment, size, 0, CB_RETURNS_BLOCK, .size = 2));
 }
 
 CB_EXPORT void *memalign(size_t alignment, size_t size)
 {
-	return cb_pointer(FORWARD(memalign, MALLOC, 2, 0, alignment, size, 0));
+	return cb_pointer(FORWARD(memalign, alignment, size, 0, CB_RETURNS_BLOCK, .size = 2));
 }
 
 CB_EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
 {
-	return (int)FORWARD(posix_memalign, MEMALIGN, 3, 0, ret, alignment, size);
+	return (int)FORWARD(posix_memalign, ret, alignment, size, CB_STORES_BLOCK, .size = 3);
 }
 
 CB_EXPORT void *valloc(size_t size)
 {
-	return cb_pointer(FORWARD(valloc, MALLOC, 1, 0, size, 0, 0));
+	return cb_pointer(FORWARD(valloc, size, 0, 0, CB_RETURNS_BLOCK, .size = 1));
 }
 
 CB_EXPORT void *pvalloc(size_t size)
 {
-	return cb_pointer(FORWARD(pvalloc, MALLOC, 1, 0, size, 0, 0));
+	return cb_pointer(FORWARD(pvalloc, size, 0, 0, CB_RETURNS_BLOCK, .size = 1));
 }
 
 CB_EXPORT void free(void *block)
 {
-	FORWARD(free, FREE, 0, 0, block, 0, 0);
+	FORWARD(free, block, 0, 0, .frees = 1);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,4 +1,4 @@
-/* Does what a hook's role asks for. */
+/* Does what a hook asks for. */
 #include <fcntl.h>
 
 #include "recorder/exec.h"
@@ -31,13 +31,14 @@ static long execute(void *context, char *const *environment)
 	return displaced(with[0], with[1], with[2], with[3], with[4], with[5]);
 }
 
-static int run_exec(struct cb_call *call, enum cb_role role, unsigned first)
+static int run_exec(struct cb_call *call, enum cb_service service, unsigned first)
 {
 	const uintptr_t *arguments = call->arguments + first;
-	int folder = role == CB_ROLE_EXECVE ? AT_FDCWD : (int)arguments[0];
-	const char *path =
-		role == CB_ROLE_FEXECVE ? "" : cb_pointer(arguments[role == CB_ROLE_EXECVEAT]);
-	struct exec_call exec = { call, first + 2 + (role == CB_ROLE_EXECVEAT) };
+	int folder = service == CB_SERVICE_EXECVE ? AT_FDCWD : (int)arguments[0];
+	const char *path = service == CB_SERVICE_FEXECVE
+				   ? ""
+				   : cb_pointer(arguments[service == CB_SERVICE_EXECVEAT]);
+	struct exec_call exec = { call, first + 2 + (service == CB_SERVICE_EXECVEAT) };
 	call->result = (uintptr_t)cb_exec(
 		folder, path, cb_pointer(call->arguments[exec.environment]), execute, &exec);
 	return CB_HAS_RUN;
@@ -64,33 +65,33 @@ static CB_APART int dispatch_rare(struct cb_call *call, const struct cb_hook *ho
 {
 	if (hook->counted)
 		cb_call_begin(call, hook);
-	switch (hook->role) {
-	case CB_ROLE_INSTRUMENTED:
+	switch (hook->service) {
+	case CB_SERVICE_INSTRUMENTED:
 		count_instrumented(call);
 		return CB_RUN_FUNCTION;
-	case CB_ROLE_LOADER:
+	case CB_SERVICE_LOADER:
 		cb_modules_update();
 		return CB_RUN_FUNCTION;
-	case CB_ROLE_START:
+	case CB_SERVICE_START:
 		cb_exec_hide_variables(cb_first_environment);
 		return CB_RUN_FUNCTION;
-	case CB_ROLE_SYSCALL:
+	case CB_SERVICE_SYSCALL:
 		if (call->arguments[0] == SYS_execve)
-			return run_exec(call, CB_ROLE_EXECVE, 1);
-		return call->arguments[0] == SYS_execveat ? run_exec(call, CB_ROLE_EXECVEAT, 1)
+			return run_exec(call, CB_SERVICE_EXECVE, 1);
+		return call->arguments[0] == SYS_execveat ? run_exec(call, CB_SERVICE_EXECVEAT, 1)
 							  : CB_RUN_FUNCTION;
 	default:
-		return run_exec(call, hook->role, 0);
+		return run_exec(call, hook->service, 0);
 	}
 }
 
 int cb_dispatch(struct cb_call *call)
 {
-	static const struct cb_hook instrumenter = { .role = CB_ROLE_INSTRUMENTED };
+	static const struct cb_hook instrumenter = { .service = CB_SERVICE_INSTRUMENTED };
 	const struct cb_hook *hook = (const struct cb_hook *)(call->stub - CB_STUB_CALL_END) - 1;
 	if (CB_UNLIKELY(call->stub == cb_instrumenter_stub))
 		hook = &instrumenter;
-	if (CB_UNLIKELY(hook->role > CB_ROLE_DELETE))
+	if (CB_UNLIKELY(hook->service))
 		return dispatch_rare(call, hook);
 	return cb_call_begin(call, hook) ? CB_RUN_AND_END : CB_RUN_FUNCTION;
 }

@@ -94,7 +94,8 @@ static struct cb_error *note_folding(struct cb_recorded_files *files,
 				     const struct cb_target *target)
 {
 	const struct cb_name *twin;
-	if (target->hook.role || target->symbol->indirect || cb_module_is_runtime(file->path))
+	if (cb_target_is_needed(target) || target->symbol->indirect ||
+	    cb_module_is_runtime(file->path))
 		return NULL;
 	CB_TRY(cb_find_twin(file->binary, &files->chooser.names, target->symbol, &twin));
 	return twin ? cb_profile_note(files->profile, CB_LOSS,
@@ -111,8 +112,7 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 {
 	const char *name = target->name->form[CB_FORM_SIMPLE], *module = cb_basename(file->path);
 	/* A free that is one bare return frees nothing. */
-	if (!target->hook.counted && target->hook.role <= CB_ROLE_DELETE &&
-	    target->function.size == 1)
+	if (!target->hook.counted && !target->hook.service && target->function.size == 1)
 		return NULL;
 	if (target->hook.counted)
 		return cb_profile_note(
@@ -128,7 +128,7 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 /* One that tells of its own entry needs a patch only for its size. */
 static bool needs_patch(const struct cb_target *target)
 {
-	return !target->instrumented || target->hook.size_argument;
+	return !target->instrumented || target->hook.rule.size;
 }
 
 /* The shortest come last, since they may borrow room from a neighbour that has no patch. */

@@ -9,11 +9,11 @@
 /* The functions of libc and the loader that the recorder needs for itself. */
 static const struct {
 	const char *name;
-	enum cb_role role;
+	enum cb_service service;
 } services[] = {
-	{ "_dl_debug_state", CB_ROLE_LOADER }, { "__libc_start_main", CB_ROLE_START },
-	{ "execve", CB_ROLE_EXECVE },	       { "execveat", CB_ROLE_EXECVEAT },
-	{ "fexecve", CB_ROLE_FEXECVE },	       { "syscall", CB_ROLE_SYSCALL },
+	{ "_dl_debug_state", CB_SERVICE_LOADER }, { "__libc_start_main", CB_SERVICE_START },
+	{ "execve", CB_SERVICE_EXECVE },	  { "execveat", CB_SERVICE_EXECVEAT },
+	{ "fexecve", CB_SERVICE_FEXECVE },	  { "syscall", CB_SERVICE_SYSCALL },
 };
 
 static struct cb_error *add_allocators(struct cb_chooser *chooser)
@@ -71,34 +71,41 @@ static bool has_other_arguments(const char *symbol)
 	       strstr(symbol, ".specialized");
 }
 
-static enum cb_role heap_role(const char *symbol, const struct cb_name *name)
-{
-	static const enum cb_role roles[] = { [CB_RETURNS_BLOCK] = CB_ROLE_MALLOC,
-					      [CB_STORES_BLOCK] = CB_ROLE_MEMALIGN,
-					      [CB_REPLACES_BLOCK] = CB_ROLE_REALLOC };
-	if (name->allocator && has_other_arguments(symbol))
-		return name->allocator->handover == CB_RETURNS_BLOCK ? CB_ROLE_NEW : CB_ROLE_NONE;
-	if (name->allocator)
-		return name->forwards ? CB_ROLE_NEW : roles[name->allocator->handover];
-	if (cb_symbol_deletes(symbol))
-		return CB_ROLE_DELETE;
-	return cb_is_one_of(symbol, cb_deallocators) ? CB_ROLE_FREE : CB_ROLE_NONE;
-}
-
-static enum cb_role role_of(const struct search *search, const struct cb_symbol *symbol,
-			    const struct cb_name *name, bool watched)
+static enum cb_service service_of(const struct search *search, const struct cb_symbol *symbol)
 {
 	for (size_t i = 0; i < CB_COUNT(services) && (search->is_libc || search->is_loader); i++)
 		if (!strcmp(symbol->name, services[i].name))
-			return services[i].role;
+			return services[i].service;
+	/* A library's own gets the calls that the recorder's passes on. */
+	if (symbol->address == search->instrumenter &&
+	    (search->binary->interpreter || symbol->binding == CB_BIND_LOCAL))
+		return CB_SERVICE_INSTRUMENTED;
+	return CB_NO_SERVICE;
+}
+
+static struct cb_heap_rule rule_of(const struct search *search, const struct cb_symbol *symbol,
+				   const struct cb_name *name, bool watched)
+{
+	static const struct cb_heap_rule none, deletes = { .frees = 1, .forwards = true };
 	/* Their operator delete only calls free. */
 	static const char *const standard[] = { "libstdc++.so", "libc++.so", "libc++abi.so", NULL };
 	if (cb_symbol_deletes(symbol->name) && watched)
-		return CB_ROLE_DELETE;
-	if (cb_symbol_deletes(symbol->name) &&
-	    cb_prefix_among(cb_basename(search->functions->module.path), standard))
-		return CB_ROLE_NONE;
-	return search->chooser->allocations ? heap_role(symbol->name, name) : CB_ROLE_NONE;
+		return deletes;
+	if (!search->chooser->allocations)
+		return none;
+	if (cb_symbol_deletes(symbol->name))
+		return cb_prefix_among(cb_basename(search->functions->module.path), standard)
+			       ? none
+			       : deletes;
+	if (!name->allocator)
+		return (struct cb_heap_rule){ .frees =
+						      cb_is_one_of(symbol->name, cb_deallocators) };
+	struct cb_heap_rule rule = name->allocator->rule;
+	if (has_other_arguments(symbol->name))
+		return rule.gives == CB_RETURNS_BLOCK && !rule.frees
+			       ? (struct cb_heap_rule){ CB_RETURNS_BLOCK, .forwards = true }
+			       : none;
+	return rule;
 }
 
 static bool is_watched(struct cb_chooser *chooser, const struct cb_function *function)
@@ -136,7 +143,7 @@ static struct cb_error *add_at(const struct search *search, struct cb_target tar
 	if (!cb_binary_function_at(search->binary, address, &target.function, &symbol) ||
 	    target.function.start != address)
 		target.function = (struct cb_range){ address, 0 };
-	target.instrumented = target.hook.counted && !target.hook.role &&
+	target.instrumented = target.hook.counted && !cb_target_is_needed(&target) &&
 			      (search->imports_instrumenter || search->instrumenter) &&
 			      calls_instrumenter(search, target.function);
 	return CB_PUSH(search->targets, target);
@@ -181,24 +188,22 @@ static struct cb_error *consider(const struct search *search, const struct cb_sy
 	struct cb_target target = { .symbol = symbol, .name = name };
 	struct cb_hook *hook = &target.hook;
 	bool watched = is_watched(chooser, &function);
-	hook->role = (uint8_t)role_of(search, symbol, name, watched);
-	hook->counted = watched || (hook->role && name->allocator);
+	hook->service = (uint8_t)service_of(search, symbol);
+	hook->rule = rule_of(search, symbol, name, watched);
+	hook->counted = watched || hook->rule.gives;
+	hook->leaf = search->is_libc && !hook->rule.frees && !hook->rule.count &&
+		     hook->rule.gives == CB_RETURNS_BLOCK;
 	if (copies) {
-		hook->copies_string = true;
-		hook->size_argument = strstr(symbol->name, "strndup") ? 2 : 0;
+		hook->rule = (struct cb_heap_rule){ CB_RETURNS_BLOCK, .character = 1 };
 	} else if (!has_other_arguments(name->raw)) {
 		struct cb_size_rule rule;
 		uint8_t bytes;
 		CB_TRY(cb_symbol_size_rule(search->functions, symbol, &function, &rule, &bytes));
 		hook->spare_bits = (uint8_t)(-8 * bytes & 63);
-		hook->size_argument = rule.size;
-		hook->count_argument = rule.count;
+		hook->rule.size = rule.size;
+		hook->rule.count = rule.count;
 	}
-	/* A library's own gets the calls that the recorder's passes on. */
-	if (symbol->address == search->instrumenter &&
-	    (search->binary->interpreter || symbol->binding == CB_BIND_LOCAL))
-		hook->role = CB_ROLE_INSTRUMENTED;
-	if (!hook->counted && !hook->role)
+	if (!hook->counted && !cb_target_is_needed(&target))
 		return NULL;
 	return symbol->indirect ? add_choices(search, target)
 				: add_at(search, target, symbol->address);
@@ -212,8 +217,11 @@ static int compare_targets(const void *left, const void *right)
 		return CB_ORDER(a->function.start, b->function.start);
 	if (a->hook.counted != b->hook.counted)
 		return CB_ORDER(b->hook.counted, a->hook.counted);
-	return a->hook.role != b->hook.role ? CB_ORDER(b->hook.role, a->hook.role)
-					    : CB_ORDER(a->symbol, b->symbol);
+	if (cb_target_is_needed(a) != cb_target_is_needed(b))
+		return cb_target_is_needed(a) ? -1 : 1;
+	if (a->hook.rule.forwards != b->hook.rule.forwards)
+		return a->hook.rule.forwards ? 1 : -1;
+	return CB_ORDER(a->symbol, b->symbol);
 }
 
 static void merge_aliases(struct cb_targets *targets)
@@ -221,10 +229,14 @@ static void merge_aliases(struct cb_targets *targets)
 	CB_SORT(targets, compare_targets);
 	struct cb_target *kept = NULL;
 	CB_EACH (target, targets) {
-		if (!kept || kept->function.start != target->function.start)
+		if (!kept || kept->function.start != target->function.start) {
 			*(kept = kept ? kept + 1 : targets->items) = *target;
-		else if (!kept->hook.role)
-			kept->hook.role = target->hook.role;
+		} else if (!cb_target_is_needed(kept)) {
+			/* A counted name came first, so this one allocates nothing. */
+			kept->hook.service = target->hook.service;
+			kept->hook.rule.frees = target->hook.rule.frees;
+			kept->hook.rule.forwards = target->hook.rule.forwards;
+		}
 	}
 	targets->count = kept ? (size_t)(kept + 1 - targets->items) : 0;
 }

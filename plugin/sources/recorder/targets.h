@@ -26,6 +26,12 @@ struct cb_target {
 	bool instrumented;		/* it calls CB_INSTRUMENTER, wherever it is inlined too */
 };
 
+/* Whether the recorder needs the hook for more than counting its calls. */
+static inline bool cb_target_is_needed(const struct cb_target *target)
+{
+	return target->hook.service || cb_rule_uses_heap(&target->hook.rule);
+}
+
 /* By address. */
 struct cb_targets {
 	struct cb_target *items;
