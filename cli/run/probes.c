@@ -15,8 +15,6 @@
 
 const char *const cb_probe_events[] = { "call", "sized", "array", NULL };
 
-static const char *const registers[] = { NULL, "di", "si", "dx", "cx", "r8", "r9" };
-
 struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
 				   struct cb_symbol_functions *functions,
 				   const struct cb_symbol *symbol, struct cb_function *ret)
@@ -78,7 +76,7 @@ struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run 
 {
 	snprintf(probes->group, sizeof(probes->group), CB_OWN_GROUP "%d", getpid());
 	const struct cb_binary *program = probes->covered.items[0];
-	if (!program->x86_64)
+	if (!(probes->arch = program->arch))
 		return cb_error_new("only x86-64 programs can be probed");
 	if (probes->places.count)
 		return NULL;
@@ -98,21 +96,23 @@ static const char *event_of(const struct cb_probe *probe)
 	return cb_probe_events[probe->rule.count ? 2 : probe->rule.size ? 1 : 0];
 }
 
-static void add_field(struct cb_buf *buf, const char *name, unsigned argument)
+static void add_field(struct cb_buf *buf, const struct cb_arch *arch, const char *name,
+		      unsigned argument)
 {
-	if (argument >= CB_COUNT(registers))
-		cb_buf_printf(buf, " %s=$stack%zu:u64", name, argument - CB_COUNT(registers) + 1);
+	if (argument > arch->argument_count)
+		cb_buf_printf(buf, " %s=$stack%u:u64", name,
+			      argument - arch->argument_count - 1 + arch->words_before_arguments);
 	else if (argument)
-		cb_buf_printf(buf, " %s=%%%s:u64", name, registers[argument]);
+		cb_buf_printf(buf, " %s=%s:u64", name, arch->arguments[argument - 1].fetch);
 }
 
 static void describe(const struct cb_probes *probes, const struct cb_probe *probe, const char *path,
 		     struct cb_buf *buf)
 {
-	cb_buf_printf(buf, "p:%s/%s %s:0x%llx caller=$stack0:u64", probes->group, event_of(probe),
-		      path, (unsigned long long)probe->offset);
-	add_field(buf, "size", probe->rule.size);
-	add_field(buf, "count", probe->rule.count);
+	cb_buf_printf(buf, "p:%s/%s %s:0x%llx caller=%s:u64", probes->group, event_of(probe), path,
+		      (unsigned long long)probe->offset, probes->arch->fetch_caller);
+	add_field(buf, probes->arch, "size", probe->rule.size);
+	add_field(buf, probes->arch, "count", probe->rule.count);
 	/* The name itself may be too long for a field. */
 	cb_buf_printf(buf, " symbol_crc=\\%u:u32", cb_symbol_crc(probe->symbol));
 }

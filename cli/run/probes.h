@@ -18,6 +18,7 @@ struct cb_probes {
 	CB_ARRAY(struct cb_probe) places;
 	struct cb_binary_cache binaries;
 	CB_ARRAY(const struct cb_binary *) covered; /* the files that were searched for places */
+	const struct cb_arch *arch;		    /* the program's, once settled */
 	struct cb_names names;
 	char group[32];
 	const char *list; /* the kernel's uprobe_events, once something may have been added */

@@ -2,8 +2,7 @@
 #ifndef CALLBLAME_BINARY_H
 #define CALLBLAME_BINARY_H
 
-#include "binary/unwind_rules.h"
-#include "callblame/instruction.h"
+#include "callblame/arch.h"
 #include "callblame/map.h"
 
 enum cb_binding { CB_BIND_GLOBAL, CB_BIND_WEAK, CB_BIND_LOCAL };
@@ -48,10 +47,9 @@ struct cb_binary {
 	char *path;	      /* NULL if it has none */
 	const uint8_t *image; /* the whole file */
 	size_t size;
-	unsigned machine; /* EM_X86_64 and so on */
-	bool x86_64;	  /* with 64-bit pointers: its code can be decoded */
-	bool fixed;	  /* ET_EXEC: it is loaded where it was linked */
-	bool stripped;	  /* it has no .symtab, so only exports have names */
+	const struct cb_arch *arch; /* NULL if its code cannot be decoded */
+	bool fixed;		    /* ET_EXEC: it is loaded where it was linked */
+	bool stripped;		    /* it has no .symtab, so only exports have names */
 	bool has_dwarf;
 	bool in_memory;		 /* from cb_binary_parse() */
 	const char *interpreter; /* NULL in a static program, and in most libraries */
@@ -66,9 +64,9 @@ struct cb_binary {
 	CB_ARRAY(struct cb_symbol) functions;
 	CB_ARRAY(const char *) imports; /* the raw names that it leaves to other files */
 	struct cb_range libc;		/* its part of a static program */
-	/* Empty until cb_binary_load_got(). By address; only on x86-64. */
+	/* Empty until cb_binary_load_got(). By address; it needs an architecture. */
 	CB_ARRAY(struct cb_got_slot) got_slots;
-	/* Empty until cb_binary_load_unwind(); only on x86-64. */
+	/* Empty until cb_binary_load_unwind(); it needs an architecture. */
 	struct cb_unwind_tables unwind;
 	struct cb_unwind_entry *unwind_index; /* if the file has none of its own */
 	/* NULL until cb_binary_load_debug_file() finds its separate debug file. */

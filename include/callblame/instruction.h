@@ -1,10 +1,17 @@
-/* Decodes x86-64 instructions. */
+/* Machine code, in terms that hold on every architecture. The examples are x86-64's. */
 #ifndef CALLBLAME_INSTRUCTION_H
 #define CALLBLAME_INSTRUCTION_H
 
 #include "callblame/util.h"
 
+struct cb_arch;
+
+/* Bounds over all architectures. A stub is a PLT entry, up to the end of its jump. */
 #define CB_LONGEST_INSTRUCTION 15
+#define CB_LONGEST_CALL 7
+#define CB_LONGEST_STUB 15
+#define CB_MOST_REGISTERS 16
+#define CB_MOST_ARGUMENTS 6
 
 enum cb_instruction_kind {
 	CB_INSN_OTHER,
@@ -12,11 +19,11 @@ enum cb_instruction_kind {
 	CB_INSN_JUMP,
 	CB_INSN_CONDITIONAL_JUMP,
 	CB_INSN_RETURN,
-	CB_INSN_PADDING, /* any nop, or int3 */
-	CB_INSN_ENDBR,
-	CB_INSN_PUSH_RBP,
-	CB_INSN_SET_RBP, /* mov %rsp, %rbp */
-	CB_INSN_LOAD,	 /* mov DISTANCE(%rip), %REGISTER */
+	CB_INSN_PADDING,     /* any nop, or int3 */
+	CB_INSN_LANDING_PAD, /* endbr64 */
+	CB_INSN_SAVE_FRAME,  /* push %rbp */
+	CB_INSN_SET_FRAME,   /* mov %rsp, %rbp */
+	CB_INSN_LOAD,	     /* mov DISTANCE(%rip), %REGISTER */
 };
 
 enum { CB_NO_REGISTER = -1, CB_NO_CONDITION = -1, CB_NO_UNDO = -1 };
@@ -24,7 +31,7 @@ enum { CB_NO_REGISTER = -1, CB_NO_CONDITION = -1, CB_NO_UNDO = -1 };
 struct cb_instruction {
 	enum cb_instruction_kind kind;
 	uint8_t length;
-	/* Where a branch's offset or a rip-relative displacement lies in the instruction, in bytes.
+	/* Where a branch's offset or a pc-relative displacement lies in the instruction, in bytes.
 	 * Both are 0 if it has neither, and then it works the same at any address. */
 	uint8_t relative_offset, relative_size;
 	bool direct;	  /* a branch to `target` */
@@ -33,11 +40,9 @@ struct cb_instruction {
 	/* If a function starts with it, adding this to SP lets the function start again. Otherwise
 	 * it is CB_NO_UNDO. */
 	int32_t undo;
-	uint64_t target; /* what that offset or displacement leads to */
+	uint32_t constant; /* what may be an absolute address in it, or 0 */
+	uint64_t target;   /* what its offset or displacement leads to */
 };
-
-/* Decodes the instruction at `code`, which lies at `address`. False if it is invalid or cut. */
-bool cb_decode(const uint8_t *code, size_t available, uint64_t address, struct cb_instruction *ret);
 
 static inline bool cb_is_jump(const struct cb_instruction *instruction)
 {
@@ -55,19 +60,52 @@ static inline bool cb_is_branch_via_global(const struct cb_instruction *instruct
 	return cb_is_branch(instruction) && !instruction->direct && instruction->relative_size;
 }
 
-/* A stretch of code, to be decoded from its start. */
+struct cb_operand {
+	enum {
+		CB_OPERAND_CONSTANT,
+		CB_OPERAND_REGISTER,
+		CB_OPERAND_MEMORY,
+		CB_OPERAND_ADDRESS
+	} kind;
+	/* DWARF's numbers for a general register, or for the parts of an address; else
+	 * CB_NO_REGISTER. */
+	int8_t reg, index;
+	bool read, written;
+	bool narrow;   /* too small for a pointer */
+	bool implicit; /* such as the flags */
+	int64_t displacement;
+};
+
+/* What an instruction writes, and what that is made from. */
+struct cb_effect {
+	enum {
+		CB_EFFECT_COMPUTE, /* all that it writes is made from all that it reads */
+		CB_EFFECT_MOVE,	   /* the same, and operand 0 gets exactly operand 1 */
+		CB_EFFECT_RESET,   /* it writes regardless of its operands: pop, xor %eax, %eax */
+		CB_EFFECT_BULK,	   /* it uses what it reads, but passes none of it on: rep stos */
+		CB_EFFECT_NONE,	   /* a nop, or a push, which only saves a register or aligns */
+	} kind;
+	size_t count;
+	struct cb_operand operands[10];
+};
+
+/* A stretch of code, to be decoded from its start. With no architecture, it has no instructions. */
 struct cb_code {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;
+	const struct cb_arch *arch;
 };
 
-/* Decodes the first instruction and drops it from `code`. A byte that starts none passes as
- * CB_INSN_OTHER. False at the end. */
-bool cb_code_next(struct cb_code *code, struct cb_instruction *ret);
+static inline struct cb_code cb_code_after(struct cb_code code, size_t bytes)
+{
+	return (struct cb_code){ code.bytes + bytes, code.size - bytes, code.address + bytes,
+				 code.arch };
+}
 
-/* False if the code cannot hold a CB_INSN_SET_RBP. It is far quicker than decoding. */
-bool cb_code_may_set_rbp(struct cb_code code);
+/* Decodes the first instruction and drops it from `code`. An invalid one passes as CB_INSN_OTHER.
+ * False at the end. */
+bool cb_code_next(struct cb_code *code, struct cb_instruction *ret);
 
 /* Whether the code starts as a PLT entry does. If so, sets *slot to the address that it reads. */
 bool cb_code_is_stub(struct cb_code code, uint64_t *slot);

@@ -1,4 +1,4 @@
-/* Cross-references in an x86-64 file: who jumps to an address, and whose address is taken. Decoding
+/* Cross-references in a binary: who jumps to an address, and whose address is taken. Decoding
  * a large file takes seconds, so each index comes from one scan for opcodes, on first use. */
 #ifndef CALLBLAME_XREFS_H
 #define CALLBLAME_XREFS_H
@@ -7,7 +7,7 @@
 
 struct cb_jump_candidate;
 
-/* Zero, given a binary with its symbols and unwind tables loaded, is ready. */
+/* Zero, given a binary with an architecture and its symbols and unwind tables, is ready. */
 struct cb_xrefs {
 	const struct cb_binary *binary;
 	struct cb_range extent; /* of all that is loaded */

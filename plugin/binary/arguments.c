@@ -5,9 +5,8 @@
 #include "binary/dataflow.h"
 #include "binary/functions.h"
 
-#define REGISTERS 6
 #define LONGEST_PROLOGUE 256
-/* The bytes of the return address and the caller's BP. */
+/* The bytes of the return address and the caller's frame pointer. */
 #define SAVED_BYTES 16
 
 struct query {
@@ -56,10 +55,11 @@ static const Dwarf_Op *location_at(Dwarf_Die *die, unsigned attribute, uint64_t 
 }
 
 /* Sets *ret to how far the frame's base lies beneath the arguments on the stack. */
-static bool find_depth(const struct query *query, Dwarf_Die *function, unsigned base, int64_t *ret)
+static bool find_depth(const struct query *query, Dwarf_Die *function, int base, int64_t *ret)
 {
-	*ret = base == DW_OP_reg6 ? SAVED_BYTES : 0;
-	if (base != DW_OP_reg7)
+	const struct cb_arch *arch = query->binary->arch;
+	*ret = base == DW_OP_reg0 + arch->frame_pointer ? SAVED_BYTES : 0;
+	if (base != DW_OP_reg0 + arch->stack_pointer)
 		return *ret || base == DW_OP_call_frame_cfa;
 	CB_AUTO_FREE Dwarf_Addr *bodies = NULL;
 	struct cb_unwind_rules rules;
@@ -73,11 +73,10 @@ static bool find_depth(const struct query *query, Dwarf_Die *function, unsigned 
 /* 0 if it is not known. Unoptimised code names the slot that its prologue saves the register in. */
 static uint64_t place_of(const struct query *query, Dwarf_Die *function, Dwarf_Die *parameter)
 {
-	static const uint8_t registers[REGISTERS] = { DW_OP_reg5, DW_OP_reg4, DW_OP_reg1,
-						      DW_OP_reg2, DW_OP_reg8, DW_OP_reg9 };
+	const struct cb_arch *arch = query->binary->arch;
 	const Dwarf_Op *location = location_at(parameter, DW_AT_location, query->address);
-	for (unsigned i = 0; location && i < REGISTERS; i++)
-		if (location->atom == registers[i])
+	for (unsigned i = 0; location && i < arch->argument_count; i++)
+		if (location->atom == DW_OP_reg0 + arch->arguments[i].reg)
 			return i + 1;
 	const Dwarf_Op *base = location_at(function, DW_AT_frame_base, query->address);
 	int64_t depth;
@@ -86,11 +85,13 @@ static uint64_t place_of(const struct query *query, Dwarf_Die *function, Dwarf_D
 		return 0;
 	int64_t offset = (int64_t)(location->number - (uint64_t)depth);
 	if (offset >= 0)
-		return REGISTERS + 1 + (uint64_t)offset / sizeof(uint64_t);
-	struct cb_range prologue = { query->address, LONGEST_PROLOGUE };
-	bool from_sp = base->atom == DW_OP_reg7;
-	return cb_code_saved_argument(cb_binary_code(query->binary, prologue), from_sp,
-				      from_sp ? (int64_t)location->number : offset + SAVED_BYTES);
+		return arch->argument_count + 1 + (uint64_t)offset / sizeof(uint64_t);
+	struct cb_code prologue = cb_binary_code(
+		query->binary, (struct cb_range){ query->address, LONGEST_PROLOGUE });
+	if (base->atom == DW_OP_reg0 + arch->stack_pointer)
+		return cb_code_saved_argument(prologue, arch->stack_pointer,
+					      (int64_t)location->number);
+	return cb_code_saved_argument(prologue, arch->frame_pointer, offset + SAVED_BYTES);
 }
 
 static struct cb_error *find(struct cb_dwarf *dwarf, const void *context)
@@ -115,7 +116,7 @@ struct cb_error *cb_argument_find(struct cb_dwarf *dwarf, struct cb_binary *bina
 				  uint64_t function, struct cb_argument *ret)
 {
 	CB_TRY(cb_dwarf_definition(dwarf, function));
-	if (!dwarf->chain.count || !binary->x86_64)
+	if (!dwarf->chain.count || !binary->arch)
 		return NULL;
 	CB_TRY(cb_binary_load_unwind(binary));
 	return cb_dwarf_guard(find, dwarf, &(struct query){ binary, function, ret });

@@ -1,4 +1,4 @@
-/* Where an argument of an x86-64 function arrives. A returned object, a floating-point number or a
+/* Where an argument of a function arrives. A returned object, a floating-point number or a
  * struct before it moves it from the place that its number suggests. */
 #ifndef CALLBLAME_BINARY_ARGUMENTS_H
 #define CALLBLAME_BINARY_ARGUMENTS_H
@@ -6,7 +6,7 @@
 #include "binary/debug_info.h"
 
 struct cb_argument {
-	uint8_t place; /* 1 to 6 for the integer registers, then the words of the stack */
+	uint8_t place; /* from 1: the integer registers, then the words of the stack */
 	uint8_t bytes; /* of its type, or 0 */
 };
 

@@ -101,8 +101,7 @@ static struct cb_error *read_headers(struct cb_binary *binary)
 	binary->image = (const uint8_t *)elf_rawfile(binary->elf, &binary->size);
 	if (!binary->image || !gelf_getehdr(binary->elf, &file))
 		return libelf_error();
-	binary->machine = file.e_machine;
-	binary->x86_64 = file.e_machine == EM_X86_64 && file.e_ident[EI_CLASS] == ELFCLASS64;
+	binary->arch = file.e_ident[EI_CLASS] == ELFCLASS64 ? cb_arch_of_elf(file.e_machine) : NULL;
 	binary->fixed = file.e_type == ET_EXEC;
 	binary->entry = file.e_entry;
 	for (int i = 0; i < file.e_phnum; i++) {
@@ -199,7 +198,7 @@ struct cb_code cb_binary_code(const struct cb_binary *binary, struct cb_range ra
 {
 	size_t available;
 	const uint8_t *bytes = cb_binary_bytes(binary, range.start, &available);
-	return (struct cb_code){ bytes, MIN(available, range.size), range.start };
+	return (struct cb_code){ bytes, MIN(available, range.size), range.start, binary->arch };
 }
 
 bool cb_binary_address_of(const struct cb_binary *binary, uint64_t offset, uint64_t *ret)

@@ -5,13 +5,13 @@
 #define WORD sizeof(uint64_t)
 
 /* Linkers put the relative relocations first, by address. */
-static uint64_t relocated(Elf_Data *table, uint64_t address)
+static uint64_t relocated(const struct cb_arch *arch, Elf_Data *table, uint64_t address)
 {
 	GElf_Rela entry;
 	for (size_t low = 0, high = table->d_size / sizeof(entry); low < high;) {
 		size_t middle = low + (high - low) / 2;
 		bool relative = gelf_getrela(table, (int)middle, &entry) &&
-				GELF_R_TYPE(entry.r_info) == R_X86_64_RELATIVE;
+				GELF_R_TYPE(entry.r_info) == arch->relocations.relative;
 		if (relative && entry.r_offset == address)
 			return (uint64_t)entry.r_addend;
 		if (relative && entry.r_offset < address)
@@ -35,7 +35,9 @@ static uint64_t pointer_at(struct file file, uint64_t address)
 	if (word.size < WORD)
 		return 0;
 	memcpy(&pointer, word.bytes, WORD);
-	return pointer || !file.relocations ? pointer : relocated(file.relocations, address);
+	return pointer || !file.relocations
+		       ? pointer
+		       : relocated(file.binary->arch, file.relocations, address);
 }
 
 static unsigned texts_at(struct file file, uint64_t address, const char *const *prefixes)
@@ -59,18 +61,12 @@ static unsigned constants_at(struct file file, uint64_t address, const char *con
 	       texts_at(file, pointer_at(file, pointer_at(file, address - WORD) + WORD), prefixes);
 }
 
-/* `end` is just past the instruction, whose last bytes may be an absolute address. */
 static unsigned constants_of(struct file file, const struct cb_instruction *instruction,
-			     const uint8_t *end, const char *const *prefixes)
+			     const char *const *prefixes)
 {
-	uint64_t address = instruction->target;
-	if (!instruction->relative_size) {
-		uint32_t immediate;
-		if (!file.binary->fixed || instruction->length <= sizeof(immediate))
-			return 0;
-		memcpy(&immediate, end - sizeof(immediate), sizeof(immediate));
-		address = immediate;
-	}
+	if (!instruction->relative_size && !(file.binary->fixed && instruction->constant))
+		return 0;
+	uint64_t address = instruction->relative_size ? instruction->target : instruction->constant;
 	if (cb_range_holds(file.binary->got, address))
 		address = pointer_at(file, address);
 	return constants_at(file, address, prefixes);
@@ -84,13 +80,13 @@ unsigned cb_constants_among(const struct cb_binary *binary, struct cb_range code
 	struct cb_code rest = cb_binary_code(binary, code);
 	for (struct cb_instruction next; cb_code_next(&rest, &next);) {
 		if (!cb_is_branch(&next))
-			found |= constants_of(file, &next, rest.bytes, prefixes);
+			found |= constants_of(file, &next, prefixes);
 		if (next.kind != CB_INSN_CONDITIONAL_JUMP || cb_range_holds(code, next.target))
 			continue;
 		/* The message of an error may have been moved to a cold part. */
 		struct cb_code cold = cb_binary_code(binary, (struct cb_range){ next.target, 64 });
 		while (cb_code_next(&cold, &next) && !cb_is_branch(&next))
-			found |= constants_of(file, &next, cold.bytes, prefixes);
+			found |= constants_of(file, &next, prefixes);
 	}
 	return found;
 }

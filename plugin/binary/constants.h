@@ -1,4 +1,4 @@
-/* The texts and classes that x86-64 code refers to, which are still there in a stripped file. */
+/* The texts and classes that code refers to, which are still there in a stripped file. */
 #ifndef CALLBLAME_BINARY_CONSTANTS_H
 #define CALLBLAME_BINARY_CONSTANTS_H
 

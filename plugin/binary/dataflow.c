@@ -1,18 +1,13 @@
 #include "binary/dataflow.h"
 
-#include <Zydis/Zydis.h>
-
-enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, ALL_REGISTERS = 16, NONE = -1 };
-static const int argument_registers[] = { RDI, RSI, RDX, RCX, R8, R9 };
-
 /* What a value may be made from: a bit for each argument, then one for each call's block. */
 typedef uint64_t origins;
-#define ARGUMENTS ((origins)0x3f)
-#define FIRST_BLOCK ((origins)0x40)
+#define FIRST_BLOCK ((origins)1 << CB_MOST_ARGUMENTS)
+#define ARGUMENTS (FIRST_BLOCK - 1)
 
 struct registers {
-	origins of[ALL_REGISTERS];
-	uint8_t slot[ALL_REGISTERS]; /* 1 + the index of the slot whose address it has, or 0 */
+	origins of[CB_MOST_REGISTERS];
+	uint8_t slot[CB_MOST_REGISTERS]; /* 1 + the index of the slot whose address it has, or 0 */
 };
 
 struct step {
@@ -26,7 +21,7 @@ struct step {
 };
 
 struct slot {
-	int base;
+	int8_t base;
 	int64_t displacement;
 	origins holds; /* at any time */
 };
@@ -49,66 +44,54 @@ static void walk_deinit(struct walk *walk)
 	free(walk->steps.items);
 }
 
-struct decoded {
-	ZydisDecodedInstruction instruction;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(const uint8_t *bytes, size_t size, struct decoded *ret)
+static origins in_register(const struct registers *registers, int8_t number)
 {
-	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(
-		ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->instruction, ret->operands));
+	return number == CB_NO_REGISTER ? 0 : registers->of[number];
 }
 
-/* The number of the general register that holds `part`, or NONE. */
-static int number_of(ZydisRegister part)
+static struct registers registers_at_entry(const struct cb_arch *arch)
 {
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-		       ? (int)(whole - ZYDIS_REGISTER_RAX)
-		       : NONE;
-}
-
-static origins in_register(const struct registers *registers, ZydisRegister part)
-{
-	int number = number_of(part);
-	return number == NONE ? 0 : registers->of[number];
+	struct registers registers = { 0 };
+	for (size_t i = 0; i < arch->argument_count; i++)
+		registers.of[arch->arguments[i].reg] = (origins)1 << i;
+	return registers;
 }
 
 /* NULL for memory that is not on the stack. */
-static struct slot *find_slot(struct walk *walk, const ZydisDecodedOperandMem *memory)
+static struct slot *find_slot(struct walk *walk, int8_t base, int64_t displacement)
 {
-	int base = number_of(memory->base);
-	if (memory->index || (base != RSP && (base != RBP || !walk->frame_pointer)))
+	const struct cb_arch *arch = walk->code.arch;
+	if (base != arch->stack_pointer && (base != arch->frame_pointer || !walk->frame_pointer))
 		return NULL;
 	for (struct slot *slot = walk->slots; slot < walk->slots + walk->slot_count; slot++)
-		if (slot->base == base && slot->displacement == memory->disp.value)
+		if (slot->base == base && slot->displacement == displacement)
 			return slot;
 	if (walk->slot_count == CB_COUNT(walk->slots))
 		return NULL;
-	walk->slots[walk->slot_count] = (struct slot){ base, memory->disp.value, 0 };
+	walk->slots[walk->slot_count] = (struct slot){ base, displacement, 0 };
 	return &walk->slots[walk->slot_count++];
 }
 
-static origins read_operand(struct walk *walk, const struct registers *registers,
-			    const ZydisDecodedOperand *operand)
+static struct slot *slot_at(struct walk *walk, const struct cb_operand *memory)
 {
-	/* A conditional write may leave the old value. */
-	bool read = operand->actions &
-		    (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE);
-	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-		return read ? in_register(registers, operand->reg.value) : 0;
-	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+	return memory->index == CB_NO_REGISTER ? find_slot(walk, memory->reg, memory->displacement)
+					       : NULL;
+}
+
+static origins read_operand(struct walk *walk, const struct registers *registers,
+			    const struct cb_operand *operand)
+{
+	if (operand->kind == CB_OPERAND_CONSTANT)
 		return 0;
-	origins base = in_register(registers, operand->mem.base);
-	if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
-		return base | in_register(registers, operand->mem.index);
-	const struct slot *slot = find_slot(walk, &operand->mem);
+	origins base = in_register(registers, operand->reg);
+	if (operand->kind == CB_OPERAND_REGISTER)
+		return operand->read ? base : 0;
+	if (operand->kind == CB_OPERAND_ADDRESS)
+		return base | in_register(registers, operand->index);
+	const struct slot *slot = slot_at(walk, operand);
 	if (!(base & ~ARGUMENTS))
 		walk->dereferenced |= base;
-	return slot && read ? slot->holds : 0;
+	return slot && operand->read ? slot->holds : 0;
 }
 
 static void add_to_slot(struct walk *walk, struct slot *slot, origins value)
@@ -117,86 +100,68 @@ static void add_to_slot(struct walk *walk, struct slot *slot, origins value)
 	slot->holds |= value;
 }
 
-static void write_operand(struct walk *walk, struct registers *registers,
-			  const ZydisDecodedOperand *operand, origins value)
+static bool is_general(const struct cb_operand *operand)
 {
-	if (operand->size < 64)
+	return operand->kind == CB_OPERAND_REGISTER && operand->reg != CB_NO_REGISTER;
+}
+
+static void write_operand(struct walk *walk, struct registers *registers,
+			  const struct cb_operand *operand, origins value)
+{
+	if (operand->narrow)
 		value &= ARGUMENTS;
-	int number =
-		operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : NONE;
-	struct slot *slot =
-		operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? find_slot(walk, &operand->mem) : NULL;
-	if (number != NONE && number != RSP) {
-		registers->of[number] = value;
-		registers->slot[number] = 0;
+	struct slot *slot = operand->kind == CB_OPERAND_MEMORY ? slot_at(walk, operand) : NULL;
+	if (is_general(operand) && operand->reg != walk->code.arch->stack_pointer) {
+		registers->of[operand->reg] = value;
+		registers->slot[operand->reg] = 0;
 	} else if (slot) {
 		add_to_slot(walk, slot, value);
-	} else if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT) {
+	} else if (!operand->implicit) {
 		walk->stored |= value;
 	}
 }
 
-/* xor %eax, %eax reads nothing. */
-static bool is_zeroing(const struct decoded *decoded)
-{
-	const ZydisDecodedOperand *operands = decoded->operands;
-	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
-	return (mnemonic == ZYDIS_MNEMONIC_XOR || mnemonic == ZYDIS_MNEMONIC_SUB) &&
-	       operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       operands[0].reg.value == operands[1].reg.value;
-}
-
-/* The slot whose address an instruction puts in a register, as registers.slot numbers it. */
-static uint8_t slot_taken(struct walk *walk, const struct decoded *decoded,
+/* The slot whose address an operand is, as registers.slot numbers it. */
+static uint8_t slot_taken(struct walk *walk, const struct cb_operand *from,
 			  const struct registers *registers)
 {
-	const ZydisDecodedOperand *from = &decoded->operands[1];
-	const struct slot *slot = NULL;
-	if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_LEA) {
-		slot = find_slot(walk, &from->mem);
-	} else if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
-		   from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-		int number = number_of(from->reg.value);
-		if (number != RSP)
-			return number == NONE ? 0 : registers->slot[number];
-		slot = find_slot(walk, &(ZydisDecodedOperandMem){ .base = ZYDIS_REGISTER_RSP });
-	}
+	if (is_general(from) && from->reg != walk->code.arch->stack_pointer)
+		return registers->slot[from->reg];
+	const struct slot *slot = is_general(from)		     ? find_slot(walk, from->reg, 0)
+				  : from->kind == CB_OPERAND_ADDRESS ? slot_at(walk, from)
+								     : NULL;
 	return slot ? (uint8_t)(slot - walk->slots + 1) : 0;
 }
 
-/* Whatever an instruction writes is made from all that it reads, which it returns. */
-static origins compute(struct walk *walk, const struct decoded *decoded,
+/* Applies an instruction's effect, and returns all that it reads. */
+static origins compute(struct walk *walk, const struct cb_effect *effect,
 		       struct registers *registers)
 {
-	const ZydisDecodedOperand *operands = decoded->operands;
-	ZydisInstructionCategory category = decoded->instruction.meta.category;
-	size_t count = decoded->instruction.operand_count;
-	/* Pushes save the caller's registers, or only align the stack. */
-	if (category == ZYDIS_CATEGORY_PUSH || category == ZYDIS_CATEGORY_WIDENOP)
+	const struct cb_operand *operands = effect->operands;
+	if (effect->kind == CB_EFFECT_NONE)
 		return 0;
 	origins value = 0;
-	for (size_t i = 0; i < count && category != ZYDIS_CATEGORY_POP && !is_zeroing(decoded); i++)
+	for (size_t i = 0; i < effect->count && effect->kind != CB_EFFECT_RESET; i++)
 		value |= read_operand(walk, registers, &operands[i]);
-	uint8_t slot = slot_taken(walk, decoded, registers);
-	for (size_t i = 0; i < count; i++)
-		if (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+	uint8_t slot =
+		effect->kind == CB_EFFECT_MOVE ? slot_taken(walk, &operands[1], registers) : 0;
+	for (size_t i = 0; i < effect->count; i++)
+		if (operands[i].written)
 			write_operand(walk, registers, &operands[i],
-				      category == ZYDIS_CATEGORY_STRINGOP ? 0 : value);
-	if (slot && operands->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	    number_of(operands->reg.value) != NONE)
-		registers->slot[number_of(operands->reg.value)] = slot;
+				      effect->kind == CB_EFFECT_BULK ? 0 : value);
+	if (slot && is_general(operands))
+		registers->slot[operands->reg] = slot;
 	return value;
 }
 
 static void call(struct walk *walk, struct step *step, struct registers *registers)
 {
-	static const int clobbered[] = { RCX, RDX, RSI, RDI, R8, R9, R10, R11 };
+	const struct cb_arch *arch = walk->code.arch;
 	enum cb_callee_kind kind = step->callee.kind;
 	if (kind == CB_CALLEE_HOOK)
 		return;
-	for (size_t i = 0; i < CB_COUNT(argument_registers); i++) {
-		int number = argument_registers[i];
+	for (size_t i = 0; i < arch->argument_count; i++) {
+		int8_t number = arch->arguments[i].reg;
 		if (kind == CB_CALLEE_POINTER || step->callee.sizes >> i & 1)
 			step->sizes |= registers->of[number] & ARGUMENTS;
 		if (step->callee.fills >> i & 1 && registers->slot[number])
@@ -208,10 +173,11 @@ static void call(struct walk *walk, struct step *step, struct registers *registe
 	origins passed = kind == CB_CALLEE_RETURNS_FIRST ? ~(origins)0
 			 : kind == CB_CALLEE_POINTER	 ? ARGUMENTS
 							 : 0;
-	registers->of[RAX] = step->block | (registers->of[RDI] & passed);
-	registers->slot[RAX] = 0;
-	for (size_t i = 0; i < CB_COUNT(clobbered); i++)
-		registers->of[clobbered[i]] = registers->slot[clobbered[i]] = 0;
+	origins result = step->block | (registers->of[arch->arguments[0].reg] & passed);
+	for (size_t i = 0; i < CB_MOST_REGISTERS; i++)
+		if (arch->clobbered >> i & 1)
+			registers->of[i] = registers->slot[i] = 0;
+	registers->of[arch->result] = result;
 }
 
 static bool leaves(const struct walk *walk, const struct cb_instruction *instruction)
@@ -234,7 +200,7 @@ static void flow_to(struct walk *walk, uint64_t offset, const struct registers *
 		return;
 	step->pending |= !step->reached;
 	step->reached = true;
-	for (size_t i = 0; i < ALL_REGISTERS; i++) {
+	for (size_t i = 0; i < CB_MOST_REGISTERS; i++) {
 		step->pending |= (registers->of[i] & ~step->before.of[i]) != 0;
 		step->before.of[i] |= registers->of[i];
 		if (!step->before.slot[i] && registers->slot[i]) {
@@ -248,18 +214,19 @@ static void take_step(struct walk *walk, struct step *step)
 {
 	const struct cb_instruction *instruction = &step->instruction;
 	struct registers registers = step->before;
-	struct decoded decoded;
-	if (!decode(walk->code.bytes + step->offset, instruction->length, &decoded))
+	const struct cb_arch *arch = walk->code.arch;
+	struct cb_effect effect;
+	if (!arch->decode_effect(cb_code_after(walk->code, step->offset), &effect))
 		return;
-	walk->read |= compute(walk, &decoded, &registers);
+	walk->read |= compute(walk, &effect, &registers);
 	if (instruction->kind == CB_INSN_CALL) {
 		call(walk, step, &registers);
 	} else if (instruction->kind == CB_INSN_RETURN) {
-		walk->returned |= registers.of[RAX];
+		walk->returned |= registers.of[arch->result];
 	} else if (leaves(walk, instruction)) {
 		struct registers after = registers;
 		call(walk, step, &after);
-		walk->returned |= after.of[RAX];
+		walk->returned |= after.of[arch->result];
 	} else if (cb_is_jump(instruction)) {
 		flow_to(walk, instruction->target - walk->code.address, &registers);
 	}
@@ -270,9 +237,7 @@ static void take_step(struct walk *walk, struct step *step)
 /* Origins only grow, so this ends. */
 static void take_all_steps(struct walk *walk)
 {
-	struct registers entry = { 0 };
-	for (size_t i = 0; i < CB_COUNT(argument_registers); i++)
-		entry.of[argument_registers[i]] = (origins)1 << i;
+	const struct registers entry = registers_at_entry(walk->code.arch);
 	flow_to(walk, 0, &entry);
 	for (bool again = true; again;) {
 		bool all = walk->slots_changed;
@@ -294,7 +259,7 @@ static struct cb_error *list_steps(struct walk *walk, const struct cb_callees *c
 	struct cb_code code = walk->code;
 	for (struct step step = { 0 }; next_block && cb_code_next(&code, &step.instruction);
 	     step = (struct step){ .offset = (uint32_t)(code.address - walk->code.address) }) {
-		walk->frame_pointer |= step.instruction.kind == CB_INSN_SET_RBP;
+		walk->frame_pointer |= step.instruction.kind == CB_INSN_SET_FRAME;
 		if (step.instruction.kind == CB_INSN_CALL || leaves(walk, &step.instruction))
 			CB_TRY(callees->describe(callees->context, &step.instruction,
 						 &step.callee));
@@ -342,21 +307,35 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 	return NULL;
 }
 
+/* Takes the next instruction of straight code, in which a call counts as any other. */
+static bool next_effect(struct walk *walk, struct cb_instruction *instruction,
+			struct cb_effect *ret)
+{
+	if (!walk->code.arch->decode_effect(walk->code, ret) ||
+	    !cb_code_next(&walk->code, instruction))
+		return false;
+	walk->frame_pointer |= instruction->kind == CB_INSN_SET_FRAME;
+	return !cb_is_jump(instruction);
+}
+
 bool cb_code_reads_result(struct cb_code code)
 {
-	struct walk walk = { 0 };
-	struct registers registers = { .of[RAX] = FIRST_BLOCK };
+	const int8_t result = code.arch->result;
+	struct walk walk = { .code = code };
+	struct registers registers = { 0 };
 	struct cb_instruction instruction;
-	struct decoded decoded;
-	while (registers.of[RAX] && decode(code.bytes, code.size, &decoded) &&
-	       cb_code_next(&code, &instruction) && !cb_is_branch(&instruction) &&
-	       instruction.kind != CB_INSN_RETURN) {
+	struct cb_effect effect;
+	registers.of[result] = FIRST_BLOCK;
+	while (registers.of[result] && next_effect(&walk, &instruction, &effect) &&
+	       instruction.kind != CB_INSN_CALL && instruction.kind != CB_INSN_RETURN) {
 		bool addresses = false;
-		for (size_t i = 0; i < decoded.instruction.operand_count_visible; i++)
-			addresses |= decoded.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-				     decoded.operands[i].mem.base == ZYDIS_REGISTER_RAX;
+		for (const struct cb_operand *it = effect.operands;
+		     it < effect.operands + effect.count; it++)
+			addresses |=
+				(it->kind == CB_OPERAND_MEMORY || it->kind == CB_OPERAND_ADDRESS) &&
+				it->reg == result;
 		if ((addresses && instruction.kind != CB_INSN_PADDING) ||
-		    compute(&walk, &decoded, &registers))
+		    compute(&walk, &effect, &registers))
 			return true;
 	}
 	return false;
@@ -364,37 +343,28 @@ bool cb_code_reads_result(struct cb_code code)
 
 bool cb_code_returns_first(struct cb_code code)
 {
-	struct walk walk = { 0 };
-	struct registers registers = { .of[RDI] = FIRST_BLOCK };
+	struct walk walk = { .code = code };
+	struct registers registers = { 0 };
 	struct cb_instruction instruction;
-	struct decoded decoded;
-	while (decode(code.bytes, code.size, &decoded) && cb_code_next(&code, &instruction) &&
-	       !cb_is_branch(&instruction)) {
+	struct cb_effect effect;
+	registers.of[code.arch->arguments[0].reg] = FIRST_BLOCK;
+	while (next_effect(&walk, &instruction, &effect) && instruction.kind != CB_INSN_CALL) {
 		if (instruction.kind == CB_INSN_RETURN)
-			return registers.of[RAX] && !walk.stored;
-		walk.frame_pointer |= instruction.kind == CB_INSN_SET_RBP;
-		compute(&walk, &decoded, &registers);
+			return registers.of[code.arch->result] && !walk.stored;
+		compute(&walk, &effect, &registers);
 	}
 	return false;
 }
 
-unsigned cb_code_saved_argument(struct cb_code prologue, bool from_sp, int64_t distance)
+unsigned cb_code_saved_argument(struct cb_code prologue, int8_t base, int64_t distance)
 {
-	const ZydisDecodedOperandMem place = { .base = from_sp ? ZYDIS_REGISTER_RSP
-							       : ZYDIS_REGISTER_RBP,
-					       .disp.value = distance };
-	struct walk walk = { 0 };
-	struct registers registers = { 0 };
-	for (size_t i = 0; i < CB_COUNT(argument_registers); i++)
-		registers.of[argument_registers[i]] = (origins)1 << i;
+	struct walk walk = { .code = prologue };
+	struct registers registers = registers_at_entry(prologue.arch);
 	struct cb_instruction instruction;
-	struct decoded decoded;
-	while (decode(prologue.bytes, prologue.size, &decoded) &&
-	       cb_code_next(&prologue, &instruction) && !cb_is_jump(&instruction) &&
-	       instruction.kind != CB_INSN_RETURN) {
-		walk.frame_pointer |= instruction.kind == CB_INSN_SET_RBP;
-		compute(&walk, &decoded, &registers);
-		const struct slot *slot = find_slot(&walk, &place);
+	struct cb_effect effect;
+	while (next_effect(&walk, &instruction, &effect) && instruction.kind != CB_INSN_RETURN) {
+		compute(&walk, &effect, &registers);
+		const struct slot *slot = find_slot(&walk, base, distance);
 		if (slot && slot->holds)
 			return slot->holds & (slot->holds - 1)
 				       ? 0

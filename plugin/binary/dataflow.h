@@ -1,9 +1,9 @@
-/* Follows values through one x86-64 function: its arguments into the sizes that it asks for, and
- * the blocks that it gets into its result. */
+/* Follows values through one function: its arguments into the sizes that it asks for, and
+ * the blocks that it gets into its result. All code given here must have an architecture. */
 #ifndef CALLBLAME_BINARY_DATAFLOW_H
 #define CALLBLAME_BINARY_DATAFLOW_H
 
-#include "callblame/instruction.h"
+#include "callblame/arch.h"
 
 enum cb_callee_kind {
 	CB_CALLEE_OTHER,
@@ -31,8 +31,8 @@ struct cb_block_flow {
 	/* It may return the block of each call that allocates. If it has no such call, one through
 	 * a pointer stands in. */
 	bool returns, by_pointer;
-	/* It stores a block too. Then it may return nothing, and only have left the block in rax.
-	 */
+	/* It stores a block too. Then it may return nothing, and only have left the block in the
+	 * register for results. */
 	bool stores;
 	uint8_t sizes; /* its own arguments that reach those calls' sizes */
 	uint8_t fills; /* and those that say where their blocks go */
@@ -48,7 +48,8 @@ bool cb_code_reads_result(struct cb_code code);
  * size from the compiler. */
 bool cb_code_returns_first(struct cb_code code);
 
-/* The argument register, from 1, that a prologue saves at a distance from SP or BP; or 0. */
-unsigned cb_code_saved_argument(struct cb_code prologue, bool from_sp, int64_t distance);
+/* The argument register, from 1, that a prologue saves at a distance from `base`, which is the
+ * stack or the frame pointer; or 0. */
+unsigned cb_code_saved_argument(struct cb_code prologue, int8_t base, int64_t distance);
 
 #endif

@@ -41,7 +41,7 @@ static struct cb_error *build_index(struct cb_binary *binary)
 
 struct cb_error *cb_binary_load_unwind(struct cb_binary *binary)
 {
-	if (binary->unwind_loaded || !binary->x86_64)
+	if (binary->unwind_loaded || !binary->arch)
 		return NULL;
 	bool indexed = use_segment_of(binary, binary->eh_frame_hdr) &&
 		       cb_unwind_use_header(&binary->unwind, binary->eh_frame_hdr.start);

@@ -171,7 +171,7 @@ static struct cb_range candidates_for(const struct cb_binary *binary, const char
 	enum { BUCKETS, FIRST_SYMBOL, FILTER_WORDS, HEAD = 4 };
 	GElf_Shdr header;
 	const Elf_Data *table = cb_binary_section(binary, SHT_GNU_HASH, &header);
-	const uint32_t *words = table && binary->x86_64 ? table->d_buf : NULL;
+	const uint32_t *words = table && binary->arch ? table->d_buf : NULL;
 	uint64_t count = words ? table->d_size / sizeof(*words) : 0;
 	if (count < HEAD || !words[BUCKETS])
 		return (struct cb_range){ 1, INT32_MAX };
@@ -216,13 +216,15 @@ static struct cb_error *read_relocations(struct cb_binary *binary, Elf *elf,
 	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
 		struct cb_got_slot slot = { .address = entry.r_offset };
 		uint64_t type = GELF_R_TYPE(entry.r_info);
-		if ((type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT) &&
+		if ((type == binary->arch->relocations.glob_dat ||
+		     type == binary->arch->relocations.jump_slot) &&
 		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)) {
 			slot.name = elf_strptr(elf, table.sh_link, symbol.st_name);
 			if (symbol.st_shndx != SHN_UNDEF &&
 			    GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
 				slot.definition = symbol.st_value;
-		} else if (type == R_X86_64_RELATIVE && cb_range_holds(binary->got, slot.address)) {
+		} else if (type == binary->arch->relocations.relative &&
+			   cb_range_holds(binary->got, slot.address)) {
 			slot.target = (uint64_t)entry.r_addend;
 		}
 		if (slot.name || slot.target)
@@ -239,7 +241,7 @@ static int compare_slots(const void *left, const void *right)
 
 struct cb_error *cb_binary_load_got(struct cb_binary *binary)
 {
-	if (binary->got_loaded || !binary->x86_64)
+	if (binary->got_loaded || !binary->arch)
 		return NULL;
 	binary->got_slots.count = 0;
 	CB_TRY(read_sections(binary, binary->elf, SHT_RELA, read_relocations));

@@ -1,12 +1,10 @@
 #include "callblame/xrefs.h"
 
 #include "binary/functions.h"
-#include "callblame/instruction.h"
 
-/* The 32-bit offsets of x86-64 reach no further, and it bounds the indexes of a damaged file. */
+/* No direct jump reaches further, and it bounds the indexes of a damaged file. */
 #define LARGEST_EXTENT (UINT64_C(1) << 31)
 #define BUCKET_SIZE 64
-#define SHORT_JUMP_REACH 130
 
 /* Bytes that may be a jump. Both addresses count from the start of the extent. */
 struct cb_jump_candidate {
@@ -14,50 +12,10 @@ struct cb_jump_candidate {
 	uint32_t next; /* in its bucket, as `buckets` counts */
 };
 
-/* Two bytes that come right before a 32-bit offset. One of them is searched for. */
-struct opcode {
-	uint8_t key, key_index;
-	uint8_t other, other_mask;
-};
-
-static const struct opcode jumps[] = {
-	{ 0xe9, 1, 0x00, 0x00 }, /* jmp TARGET */
-	{ 0x0f, 0, 0x80, 0xf0 }, /* jcc TARGET */
-	{ 0x25, 1, 0xff, 0xff }, /* jmp *TARGET(%rip) */
-};
-static const struct opcode lea = { 0x8d, 0, 0x05, 0xc7 }; /* lea TARGET(%rip), %REGISTER */
-
 static struct cb_code code_of(const struct cb_binary *binary, const struct cb_segment *segment)
 {
 	return (struct cb_code){ binary->image + segment->offset, segment->file_size,
-				 segment->address };
-}
-
-static int32_t int32_at(const uint8_t *bytes)
-{
-	int32_t value;
-	memcpy(&value, bytes, sizeof(value));
-	return value;
-}
-
-/* Finds the next match whose key byte is at *at or later, and moves *at past that byte. */
-static bool next_match(struct cb_code code, struct opcode opcode, size_t *at, uint64_t *target)
-{
-	while (*at < code.size) {
-		const uint8_t *key = memchr(code.bytes + *at, opcode.key, code.size - *at);
-		if (!key)
-			return false;
-		*at = (size_t)(key - code.bytes) + 1;
-		size_t offset = *at + !opcode.key_index, end = offset + sizeof(int32_t);
-		if (end > code.size || (opcode.other_mask && offset < 2))
-			continue;
-		if (opcode.other_mask &&
-		    (key[opcode.key_index ? -1 : 1] & opcode.other_mask) != opcode.other)
-			continue;
-		*target = code.address + end + (uint64_t)int32_at(code.bytes + offset);
-		return true;
-	}
-	return false;
+				 segment->address, binary->arch };
 }
 
 static void measure(struct cb_xrefs *xrefs)
@@ -71,17 +29,16 @@ static void measure(struct cb_xrefs *xrefs)
 		(struct cb_range){ start, end > start ? MIN(end - start, LARGEST_EXTENT) : 0 };
 }
 
-static struct cb_error *index_jumps_in(struct cb_xrefs *xrefs, struct cb_code code,
-				       struct opcode opcode)
+static struct cb_error *index_jumps_in(struct cb_xrefs *xrefs, struct cb_code code)
 {
 	const struct cb_range extent = xrefs->extent;
-	uint64_t target;
-	for (size_t at = 0; next_match(code, opcode, &at, &target);) {
-		if (!cb_range_holds(extent, target))
+	for (struct cb_reference_scan scan = { code, .kind = CB_FAR_JUMP };
+	     code.arch->next_reference(&scan);) {
+		if (!cb_range_holds(extent, scan.target))
 			continue;
-		uint32_t to = (uint32_t)(target - extent.start);
+		uint32_t to = (uint32_t)(scan.target - extent.start);
 		uint32_t *bucket = &xrefs->buckets[to / BUCKET_SIZE];
-		uint32_t from = (uint32_t)(code.address + at - 1 - extent.start);
+		uint32_t from = (uint32_t)(scan.from - extent.start);
 		CB_TRY(CB_PUSH(&xrefs->candidates,
 			       (struct cb_jump_candidate){ from, to, *bucket }));
 		*bucket = (uint32_t)xrefs->candidates.count;
@@ -95,15 +52,15 @@ static struct cb_error *index_jumps(struct cb_xrefs *xrefs)
 	if (!(xrefs->buckets = calloc(xrefs->extent.size / BUCKET_SIZE + 1, sizeof(uint32_t))))
 		return &cb_no_memory;
 	CB_EACH (segment, &xrefs->binary->segments)
-		for (size_t i = 0; segment->executable && i < CB_COUNT(jumps); i++)
-			CB_TRY(index_jumps_in(xrefs, code_of(xrefs->binary, segment), jumps[i]));
+		if (segment->executable)
+			CB_TRY(index_jumps_in(xrefs, code_of(xrefs->binary, segment)));
 	return NULL;
 }
 
-/* In a stub, the jump comes first or after an endbr64, and entries are aligned to 8 bytes. */
+/* PLT entries are aligned to 8 bytes. */
 static bool find_stub(const struct cb_binary *binary, uint64_t address, struct cb_range *range)
 {
-	*range = (struct cb_range){ address - address % 8, CB_LONGEST_INSTRUCTION };
+	*range = (struct cb_range){ address - address % 8, CB_LONGEST_STUB };
 	uint64_t slot;
 	return cb_code_is_stub(cb_binary_code(binary, *range), &slot);
 }
@@ -134,12 +91,17 @@ static struct cb_error *find_short_jumps(const struct cb_binary *binary, uint64_
 					 struct cb_jumpers *ret)
 {
 	struct cb_range seen = { 0 };
-	for (int distance = -SHORT_JUMP_REACH; distance <= SHORT_JUMP_REACH; distance++) {
-		uint64_t from = target + (uint64_t)distance;
-		size_t available;
-		const uint8_t *bytes = cb_binary_bytes(binary, from, &available);
-		if (available >= 2 && distance + 2 + (int8_t)bytes[1] == 0)
-			CB_TRY(confirm(binary, from, target, &seen, ret));
+	const uint64_t reach = binary->arch->short_jump_reach;
+	CB_EACH (segment, &binary->segments) {
+		uint64_t offset = target - segment->address;
+		if (offset >= segment->file_size)
+			continue;
+		struct cb_range near = { target - MIN(offset, reach), 2 * reach };
+		for (struct cb_reference_scan scan = { cb_binary_code(binary, near),
+						       .kind = CB_SHORT_JUMP };
+		     binary->arch->next_reference(&scan);)
+			if (scan.target == target)
+				CB_TRY(confirm(binary, scan.from, target, &seen, ret));
 	}
 	return NULL;
 }
@@ -182,10 +144,14 @@ static void index_pointers_in(struct cb_xrefs *xrefs, const struct cb_segment *s
 	}
 	if (!segment->executable)
 		return;
-	for (size_t at = 0; next_match(code, lea, &at, &word);)
-		mark_taken(xrefs, word);
-	for (size_t at = 0; xrefs->binary->fixed && at + sizeof(int32_t) <= code.size; at++)
-		mark_taken(xrefs, (uint64_t)int32_at(code.bytes + at));
+	for (struct cb_reference_scan scan = { code, .kind = CB_TAKES_ADDRESS };
+	     code.arch->next_reference(&scan);)
+		mark_taken(xrefs, scan.target);
+	int32_t constant;
+	for (size_t at = 0; xrefs->binary->fixed && at + sizeof(constant) <= code.size; at++) {
+		memcpy(&constant, code.bytes + at, sizeof(constant));
+		mark_taken(xrefs, (uint64_t)constant);
+	}
 }
 
 struct cb_error *cb_xrefs_is_taken(struct cb_xrefs *xrefs, uint64_t address, bool *ret)

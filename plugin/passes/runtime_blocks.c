@@ -250,7 +250,7 @@ static uint8_t marks_at(struct stack stack, cb_node node)
 	const struct cb_dso *dso = nameless ? dso_of(stack, info) : NULL;
 	const struct cb_symbol *symbol;
 	struct cb_range code;
-	if (dso && dso->x86_64 &&
+	if (dso && dso->arch &&
 	    cb_binary_address_of(dso->binary, info->function.start, &code.start) &&
 	    cb_binary_function_at(dso->binary, code.start, &code, &symbol))
 		*marks = (uint8_t)cb_constants_among(dso->binary, code, constants);

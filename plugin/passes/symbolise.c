@@ -62,7 +62,7 @@ static struct cb_error *get_dso(struct cb_symboliser *symboliser, const char *pa
 				 .build_id = key[1],
 				 .id = entry.id,
 				 .binary = binary,
-				 .x86_64 = binary && binary->x86_64,
+				 .arch = binary ? binary->arch : NULL,
 				 .runtime = cb_module_is_runtime(path) };
 	return NULL;
 }
@@ -313,7 +313,7 @@ struct cb_error *cb_symbolise_target(struct cb_symboliser *symboliser, struct cb
 
 	struct cb_code code;
 	uint64_t slot;
-	struct cb_range range = { address, CB_LONGEST_INSTRUCTION };
+	struct cb_range range = { address, CB_LONGEST_STUB };
 	CB_TRY(cb_dso_code(symboliser, dso, range, &code));
 	if (cb_code_is_stub(code, &slot))
 		CB_TRY(cb_symbolise_module(symboliser, NULL, "", &dso));
@@ -335,8 +335,8 @@ struct cb_error *cb_symbolise_slot(struct cb_symboliser *symboliser, struct cb_d
 struct cb_error *cb_dso_code(struct cb_symboliser *symboliser, const struct cb_dso *dso,
 			     struct cb_range range, struct cb_code *ret)
 {
-	*ret = (struct cb_code){ .address = range.start };
-	if (!dso->x86_64 || !range.size || range.size > LONGEST_READ)
+	*ret = (struct cb_code){ .address = range.start, .arch = dso->arch };
+	if (!dso->arch || !range.size || range.size > LONGEST_READ)
 		return NULL;
 	if (dso->binary) {
 		*ret = cb_binary_code(dso->binary, range);

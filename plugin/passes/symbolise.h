@@ -3,7 +3,6 @@
 #define CALLBLAME_PASSES_SYMBOLISE_H
 
 #include "callblame/binary.h"
-#include "callblame/instruction.h"
 #include "callblame/profile.h"
 #include "sources/address_space.h"
 
@@ -12,11 +11,11 @@
 struct cb_dso {
 	const char *path; /* NULL for all that is not mapped */
 	const char *build_id;
-	struct cb_binary *binary; /* NULL if the file is gone, unreadable or another build */
-	uint32_t id;		  /* dense, for side tables */
-	bool runtime;		  /* a standard library or an allocator */
-	bool x86_64;		  /* its code can be decoded */
-	bool symbolised;	  /* the source names its functions */
+	struct cb_binary *binary;   /* NULL if the file is gone, unreadable or another build */
+	const struct cb_arch *arch; /* NULL if its code cannot be decoded */
+	uint32_t id;		    /* dense, for side tables */
+	bool runtime;		    /* a standard library or an allocator */
+	bool symbolised;	    /* the source names its functions */
 	/* Set by cb_symbolise_address() for the process at hand. */
 	struct {
 		const struct cb_address_space *space;

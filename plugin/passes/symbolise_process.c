@@ -47,8 +47,8 @@ struct cb_error *cb_symbolise_afresh(struct cb_process_symboliser *process, uint
 	dso->mapped.epoch = (in_file || place.symbol) && !place.jitted ? process->epoch : 0;
 	dso->symbolised = place.symbolised;
 	/* With no file here, only a symbol shows that the source reads the right one. */
-	dso->x86_64 =
-		place.x86_64 && (dso->binary ? dso->binary->x86_64 : dso->x86_64 || place.symbol);
+	bool readable = dso->binary ? dso->binary->arch == place.arch : dso->arch || place.symbol;
+	dso->arch = readable ? place.arch : NULL;
 
 	struct cb_site *site = recent->pc.site;
 	if (dso != recent->dso || site->address != linked)

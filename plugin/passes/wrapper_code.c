@@ -33,7 +33,7 @@ uint8_t cb_size_arguments(const struct cb_watches *watches, const struct cb_func
 static struct cb_error *body_at(struct place place, struct cb_body *ret)
 {
 	struct cb_binary *binary = place.binary;
-	if (!binary || !binary->x86_64)
+	if (!binary || !binary->arch)
 		return NULL;
 	CB_TRY(cb_binary_load_symbols(binary));
 	CB_TRY(cb_binary_load_unwind(binary));
@@ -99,7 +99,7 @@ static struct cb_error *find_target(struct cb_wrapper_code *code, struct cb_bina
 	*ret = (struct target){ 0 };
 	uint64_t address = branch->target;
 	const char *raw = NULL;
-	struct cb_range entry = { address, 2 * (uint64_t)CB_LONGEST_INSTRUCTION };
+	struct cb_range entry = { address, CB_LONGEST_STUB };
 	if (cb_is_branch_via_global(branch) ||
 	    (branch->direct && cb_binary_in_plt(binary, address) &&
 	     cb_code_is_stub(cb_binary_code(binary, entry), &address))) {

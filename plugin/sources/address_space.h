@@ -2,7 +2,7 @@
 #ifndef CALLBLAME_SOURCES_ADDRESS_SPACE_H
 #define CALLBLAME_SOURCES_ADDRESS_SPACE_H
 
-#include "callblame/util.h"
+#include "callblame/arch.h"
 
 /* A return address belongs to the call before it, which may end its function. */
 enum cb_address_kind { CB_EXACT_ADDRESS, CB_RETURN_ADDRESS, CB_ADDRESS_KINDS };
@@ -14,8 +14,8 @@ struct cb_place {
 	size_t build_id_length;
 	uint64_t offset; /* in the module's file; for the kernel and a JIT, any number that is fixed
 			  */
-	bool x86_64;	 /* it is 64-bit x86 user code */
-	bool jitted;	 /* the module is a JIT's list of symbols */
+	const struct cb_arch *arch; /* if it is 64-bit user code of one that is known */
+	bool jitted;		    /* the module is a JIT's list of symbols */
 	/* Whether the source names this module's functions. If not, the module's file does. */
 	bool symbolised;
 	const char *symbol;		     /* NULL if it has none here */

@@ -18,7 +18,7 @@ struct cb_chain {
 	size_t count, capacity;
 };
 
-/* The top of an x86-64 stack, and the registers that unwinding starts from. */
+/* The top of a stack, and the registers that unwinding starts from. */
 struct cb_stack_copy {
 	struct cb_registers registers;
 	const uint8_t *bytes; /* from the stack pointer upwards; NULL if the copy is missing */

@@ -62,7 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_must(cb_binary_load_got(&binary));
 	fuzz_must(cb_binary_load_unwind(&binary));
 	const struct cb_range start = { binary.entry, MOST_ADDRESSES };
-	follow_blocks(cb_binary_code(&binary, start));
+	if (binary.arch)
+		follow_blocks(cb_binary_code(&binary, start));
 	cb_binary_export(&binary, "malloc");
 	cb_constants_among(&binary, start, (const char *const[]){ "St", NULL });
 
@@ -76,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_must(cb_symbolise_module(&symboliser, "input", "", &dso));
 	fuzz_must(cb_symbolise_name(&symboliser, dso, "malloc", &inner));
 	dso->binary = &binary;
-	dso->x86_64 = binary.x86_64;
+	dso->arch = binary.arch;
 	for (uint64_t i = 0; i < MOST_ADDRESSES; i++) {
 		unwind(&binary, binary.entry + i);
 		recover(&recovery, dso, binary.entry + i, &inner);

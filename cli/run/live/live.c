@@ -50,7 +50,7 @@ static struct cb_error *enqueue(struct cb_live *live, uint32_t ring,
 	struct cb_stack_copy copy = { 0 };
 	struct cb_perf_record sample;
 	if (parse_hit(live, record, &sample))
-		cb_perf_find_copy(&sample, &copy);
+		cb_perf_find_copy(live->perf->reader.source.header.arch, &sample, &copy);
 	struct cb_batch *batch = live->drainer.batch;
 	batch->length = (size_t)(cb_pack(live->drainer.shadows, ring, record, &copy,
 					 batch->bytes + batch->length) -

@@ -14,9 +14,6 @@
 #define SMALLEST_RING (4u << 20)
 #define WAKE_AT (256u << 10)
 
-/* At a function's entry only these matter: BX, BP, SP, IP and R12 to R15, by perf's numbers. */
-#define SAVED_REGISTERS 0xf001c2
-
 static struct cb_error *refusal(void)
 {
 	return cb_error_os(errno, "cannot open the probes' events%s",
@@ -68,7 +65,7 @@ static struct cb_error *add_event(struct cb_rings *rings, const struct cb_probes
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_RAW |
 			       (copy_size ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER
 					  : PERF_SAMPLE_CALLCHAIN),
-		.sample_regs_user = copy_size ? SAVED_REGISTERS : 0,
+		.sample_regs_user = copy_size ? probes->arch->perf_entry_registers : 0,
 		.sample_stack_user = copy_size,
 		.disabled = 1,
 		.inherit = 1,
@@ -94,6 +91,7 @@ struct cb_error *cb_rings_open(struct cb_rings *rings, const struct cb_probes *p
 	struct utsname machine = { 0 };
 	uname(&machine);
 	memcpy(header->release, machine.release, sizeof(header->release) - 1);
+	header->arch = probes->arch;
 	header->by_run = true;
 	header->dwarf = copy_size;
 	for (const char *const *event = cb_probe_events; *event; event++)

@@ -2,8 +2,6 @@
 
 #include "binary/symbols.h"
 
-enum { SHORTEST_CALL = 2, DIRECT_CALL = 5, LONGEST_CALL = 7, REGISTERS = 16 };
-
 struct cb_procedure_code {
 	bool knows_prologue, knows_branches;
 	struct cb_prologue prologue;
@@ -49,17 +47,17 @@ static struct cb_prologue decode_prologue(struct cb_code code)
 	struct cb_prologue prologue = { .readable = code.size };
 	struct cb_instruction instruction;
 	bool pushed = false;
-	if (code.size && !cb_code_may_set_rbp(code))
+	if (code.size && !code.arch->may_set_frame(code))
 		code.size = MIN(code.size, (size_t)2 * CB_LONGEST_INSTRUCTION);
 	for (bool first = true; cb_code_next(&code, &instruction); first = false) {
 		if (first)
 			prologue.first = instruction.kind;
-		if (first && instruction.kind == CB_INSN_ENDBR)
+		if (first && instruction.kind == CB_INSN_LANDING_PAD)
 			prologue.entry_end = instruction.length;
 		if (code.address - instruction.length == start + prologue.entry_end)
-			prologue.after_endbr = instruction.kind;
-		pushed |= instruction.kind == CB_INSN_PUSH_RBP;
-		if (pushed && instruction.kind == CB_INSN_SET_RBP) {
+			prologue.after_pad = instruction.kind;
+		pushed |= instruction.kind == CB_INSN_SAVE_FRAME;
+		if (pushed && instruction.kind == CB_INSN_SET_FRAME) {
 			prologue.framed_from = code.address - start;
 			break;
 		}
@@ -188,12 +186,14 @@ struct cb_error *cb_code_branches(struct cb_code_index *index, const struct cb_p
 	return NULL;
 }
 
-static bool ends_in_call(struct cb_code code, size_t length, struct cb_instruction *ret)
+/* The longest call of a kind that the code can be read to end in. */
+static bool ends_in_call(struct cb_code code, bool direct, struct cb_instruction *ret)
 {
-	return code.size == LONGEST_CALL &&
-	       cb_decode(code.bytes + code.size - length, length, code.address + code.size - length,
-			 ret) &&
-	       ret->kind == CB_INSN_CALL && ret->length == length;
+	for (; code.size; code = cb_code_after(code, 1))
+		if (code.arch->decode(code, ret) && ret->kind == CB_INSN_CALL &&
+		    ret->length == code.size && ret->direct == direct)
+			return true;
+	return false;
 }
 
 /* Decodes backwards, which costs the same in any function. The bytes may read both ways, so a
@@ -202,19 +202,17 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 				    struct cb_call *call)
 {
 	struct cb_dso *dso = site->procedure->dso;
-	struct cb_range range = { site->address - LONGEST_CALL, LONGEST_CALL };
+	struct cb_range range = { site->address - CB_LONGEST_CALL, CB_LONGEST_CALL };
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
+	if (code.size != CB_LONGEST_CALL)
+		return NULL;
+	/* Naming the target may overwrite the code, so it comes second. */
 	struct cb_instruction direct, indirect;
-	bool is_direct = ends_in_call(code, DIRECT_CALL, &direct) && direct.direct;
-	size_t length = LONGEST_CALL;
-	while (length >= SHORTEST_CALL &&
-	       (!ends_in_call(code, length, &indirect) || indirect.direct))
-		length--;
-
-	if (is_direct)
+	bool is_indirect = ends_in_call(code, false, &indirect);
+	if (ends_in_call(code, true, &direct))
 		CB_TRY(cb_symbolise_target(index->symboliser, dso, direct.target, &call->callee));
-	if (call->callee || length < SHORTEST_CALL)
+	if (call->callee || !is_indirect)
 		return NULL;
 	bool global = cb_is_branch_via_global(&indirect);
 	call->pointer = global ? CB_GLOBAL_POINTER : CB_ANY_POINTER;
@@ -241,7 +239,7 @@ static struct cb_error *find_likely_callee(struct cb_code_index *index, const st
 				  procedure->size ? site->address - procedure->start : 0 };
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, procedure->dso, range, &code));
-	uint64_t loaded[REGISTERS] = { 0 };
+	uint64_t loaded[CB_MOST_REGISTERS] = { 0 };
 	struct cb_instruction last = { 0 };
 	while (cb_code_next(&code, &last))
 		if (last.kind == CB_INSN_LOAD)

@@ -7,7 +7,7 @@
 
 struct cb_prologue {
 	bool readable;
-	enum cb_instruction_kind first, after_endbr;
+	enum cb_instruction_kind first, after_pad; /* the second looks past a landing pad */
 	uint64_t entry_end;   /* up to this offset, the stack is as the call left it */
 	uint64_t framed_from; /* the offset from which it has a frame pointer, or 0 if it never has
 			       */

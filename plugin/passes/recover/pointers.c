@@ -116,7 +116,7 @@ struct cb_error *cb_pointer_may_jump_to(struct cb_pointer_index *index, struct c
 					bool *ret)
 {
 	*ret = false;
-	if (dso->runtime || !dso->binary || !dso->x86_64)
+	if (dso->runtime || !dso->binary || !dso->arch)
 		return NULL;
 	const uint32_t key[] = { dso->id, to->id };
 	uint32_t id;

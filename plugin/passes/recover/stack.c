@@ -114,12 +114,12 @@ static struct cb_error *chain_has_caller(struct walk *walk, const struct cb_prol
 		*ret = caller == walk->next->address;
 		return NULL;
 	}
-	bool past_endbr = walk->stack->leaf.site->address != walk->inner->start;
-	enum cb_instruction_kind probed = past_endbr ? prologue->after_endbr : prologue->first;
-	if (probed != CB_INSN_PUSH_RBP && probed != CB_INSN_ENDBR)
+	bool past_pad = walk->stack->leaf.site->address != walk->inner->start;
+	enum cb_instruction_kind probed = past_pad ? prologue->after_pad : prologue->first;
+	if (probed != CB_INSN_SAVE_FRAME && probed != CB_INSN_LANDING_PAD)
 		return NULL;
-	enum cb_answer *answer = probed == CB_INSN_PUSH_RBP ? &walk->builder->adds_caller_at_push
-							    : &walk->builder->adds_caller_at_endbr;
+	enum cb_answer *answer = probed == CB_INSN_SAVE_FRAME ? &walk->builder->adds_caller_at_push
+							      : &walk->builder->adds_caller_at_pad;
 	if (caller && caller != walk->next->address)
 		*answer = CB_NO;
 	if (*answer == CB_UNSURE)

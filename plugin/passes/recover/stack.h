@@ -34,9 +34,9 @@ struct cb_stack_builder {
 	struct cb_recovery *recovery;
 	bool recover;
 	/* Whether the kernel adds the caller to the chain of a uprobe on this instruction. Linux
-	 * 6.12 and later do for a push, as do some patched ones before; for endbr64, it depends on
-	 * how the kernel was built. */
-	enum cb_answer adds_caller_at_push, adds_caller_at_endbr;
+	 * 6.12 and later do for a push, as do some patched ones before; for a landing pad, it
+	 * depends on how the kernel was built. */
+	enum cb_answer adds_caller_at_push, adds_caller_at_pad;
 };
 
 /* Takes what it can from the recording's kernel release, which may be "". */

@@ -33,7 +33,7 @@ static bool find(void *context, uint64_t address, struct cb_place *ret)
 		.build_id = place.build_id,
 		.build_id_length = place.build_id_length,
 		.offset = place.address,
-		.x86_64 = dlfilter->source->header.x86_64 && place.is_64_bit && !place.in_kernel,
+		.arch = place.is_64_bit && !place.in_kernel ? dlfilter->source->header.arch : NULL,
 		.jitted = !place.build_id_length && cb_ends_with(place.module, ".map"),
 		.symbolised = true,
 		.symbol = place.symbol,

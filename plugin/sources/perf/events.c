@@ -90,7 +90,7 @@ static struct cb_error *describe(struct cb_perf_events *events, const struct cb_
 	event->probe |= attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X;
 	event->branch_stack = has_branch_stack(attr);
 	event->own = event->probe && cb_starts_with(event->name, CB_OWN_GROUP);
-	event->copies = cb_perf_is_dwarf(attr) && events->header->x86_64 && record->user_state;
+	event->copies = cb_perf_is_dwarf(attr) && events->header->arch && record->user_state;
 	event->has_stacks = event->branch_stack || event->copies ||
 			    (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !cb_perf_is_dwarf(attr));
 	event->numa = !event->probe && attr->sample_type & PERF_SAMPLE_PHYS_ADDR &&

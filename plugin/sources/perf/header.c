@@ -175,8 +175,8 @@ static struct cb_error *read_feature(struct cb_recording *header, uint64_t featu
 	case FEATURE_ARCH: {
 		char arch[32];
 		take_text(&span, arch, sizeof(arch));
-		header->x86_64 = !strcmp(arch, "x86_64");
-		if (header->dwarf && !header->x86_64)
+		header->arch = cb_arch_named(arch);
+		if (header->dwarf && !header->arch)
 			header->foreign = "the DWARF stacks of this processor";
 		return NULL;
 	}

@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_PERF_HEADER_H
 #define CALLBLAME_PERF_HEADER_H
 
+#include "callblame/arch.h"
 #include "callblame/profile.h"
 #include "sources/perf/attrs.h"
 #include "sources/perf/format.h"
@@ -20,8 +21,8 @@ struct cb_build_id {
 /* Zero is a recording of which nothing is known. */
 struct cb_recording {
 	uint64_t data_start, data_end; /* where its records lie in the file; 0 if nowhere */
+	const struct cb_arch *arch;    /* of the recorded machine, if it is known */
 	bool dwarf;	     /* some event's stacks are copies that have yet to be unwound */
-	bool x86_64;	     /* the recorded machine */
 	bool by_run;	     /* it has probes of CB_OWN_GROUP */
 	bool cut;	     /* it ends before it should */
 	bool directory;	     /* more records are in files beside it */

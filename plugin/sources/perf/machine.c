@@ -278,7 +278,7 @@ static bool find(void *context, uint64_t address, struct cb_place *ret)
 		.build_id = file->build_id.bytes,
 		.build_id_length = file->build_id.length,
 		.offset = address - mapping->start + mapping->offset,
-		.x86_64 = machine->header->x86_64 && file->kind == CB_MAPPED_ELF,
+		.arch = file->kind == CB_MAPPED_ELF ? machine->header->arch : NULL,
 		.jitted = file->kind == CB_MAPPED_JIT,
 		.symbolised = file->kind != CB_MAPPED_ELF,
 	};

@@ -15,7 +15,7 @@ void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profi
 	/* Where the recording does not say, the programs that it names are this machine's. */
 	struct utsname machine = { 0 };
 	uname(&machine);
-	source->header.x86_64 = !strcmp(machine.machine, "x86_64");
+	source->header.arch = cb_arch_named(machine.machine);
 }
 
 struct cb_error *cb_perf_source_read_header(struct cb_perf_source *source, int fd)
@@ -88,11 +88,10 @@ static uint64_t word_at(const uint8_t *words, size_t index)
 }
 
 /* The layout: the registers' ABI, the registers, the copy's room, its bytes, and its size. */
-void cb_perf_find_copy(const struct cb_perf_record *record, struct cb_stack_copy *copy)
+void cb_perf_find_copy(const struct cb_arch *arch, const struct cb_perf_record *record,
+		       struct cb_stack_copy *copy)
 {
-	/* perf's number on x86-64 for each of DWARF's. */
-	static const uint8_t numbers[CB_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 16,
-						       17, 18, 19, 20, 21, 22, 23, 8 };
+	const uint8_t *numbers = arch->perf_registers;
 	const uint64_t mask = record->attr->sample_regs_user;
 	const uint8_t *state = record->user_state;
 	*copy = (struct cb_stack_copy){ 0 };
@@ -128,7 +127,7 @@ static struct cb_error *read_stack(struct cb_perf_source *source, const struct c
 	} else if (event->copies) {
 		ret->method = CB_STACK_COPY;
 		ret->copy = &source->copy;
-		cb_perf_find_copy(record, &source->copy);
+		cb_perf_find_copy(source->header.arch, record, &source->copy);
 		source->narrow_copies += record->user_state &&
 					 word_at(record->user_state, 0) == PERF_SAMPLE_REGS_ABI_32;
 		add_frame_pointers(chain, record, (uint64_t)PERF_CONTEXT_USER);

@@ -27,8 +27,10 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 				     const struct cb_perf_record *record,
 				     struct cb_stack_sample *ret);
 
-/* Sets *copy to a record's copy of the stack, which has no bytes if it is not x86-64's. */
-void cb_perf_find_copy(const struct cb_perf_record *record, struct cb_stack_copy *copy);
+/* Sets *copy to a record's copy of the stack, which has no bytes unless the task is a 64-bit one.
+ */
+void cb_perf_find_copy(const struct cb_arch *arch, const struct cb_perf_record *record,
+		       struct cb_stack_copy *copy);
 
 /* Adds the notes, or fails if the recording is of no use for the chosen reports. */
 struct cb_error *cb_perf_source_finish(struct cb_perf_source *source);

@@ -19,7 +19,7 @@ static void headers_tell_the_builds_apart(void **state)
 		bool is_static = !strcmp(build, "static");
 		CB_SCOPED(cb_binary, binary);
 		assert_null(cb_binary_open(&binary, sample_path(build, "")));
-		assert_true(binary.x86_64 && !binary.stripped);
+		assert_true(binary.arch == &cb_x86_64 && !binary.stripped);
 		assert_int_equal(binary.fixed, is_static || !strcmp(build, "fixed"));
 		assert_int_equal(!binary.interpreter, is_static);
 		assert_string_equal(binary.build_id, SAMPLE_BUILD_ID);
@@ -192,7 +192,7 @@ static void unwind_rules_agree_with_libdw_at_each_instruction_of_libc(void **sta
 			&libc, (struct cb_range){ function->address, function->size });
 		for (struct cb_instruction instruction; code.size;
 		     cb_code_next(&code, &instruction)) {
-			assert_true(cb_decode(code.bytes, code.size, code.address, &instruction));
+			assert_true(code.arch->decode(code, &instruction));
 			compared += compare_rules(&libc, cfi, code.address);
 		}
 	}

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "callblame/instruction.h"
+#include "callblame/arch.h"
 
 #define AT UINT64_C(0x1000)
 #define BYTES(text) text, sizeof(text) - 1
@@ -34,10 +34,10 @@ static const struct {
 	{ BYTES("\xf3\xc3"), CB_INSN_RETURN, 0, 0, false, NONE, NONE, 0 },
 	{ BYTES("\xcc"), CB_INSN_PADDING, 0, 0, false, NONE, NONE, 0 },
 	{ BYTES("\x66\x2e\x0f\x1f\x84\0\0\0\0\0"), CB_INSN_PADDING, 0, 0, false, NONE, NONE, 0 },
-	{ BYTES("\xf3\x0f\x1e\xfa"), CB_INSN_ENDBR, 0, 0, false, NONE, NONE, 0 },
-	{ BYTES("\x55"), CB_INSN_PUSH_RBP, 0, 0, false, NONE, NONE, 0 },
-	{ BYTES("\x48\x89\xe5"), CB_INSN_SET_RBP, 0, 0, false, NONE, NONE, 0 },
-	{ BYTES("\x48\x8b\xec"), CB_INSN_SET_RBP, 0, 0, false, NONE, NONE, 0 },
+	{ BYTES("\xf3\x0f\x1e\xfa"), CB_INSN_LANDING_PAD, 0, 0, false, NONE, NONE, 0 },
+	{ BYTES("\x55"), CB_INSN_SAVE_FRAME, 0, 0, false, NONE, NONE, 0 },
+	{ BYTES("\x48\x89\xe5"), CB_INSN_SET_FRAME, 0, 0, false, NONE, NONE, 0 },
+	{ BYTES("\x48\x8b\xec"), CB_INSN_SET_FRAME, 0, 0, false, NONE, NONE, 0 },
 	{ BYTES("\x4c\x8b\x35\x04\0\0\0"), CB_INSN_LOAD, 3, 4, false, 14, NONE, 4 },
 	/* push %r13; mov %rsp, %r13; and a constant that holds a call's opcode. */
 	{ BYTES("\x41\x55"), CB_INSN_OTHER, 0, 0, false, NONE, NONE, 0 },
@@ -48,12 +48,17 @@ static const struct {
 	{ BYTES("\xc5\xfd\x6f\x05\x10\0\0\0"), CB_INSN_OTHER, 4, 4, false, NONE, NONE, 16 },
 };
 
+static struct cb_code code_of(const char *bytes, size_t size)
+{
+	return (struct cb_code){ (const uint8_t *)bytes, size, AT, &cb_x86_64 };
+}
+
 static void each_kind_is_decoded_with_its_target(void **state)
 {
 	(void)state;
 	for (size_t i = 0; i < CB_COUNT(cases); i++) {
 		struct cb_instruction got;
-		assert_true(cb_decode((const uint8_t *)cases[i].bytes, cases[i].length, AT, &got));
+		assert_true(cb_x86_64.decode(code_of(cases[i].bytes, cases[i].length), &got));
 		assert_int_equal(got.length, cases[i].length);
 		assert_int_equal(got.kind, cases[i].kind);
 		assert_int_equal(got.relative_offset, cases[i].relative_offset);
@@ -71,13 +76,7 @@ static void a_cut_instruction_is_refused(void **state)
 	(void)state;
 	struct cb_instruction got;
 	for (size_t i = 0; i < CB_COUNT(cases); i++)
-		assert_false(
-			cb_decode((const uint8_t *)cases[i].bytes, cases[i].length - 1, AT, &got));
-}
-
-static struct cb_code code_of(const char *bytes, size_t size)
-{
-	return (struct cb_code){ (const uint8_t *)bytes, size, AT };
+		assert_false(cb_x86_64.decode(code_of(cases[i].bytes, cases[i].length - 1), &got));
 }
 
 static void a_sweep_steps_over_an_invalid_byte(void **state)

@@ -178,7 +178,7 @@ static bool find(void *context, uint64_t address, struct cb_place *ret)
 {
 	struct mapping *mapping = context;
 	mapping->lookups++;
-	*ret = (struct cb_place){ mapping->path, .offset = address - BASE, .x86_64 = true };
+	*ret = (struct cb_place){ mapping->path, .offset = address - BASE, .arch = &cb_x86_64 };
 	return true;
 }
 

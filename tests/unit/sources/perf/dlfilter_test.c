@@ -82,7 +82,7 @@ static int set_up(void **state)
 					 .sample_type = PERF_SAMPLE_CALLCHAIN };
 	assert_null(cb_settings_init(&settings));
 	cb_perf_source_init(&source, &profile, &settings);
-	source.header.x86_64 = true;
+	source.header.arch = &cb_x86_64;
 	cb_collector_init(&collector, &profile, true, "");
 	return 0;
 }
@@ -160,7 +160,7 @@ static void an_older_kernel_that_adds_it_is_found_out(void **state)
 static void another_architecture_gets_a_gap_and_no_grandparent(void **state)
 {
 	(void)state;
-	source.header.x86_64 = false;
+	source.header.arch = NULL;
 	assert_string_equal(STACK(USER, START(WALK), AFTER_CALL(MAIN, 0)), "walk [unknown] main");
 }
 

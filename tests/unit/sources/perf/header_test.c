@@ -108,7 +108,7 @@ static void header_gives_the_recording_machine(void **state)
 	CB_SCOPED(cb_recording, header);
 	given_recording(&file);
 	read_header(&header, file.data, file.length);
-	assert_true(header.x86_64);
+	assert_ptr_equal(header.arch, &cb_x86_64);
 	assert_string_equal(header.release, "6.12.3");
 	assert_true(header.dwarf);
 	assert_false(header.cut);

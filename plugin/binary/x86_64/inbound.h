@@ -1,7 +1,7 @@
 /* Finds what a patch must not break, and room that it may use, around an x86-64 function. Both
  * need the binary's symbols and unwind tables loaded. */
-#ifndef CALLBLAME_RECORDER_INBOUND_H
-#define CALLBLAME_RECORDER_INBOUND_H
+#ifndef CALLBLAME_BINARY_X86_64_INBOUND_H
+#define CALLBLAME_BINARY_X86_64_INBOUND_H
 
 #include "callblame/binary.h"
 

@@ -1,6 +1,7 @@
-#include "callblame/instruction.h"
+/* Decodes x86-64 with Zydis. */
+#include <Zydis/Zydis.h>
 
-#include <Zydis/Decoder.h>
+#include "binary/x86_64/x86_64.h"
 
 /* As ModRM and REX number them. */
 enum { RAX = 0, RSP = 4, RBP = 5 };
@@ -43,7 +44,7 @@ static enum cb_instruction_kind classify_move(const ZydisDecodedInstruction *dec
 	if (decoded->operand_width != 64 || (!loads && decoded->opcode != STORE))
 		return CB_INSN_OTHER;
 	if (reg_field(decoded) == (loads ? RBP : RSP) && rm_field(decoded) == (loads ? RSP : RBP))
-		return CB_INSN_SET_RBP;
+		return CB_INSN_SET_FRAME;
 	if (!loads || !ret->relative_size)
 		return CB_INSN_OTHER;
 	ret->reg = reg_field(decoded);
@@ -67,10 +68,10 @@ static enum cb_instruction_kind classify(const ZydisDecodedInstruction *decoded,
 	case ZYDIS_MNEMONIC_INT3:
 		return CB_INSN_PADDING;
 	case ZYDIS_MNEMONIC_ENDBR64:
-		return CB_INSN_ENDBR;
+		return CB_INSN_LANDING_PAD;
 	case ZYDIS_MNEMONIC_PUSH:
 		return decoded->opcode == PUSH_REGISTER + RBP && !decoded->raw.rex.B
-			       ? CB_INSN_PUSH_RBP
+			       ? CB_INSN_SAVE_FRAME
 			       : CB_INSN_OTHER;
 	case ZYDIS_MNEMONIC_MOV:
 		return classify_move(decoded, ret);
@@ -112,45 +113,86 @@ static const struct cb_instruction single_byte = {
 	.length = 1, .undo = CB_NO_UNDO, .reg = CB_NO_REGISTER, .condition = CB_NO_CONDITION
 };
 
-bool cb_decode(const uint8_t *code, size_t available, uint64_t address, struct cb_instruction *ret)
+bool cb_x86_64_decode(struct cb_code code, struct cb_instruction *ret)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	*ret = single_byte;
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, available, &decoded)))
+	if (ZYAN_FAILED(
+		    ZydisDecoderDecodeInstruction(&decoder, NULL, code.bytes, code.size, &decoded)))
 		return false;
 	ret->length = decoded.length;
-	find_relative(&decoded, address + decoded.length, ret);
+	find_relative(&decoded, code.address + decoded.length, ret);
 	ret->kind = classify(&decoded, ret);
 	ret->undo = undo_for(&decoded);
+	if (decoded.length > sizeof(ret->constant))
+		memcpy(&ret->constant, code.bytes + decoded.length - sizeof(ret->constant),
+		       sizeof(ret->constant));
 	return true;
 }
 
-bool cb_code_next(struct cb_code *code, struct cb_instruction *ret)
+/* DWARF's number for the general register that holds `part`. */
+static int8_t number_of(ZydisRegister part)
 {
-	if (!code->size)
+	static const int8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+		return CB_NO_REGISTER;
+	return numbers[whole - ZYDIS_REGISTER_RAX];
+}
+
+static struct cb_operand convert(const ZydisDecodedOperand *from)
+{
+	struct cb_operand operand = {
+		/* A conditional write may leave the old value. */
+		.read = from->actions &
+			(ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE),
+		.written = from->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
+		.narrow = from->size < 64,
+		.implicit = from->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT,
+	};
+	if (from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+		operand.kind = CB_OPERAND_REGISTER;
+		operand.reg = number_of(from->reg.value);
+	} else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		operand.kind = from->mem.type == ZYDIS_MEMOP_TYPE_AGEN ? CB_OPERAND_ADDRESS
+								       : CB_OPERAND_MEMORY;
+		operand.reg = number_of(from->mem.base);
+		operand.index = number_of(from->mem.index);
+		operand.displacement = from->mem.disp.value;
+	}
+	return operand;
+}
+
+bool cb_x86_64_decode_effect(struct cb_code code, struct cb_effect *ret)
+{
+	ZydisDecoder decoder;
+	ZydisDecodedInstruction decoded;
+	ZydisDecodedOperand operands[CB_COUNT(ret->operands)];
+	_Static_assert(CB_COUNT(operands) == ZYDIS_MAX_OPERAND_COUNT, "room for any instruction");
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (ZYAN_FAILED(
+		    ZydisDecoderDecodeFull(&decoder, code.bytes, code.size, &decoded, operands)))
 		return false;
-	cb_decode(code->bytes, code->size, code->address, ret);
-	code->bytes += ret->length;
-	code->size -= ret->length;
-	code->address += ret->length;
+	*ret = (struct cb_effect){ CB_EFFECT_COMPUTE, .count = decoded.operand_count };
+	for (size_t i = 0; i < ret->count; i++)
+		ret->operands[i] = convert(&operands[i]);
+
+	ZydisMnemonic mnemonic = decoded.mnemonic;
+	ZydisInstructionCategory category = decoded.meta.category;
+	bool zeroes = (mnemonic == ZYDIS_MNEMONIC_XOR || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+		      operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		      operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		      operands[0].reg.value == operands[1].reg.value;
+	if (mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_LEA)
+		ret->kind = CB_EFFECT_MOVE;
+	else if (zeroes || category == ZYDIS_CATEGORY_POP)
+		ret->kind = CB_EFFECT_RESET;
+	else if (category == ZYDIS_CATEGORY_STRINGOP)
+		ret->kind = CB_EFFECT_BULK;
+	else if (category == ZYDIS_CATEGORY_PUSH || category == ZYDIS_CATEGORY_WIDENOP)
+		ret->kind = CB_EFFECT_NONE;
 	return true;
-}
-
-bool cb_code_may_set_rbp(struct cb_code code)
-{
-	return memmem(code.bytes, code.size, "\x48\x89\xe5", 3) ||
-	       memmem(code.bytes, code.size, "\x48\x8b\xec", 3);
-}
-
-bool cb_code_is_stub(struct cb_code code, uint64_t *slot)
-{
-	struct cb_instruction jump;
-	if (!cb_code_next(&code, &jump) ||
-	    (jump.kind == CB_INSN_ENDBR && !cb_code_next(&code, &jump)))
-		return false;
-	*slot = jump.target;
-	return jump.kind == CB_INSN_JUMP && cb_is_branch_via_global(&jump);
 }

@@ -1,4 +1,4 @@
-#include "sources/recorder/inbound.h"
+#include "binary/x86_64/inbound.h"
 
 #include "binary/functions.h"
 

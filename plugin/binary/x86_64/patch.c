@@ -2,10 +2,11 @@
  * if it can be undone, since that is where a uprobe goes, and where an endbr64 must be.
  * Where five bytes cannot be had, or a short branch must be led elsewhere, the way goes by an
  * island: a jump in nearby bytes that nothing runs. */
-#include "sources/recorder/patch.h"
+#include "binary/patch.h"
 
 #include "binary/functions.h"
-#include "sources/recorder/inbound.h"
+#include "binary/x86_64/inbound.h"
+#include "binary/x86_64/x86_64.h"
 
 #define JUMP_SIZE 5
 #define TWO_JUMPS 10
@@ -13,7 +14,7 @@
 #define LONGEST_START (CB_LONGEST_INSTRUCTION + TWO_JUMPS)
 #define ISLAND_STEP 16
 
-enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, INDIRECT = 0xff, TRAP = 0xcc };
+enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, INDIRECT = 0xff };
 
 /* A way to patch. */
 struct way {
@@ -73,17 +74,6 @@ static struct cb_error *emit_jump(struct cb_patcher *patcher, uint64_t target)
 {
 	EMIT(patcher, JUMP, 0, 0, 0, 0);
 	return lead_to_module(patcher, here(patcher) - 4, target);
-}
-
-uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hook)
-{
-	/* The code starts with room for the handler's address. */
-	if (!here(patcher))
-		emit(patcher, &(uint64_t){ 0 }, sizeof(uint64_t));
-	while (here(patcher) % sizeof(*hook) && !patcher->code.failed)
-		EMIT(patcher, TRAP);
-	emit(patcher, hook, sizeof(*hook));
-	return here(patcher) - (uint32_t)sizeof(*hook);
 }
 
 /* Returns where it is entered. */
@@ -169,7 +159,7 @@ static struct cb_error *move_instructions(struct attempt *attempt)
 		struct cb_instruction instruction;
 		/* A thread that is cancelled in a system call is unwound from there. */
 		if ((attempt->failed =
-			     !cb_decode(code.bytes, code.size, at, &instruction) ||
+			     !cb_x86_64_decode(code, &instruction) ||
 			     (instruction.length == 2 && !memcmp(code.bytes, "\x0f\x05", 2))))
 			break;
 		attempt->copies[at - attempt->function.start] = here(patcher);
@@ -335,7 +325,7 @@ static struct cb_error *displace(struct cb_patcher *patcher, struct cb_range fun
 	struct cb_instruction first;
 	if (!(*ret = cb_code_next(&code, &first) && (!way.keeps_first || first.undo != CB_NO_UNDO)))
 		return NULL;
-	if (way.keeps_first || first.kind == CB_INSN_ENDBR) {
+	if (way.keeps_first || first.kind == CB_INSN_LANDING_PAD) {
 		attempt.replaced.start = code.address;
 		attempt.undo = first.undo;
 	}
@@ -355,8 +345,8 @@ static struct cb_error *displace(struct cb_patcher *patcher, struct cb_range fun
 	return NULL;
 }
 
-struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,
-				   const struct cb_hook *hook, bool *ret)
+struct cb_error *cb_x86_64_patch(struct cb_patcher *patcher, struct cb_range function,
+				 const struct cb_hook *hook, bool *ret)
 {
 	static const struct way ways[] = {
 		{ JUMP_SIZE, true },
@@ -366,15 +356,7 @@ struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range f
 	};
 	uint64_t spare;
 	*ret = false;
-	for (size_t i = 0; i < CB_COUNT(ways) && function.size && !*ret; i++)
+	for (size_t i = 0; i < CB_COUNT(ways) && !*ret; i++)
 		CB_TRY(displace(patcher, function, hook, ways[i], &spare, ret));
-	return cb_buf_check(&patcher->code);
-}
-
-void cb_patcher_deinit(struct cb_patcher *patcher)
-{
-	cb_buf_deinit(&patcher->code);
-	free(patcher->fixups.items);
-	free(patcher->edits.items);
-	free(patcher->taken.items);
+	return NULL;
 }

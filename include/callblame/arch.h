@@ -1,0 +1,77 @@
+/* All that depends on the processor. A binary or a recording names its own architecture, which
+ * need not be the one that callblame runs on. Each has a folder in plugin/binary/. */
+#ifndef CALLBLAME_ARCH_H
+#define CALLBLAME_ARCH_H
+
+#include "binary/unwind_rules.h"
+#include "callblame/instruction.h"
+
+struct cb_hook;
+struct cb_patcher;
+struct cb_range;
+
+enum cb_reference_kind {
+	CB_FAR_JUMP,	  /* to the target, or through the pointer that is stored there */
+	CB_SHORT_JUMP,	  /* from no further than `short_jump_reach` */
+	CB_TAKES_ADDRESS, /* relative to the instruction */
+};
+
+/* A search for bytes that may be a reference to an address. Zero, given the first two, is ready. */
+struct cb_reference_scan {
+	struct cb_code code;
+	enum cb_reference_kind kind;
+	uint64_t from, target; /* of the last match; `from` is some byte of its instruction */
+	size_t pattern, at;    /* how far the search has come */
+};
+
+/* Registers have DWARF's numbers. */
+struct cb_arch {
+	const char *name; /* as uname gives it */
+	uint16_t elf_machine;
+	struct {
+		uint32_t relative, glob_dat, jump_slot;
+	} relocations;
+
+	/* The calling convention. */
+	int8_t stack_pointer, frame_pointer, result;
+	uint32_t clobbered; /* a bit for each register that a call may change */
+	unsigned argument_count;
+	struct {
+		int8_t reg;
+		const char *fetch; /* as a uprobe names it */
+	} arguments[CB_MOST_ARGUMENTS];
+	/* At a function's entry: how a uprobe fetches the return address, and how many words of the
+	 * stack come before the arguments. */
+	const char *fetch_caller;
+	unsigned words_before_arguments;
+
+	/* perf's number for each register of unwind_rules.h, and a mask of those numbers that are
+	 * enough to unwind from a function's entry. */
+	uint8_t perf_registers[CB_REGISTERS];
+	uint64_t perf_entry_registers;
+
+	/* Decodes the first instruction. If it is invalid or cut, returns false and describes a
+	 * CB_INSN_OTHER of the least length. */
+	bool (*decode)(struct cb_code code, struct cb_instruction *ret);
+	/* Lists what the first instruction reads and writes. False if it is invalid or cut. */
+	bool (*decode_effect)(struct cb_code code, struct cb_effect *ret);
+	/* False if the code cannot hold a CB_INSN_SET_FRAME. It is far quicker than decoding. */
+	bool (*may_set_frame)(struct cb_code code);
+	/* See cb_code_is_stub(). */
+	bool (*is_stub)(struct cb_code code, uint64_t *slot);
+	/* Finds the next match without decoding, so it may be a false one. False at the end. */
+	bool (*next_reference)(struct cb_reference_scan *scan);
+	unsigned short_jump_reach; /* in bytes, either way */
+
+	/* See cb_patch_function(). */
+	struct cb_error *(*patch)(struct cb_patcher *patcher, struct cb_range function,
+				  const struct cb_hook *hook, bool *ret);
+};
+
+extern const struct cb_arch cb_x86_64;
+
+/* By an ELF64 file's e_machine, or by uname's name. NULL if callblame does not know it. */
+const struct cb_arch *cb_arch_of_elf(unsigned machine);
+const struct cb_arch *cb_arch_named(const char *name);
+
+#endif
