@@ -51,6 +51,10 @@ enum cb_service {
 	CB_SERVICE_EXECVEAT,
 	CB_SERVICE_FEXECVE,
 	CB_SERVICE_SYSCALL,
+	CB_SERVICE_FORK,
+	CB_SERVICE_PRCTL,
+	CB_SERVICE_SIGALTSTACK,
+	CB_SERVICE_RAW_EXEC, /* it executes a program with a system call of its own */
 };
 
 struct cb_hook {

@@ -80,8 +80,12 @@ static CB_APART int dispatch_rare(struct cb_call *call, const struct cb_hook *ho
 			return run_exec(call, CB_SERVICE_EXECVE, 1);
 		return call->arguments[0] == SYS_execveat ? run_exec(call, CB_SERVICE_EXECVEAT, 1)
 							  : CB_RUN_FUNCTION;
-	default:
+	case CB_SERVICE_EXECVE:
+	case CB_SERVICE_EXECVEAT:
+	case CB_SERVICE_FEXECVE:
 		return run_exec(call, hook->service, 0);
+	default:
+		return CB_RUN_FUNCTION;
 	}
 }
 

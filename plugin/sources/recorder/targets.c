@@ -11,9 +11,16 @@ static const struct {
 	const char *name;
 	enum cb_service service;
 } services[] = {
-	{ "_dl_debug_state", CB_SERVICE_LOADER }, { "__libc_start_main", CB_SERVICE_START },
-	{ "execve", CB_SERVICE_EXECVE },	  { "execveat", CB_SERVICE_EXECVEAT },
-	{ "fexecve", CB_SERVICE_FEXECVE },	  { "syscall", CB_SERVICE_SYSCALL },
+	{ "_dl_debug_state", CB_SERVICE_LOADER },
+	{ "__libc_start_main", CB_SERVICE_START },
+	{ "execve", CB_SERVICE_EXECVE },
+	{ "execveat", CB_SERVICE_EXECVEAT },
+	{ "fexecve", CB_SERVICE_FEXECVE },
+	{ "syscall", CB_SERVICE_SYSCALL },
+	{ "_Fork", CB_SERVICE_FORK },
+	{ "fork", CB_SERVICE_FORK },
+	{ "prctl", CB_SERVICE_PRCTL },
+	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
 };
 
 static struct cb_error *add_allocators(struct cb_chooser *chooser)
