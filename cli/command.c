@@ -30,7 +30,7 @@ const struct cb_option cb_options[] = {
 	  NULL },
 	{ "call-graph", "KIND", "run", "with --perf: dwarf[,BYTES] (default) or fp",
 	  FIELD(call_graph), "attach" },
-	{ "keep", "FILE", "run", "save the recording there; it must not exist", FIELD(keep),
+	{ "keep", "FILE", "run", "save the profile there; it must not exist", FIELD(keep),
 	  "attach" },
 	{ "dry-run", NULL, "run", "print the commands that would record", FIELD(dry_run), NULL },
 	{ "for", "TIME", "attach", "how long to count; --keep and --call-graph apply too",

@@ -29,9 +29,8 @@ static struct cb_error *ask_perf(struct cb_profile *profile, const char *path, c
 				      path,	     NULL };
 	CB_SCOPED(cb_process, perf);
 	int output, status;
-	CB_TRY(cb_error_wrap(
-		cb_process_pipe(&perf, &(struct cb_spawn){ words, .in = CB_DEV_NULL }, &output),
-		"only perf can decode %s", what));
+	CB_TRY(cb_error_wrap(cb_process_pipe(&perf, words, &output), "only perf can decode %s",
+			     what));
 	struct cb_error *unread = read_script(profile, output);
 	struct cb_error *err = cb_process_wait(&perf, &status);
 	/* Whichever side fails first makes the other fail too. */

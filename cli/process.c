@@ -16,74 +16,37 @@ static struct cb_error *cannot_run(const char *name, int code)
 }
 
 /* Returns 0 or an errno, as the posix_spawn functions do. */
-static int redirect(posix_spawn_file_actions_t *actions, const struct cb_spawn *spawn)
+static int spawn(pid_t *pid, const char *const *argv, int out)
 {
-	const int fds[] = { spawn->in, spawn->out, spawn->err };
-	int code = 0;
-	for (int fd = 0; fd < (int)CB_COUNT(fds) && !code; fd++) {
-		if (fds[fd] == CB_DEV_NULL)
-			code = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR,
-								0);
-		else if (fds[fd] != CB_INHERIT)
-			code = posix_spawn_file_actions_adddup2(actions, fds[fd], fd);
-	}
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	int code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+	if (!code)
+		code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null",
+							O_RDONLY, 0);
+	if (!code)
+		code = posix_spawnp(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
 	return code;
 }
 
-static void set_attributes(posix_spawnattr_t *attributes, const struct cb_spawn *spawn)
-{
-	/* glibc would leave its own two signals ignored. sigaddset() refuses them, so they are
-	 * what remains of a set with every bit on. */
-	sigset_t internal;
-	memset(&internal, 0xff, sizeof(internal));
-	for (int number = 1; number < NSIG; number++)
-		sigdelset(&internal, number);
-	posix_spawnattr_setsigdefault(attributes, &internal);
-	if (spawn->mask)
-		posix_spawnattr_setsigmask(attributes, spawn->mask);
-	posix_spawnattr_setflags(
-		attributes, POSIX_SPAWN_SETSIGDEF | (spawn->mask ? POSIX_SPAWN_SETSIGMASK : 0) |
-				    (spawn->own_group ? POSIX_SPAWN_SETPGROUP : 0));
-}
-
-struct cb_error *cb_process_start(struct cb_process *process, const struct cb_spawn *spawn)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawnattr_init(&attributes);
-	set_attributes(&attributes, spawn);
-
-	/* An ignored SIGCHLD, which we may have inherited, would discard the child's status. */
-	signal(SIGCHLD, SIG_DFL);
-	pid_t pid = 0;
-	int code = redirect(&actions, spawn);
-	if (!code)
-		code = posix_spawnp(&pid, spawn->argv[0], &actions, &attributes,
-				    (char *const *)spawn->argv,
-				    spawn->environment ? spawn->environment : environ);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	if (code)
-		return cannot_run(spawn->argv[0], code);
-	*process = (struct cb_process){ .pid = pid, .name = spawn->argv[0] };
-	return NULL;
-}
-
-struct cb_error *cb_process_pipe(struct cb_process *process, const struct cb_spawn *spawn, int *ret)
+struct cb_error *cb_process_pipe(struct cb_process *process, const char *const *argv, int *ret)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
-		return cb_error_os(errno, "cannot make a pipe for %s", spawn->argv[0]);
-	struct cb_spawn piped = *spawn;
-	piped.out = ends[1];
-	struct cb_error *err = cb_process_start(process, &piped);
+		return cb_error_os(errno, "cannot make a pipe for %s", argv[0]);
+	/* An ignored SIGCHLD, which we may have inherited, would discard the child's status. */
+	signal(SIGCHLD, SIG_DFL);
+	pid_t pid = 0;
+	int code = spawn(&pid, argv, ends[1]);
 	close(ends[1]);
-	if (err)
+	if (code) {
 		close(ends[0]);
-	else
-		*ret = ends[0];
-	return err;
+		return cannot_run(argv[0], code);
+	}
+	*process = (struct cb_process){ pid, argv[0] };
+	*ret = ends[0];
+	return NULL;
 }
 
 struct cb_error *cb_process_wait(struct cb_process *process, int *status)

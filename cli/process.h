@@ -7,17 +7,8 @@
 
 #include "callblame/util.h"
 
-/* For a child's descriptor: our own of the same number, or /dev/null. */
+/* For a child's descriptor: our own of the same number. */
 #define CB_INHERIT 0
-#define CB_DEV_NULL (-1)
-
-struct cb_spawn {
-	const char *const *argv;  /* a NULL ends it; argv[0] is looked up on PATH */
-	char *const *environment; /* NULL is our own */
-	int in, out, err;	  /* descriptors, which stay ours to close */
-	const sigset_t *mask;	  /* the signals that it starts with blocked; NULL is as ours */
-	bool own_group;		  /* keeps the terminal's Ctrl-C from the child */
-};
 
 /* Zero is no process. */
 struct cb_process {
@@ -25,12 +16,9 @@ struct cb_process {
 	const char *name; /* argv[0], borrowed */
 };
 
-/* If the program is missing, the error's os_code is ENOENT and it says what to install. */
-struct cb_error *cb_process_start(struct cb_process *process, const struct cb_spawn *spawn);
-
-/* The same with the child's standard output in a pipe. The caller closes *ret. */
-struct cb_error *cb_process_pipe(struct cb_process *process, const struct cb_spawn *spawn,
-				 int *ret);
+/* Starts argv[0], looked up on PATH, with no input and its output in a pipe, which the caller
+ * closes. If the program is missing, the error's os_code is ENOENT and it says what to install. */
+struct cb_error *cb_process_pipe(struct cb_process *process, const char *const *argv, int *ret);
 
 /* Waits for the end, and sets *status as waitpid() does. */
 struct cb_error *cb_process_wait(struct cb_process *process, int *status);

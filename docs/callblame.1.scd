@@ -212,7 +212,7 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 	pointers: far smaller, but more callers are [unknown].
 
 *--keep* _FILE_
-	Save the recording there. It must not exist.
+	Save the whole profile there, as pprof. It must not exist.
 
 *--dry-run*
 	Print the commands that would record.

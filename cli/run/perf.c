@@ -1,14 +1,16 @@
 #include "cli/run/perf.h"
 
-#include "callblame/kept_notes.h"
-#include "cli/run/kernel_event.h"
 #include "cli/run/live/live.h"
 #include "cli/run/perf_blind_spots.h"
-#include "cli/run/perf_record.h"
 
 /* The kernel's bound for a copy of the stack, and our choice, in bytes. */
 #define LARGEST_COPY 65528
 #define USUAL_COPY 8192
+
+/* `perf record`'s buffers come to this much in all, within the bounds for one CPU's. */
+#define BUFFERS_MB 512
+#define SMALLEST_MB 8
+#define LARGEST_MB 128
 
 struct cb_error *cb_parse_call_graph(const char *choice, uint32_t *ret)
 {
@@ -33,6 +35,30 @@ static struct cb_error *choose_probes(struct cb_probes *probes, struct cb_run *r
 	return cb_probes_settle(probes, run);
 }
 
+static void add_perf_record(struct cb_words *words, const char *keep, uint32_t copy_size)
+{
+	long megabytes = LARGEST_MB;
+	while (megabytes > SMALLEST_MB && megabytes * sysconf(_SC_NPROCESSORS_ONLN) > BUFFERS_MB)
+		megabytes /= 2;
+	/* Following BPF takes perf a second to stop. */
+	CB_WORDS(words, "perf", "record", "--no-bpf-event", "-o");
+	/* To perf, "-" is a pipe. */
+	cb_words_add(words, "%s%s", keep && *keep == '-' ? "./" : "", keep ? keep : "perf.data");
+	/* With build ids, perf copies each file to ~/.debug, so the names survive a rebuild. */
+	if (keep)
+		CB_WORDS(words, "--buildid-all");
+	else
+		CB_WORDS(words, "--no-buildid", "--no-buildid-cache");
+	if (copy_size) {
+		cb_words_add(words, "--call-graph=dwarf,%u", copy_size);
+		/* Otherwise perf sleeps until a buffer is half full, and then it overflows. */
+		CB_WORDS(words, "--no-buffering");
+	} else {
+		CB_WORDS(words, "--call-graph=fp");
+	}
+	cb_words_add(words, "--mmap-pages=%ldM", megabytes);
+}
+
 struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 {
 	CB_SCOPED(cb_probes, probes);
@@ -41,7 +67,8 @@ struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 	CB_TRY(cb_parse_call_graph(run->command->call_graph, &copy_size));
 	CB_TRY(choose_probes(&probes, run));
 	cb_probes_show(&probes, script);
-	cb_perf_record_words(run, &probes, copy_size, &words);
+	add_perf_record(&words, run->command->keep, copy_size);
+	cb_words_add(&words, "--event=%s:*", probes.group);
 	cb_words_add(&words, "--");
 	cb_words_extend(&words, (const char *const *)run->command->words.items);
 	cb_words_quote(&words, script);
@@ -64,32 +91,22 @@ static struct cb_error *note_limits(struct cb_run *run, const struct cb_probes *
 	return NULL;
 }
 
-/* Runs the program, for `perf record` if the recording is kept and else for the collector. */
 static struct cb_error *run_program(struct cb_run *run, const struct cb_probes *probes,
 				    uint32_t copy_size, struct cb_perf_collector *collector)
 {
 	CB_SCOPED(cb_process, program);
-	CB_SCOPED(cb_perf_record_job, job);
 	CB_SCOPED(cb_live, live);
-	CB_SCOPED(cb_words, words);
 	CB_SCOPED(cb_task_counters, counters);
 	CB_AUTO_FD int gate = -1;
-	const bool keep = run->command->keep;
 	CB_TRY(cb_program_fork(&run->program, NULL, &program, &gate));
-	CB_AUTO_FD __attribute__((unused)) int guard = keep ? cb_open_swap_guard(program.pid) : -1;
-	if (keep) {
-		cb_perf_record_words(run, probes, copy_size, &words);
-		CB_TRY(cb_perf_record_start(&job, run, &words, program.pid));
-	} else {
-		CB_TRY(cb_live_open(&live, collector, probes, copy_size));
-		CB_TRY(cb_rings_follow(&live.rings, program.pid, true));
-		CB_TRY(cb_live_start(&live));
-	}
+	CB_TRY(cb_live_open(&live, collector, probes, copy_size));
+	CB_TRY(cb_rings_follow(&live.rings, program.pid, true));
+	CB_TRY(cb_live_start(&live));
 	cb_task_counters_open(&counters, probes, program.pid);
 	CB_TRY(cb_program_release(&run->program, gate));
-	CB_TRY(cb_wait_for_program(&program, job.perf.pid, &run->ending));
+	CB_TRY(cb_wait_for_program(&program, 0, &run->ending));
 	uint64_t unfollowed = cb_count_unfollowed_tasks(&counters);
-	CB_TRY(keep ? cb_perf_record_stop(&job, run) : cb_live_stop(&live));
+	CB_TRY(cb_live_stop(&live));
 	CB_TRY(cb_note_unfollowed_tasks(run->profile, unfollowed));
 	return cb_note_ending(run->profile, run->program.words[0], &run->ending);
 }
@@ -104,13 +121,10 @@ struct cb_error *cb_record_perf(struct cb_run *run)
 	CB_TRY(cb_perf_collector_create(run->profile, run->settings, &collector));
 	CB_TRY(cb_probes_add(&probes));
 	CB_TRY(run_program(run, &probes, copy_size, collector));
-	if (run->command->keep)
-		CB_TRY(cb_perf_reader_read_path(&collector->reader, run->recording));
 	CB_TRY(cb_perf_collector_finish(collector));
 	CB_TRY(cb_note_unprobed_files(
 		&probes, run, &collector->reader.machine,
 		"probes go only on what the program loads at its start; leave "
 		"out --perf, or give it the child that uses this file"));
-	CB_TRY(note_limits(run, &probes));
-	return run->command->keep ? cb_kept_notes_write(run->profile, run->recording) : NULL;
+	return note_limits(run, &probes);
 }

@@ -40,7 +40,7 @@ static struct cb_error *add_libraries(struct cb_program *program)
 	CB_SCOPED(cb_process, loader);
 	CB_SCOPED(cb_lines, lines);
 	int output;
-	CB_TRY(cb_process_pipe(&loader, &(struct cb_spawn){ argv, .in = CB_DEV_NULL }, &output));
+	CB_TRY(cb_process_pipe(&loader, argv, &output));
 	CB_TRY(cb_lines_init(&lines, output, argv[0]));
 	for (;;) {
 		char *line;
@@ -82,21 +82,14 @@ static _Noreturn void await_word(const struct cb_program *program, char *const *
 	_exit(127);
 }
 
-struct cb_error *cb_make_channel(int *ours, int *theirs)
+struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
+				 struct cb_process *process, int *gate)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return cb_error_os(errno, "cannot make a socket pair");
-	*ours = ends[0];
-	*theirs = ends[1];
-	return NULL;
-}
-
-struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
-				 struct cb_process *process, int *gate)
-{
-	CB_AUTO_FD int inner = -1;
-	CB_TRY(cb_make_channel(gate, &inner));
+	*gate = ends[0];
+	CB_AUTO_FD int inner = ends[1];
 	pid_t pid = fork();
 	if (pid < 0)
 		return cb_error_os(errno, "cannot start %s", program->path);

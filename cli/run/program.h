@@ -26,9 +26,6 @@ struct cb_error *cb_program_fork(const struct cb_program *program, char *const *
 /* Lets it go, and fails if it cannot be executed. */
 struct cb_error *cb_program_release(const struct cb_program *program, int gate);
 
-/* Both ends close on exec. */
-struct cb_error *cb_make_channel(int *ours, int *theirs);
-
 void cb_program_deinit(struct cb_program *program);
 
 #endif

@@ -9,19 +9,8 @@
 
 void cb_run_deinit(struct cb_run *run)
 {
-	free(run->recording);
 	cb_watches_deinit(&run->watches);
 	cb_program_deinit(&run->program);
-}
-
-static struct cb_error *name_perf_recording(struct cb_run *run)
-{
-	const char *path = run->command->keep ? run->command->keep : "perf.data";
-	/* To perf and to the readers, "-" is a pipe. */
-	int length = asprintf(&run->recording, "%s%s", *path == '-' ? "./" : "", path);
-	if (length < 0)
-		run->recording = NULL;
-	return length < 0 ? &cb_no_memory : NULL;
 }
 
 static bool shares_output(const struct cb_settings *settings)
@@ -92,7 +81,7 @@ static struct cb_error *record_program(struct cb_run *run, void *context)
 /* Neither the report nor the saved profile is lost for a failure of the other. */
 static struct cb_error *report(const struct cb_run *run, const struct cb_check *check, int *status)
 {
-	const char *keep = run->command->perf ? NULL : run->command->keep;
+	const char *keep = run->command->keep;
 	struct cb_error *unsaved = keep ? cb_keep_profile(keep, run->profile) : NULL;
 	struct cb_error *err = check ? cb_check_profile(check, run->profile, status)
 				     : cb_print_reports(run->profile, run->settings);
@@ -108,7 +97,7 @@ struct cb_error *cb_run_init(struct cb_run *run, const struct cb_command *comman
 {
 	*run = (struct cb_run){ command, &command->settings, .profile = profile };
 	cb_profile_prepare(profile, run->settings);
-	if (command->keep && !command->perf)
+	if (command->keep)
 		profile->keep_tasks = profile->keep_offsets = profile->keep_sizes = true;
 	return choose_watches(run);
 }
@@ -147,6 +136,5 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	run.program.words = command->words.items;
 	run.program.out = shares_output(run.settings) ? CB_INHERIT : STDERR_FILENO;
 	CB_TRY(cb_find_program(command->words.items[0], &run.program.path));
-	CB_TRY(name_perf_recording(&run));
 	return cb_run_complete(&run, record_program, NULL, command->budget ? &check : NULL, status);
 }

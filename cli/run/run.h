@@ -16,7 +16,6 @@ struct cb_run {
 	struct cb_program program;
 	struct cb_profile *profile;
 	struct cb_ending ending;
-	char *recording; /* where `perf record` writes */
 };
 
 /* Chooses the watches. The program is left for the caller to fill in. */

@@ -105,8 +105,9 @@ setup_file() {
 	needs_root "probes"
 	export HOME=$PWD
 	same "$(placed --perf -- "$OPTIMISED")" "$EXPECTED"
-	same "$(placed --perf --call-graph fp --keep perf.data -- "$OPTIMISED" | sed 's/ shop::label[^ ]*//')" \
+	same "$(placed --perf --call-graph fp -- "$OPTIMISED" | sed 's/ shop::label[^ ]*//')" \
 		"${EXPECTED/ shop::label=4@inlining.cc:$(line_of inlining.cc '// 4 ')/}"
+	sh -c "$("$CALLBLAME" run --perf --call-graph fp --dry-run -- "$OPTIMISED")"
 	agree "$(perf script --dlfilter "$PLUGIN" --dlarg watch=allocations --dlarg top=0 \
 		--dlarg format=json | places)" "$(reread perf.data)"
 }

@@ -166,22 +166,25 @@ counts_under() {
 }
 
 @test "a signal that comes again after the program has ended does not cost the tables" {
-	mkdir bin
-	# shellcheck disable=SC2016 # for the script
-	printf '#!/bin/sh\nexec 5<&0\n%s "$@" <&5 &\ntrap "kill -TERM $PPID; kill -INT $!" INT\nwait; wait\n' \
-		"env --default-signal $(command -v perf)" >bin/perf
-	chmod +x bin/perf
-	PATH=$PWD/bin:$PATH signalled TERM alone wait --keep kept
-	same "$status $(table)" "2 first=5 main=1"
+	# strace sends the second one when callblame tells its threads to stop.
+	# shellcheck disable=SC2016 # for the inner shell
+	ASAN_OPTIONS=detect_leaks=0 run -0 --separate-stderr strace -o trace -P 'anon_inode:[eventfd]' \
+		-e trace=write -e inject=write:signal=TERM "$CALLBLAME" run --perf --focus first \
+		--format json -- sh -c '"$0"; kill -TERM $PPID' "$PUPPET"
+	has "$(<trace)" "write("
+	same "$(table)" first=5
 }
 
-@test "with nothing to keep, it needs neither perf nor a disk, and gives the same table" {
-	record 0 --keep kept -- "$PUPPET" family
-	local kept
-	kept=$(table bytes)
+@test "it needs no perf, and keeps a pprof profile with the same table, threads and sizes" {
 	run -0 --separate-stderr env PATH=/nowhere TMPDIR=/nowhere \
-		"$CALLBLAME" run --perf --format json --top 0 -- "$PUPPET" family
-	agree "$(table bytes)" "$kept"
+		"$CALLBLAME" run --perf --keep kept --format json --top 0 -- "$PUPPET" family
+	local live
+	live=$(table bytes)
+	run -0 --separate-stderr "$CALLBLAME" --format json --top 0 --from pprof kept
+	agree "$(table bytes)" "$live"
+	same "$(table)" "first=10 in_child=3 in_thread=4 main=1"
+	run -0 --separate-stderr "$CALLBLAME" sizes --by thread kept
+	same "$stderr" ""
 }
 
 @test "hits that find the buffers full are counted as lost" {
@@ -196,14 +199,11 @@ counts_under() {
 }
 
 @test "daemons are followed to their end, whichever of their ancestors have gone" {
-	local keep
-	for keep in "" --keep=kept; do
-		# shellcheck disable=SC2016 # for the inner shell
-		record 0 --watch malloc --focus first $keep -- taskset 1 sh -c \
-			'for i in 1 2 3 4 5; do ( (sleep 0.1; exec "$0") & sleep 0.01) & done' "$PUPPET"
-		same "$(table calls malloc)" first=25
-		lacks "$stderr" warning
-	done
+	# shellcheck disable=SC2016 # for the inner shell
+	record 0 --watch malloc --focus first -- taskset 1 sh -c \
+		'for i in 1 2 3 4 5; do ( (sleep 0.1; exec "$0") & sleep 0.01) & done' "$PUPPET"
+	same "$(table calls malloc)" first=25
+	lacks "$stderr" warning
 }
 
 @test "threads, fork and exec are followed" {
@@ -237,20 +237,24 @@ counts_under() {
 }
 
 @test "--keep keeps a recording, but replaces none" {
-	mkdir kept.old
 	record 0 --keep kept -- "$PUPPET"
 	record 2 --keep kept -- "$PUPPET" echo ran
 	has "$stderr" "kept already exists"
 	lacks "$stderr" "[ran]"
 	run -0 --separate-stderr "$CALLBLAME" --format json --top 0 kept
 	same "$(table) $(table bytes)" "first=5 first=50"
-	rmdir kept.old
 }
 
 @test "a kept recording fails a check on a watch that it lacks, or if the program failed" {
 	record 0 --watch first --keep narrow -- "$PUPPET"
 	fails_check narrow "not recorded for in_*" --watch 'in_*'
 	record 2 --keep failed -- "$PUPPET" exit 7
+	fails_check failed "exited with status 7"
+}
+
+@test "the notes that earlier releases put at the end of a kept perf.data still count" {
+	sh -c "$("$CALLBLAME" run --perf --dry-run --keep failed -- "$PUPPET")"
+	printf '\n#callblame remarks\nloss: puppet exited with status 7\nscope: allocations, \n' >>failed
 	fails_check failed "exited with status 7"
 	fails_check - "exited with status 7" < <(gzip <failed)
 	has "$(perf script -i failed --dlfilter "$PLUGIN" 2>&1)" "exited with status 7"

@@ -119,13 +119,3 @@ deletes=12 in_loop=30 through_libc=6 through_libstdcxx=513 wrapper=3"
 	run -2 "$CALLBLAME" run --call-graph fp -- "$PLAIN"
 	has "$output" "belongs to \`callblame run --perf\`"
 }
-
-@test "a kept recording stops at half of the free disk space, and says so" {
-	compile busy disk_filler.c -fno-builtin
-	mkdir small
-	# shellcheck disable=SC2016 # for the inner shell
-	run -0 unshare --mount sh -c 'mount -t tmpfs -o size=600m none small &&
-		"$0" run --perf --keep small/kept --watch malloc -- ./busy small' "$CALLBLAME"
-	has "$output" "warning: the recording stopped at half of the free disk space"
-	has "$output" " main"
-}

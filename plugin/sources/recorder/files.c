@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "binary/patch.h"
 #include "binary/provenance.h"
 #include "callblame/runtime.h"
-#include "sources/recorder/patch.h"
 
 #define LARGEST_COPY (16 << 20)
 
