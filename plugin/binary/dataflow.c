@@ -26,7 +26,7 @@ struct slot {
 	origins holds; /* at any time */
 };
 
-struct walk {
+struct flow_walk {
 	struct cb_code code;
 	CB_ARRAY(struct step) steps;
 	struct slot slots[64];
@@ -39,7 +39,7 @@ struct walk {
 	origins read, dereferenced;
 };
 
-static void walk_deinit(struct walk *walk)
+static void flow_walk_deinit(struct flow_walk *walk)
 {
 	free(walk->steps.items);
 }
@@ -58,7 +58,7 @@ static struct registers registers_at_entry(const struct cb_arch *arch)
 }
 
 /* NULL for memory that is not on the stack. */
-static struct slot *find_slot(struct walk *walk, int8_t base, int64_t displacement)
+static struct slot *find_slot(struct flow_walk *walk, int8_t base, int64_t displacement)
 {
 	const struct cb_arch *arch = walk->code.arch;
 	if (base != arch->stack_pointer && (base != arch->frame_pointer || !walk->frame_pointer))
@@ -72,13 +72,13 @@ static struct slot *find_slot(struct walk *walk, int8_t base, int64_t displaceme
 	return &walk->slots[walk->slot_count++];
 }
 
-static struct slot *slot_at(struct walk *walk, const struct cb_operand *memory)
+static struct slot *slot_at(struct flow_walk *walk, const struct cb_operand *memory)
 {
 	return memory->index == CB_NO_REGISTER ? find_slot(walk, memory->reg, memory->displacement)
 					       : NULL;
 }
 
-static origins read_operand(struct walk *walk, const struct registers *registers,
+static origins read_operand(struct flow_walk *walk, const struct registers *registers,
 			    const struct cb_operand *operand)
 {
 	if (operand->kind == CB_OPERAND_CONSTANT)
@@ -94,7 +94,7 @@ static origins read_operand(struct walk *walk, const struct registers *registers
 	return slot && operand->read ? slot->holds : 0;
 }
 
-static void add_to_slot(struct walk *walk, struct slot *slot, origins value)
+static void add_to_slot(struct flow_walk *walk, struct slot *slot, origins value)
 {
 	walk->slots_changed |= (value & ~slot->holds) != 0;
 	slot->holds |= value;
@@ -105,7 +105,7 @@ static bool is_general(const struct cb_operand *operand)
 	return operand->kind == CB_OPERAND_REGISTER && operand->reg != CB_NO_REGISTER;
 }
 
-static void write_operand(struct walk *walk, struct registers *registers,
+static void write_operand(struct flow_walk *walk, struct registers *registers,
 			  const struct cb_operand *operand, origins value)
 {
 	if (operand->narrow)
@@ -122,7 +122,7 @@ static void write_operand(struct walk *walk, struct registers *registers,
 }
 
 /* The slot whose address an operand is, as registers.slot numbers it. */
-static uint8_t slot_taken(struct walk *walk, const struct cb_operand *from,
+static uint8_t slot_taken(struct flow_walk *walk, const struct cb_operand *from,
 			  const struct registers *registers)
 {
 	if (is_general(from) && from->reg != walk->code.arch->stack_pointer)
@@ -134,7 +134,7 @@ static uint8_t slot_taken(struct walk *walk, const struct cb_operand *from,
 }
 
 /* Applies an instruction's effect, and returns all that it reads. */
-static origins compute(struct walk *walk, const struct cb_effect *effect,
+static origins compute(struct flow_walk *walk, const struct cb_effect *effect,
 		       struct registers *registers)
 {
 	const struct cb_operand *operands = effect->operands;
@@ -154,7 +154,7 @@ static origins compute(struct walk *walk, const struct cb_effect *effect,
 	return value;
 }
 
-static void call(struct walk *walk, struct step *step, struct registers *registers)
+static void call(struct flow_walk *walk, struct step *step, struct registers *registers)
 {
 	const struct cb_arch *arch = walk->code.arch;
 	enum cb_callee_kind kind = step->callee.kind;
@@ -180,7 +180,7 @@ static void call(struct walk *walk, struct step *step, struct registers *registe
 	registers->of[arch->result] = result;
 }
 
-static bool leaves(const struct walk *walk, const struct cb_instruction *instruction)
+static bool leaves(const struct flow_walk *walk, const struct cb_instruction *instruction)
 {
 	return cb_is_jump(instruction) &&
 	       (!instruction->direct ||
@@ -192,7 +192,7 @@ static int compare_offsets(const void *key, const void *step)
 	return CB_ORDER(*(const uint64_t *)key, ((const struct step *)step)->offset);
 }
 
-static void flow_to(struct walk *walk, uint64_t offset, const struct registers *registers)
+static void flow_to(struct flow_walk *walk, uint64_t offset, const struct registers *registers)
 {
 	struct step *step = bsearch(&offset, walk->steps.items, walk->steps.count, sizeof(*step),
 				    compare_offsets);
@@ -210,7 +210,7 @@ static void flow_to(struct walk *walk, uint64_t offset, const struct registers *
 	}
 }
 
-static void take_step(struct walk *walk, struct step *step)
+static void take_step(struct flow_walk *walk, struct step *step)
 {
 	const struct cb_instruction *instruction = &step->instruction;
 	struct registers registers = step->before;
@@ -235,7 +235,7 @@ static void take_step(struct walk *walk, struct step *step)
 }
 
 /* Origins only grow, so this ends. */
-static void take_all_steps(struct walk *walk)
+static void take_all_steps(struct flow_walk *walk)
 {
 	const struct registers entry = registers_at_entry(walk->code.arch);
 	flow_to(walk, 0, &entry);
@@ -253,7 +253,8 @@ static void take_all_steps(struct walk *walk)
 }
 
 /* Sets *ret to false if there are more calls that may allocate than bits for them. */
-static struct cb_error *list_steps(struct walk *walk, const struct cb_callees *callees, bool *ret)
+static struct cb_error *list_steps(struct flow_walk *walk, const struct cb_callees *callees,
+				   bool *ret)
 {
 	origins next_block = FIRST_BLOCK;
 	struct cb_code code = walk->code;
@@ -278,7 +279,7 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 				  struct cb_block_flow *ret)
 {
 	*ret = (struct cb_block_flow){ 0 };
-	CB_SCOPED(walk, walk);
+	CB_SCOPED(flow_walk, walk);
 	walk.code = function;
 	bool worthwhile;
 	CB_TRY(list_steps(&walk, callees, &worthwhile));
@@ -308,7 +309,7 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 }
 
 /* Takes the next instruction of straight code, in which a call counts as any other. */
-static bool next_effect(struct walk *walk, struct cb_instruction *instruction,
+static bool next_effect(struct flow_walk *walk, struct cb_instruction *instruction,
 			struct cb_effect *ret)
 {
 	if (!walk->code.arch->decode_effect(walk->code, ret) ||
@@ -321,7 +322,7 @@ static bool next_effect(struct walk *walk, struct cb_instruction *instruction,
 bool cb_code_reads_result(struct cb_code code)
 {
 	const int8_t result = code.arch->result;
-	struct walk walk = { .code = code };
+	struct flow_walk walk = { .code = code };
 	struct registers registers = { 0 };
 	struct cb_instruction instruction;
 	struct cb_effect effect;
@@ -343,7 +344,7 @@ bool cb_code_reads_result(struct cb_code code)
 
 bool cb_code_returns_first(struct cb_code code)
 {
-	struct walk walk = { .code = code };
+	struct flow_walk walk = { .code = code };
 	struct registers registers = { 0 };
 	struct cb_instruction instruction;
 	struct cb_effect effect;
@@ -358,7 +359,7 @@ bool cb_code_returns_first(struct cb_code code)
 
 unsigned cb_code_saved_argument(struct cb_code prologue, int8_t base, int64_t distance)
 {
-	struct walk walk = { .code = prologue };
+	struct flow_walk walk = { .code = prologue };
 	struct registers registers = registers_at_entry(prologue.arch);
 	struct cb_instruction instruction;
 	struct cb_effect effect;

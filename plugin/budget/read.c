@@ -6,20 +6,20 @@
 #include "callblame/lines.h"
 #include "names/lambda.h"
 
-struct reader {
+struct budget_reader {
 	struct cb_budget *budget;
 	struct cb_buf comment; /* waits for the line that it is about */
 	uint32_t line;
 	struct cb_error *first; /* of the bad lines */
 };
 
-static void reader_deinit(struct reader *reader)
+static void budget_reader_deinit(struct budget_reader *reader)
 {
 	cb_buf_deinit(&reader->comment);
 	cb_error_free(reader->first);
 }
 
-static struct cb_error *take_comment(struct reader *reader, const char **ret)
+static struct cb_error *take_comment(struct budget_reader *reader, const char **ret)
 {
 	CB_TRY(cb_buf_check(&reader->comment));
 	if (reader->comment.length)
@@ -37,7 +37,7 @@ static char *next_word(char **rest)
 	return word;
 }
 
-static struct cb_error *read_version(struct reader *reader, char *line)
+static struct cb_error *read_version(struct budget_reader *reader, char *line)
 {
 	uint64_t version;
 	if (strcasecmp(next_word(&line), "callblame") || strcasecmp(next_word(&line), "budget") ||
@@ -130,7 +130,7 @@ static void read_old_heading(struct cb_budget_table *table, enum cb_value count)
 }
 
 /* The names of values, and then perhaps a word for the column of callers. */
-static struct cb_error *read_heading(struct reader *reader, struct cb_budget_table *table,
+static struct cb_error *read_heading(struct budget_reader *reader, struct cb_budget_table *table,
 				     const char *word, char *rest)
 {
 	struct cb_budget_columns columns = { 0 };
@@ -179,7 +179,7 @@ static bool says_total(const char *name)
 
 /* A function may be named `total` too, so such a line stands for the table only if no other does.
  */
-static struct cb_error *add_line(struct reader *reader, struct cb_budget_table *table,
+static struct cb_error *add_line(struct budget_reader *reader, struct cb_budget_table *table,
 				 const char *name, struct cb_budget_line **ret)
 {
 	bool total = !strcasecmp(name, CB_BUDGET_TOTAL);
@@ -199,7 +199,7 @@ static struct cb_error *add_line(struct reader *reader, struct cb_budget_table *
 	return cb_map_text(&reader->budget->texts, name, strlen(name), &(*ret)->name);
 }
 
-static struct cb_error *read_row(struct reader *reader, char *text)
+static struct cb_error *read_row(struct budget_reader *reader, char *text)
 {
 	struct cb_budget *budget = reader->budget;
 	struct cb_budget_table *table = &budget->tables.items[budget->tables.count - 1];
@@ -231,7 +231,7 @@ static struct cb_error *read_row(struct reader *reader, char *text)
 	return take_comment(reader, &line->comment);
 }
 
-static struct cb_error *read_line(struct reader *reader, char *line)
+static struct cb_error *read_line(struct budget_reader *reader, char *line)
 {
 	struct cb_budget *budget = reader->budget;
 	/* The # of {lambda#1} follows no space. */
@@ -263,7 +263,7 @@ static struct cb_error *read_line(struct reader *reader, char *line)
 /* Reads on past a bad line, so that an update loses no more than that line. */
 static struct cb_error *take_line(void *context, char *line)
 {
-	struct reader *reader = context;
+	struct budget_reader *reader = context;
 	reader->line++;
 	struct cb_error *err = read_line(reader, line);
 	if (!err || err->os_code || !reader->budget->version)
@@ -277,7 +277,7 @@ static struct cb_error *take_line(void *context, char *line)
 
 struct cb_error *cb_budget_read(struct cb_budget *budget, const char *path)
 {
-	CB_SCOPED(reader, reader);
+	CB_SCOPED(budget_reader, reader);
 	reader.budget = budget;
 	budget->path = path;
 	CB_TRY(cb_read_lines(path, take_line, &reader));

@@ -24,7 +24,7 @@ __attribute__((weak)) const unsigned short _sch_istable[256] = {
 #define LONGEST_RESULT (256u << 10)
 #define MOST_CUTS 32
 
-struct job {
+struct demangling {
 	int (*demangler)(const char *, int, demangle_callbackref, void *);
 	const char *symbol;
 	int options;
@@ -37,7 +37,7 @@ struct job {
 /* The callback forms allocate nothing, so they can be left at any point. */
 static void collect(const char *piece, size_t length, void *context)
 {
-	struct job *job = context;
+	struct demangling *job = context;
 	if (job->length + length > LONGEST_RESULT)
 		longjmp(job->too_long, 1);
 	if (length) /* an empty piece may be NULL */
@@ -47,7 +47,7 @@ static void collect(const char *piece, size_t length, void *context)
 
 static void run(void *context)
 {
-	struct job *job = context;
+	struct demangling *job = context;
 	if (!setjmp(job->too_long))
 		job->done = job->demangler(job->symbol, job->options, collect, job) && job->length;
 }
@@ -66,7 +66,7 @@ static bool may_stall(const char *symbol)
 }
 
 /* Gives up after far more processor time than any real name takes, and sooner the next time. */
-static void run_watched(struct job *job)
+static void run_watched(struct demangling *job)
 {
 	static atomic_long patience_ns = 200000000;
 	if (!cb_with_deadline(patience_ns, run, job))
@@ -76,7 +76,7 @@ static void run_watched(struct job *job)
 static bool attempt(int (*demangler)(const char *, int, demangle_callbackref, void *),
 		    struct cb_buf *out, const char *symbol, int options)
 {
-	struct job job; /* not zeroed: the result is large */
+	struct demangling job; /* not zeroed: the result is large */
 	job.demangler = demangler;
 	job.symbol = symbol;
 	job.options = options;

@@ -9,11 +9,11 @@
 /* Stands for a wildcard, so that a * can be part of a name. */
 #define ANY '\1'
 
-enum kind { EXACT, WILDCARD, REGEX, SOURCE_FILE, LIBRARY };
+enum pattern_kind { EXACT, WILDCARD, REGEX, SOURCE_FILE, LIBRARY };
 
 struct cb_pattern {
 	char *text;
-	enum kind kind;
+	enum pattern_kind kind;
 	struct cb_names names;	    /* EXACT: holds `name` */
 	const struct cb_name *name; /* EXACT: the pattern, normalised like any name */
 	char *wildcard;

@@ -8,19 +8,19 @@
 
 #include "callblame/regex.h"
 
-struct target {
+struct output_file {
 	char *path; /* with links resolved, so that a link is written through and not replaced */
 	bool exists;
 	bool in_place; /* a device or a pipe, which cannot be replaced */
 	mode_t mode;
 };
 
-static void target_deinit(struct target *target)
+static void output_file_deinit(struct output_file *target)
 {
 	free(target->path);
 }
 
-static struct cb_error *find_target(struct target *target, const char *path)
+static struct cb_error *find_target(struct output_file *target, const char *path)
 {
 	static const char *const descriptors[] = { "/dev/std", "/dev/fd/", "/proc/self/fd/", NULL };
 	struct stat status = { 0 };
@@ -38,7 +38,7 @@ static struct cb_error *find_target(struct target *target, const char *path)
 
 struct cb_error *cb_output_writable(const char *path)
 {
-	CB_SCOPED(target, target);
+	CB_SCOPED(output_file, target);
 	CB_TRY(find_target(&target, path));
 	if (!target.in_place && access(dirname(target.path), W_OK | X_OK))
 		return cb_error_os(errno, "cannot write %s", path);
@@ -54,8 +54,8 @@ static struct cb_error *write_all(FILE *out, const char *name, cb_writer *write,
 	return NULL;
 }
 
-static struct cb_error *replace(const struct target *target, const char *name, cb_writer *write,
-				void *context)
+static struct cb_error *replace(const struct output_file *target, const char *name,
+				cb_writer *write, void *context)
 {
 	CB_SCOPED(cb_buf, draft);
 	int fd = -1;
@@ -90,7 +90,7 @@ struct cb_error *cb_output(const char *path, cb_writer *write, void *context)
 {
 	if (!path)
 		return write_all(stdout, "standard output", write, context);
-	CB_SCOPED(target, target);
+	CB_SCOPED(output_file, target);
 	CB_TRY(find_target(&target, path));
 	if (target.in_place) {
 		CB_AUTO_CLOSE FILE *out = fopen(path, "ae");

@@ -14,7 +14,7 @@ struct labels {
 	const char *command;
 };
 
-struct reader {
+struct pprof_reader {
 	struct cb_profile *profile;
 	bool tasks;
 	struct cb_pprof pprof;
@@ -29,7 +29,7 @@ struct reader {
 	bool shrank; /* a gauge had a negative value */
 };
 
-static void reader_deinit(struct reader *reader)
+static void pprof_reader_deinit(struct pprof_reader *reader)
 {
 	for (size_t i = 0; reader->peaks && i < reader->columns.count; i++)
 		cb_heap_deinit(&reader->peaks[i]);
@@ -40,7 +40,7 @@ static void reader_deinit(struct reader *reader)
 	free(reader->stack.items);
 }
 
-static struct cb_error *read_stack(struct reader *reader, const CbPb__Sample *sample)
+static struct cb_error *read_stack(struct pprof_reader *reader, const CbPb__Sample *sample)
 {
 	reader->stack.count = 0;
 	for (size_t i = sample->n_location_id; i-- > 0;) {
@@ -62,7 +62,7 @@ static struct cb_error *read_stack(struct reader *reader, const CbPb__Sample *sa
 	return NULL;
 }
 
-static struct cb_error *read_labels(struct reader *reader, const CbPb__Sample *sample,
+static struct cb_error *read_labels(struct pprof_reader *reader, const CbPb__Sample *sample,
 				    struct labels *labels)
 {
 	for (size_t i = 0; i < sample->n_label; i++) {
@@ -103,7 +103,7 @@ static bool is_heap_profile(const struct cb_event *event)
 }
 
 /* Sets *ret to the node where the current stack ends, or in a heap profile to its label. */
-static struct cb_error *descend(struct reader *reader, struct cb_event *event,
+static struct cb_error *descend(struct pprof_reader *reader, struct cb_event *event,
 				const struct labels *labels, cb_node *ret)
 {
 	size_t before = event->tree.count;
@@ -125,7 +125,7 @@ static struct cb_error *descend(struct reader *reader, struct cb_event *event,
 }
 
 /* Moves *node to the label of its blocks' size, if they have one and it is not there yet. */
-static struct cb_error *label_blocks(struct reader *reader, struct cb_event *event,
+static struct cb_error *label_blocks(struct pprof_reader *reader, struct cb_event *event,
 				     const struct labels *labels, cb_node *node)
 {
 	struct cb_size size;
@@ -135,7 +135,7 @@ static struct cb_error *label_blocks(struct reader *reader, struct cb_event *eve
 }
 
 /* Adds an amount to a function's node, or to the label leaf under it that holds such values. */
-static struct cb_error *add_value(struct reader *reader, struct cb_event *event, cb_node node,
+static struct cb_error *add_value(struct pprof_reader *reader, struct cb_event *event, cb_node node,
 				  const struct labels *labels, enum cb_value value, uint64_t amount)
 {
 	const uint64_t *number = labels->number;
@@ -168,7 +168,7 @@ static struct cb_error *scale_value(const struct cb_pprof_column *column, int64_
 	return NULL;
 }
 
-static struct cb_error *check_work(const struct reader *reader)
+static struct cb_error *check_work(const struct pprof_reader *reader)
 {
 	if (reader->steps > CB_MAX_UNPACKED)
 		return cb_error_new("the profile is over the limit of %u frames in all",
@@ -180,7 +180,8 @@ static struct cb_error *check_work(const struct reader *reader)
 }
 
 /* NULL if the heap's sample type is no peak. */
-static struct cb_event *heap_event(const struct reader *reader, const struct cb_pprof_heap *kept)
+static struct cb_event *heap_event(const struct pprof_reader *reader,
+				   const struct cb_pprof_heap *kept)
 {
 	const struct cb_pprof_columns *columns = &reader->columns;
 	bool valid = kept->sample_type < columns->count &&
@@ -189,7 +190,7 @@ static struct cb_event *heap_event(const struct reader *reader, const struct cb_
 }
 
 /* Adds what the current stack held to the heap that the sample names. */
-static struct cb_error *add_to_heap(struct reader *reader, const CbPb__Sample *sample,
+static struct cb_error *add_to_heap(struct pprof_reader *reader, const CbPb__Sample *sample,
 				    const struct labels *labels)
 {
 	if (sample->heap_id > reader->pprof.heaps.count)
@@ -206,7 +207,7 @@ static struct cb_error *add_to_heap(struct reader *reader, const CbPb__Sample *s
 	return sample->n_live ? cb_heap_series(&kept->heap, node, sample->live) : NULL;
 }
 
-static struct cb_error *add_leak(struct reader *reader, struct cb_event *event,
+static struct cb_error *add_leak(struct pprof_reader *reader, struct cb_event *event,
 				 const struct labels *labels, uint64_t bytes)
 {
 	cb_node node;
@@ -217,7 +218,7 @@ static struct cb_error *add_leak(struct reader *reader, struct cb_event *event,
 
 static struct cb_error *add_sample(void *context, const CbPb__Sample *sample)
 {
-	struct reader *reader = context;
+	struct pprof_reader *reader = context;
 	struct labels labels = { 0 };
 	if (sample->n_value != reader->columns.count || !sample->n_value)
 		return cb_error_new("%zu values for %zu sample types", sample->n_value,
@@ -269,7 +270,7 @@ static struct cb_error *declare_columns(const struct cb_pprof_columns *columns)
 	return NULL;
 }
 
-static struct cb_error *add_heaps(struct reader *reader)
+static struct cb_error *add_heaps(struct pprof_reader *reader)
 {
 	struct cb_profile *profile = reader->profile;
 	CB_EACH (kept, &reader->pprof.heaps) {
@@ -286,7 +287,7 @@ static struct cb_error *add_heaps(struct reader *reader)
 }
 
 /* These name no file, so that a thousand alike make one note. */
-static struct cb_error *note_omissions(const struct reader *reader)
+static struct cb_error *note_omissions(const struct pprof_reader *reader)
 {
 	struct cb_profile *profile = reader->profile;
 	if (reader->locations.unsymbolised)
@@ -309,7 +310,7 @@ static struct cb_error *note_omissions(const struct reader *reader)
 	return NULL;
 }
 
-static struct cb_error *add_profile(struct reader *reader)
+static struct cb_error *add_profile(struct pprof_reader *reader)
 {
 	CB_TRY(cb_pprof_columns_init(&reader->columns, &reader->pprof, reader->profile));
 	reader->locations = (struct cb_pprof_locations){ reader->profile, &reader->pprof,
@@ -335,7 +336,7 @@ static struct cb_error *add_profile(struct reader *reader)
 
 struct cb_error *cb_read_pprof(struct cb_profile *profile, struct cb_lines *lines, bool tasks)
 {
-	CB_SCOPED(reader, reader);
+	CB_SCOPED(pprof_reader, reader);
 	reader.profile = profile;
 	reader.tasks = tasks;
 	CB_TRY(cb_pprof_load(&reader.pprof, lines));

@@ -7,7 +7,7 @@
 enum { LEVEL, PERCENT, WEIGHT, SELF, LIBRARY, START, OFFSET, COLUMNS };
 
 /* A row: for a node, or for one of the remainders. */
-struct entry {
+struct row_entry {
 	uint32_t index;
 	uint32_t level : 31;
 	bool remainder : 1;
@@ -25,7 +25,7 @@ struct rows {
 	struct cb_tree tree; /* its frames are groups */
 	enum cb_value value;
 	uint64_t *totals;
-	struct entry *entries;
+	struct row_entry *entries;
 	CB_ARRAY(struct remainder) remainders;
 	/* The row that was last asked for. */
 	struct cb_row row;
@@ -52,7 +52,7 @@ static const struct cb_group *group_at(const struct rows *rows, cb_node node)
 static const struct cb_row *get_row(struct cb_row_source *source, size_t index)
 {
 	struct rows *rows = (struct rows *)source;
-	struct entry entry = rows->entries[index];
+	struct row_entry entry = rows->entries[index];
 	struct cb_cell *cells = memset(rows->cells, 0, sizeof(rows->cells));
 	const char *name = rows->name;
 	uint64_t weight;
@@ -106,21 +106,21 @@ static int compare_nodes(const void *left, const void *right, void *context)
 }
 
 /* Puts the rows in order. */
-struct walk {
+struct row_walk {
 	struct rows *rows;
 	double least; /* a hundred times the least weight that gets a row */
 	struct cb_children children;
-	CB_ARRAY(struct entry) stack;
+	CB_ARRAY(struct row_entry) stack;
 };
 
-static void walk_deinit(struct walk *walk)
+static void row_walk_deinit(struct row_walk *walk)
 {
 	cb_children_deinit(&walk->children);
 	free(walk->stack.items);
 }
 
 /* Pushes a node's children so that the heaviest comes off first, and the remainder last. */
-static struct cb_error *push_children(struct walk *walk, cb_node parent, uint32_t level)
+static struct cb_error *push_children(struct row_walk *walk, cb_node parent, uint32_t level)
 {
 	struct rows *rows = walk->rows;
 	cb_node *first = walk->children.nodes + walk->children.first[parent];
@@ -137,25 +137,25 @@ static struct cb_error *push_children(struct walk *walk, cb_node parent, uint32_
 		rest.count += weight != 0;
 	}
 	if (rest.count) {
-		CB_TRY(CB_PUSH(&walk->stack,
-			       (struct entry){ (uint32_t)rows->remainders.count, level, true }));
+		CB_TRY(CB_PUSH(&walk->stack, (struct row_entry){ (uint32_t)rows->remainders.count,
+								 level, true }));
 		CB_TRY(CB_PUSH(&rows->remainders, rest));
 	}
 	for (; end > first; end--)
-		CB_TRY(CB_PUSH(&walk->stack, (struct entry){ end[-1], level, false }));
+		CB_TRY(CB_PUSH(&walk->stack, (struct row_entry){ end[-1], level, false }));
 	return NULL;
 }
 
 static struct cb_error *order_rows(struct rows *rows, double min_percent)
 {
-	CB_SCOPED(walk, walk);
-	walk = (struct walk){ rows, .least = min_percent * (double)rows->totals[CB_ROOT] };
+	CB_SCOPED(row_walk, walk);
+	walk = (struct row_walk){ rows, .least = min_percent * (double)rows->totals[CB_ROOT] };
 	CB_TRY(cb_children_init(&walk.children, &rows->tree));
 	/* A remainder stands for at least one node, so there are no more rows than nodes. */
 	CB_TRY(cb_resize(&rows->entries, rows->tree.count + 1, sizeof(*rows->entries)));
 	CB_TRY(push_children(&walk, CB_ROOT, 0));
 	while (walk.stack.count) {
-		struct entry entry = walk.stack.items[--walk.stack.count];
+		struct row_entry entry = walk.stack.items[--walk.stack.count];
 		rows->entries[rows->source.count++] = entry;
 		if (!entry.remainder)
 			CB_TRY(push_children(&walk, entry.index, entry.level + 1));

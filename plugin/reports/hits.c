@@ -8,7 +8,7 @@ struct title {
 	bool *matches; /* by frame */
 };
 
-struct search {
+struct hit_search {
 	const struct cb_views *views;
 	struct cb_hit_sets *sets;
 	CB_ARRAY(struct title) titles;
@@ -17,7 +17,7 @@ struct search {
 	struct cb_map keys; /* of the sets */
 };
 
-static void search_deinit(struct search *search)
+static void hit_search_deinit(struct hit_search *search)
 {
 	CB_EACH (title, &search->titles)
 		free(title->matches);
@@ -47,7 +47,7 @@ static void states_deinit(struct states *states)
 	free(states->items);
 }
 
-static struct cb_error *add_watch(struct search *search, const struct cb_watch *watch)
+static struct cb_error *add_watch(struct hit_search *search, const struct cb_watch *watch)
 {
 	const struct cb_profile *profile = search->views->profile;
 	size_t index = 0;
@@ -77,7 +77,7 @@ static bool is_stated_allocation(const struct cb_view *view, cb_node node)
 	return view->event->allocates && view->tree.sample_of[node];
 }
 
-static struct cb_error *states_init(struct states *states, const struct search *search,
+static struct cb_error *states_init(struct states *states, const struct hit_search *search,
 				    const struct cb_view *view)
 {
 	const struct cb_tree *tree = &view->tree;
@@ -109,7 +109,7 @@ static bool is_counted_already(const struct cb_view *view, const struct title *t
 }
 
 /* Adds a hit, and has it take the values that are its own. */
-static struct cb_error *add_hit(const struct search *search, const struct cb_view *view,
+static struct cb_error *add_hit(const struct hit_search *search, const struct cb_view *view,
 				bool outermost, bool at_call_sites, struct state *state,
 				struct cb_hit_set *set)
 {
@@ -146,7 +146,7 @@ static uint32_t taker(const struct cb_view *view, const struct state *state, enu
 	return extent == CB_OF_SIZE ? state->sizes : state->blocks;
 }
 
-static struct cb_error *add_values(const struct search *search, const struct cb_view *view,
+static struct cb_error *add_values(const struct hit_search *search, const struct cb_view *view,
 				   const struct state *state, struct cb_hit_set *set)
 {
 	const struct cb_tree *tree = &view->tree;
@@ -185,7 +185,7 @@ static void drop_empty_hits(struct cb_hit_set *set, size_t first)
 }
 
 /* A function's calls are counted at its entry, but its blocks lie beneath its call sites. */
-static bool wants_call_sites(const struct search *search, const struct cb_view *view,
+static bool wants_call_sites(const struct hit_search *search, const struct cb_view *view,
 			     const struct states *states, const struct title *title)
 {
 	if (!cb_value_is_of_blocks(search->views->settings->value))
@@ -198,7 +198,7 @@ static bool wants_call_sites(const struct search *search, const struct cb_view *
 	return false;
 }
 
-static struct cb_error *find_hits(const struct search *search, const struct cb_view *view,
+static struct cb_error *find_hits(const struct hit_search *search, const struct cb_view *view,
 				  const struct states *states, const struct title *title,
 				  struct cb_hit_set *set)
 {
@@ -227,7 +227,7 @@ static struct cb_error *find_hits(const struct search *search, const struct cb_v
 	return NULL;
 }
 
-static struct cb_error *open_set(struct search *search, const struct cb_view *view,
+static struct cb_error *open_set(struct hit_search *search, const struct cb_view *view,
 				 const struct title *title, struct cb_hit_set **ret)
 {
 	struct cb_hit_sets *sets = search->sets;
@@ -243,7 +243,7 @@ static struct cb_error *open_set(struct search *search, const struct cb_view *vi
 	return NULL;
 }
 
-static struct cb_error *search_view(struct search *search, const struct cb_view *view)
+static struct cb_error *search_view(struct hit_search *search, const struct cb_view *view)
 {
 	CB_SCOPED(states, states);
 	CB_TRY(states_init(&states, search, view));
@@ -265,8 +265,8 @@ static struct cb_error *search_view(struct search *search, const struct cb_view 
 struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_views *views,
 				  bool with_sizes)
 {
-	CB_SCOPED(search, search);
-	search = (struct search){ .views = views, .sets = sets, .with_sizes = with_sizes };
+	CB_SCOPED(hit_search, search);
+	search = (struct hit_search){ .views = views, .sets = sets, .with_sizes = with_sizes };
 	if (!(search.watched = calloc(views->profile->frames.count + 1, sizeof(bool))))
 		return &cb_no_memory;
 	CB_EACH (watch, &views->settings->watch)

@@ -6,7 +6,7 @@
 #define NEIGHBOURHOOD 4096
 #define FUNCTION_ALIGNMENT 16
 
-struct search {
+struct inbound_search {
 	struct cb_inbound *inbound;
 	const struct cb_binary *binary;
 	struct cb_range function, bytes;
@@ -28,12 +28,12 @@ static struct cb_error *add_branch(struct cb_inbound *inbound, uint64_t address,
 }
 
 /* A jump to the start from elsewhere is a tail call. */
-static bool lands_inside(const struct search *search, uint64_t target)
+static bool lands_inside(const struct inbound_search *search, uint64_t target)
 {
 	return target != search->function.start && cb_range_holds(search->bytes, target);
 }
 
-static struct cb_error *decode_other(const struct search *search, struct cb_range other)
+static struct cb_error *decode_other(const struct inbound_search *search, struct cb_range other)
 {
 	struct cb_code code = cb_binary_code(search->binary, other);
 	for (struct cb_instruction found; cb_code_next(&code, &found);)
@@ -43,7 +43,7 @@ static struct cb_error *decode_other(const struct search *search, struct cb_rang
 }
 
 /* Decodes only the functions in which some bytes could be the distance of such a branch. */
-static struct cb_error *scan_others(const struct search *search, struct cb_range range)
+static struct cb_error *scan_others(const struct inbound_search *search, struct cb_range range)
 {
 	struct cb_code code = cb_binary_code(search->binary, range);
 	for (size_t at = 1; at < code.size; at++) {
@@ -75,7 +75,7 @@ static struct cb_range neighbourhood(const struct cb_binary *binary, uint64_t ad
 struct cb_error *cb_inbound_find(struct cb_inbound *inbound, const struct cb_binary *binary,
 				 struct cb_range function, struct cb_range bytes)
 {
-	const struct search search = { inbound, binary, function, bytes };
+	const struct inbound_search search = { inbound, binary, function, bytes };
 	struct cb_code code = cb_binary_code(binary, function);
 	struct cb_range part = function;
 	for (struct cb_instruction found; cb_code_next(&code, &found);) {

@@ -25,12 +25,12 @@ struct cb_bridge_thread {
 	uint64_t until;
 };
 
-struct words {
+struct host_arguments {
 	char **items;
 	size_t count, capacity;
 };
 
-static void words_deinit(struct words *words)
+static void host_arguments_deinit(struct host_arguments *words)
 {
 	CB_EACH (word, words)
 		free(*word);
@@ -38,7 +38,7 @@ static void words_deinit(struct words *words)
 }
 
 /* The host's own arguments. uftrace_begin() gets some, but too late to drop the exit callback. */
-static struct cb_error *read_command_line(struct words *words)
+static struct cb_error *read_command_line(struct host_arguments *words)
 {
 	CB_AUTO_CLOSE FILE *file = fopen("/proc/self/cmdline", "re");
 	if (!file)
@@ -55,7 +55,7 @@ static struct cb_error *read_command_line(struct words *words)
 
 struct cb_error *cb_bridge_start(struct cb_bridge *bridge)
 {
-	CB_SCOPED(words, words);
+	CB_SCOPED(host_arguments, words);
 	CB_TRY(read_command_line(&words));
 	CB_TRY(cb_uf_options_parse(&bridge->options, words.items, words.count, NULL, NULL));
 	size_t first = bridge->options.record ? words.count : bridge->options.first_operand;
@@ -95,7 +95,7 @@ static struct cb_error *survey(struct cb_bridge *bridge)
 /* Only now is the host's version known, on which the meaning of some options depends. */
 static struct cb_error *reread_options(struct cb_uf_options *options, const char *version)
 {
-	CB_SCOPED(words, words);
+	CB_SCOPED(host_arguments, words);
 	CB_TRY(read_command_line(&words));
 	cb_uf_options_deinit(options);
 	*options = (struct cb_uf_options){ 0 };

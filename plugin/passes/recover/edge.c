@@ -3,7 +3,7 @@
 #include "sources/perf/delegation.h"
 
 /* A walk over the functions that could run, with no frame of theirs showing, beneath `from`. */
-struct search {
+struct edge_search {
 	const struct cb_procedure *from, *to;
 	bool only_jumps; /* `to` returns to the caller of `from`, so nothing between made a call */
 	uint32_t mark;
@@ -13,7 +13,7 @@ struct search {
 	bool via_helper; /* another function branches to `to` */
 };
 
-static void search_deinit(struct search *search)
+static void edge_search_deinit(struct edge_search *search)
 {
 	free(search->pending.items);
 }
@@ -26,7 +26,7 @@ static bool leads_to(const struct cb_procedure *procedure, const struct cb_proce
 	return cb_same_name(procedure, to) && !procedure->name->placement == !to->name->placement;
 }
 
-static struct cb_error *enqueue(struct cb_recovery *recovery, struct search *search,
+static struct cb_error *enqueue(struct cb_recovery *recovery, struct edge_search *search,
 				const struct cb_procedure *procedure)
 {
 	CB_TRY(CB_RESERVE(&recovery->visits, procedure->id + (size_t)1));
@@ -37,7 +37,7 @@ static struct cb_error *enqueue(struct cb_recovery *recovery, struct search *sea
 	return CB_PUSH(&search->pending, procedure);
 }
 
-static struct cb_error *visit(struct cb_recovery *recovery, struct search *search,
+static struct cb_error *visit(struct cb_recovery *recovery, struct edge_search *search,
 			      const struct cb_procedure *procedure)
 {
 	bool first = procedure == search->from;
@@ -70,7 +70,7 @@ static struct cb_error *visit(struct cb_recovery *recovery, struct search *searc
 	return NULL;
 }
 
-static bool conclude(const struct search *search)
+static bool conclude(const struct edge_search *search)
 {
 	if (search->via_helper || search->direct)
 		return search->via_helper;
@@ -90,8 +90,8 @@ static struct cb_error *helper_may_hide(struct cb_recovery *recovery,
 	uint32_t id;
 	CB_TRY(cb_map_add(&recovery->searches, key, sizeof(key), &id));
 	if (id == recovery->results.count) {
-		CB_SCOPED(search, search);
-		search = (struct search){ from, to, only_jumps, .mark = id + 1 };
+		CB_SCOPED(edge_search, search);
+		search = (struct edge_search){ from, to, only_jumps, .mark = id + 1 };
 		CB_TRY(enqueue(recovery, &search, from));
 		while (search.pending.count && !search.via_helper)
 			CB_TRY(visit(recovery, &search,

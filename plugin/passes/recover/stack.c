@@ -3,7 +3,7 @@
  * names: but the call before that address does. */
 #include "passes/recover/stack.h"
 
-struct walk {
+struct chain_walk {
 	struct cb_stack_builder *builder;
 	struct cb_code_index *code;
 	const struct cb_stack_sample *sample;
@@ -14,25 +14,25 @@ struct walk {
 	bool seeking_caller;		  /* of a probe's hit: all so far is the runtime's */
 };
 
-static inline struct cb_error *push(struct walk *walk, cb_frame frame)
+static inline struct cb_error *push(struct chain_walk *walk, cb_frame frame)
 {
 	return CB_PUSH(&walk->stack->frames, frame);
 }
 
-static struct cb_error *push_gap(struct walk *walk)
+static struct cb_error *push_gap(struct chain_walk *walk)
 {
 	cb_frame gap;
 	CB_TRY(cb_symbolise_gap(walk->code->symboliser, &gap));
 	return push(walk, gap);
 }
 
-static inline struct cb_error *resolve(struct walk *walk, uint64_t address,
+static inline struct cb_error *resolve(struct chain_walk *walk, uint64_t address,
 				       enum cb_address_kind kind, struct cb_pc *ret)
 {
 	return cb_symbolise_address(walk->builder->process, address, kind, ret);
 }
 
-static inline struct cb_error *add_missing(struct walk *walk, const struct cb_site *outer)
+static inline struct cb_error *add_missing(struct chain_walk *walk, const struct cb_site *outer)
 {
 	unsigned flags = (walk->own_return ? CB_EDGE_OWN_RETURN : 0) |
 			 (walk->seeking_caller ? CB_EDGE_SEEKING_CALLER : 0) |
@@ -44,7 +44,7 @@ static inline struct cb_error *add_missing(struct walk *walk, const struct cb_si
 	return missing.callee ? push(walk, missing.frame) : NULL;
 }
 
-static inline struct cb_error *add_site(struct walk *walk, const struct cb_site *site)
+static inline struct cb_error *add_site(struct chain_walk *walk, const struct cb_site *site)
 {
 	if (walk->builder->recover) {
 		if (site->kind == CB_RETURN_ADDRESS)
@@ -58,7 +58,8 @@ static inline struct cb_error *add_site(struct walk *walk, const struct cb_site 
 	return push(walk, site->frame);
 }
 
-static struct cb_error *add_address(struct walk *walk, uint64_t address, enum cb_address_kind kind)
+static struct cb_error *add_address(struct chain_walk *walk, uint64_t address,
+				    enum cb_address_kind kind)
 {
 	struct cb_pc pc;
 	CB_TRY(resolve(walk, address, kind, &pc));
@@ -74,7 +75,7 @@ static bool only_calls(const struct cb_branches *branches)
 }
 
 /* What one hit shows about whether the chain's first address is the probed function's own. */
-static struct cb_error *weigh_evidence(struct walk *walk, enum cb_answer *ret)
+static struct cb_error *weigh_evidence(struct chain_walk *walk, enum cb_answer *ret)
 {
 	const struct cb_procedure *probed = walk->inner;
 	struct cb_pc first;
@@ -101,8 +102,8 @@ static struct cb_error *weigh_evidence(struct walk *walk, enum cb_answer *ret)
 
 /* In direct recursion the chain looks the same either way, so what the kernel does is learnt from
  * the hits that do show it. */
-static struct cb_error *chain_has_caller(struct walk *walk, const struct cb_prologue *prologue,
-					 bool *ret)
+static struct cb_error *chain_has_caller(struct chain_walk *walk,
+					 const struct cb_prologue *prologue, bool *ret)
 {
 	const struct cb_stack_sample *sample = walk->sample;
 	uint64_t caller = sample->probe.caller;
@@ -129,7 +130,7 @@ static struct cb_error *chain_has_caller(struct walk *walk, const struct cb_prol
 }
 
 /* `run` puts one probe on a function with several names, so the call has to tell them apart. */
-static struct cb_error *name_leaf_by_call(struct walk *walk)
+static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 {
 	struct cb_stack *stack = walk->stack;
 	struct cb_call call;
@@ -142,7 +143,7 @@ static struct cb_error *name_leaf_by_call(struct walk *walk)
 }
 
 /* At a function's entry there is no frame yet, whatever its code looks like. */
-static struct cb_error *add_caller_at_entry(struct walk *walk)
+static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 {
 	struct cb_stack *stack = walk->stack;
 	struct cb_prologue prologue;
@@ -168,7 +169,7 @@ static struct cb_error *add_caller_at_entry(struct walk *walk)
 	return add_site(walk, stack->caller.site);
 }
 
-static struct cb_error *add_leaf(struct walk *walk, bool probe)
+static struct cb_error *add_leaf(struct chain_walk *walk, bool probe)
 {
 	uint64_t ip = walk->next++->address, returning = walk->sample->probe.function;
 	CB_TRY(resolve(walk, returning ? returning : ip, CB_EXACT_ADDRESS, &walk->stack->leaf));
@@ -190,13 +191,13 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 				bool whole, struct cb_stack *stack)
 {
 	bool probe = sample->event->kind == CB_EVENT_PROBE;
-	struct walk walk = { builder,
-			     &builder->recovery->code,
-			     sample,
-			     stack,
-			     chain->items,
-			     chain->items + chain->count,
-			     .seeking_caller = probe };
+	struct chain_walk walk = { builder,
+				   &builder->recovery->code,
+				   sample,
+				   stack,
+				   chain->items,
+				   chain->items + chain->count,
+				   .seeking_caller = probe };
 	*stack = (struct cb_stack){ .frames = stack->frames };
 	stack->frames.count = 0;
 

@@ -17,7 +17,7 @@ static struct cb_error *get_thread(struct cb_machine *machine, uint32_t tid, uin
 	CB_TRY(CB_RESERVE(&machine->threads, machine->threads.count + 1));
 	CB_TRY(cb_map_add(&machine->tids, &tid, sizeof(tid), ret));
 	if (*ret == machine->threads.count) {
-		struct cb_thread *thread = &machine->threads.items[machine->threads.count++];
+		struct cb_perf_thread *thread = &machine->threads.items[machine->threads.count++];
 		thread->version = ++machine->versions;
 		snprintf(thread->command, sizeof(thread->command), tid ? ":%d" : "swapper", tid);
 	}
@@ -167,7 +167,7 @@ struct cb_error *cb_machine_name(struct cb_machine *machine, uint32_t tid, const
 {
 	uint32_t id;
 	CB_TRY(get_thread(machine, tid, &id));
-	struct cb_thread *thread = &machine->threads.items[id];
+	struct cb_perf_thread *thread = &machine->threads.items[id];
 	snprintf(thread->command, sizeof(thread->command), "%s", command);
 	return NULL;
 }
@@ -182,7 +182,7 @@ static struct cb_error *apply_comm(struct cb_machine *machine, const struct cb_r
 		return NULL;
 	CB_TRY(cb_machine_name(machine, tid, command));
 	CB_TRY(get_thread(machine, tid, &id));
-	struct cb_thread *thread = &machine->threads.items[id];
+	struct cb_perf_thread *thread = &machine->threads.items[id];
 	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		thread->in_exec = true;
 		CB_EACH (mapping, &thread->mappings)
@@ -192,7 +192,7 @@ static struct cb_error *apply_comm(struct cb_machine *machine, const struct cb_r
 }
 
 /* While the kernel is at work on an exec, its samples still lead into the old program. */
-static void end_exec(struct cb_machine *machine, struct cb_thread *process)
+static void end_exec(struct cb_machine *machine, struct cb_perf_thread *process)
 {
 	size_t kept = 0;
 	CB_EACH (mapping, &process->mappings)
@@ -211,7 +211,7 @@ static struct cb_error *apply_fork(struct cb_machine *machine, const struct cb_r
 	CB_TRY(get_thread(machine, cb_take_u32(&body), &child_id));
 	CB_TRY(get_thread(machine, cb_take_u32(&body), &parent_id));
 	CB_TRY(get_thread(machine, parent_pid, &process_id));
-	struct cb_thread *threads = machine->threads.items, *child = &threads[child_id];
+	struct cb_perf_thread *threads = machine->threads.items, *child = &threads[child_id];
 	/* perf makes up such a record for what ran before it started, and then lists its mappings.
 	 */
 	if (child_id == parent_id || child_id == process_id ||
@@ -304,7 +304,7 @@ struct cb_error *cb_machine_locate(struct cb_machine *machine, struct cb_perf_re
 		machine->current.pid = sample->pid;
 		machine->current.tid = sample->tid;
 	}
-	struct cb_thread *process = &machine->threads.items[machine->current.process];
+	struct cb_perf_thread *process = &machine->threads.items[machine->current.process];
 	if (process->in_exec && sample->in_user_code)
 		end_exec(machine, process);
 	if (process->version < machine->kernel.version)

@@ -21,7 +21,7 @@ struct cb_mapped_file {
 };
 
 /* A thread. The first of a process also holds the mappings. */
-struct cb_thread {
+struct cb_perf_thread {
 	char command[16];
 	struct cb_mappings mappings;
 	uint64_t version;
@@ -34,7 +34,7 @@ struct cb_machine {
 	const char *build_id_cache; /* perf's folder of recorded files, or NULL */
 	const char *kallsyms;	    /* the recording's own copy, or NULL */
 	struct cb_map tids, paths, file_keys;
-	CB_ARRAY(struct cb_thread) threads;
+	CB_ARRAY(struct cb_perf_thread) threads;
 	CB_ARRAY(struct cb_mapped_file *) files;
 	uint64_t versions;
 	struct {

@@ -6,7 +6,7 @@
 #define MOST_FROM_FILE ((4u << 20) / CB_BLOCK_SIZE)
 #define MOST_FROM_PIPE ((64u << 20) / CB_BLOCK_SIZE)
 
-static struct cb_error *give_bytes(struct cb_order *order, struct cb_block *block)
+static struct cb_error *give_bytes(struct cb_order *order, struct cb_perf_block *block)
 {
 	CB_TRY(CB_RESERVE(&order->spares, order->resident + 1));
 	block->bytes = order->spares.count ? order->spares.items[--order->spares.count]
@@ -15,7 +15,7 @@ static struct cb_error *give_bytes(struct cb_order *order, struct cb_block *bloc
 	return block->bytes ? NULL : &cb_no_memory;
 }
 
-static void take_bytes(struct cb_order *order, struct cb_block *block)
+static void take_bytes(struct cb_order *order, struct cb_perf_block *block)
 {
 	if (!block->bytes)
 		return;
@@ -24,15 +24,15 @@ static void take_bytes(struct cb_order *order, struct cb_block *block)
 	block->bytes = NULL;
 }
 
-struct cb_error *cb_order_new_block(struct cb_order *order, struct cb_block **ret)
+struct cb_error *cb_order_new_block(struct cb_order *order, struct cb_perf_block **ret)
 {
 	if (!(*ret = malloc(sizeof(**ret))))
 		return &cb_no_memory;
-	**ret = (struct cb_block){ .fd = -1, .users = 1 };
+	**ret = (struct cb_perf_block){ .fd = -1, .users = 1 };
 	return give_bytes(order, *ret);
 }
 
-void cb_order_release(struct cb_order *order, struct cb_block *block)
+void cb_order_release(struct cb_order *order, struct cb_perf_block *block)
 {
 	if (!block || --block->users)
 		return;
@@ -40,7 +40,7 @@ void cb_order_release(struct cb_order *order, struct cb_block *block)
 	free(block);
 }
 
-static struct cb_error *spill(struct cb_order *order, struct cb_block *block)
+static struct cb_error *spill(struct cb_order *order, struct cb_perf_block *block)
 {
 	if (!order->spill && !(order->spill = tmpfile()))
 		return cb_error_os(errno, "cannot make a temporary file");
@@ -52,7 +52,7 @@ static struct cb_error *spill(struct cb_order *order, struct cb_block *block)
 	return NULL;
 }
 
-struct cb_error *cb_order_retire(struct cb_order *order, struct cb_block *block)
+struct cb_error *cb_order_retire(struct cb_order *order, struct cb_perf_block *block)
 {
 	bool waits = block->users > 1;
 	struct cb_error *err = NULL;
@@ -64,7 +64,7 @@ struct cb_error *cb_order_retire(struct cb_order *order, struct cb_block *block)
 	return err;
 }
 
-static struct cb_error *reload(struct cb_order *order, struct cb_block *block)
+static struct cb_error *reload(struct cb_order *order, struct cb_perf_block *block)
 {
 	CB_TRY(give_bytes(order, block));
 	ssize_t got = pread(block->fd, block->bytes, block->length, (off_t)block->offset);
@@ -106,7 +106,7 @@ static inline void sink(struct cb_order *order)
 	}
 }
 
-struct cb_error *cb_order_add(struct cb_order *order, struct cb_block *block,
+struct cb_error *cb_order_add(struct cb_order *order, struct cb_perf_block *block,
 			      const struct cb_raw_record *record)
 {
 	uint64_t time = cb_attrs_time(order->attrs, record);
@@ -130,7 +130,7 @@ static struct cb_error *deliver_until(struct cb_order *order, uint64_t limit)
 	CB_TRY(close_run(order));
 	while (order->heap.count && order->heap.items->time <= limit) {
 		struct cb_run_of_records *run = order->heap.items;
-		struct cb_block *block = run->block;
+		struct cb_perf_block *block = run->block;
 		if (!block->bytes)
 			CB_TRY(reload(order, block));
 		struct cb_bytes rest =

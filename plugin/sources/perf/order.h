@@ -9,7 +9,7 @@
 #define CB_BLOCK_SIZE (256u << 10)
 
 /* A piece of the recording. If too many are waiting, it gives up its bytes and is read again. */
-struct cb_block {
+struct cb_perf_block {
 	uint8_t *bytes;
 	size_t length;
 	int fd; /* the file that has the same bytes, or -1 */
@@ -21,7 +21,7 @@ struct cb_block {
 struct cb_run_of_records {
 	uint64_t time; /* of the first */
 	uint64_t serial;
-	struct cb_block *block;
+	struct cb_perf_block *block;
 	uint32_t start, end;
 };
 
@@ -39,13 +39,13 @@ struct cb_order {
 };
 
 /* Sets *ret to an empty block with one user. */
-struct cb_error *cb_order_new_block(struct cb_order *order, struct cb_block **ret);
+struct cb_error *cb_order_new_block(struct cb_order *order, struct cb_perf_block **ret);
 
 /* For a block to which no more is added. It ends the caller's use, even on failure. */
-struct cb_error *cb_order_retire(struct cb_order *order, struct cb_block *block);
+struct cb_error *cb_order_retire(struct cb_order *order, struct cb_perf_block *block);
 
 /* Takes one of the kernel's records, which lies in the block. One with no time is delivered now. */
-struct cb_error *cb_order_add(struct cb_order *order, struct cb_block *block,
+struct cb_error *cb_order_add(struct cb_order *order, struct cb_perf_block *block,
 			      const struct cb_raw_record *record);
 
 /* perf has visited every CPU once more, so nothing is to come from before its previous visits. */
@@ -55,7 +55,7 @@ struct cb_error *cb_order_end_round(struct cb_order *order);
 struct cb_error *cb_order_finish(struct cb_order *order);
 
 /* Ends a use of the block, which may be NULL. */
-void cb_order_release(struct cb_order *order, struct cb_block *block);
+void cb_order_release(struct cb_order *order, struct cb_perf_block *block);
 
 void cb_order_deinit(struct cb_order *order);
 

@@ -8,7 +8,7 @@
 
 /* A sequence of records, which arrives in pieces of any size. */
 struct framer {
-	struct cb_block *block;
+	struct cb_perf_block *block;
 	size_t at; /* of the first record that is not whole yet */
 };
 
@@ -68,7 +68,7 @@ static inline bool next_record(struct scanner *scanner, struct framer *framer,
 	return true;
 }
 
-static inline struct cb_error *route(struct scanner *scanner, struct cb_block *block,
+static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_block *block,
 				     const struct cb_raw_record *record)
 {
 	uint32_t type = record->header.type;
@@ -140,7 +140,7 @@ static struct cb_error *frame(struct scanner *scanner)
 }
 
 /* Sets *got to 0 at the end. */
-static struct cb_error *fill(struct cb_scan *scan, struct cb_block *block, size_t *got)
+static struct cb_error *fill(struct cb_scan *scan, struct cb_perf_block *block, size_t *got)
 {
 	uint8_t *room = block->bytes + block->length;
 	*got = CB_BLOCK_SIZE - block->length;

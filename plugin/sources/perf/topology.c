@@ -122,7 +122,7 @@ static bool is_aside(const char *line)
 	return !line[strspn(line, "0123456789: \t")];
 }
 
-struct reading {
+struct topology_reader {
 	struct cb_topology topology;
 	bool begun, in_distances;
 };
@@ -147,7 +147,7 @@ static struct cb_error *read_node(struct cb_topology *topology, uint32_t node, c
 
 static struct cb_error *read_line(void *context, char *line)
 {
-	struct reading *reading = context;
+	struct topology_reader *reading = context;
 	line[strcspn(line, "#")] = '\0';
 	line = cb_trim(line);
 	if (!*line)
@@ -179,7 +179,7 @@ static void replace(struct cb_node_ranges *ranges, struct cb_node_ranges *with)
 
 struct cb_error *cb_topology_read(struct cb_topology *topology, const char *path)
 {
-	struct reading reading = { 0 };
+	struct topology_reader reading = { 0 };
 	struct cb_topology *given = &reading.topology;
 	struct cb_error *err = cb_read_lines(path, read_line, &reading);
 	if (!err && !given->cpus.count && !given->memory.count)

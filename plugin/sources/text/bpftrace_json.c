@@ -7,7 +7,7 @@
 
 enum depth { DOCUMENT = 1, MAPS, ENTRIES, STATS };
 
-struct reader {
+struct document_reader {
 	struct cb_bpftrace_map map;
 	bool at_type; /* the next string is the document's type */
 	bool ignored; /* that type is not one with counts */
@@ -17,7 +17,7 @@ struct reader {
 	bool has_count;
 };
 
-static void reader_deinit(struct reader *reader)
+static void document_reader_deinit(struct document_reader *reader)
 {
 	cb_bpftrace_map_deinit(&reader->map);
 }
@@ -31,7 +31,7 @@ static bool recognise(struct cb_span line, struct cb_span after)
 	return cb_span_starts(line, "\"type\":") || cb_span_starts(line, "\"data\":");
 }
 
-static struct cb_error *read_type(struct reader *reader, struct cb_span type)
+static struct cb_error *read_type(struct document_reader *reader, struct cb_span type)
 {
 	struct cb_text *text = reader->map.text;
 	reader->ignored = !cb_span_is(type, "map") && !cb_span_is(type, "stats");
@@ -42,7 +42,7 @@ static struct cb_error *read_type(struct reader *reader, struct cb_span type)
 	return NULL;
 }
 
-static struct cb_error *open_entry(struct reader *reader, struct cb_span key)
+static struct cb_error *open_entry(struct document_reader *reader, struct cb_span key)
 {
 	reader->open = cb_span_find(key, "\n") || cb_bpftrace_has_empty_stack(key);
 	reader->has_count = false;
@@ -60,7 +60,7 @@ static struct cb_error *open_entry(struct reader *reader, struct cb_span key)
 	return NULL;
 }
 
-static struct cb_error *read_value(struct reader *reader, enum cb_json_token token,
+static struct cb_error *read_value(struct document_reader *reader, enum cb_json_token token,
 				   struct cb_span value, size_t depth)
 {
 	if (depth == STATS && token == CB_JSON_KEY) {
@@ -86,7 +86,7 @@ static struct cb_error *read_value(struct reader *reader, enum cb_json_token tok
 static struct cb_error *read_token(void *context, enum cb_json_token token, struct cb_span value,
 				   size_t depth)
 {
-	struct reader *reader = context;
+	struct document_reader *reader = context;
 	if (reader->open)
 		return read_value(reader, token, value, depth);
 	bool is_type = reader->at_type;
@@ -106,7 +106,7 @@ static struct cb_error *read_token(void *context, enum cb_json_token token, stru
 
 static struct cb_error *read_other(void *context, struct cb_span line)
 {
-	struct cb_text *text = ((struct reader *)context)->map.text;
+	struct cb_text *text = ((struct document_reader *)context)->map.text;
 	if (cb_bpftrace_is_loss(line))
 		return cb_text_lost(text, line);
 	return cb_text_skip_line(text);
@@ -114,7 +114,7 @@ static struct cb_error *read_other(void *context, struct cb_span line)
 
 static struct cb_error *read_json(struct cb_text *text)
 {
-	CB_SCOPED(reader, reader);
+	CB_SCOPED(document_reader, reader);
 	reader.map.text = text;
 	CB_TRY(cb_json_each(text, &(struct cb_json_handler){ read_token, read_other, &reader }));
 	return cb_bpftrace_finish(&reader.map);

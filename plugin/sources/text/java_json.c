@@ -6,9 +6,9 @@
 #include "sources/text/stack.h"
 
 /* The document, "threadDump", "threadContainers", a container, "threads", and then: */
-enum depth { THREAD = 6, FRAMES };
+enum dump_depth { THREAD = 6, FRAMES };
 
-struct reader {
+struct dump_reader {
 	struct cb_text *text;
 	enum { OTHER, TID, NAME, STACK } field; /* of the thread */
 	uint64_t tid, frameless;
@@ -22,7 +22,7 @@ static bool recognise(struct cb_span line, struct cb_span after)
 	return cb_span_starts(cb_span_trim(line), "\"threadDump\"");
 }
 
-static struct cb_error *end_thread(struct reader *reader)
+static struct cb_error *end_thread(struct dump_reader *reader)
 {
 	struct cb_text *text = reader->text;
 	if (text->stack.count)
@@ -34,7 +34,7 @@ static struct cb_error *end_thread(struct reader *reader)
 static struct cb_error *read_token(void *context, enum cb_json_token token, struct cb_span value,
 				   size_t depth)
 {
-	struct reader *reader = context;
+	struct dump_reader *reader = context;
 	struct cb_text *text = reader->text;
 	if (depth == FRAMES && reader->field == STACK && token == CB_JSON_STRING) {
 		size_t before = text->stack.count;
@@ -61,13 +61,13 @@ static struct cb_error *read_token(void *context, enum cb_json_token token, stru
 static struct cb_error *read_other(void *context, struct cb_span line)
 {
 	(void)line;
-	struct cb_text *text = ((struct reader *)context)->text;
+	struct cb_text *text = ((struct dump_reader *)context)->text;
 	return cb_text_skip_line(text);
 }
 
 static struct cb_error *read_json(struct cb_text *text)
 {
-	struct reader reader = { .text = text };
+	struct dump_reader reader = { .text = text };
 	CB_TRY(cb_json_each(text, &(struct cb_json_handler){ read_token, read_other, &reader }));
 	return cb_java_note_frameless(text, reader.frameless);
 }

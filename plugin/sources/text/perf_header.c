@@ -20,27 +20,27 @@ enum { NUMBER = 1, EVENT = 3, TIME = 6, CERTAIN = NUMBER + EVENT + TIME };
 typedef unsigned char bytes __attribute__((vector_size(16)));
 
 /* The word under consideration, and the text from the end of the word before. */
-struct cursor {
+struct word_cursor {
 	struct cb_span word, rest;
 };
 
-static struct cursor cursor_at(struct cb_span rest)
+static struct word_cursor cursor_at(struct cb_span rest)
 {
 	struct cb_span after = rest;
-	return (struct cursor){ cb_span_word(&after), rest };
+	return (struct word_cursor){ cb_span_word(&after), rest };
 }
 
-static struct cursor next(struct cursor at)
+static struct word_cursor next(struct word_cursor at)
 {
 	return cursor_at(cb_span(at.word.end, at.rest.end));
 }
 
-static size_t width(struct cursor at)
+static size_t width(struct word_cursor at)
 {
 	return (size_t)(at.word.end - at.rest.start);
 }
 
-static bool is_address(struct cursor at)
+static bool is_address(struct word_cursor at)
 {
 	return width(at) >= ADDRESS_WIDTH && cb_span_all(at.word, cb_is_hex);
 }
@@ -99,9 +99,9 @@ static bool is_event(struct cb_span word)
 }
 
 /* Moves past the time, and the fields that only stand before one. */
-static bool take_time(struct cursor *at)
+static bool take_time(struct word_cursor *at)
 {
-	struct cursor time = *at;
+	struct word_cursor time = *at;
 	if (cb_span_all(time.word, is_misc_flag))
 		time = next(time);
 	if (cb_span_length(time.word) == strlen("2000-01-01") && time.word.start[4] == '-' &&
@@ -113,19 +113,19 @@ static bool take_time(struct cursor *at)
 	return true;
 }
 
-static bool is_padded_period(struct cursor at, bool starts_line)
+static bool is_padded_period(struct word_cursor at, bool starts_line)
 {
 	size_t columns = width(at) + starts_line;
 	return columns >= PERIOD_WIDTH && columns < ADDRESS_WIDTH;
 }
 
 /* Reads the fields from `at` on, and returns their score. */
-static int read_fields(struct cursor at, bool starts_line, struct cb_perf_header *header)
+static int read_fields(struct word_cursor at, bool starts_line, struct cb_perf_header *header)
 {
 	int score = 0;
 	bool past_tid = false; /* whether a number can no longer be the thread's */
 	if (parse_task(at.word, header)) {
-		struct cursor after = next(at), time = after;
+		struct word_cursor after = next(at), time = after;
 		past_tid = is_cpu(after.word) || take_time(&time) || cb_span_find(at.word, "/");
 		header->has_tid = past_tid || width(at) + starts_line < PERIOD_WIDTH;
 		if (header->has_tid) {
@@ -144,7 +144,7 @@ static int read_fields(struct cursor at, bool starts_line, struct cb_perf_header
 	if (header->has_time)
 		score += TIME;
 	if (cb_span_all(at.word, cb_is_digit)) {
-		struct cursor after = next(at);
+		struct word_cursor after = next(at);
 		if (((past_tid || header->has_time) && is_event(after.word)) ||
 		    is_padded_period(at, starts_line && !score)) {
 			header->period = at.word;
@@ -169,7 +169,7 @@ static bool is_unmistakable(const struct cb_perf_header *header)
 /* Whether what follows a few fields is what perf would print there. */
 static bool is_plausible(const struct cb_perf_header *header, int score)
 {
-	struct cursor rest = cursor_at(header->rest);
+	struct word_cursor rest = cursor_at(header->rest);
 	size_t command = cb_span_length(header->command);
 	if (command > KERNEL_COMMAND)
 		return false;
@@ -186,7 +186,7 @@ bool cb_perf_parse_header(struct cb_span line, bool sparse, struct cb_perf_heade
 	if (cb_span_starts(line, "\t"))
 		return false;
 	int best = -1;
-	struct cursor at = cursor_at(line);
+	struct word_cursor at = cursor_at(line);
 	struct cb_span command = { at.word.start, at.word.start };
 	while (best < CERTAIN && cb_span_length(command) <= LONGEST_COMMAND) {
 		struct cb_perf_header header = { .command = command };
@@ -294,11 +294,11 @@ struct cb_span cb_perf_header_frame(const struct cb_perf_header *header)
 {
 	struct cb_span rest = without_later_fields(cb_span_skip_back(header->rest, cb_is_blank));
 	struct cb_span frame = { rest.end, rest.end };
-	struct cursor first = cursor_at(rest);
+	struct word_cursor first = cursor_at(rest);
 	bool has_module = cb_span_ends(rest, ")");
 	if (has_module && cb_span_all(first.word, cb_is_hex))
 		frame.start = first.word.start;
-	for (struct cursor at = first; !cb_span_empty(at.word); at = next(at)) {
+	for (struct word_cursor at = first; !cb_span_empty(at.word); at = next(at)) {
 		if (at.word.end == rest.end && !cb_span_empty(frame) &&
 		    width(at) >= ADDRESS_WIDTH - 1 && cb_span_all(at.word, cb_is_hex))
 			frame.end = at.rest.start;

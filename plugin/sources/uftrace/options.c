@@ -101,7 +101,7 @@ static const struct former_kind {
 };
 
 /* What is known part of the way through a command line. */
-struct parser {
+struct option_parser {
 	struct cb_uf_options *options;
 	uint64_t version;
 	const char *command;
@@ -149,7 +149,7 @@ static const struct option_kind *find_long(const char *name, size_t length)
 
 /* Finds the option in a word, and its value if that is in the same word. Of several letters, only
  * the last can have one. */
-static const struct option_kind *find_kind(struct parser *parser, const char *word,
+static const struct option_kind *find_kind(struct option_parser *parser, const char *word,
 					   const char **value)
 {
 	if (word[1] == '-') {
@@ -212,7 +212,7 @@ static void add_dropping(struct cb_uf_options *options, const struct option_kind
 		cb_buf_printf(&options->dropping, "--%s%s%s", kind->name, *value ? " " : "", value);
 }
 
-static void apply(struct parser *parser, const struct option_kind *kind, const char *value)
+static void apply(struct option_parser *parser, const struct option_kind *kind, const char *value)
 {
 	struct cb_uf_options *options = parser->options;
 	bool drops = kind->effect == DROPS &&
@@ -256,7 +256,7 @@ struct cb_error *cb_uf_options_parse(struct cb_uf_options *options, char *const 
 				     size_t count, const char *program, const char *version)
 {
 	static const char *const commands[] = { "record", "script", "live", NULL };
-	struct parser parser = { options, parse_version(version), .command = "" };
+	struct option_parser parser = { options, parse_version(version), .command = "" };
 	size_t index = 1;
 	for (; index < count; index++) {
 		const char *word = words[index], *value = NULL;

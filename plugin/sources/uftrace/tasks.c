@@ -5,7 +5,7 @@
 
 #include "callblame/lines.h"
 
-struct parser {
+struct task_parser {
 	struct cb_uf_tasks *tasks;
 	struct cb_uf_modules *modules;
 };
@@ -99,7 +99,7 @@ static struct cb_error *read_fork(struct cb_uf_tasks *tasks, char *line, uint64_
 }
 
 /* The line names the thread, and a forked child shares its parent's session id. */
-static struct cb_error *read_dlopen(struct parser *parser, char *line, uint64_t time)
+static struct cb_error *read_dlopen(struct task_parser *parser, char *line, uint64_t time)
 {
 	struct cb_uf_space space = { .id = ++parser->tasks->spaces, .since = time };
 	uint64_t tid = 0;
@@ -117,7 +117,7 @@ static struct cb_error *read_dlopen(struct parser *parser, char *line, uint64_t 
 
 static struct cb_error *read_line(void *context, char *line)
 {
-	struct parser *parser = context;
+	struct task_parser *parser = context;
 	static const char *const kinds[] = { "SESS ", "TASK ", "FORK ", "DLOP ", NULL };
 	if (!cb_prefix_among(line, kinds))
 		return *line ? cb_error_new("expected SESS, TASK, FORK or DLOP") : NULL;
@@ -159,7 +159,7 @@ static bool count_generations(struct cb_uf_process *process, size_t processes)
 struct cb_error *cb_uf_tasks_read(struct cb_uf_tasks *tasks, struct cb_uf_modules *modules,
 				  const char *path)
 {
-	CB_TRY(cb_read_whole_lines(path, read_line, &(struct parser){ tasks, modules }));
+	CB_TRY(cb_read_whole_lines(path, read_line, &(struct task_parser){ tasks, modules }));
 	if (!tasks->images.count)
 		return cb_error_new("%s lists no program: the recording is empty", path);
 	CB_EACH (process, &tasks->processes)
