@@ -218,7 +218,8 @@ struct cb_error *cb_check_profile(const struct cb_check *check, struct cb_profil
 	       : over		      ? "over the budget in"
 				      : "within the budget in",
 	       check->command->budget);
-	*status = MAX(*status, over ? CB_EXIT_OVER_BUDGET : CB_EXIT_DONE);
+	if (over && *status == CB_EXIT_DONE)
+		*status = CB_EXIT_OVER_BUDGET;
 	return NULL;
 }
 

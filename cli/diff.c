@@ -39,8 +39,10 @@ struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 	if (command->words.count != 2)
 		return cb_error_new("usage: callblame diff [OPTION...] OLD NEW");
 
-	for (enum cb_report report = CB_REPORT_LIBS + 1; report < CB_REPORTS; report++)
-		if (report != CB_REPORT_HTML && cb_settings_report(settings, report))
+	for (enum cb_report report = 0; report < CB_REPORTS; report++)
+		if (report != CB_REPORT_CALLERS && report != CB_REPORT_TOP &&
+		    report != CB_REPORT_LIBS && report != CB_REPORT_HTML &&
+		    cb_settings_report(settings, report))
 			return cb_error_new(
 				"diff has no %s: REPORT must be callers, top, libs or html",
 				cb_report_names[report]);

@@ -17,7 +17,7 @@ enum cb_form {
 	CB_FORMS,
 };
 
-/* The symbols that one call in the source passes through, in order. */
+/* The symbols that one call in the source passes through. */
 enum cb_stage {
 	CB_STAGE_STUB,	   /* name@plt */
 	CB_STAGE_THUNK,	   /* adjusts `this` */
@@ -27,6 +27,23 @@ enum cb_stage {
 	CB_STAGE_PART, /* name.part.0 */
 	CB_STAGE_COLD, /* name.cold */
 };
+
+/* Whether a call that passes through both comes to `later` after `earlier`. */
+static inline bool cb_stage_precedes(enum cb_stage earlier, enum cb_stage later)
+{
+	static const uint8_t step[] = {
+		[CB_STAGE_STUB] = 1,	 [CB_STAGE_THUNK] = 2, [CB_STAGE_DELETING] = 3,
+		[CB_STAGE_COMPLETE] = 4, [CB_STAGE_BODY] = 5,  [CB_STAGE_PART] = 6,
+		[CB_STAGE_COLD] = 7,
+	};
+	return step[earlier] < step[later];
+}
+
+/* Whether it is a piece that the compiler split off a function. */
+static inline bool cb_stage_is_piece(enum cb_stage stage)
+{
+	return stage == CB_STAGE_PART || stage == CB_STAGE_COLD;
+}
 
 /* Which arguments, counted from 1, multiply to a size in bytes. 0 is none. */
 struct cb_size_rule {

@@ -18,7 +18,6 @@ enum cb_report {
 	CB_REPORT_NUMA,
 	CB_REPORT_SIZES,
 	CB_REPORT_TIMELINE,
-	/* From here on a report is a file format of its own, not a table. */
 	CB_REPORT_FOLDED,
 	CB_REPORT_PPROF,
 	CB_REPORT_HTML,
@@ -26,6 +25,12 @@ enum cb_report {
 };
 
 extern const char *const cb_report_names[CB_REPORTS + 1];
+
+/* Whether a report is a file format of its own, not a table. */
+static inline bool cb_report_is_file(enum cb_report report)
+{
+	return report == CB_REPORT_FOLDED || report == CB_REPORT_PPROF || report == CB_REPORT_HTML;
+}
 
 /* The kinds of input, for FROM. */
 enum cb_source {

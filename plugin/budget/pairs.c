@@ -38,8 +38,12 @@ static bool is_exact(const struct cb_budget_line *used, const struct cb_budget_l
  * follow. Hence the count comes last here, which leaves the roomiest lines for those. */
 static bool is_tighter(const struct cb_budget_line *a, const struct cb_budget_line *b)
 {
-	for (size_t i = 0; i < CB_USER_VALUES; i++) {
-		size_t value = (CB_BYTES + i) % CB_USER_VALUES;
+	for (size_t i = 0; i < 2 * (size_t)CB_USER_VALUES; i++) {
+		size_t value = i % CB_USER_VALUES;
+		bool second_round = i != value;
+		if (second_round !=
+		    (value == CB_CALLS || value == CB_SAMPLES || value == CB_PERIOD))
+			continue;
 		struct cb_cell x = a->amounts[value], y = b->amounts[value];
 		if (x.present != y.present)
 			return x.present;

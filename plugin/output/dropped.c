@@ -115,7 +115,7 @@ static struct cb_error *tell(struct cb_views *views, const struct subject *subje
 	CB_TRY(cb_buf_check(&text));
 	/* What a saved profile leaves out is lost to whoever reads it. */
 	bool lost = dropped && cb_settings_report(settings, CB_REPORT_PPROF);
-	if (settings->format != CB_FORMAT_TEXT || settings->reports[0] >= CB_REPORT_FOLDED)
+	if (settings->format != CB_FORMAT_TEXT || cb_report_is_file(settings->reports[0]))
 		return cb_profile_note(views->profile, lost ? CB_LOSS : CB_NOTE, "%s", text.data);
 	uint32_t id;
 	return cb_map_add(&views->dropped, text.data, text.length, &id);

@@ -16,11 +16,11 @@
 
 struct cb_error *cb_output_check(const struct cb_settings *settings)
 {
-	for (enum cb_report report = CB_REPORT_FOLDED; report < CB_REPORTS; report++) {
+	for (enum cb_report report = 0; report < CB_REPORTS; report++) {
 		bool follows_text =
 			report == CB_REPORT_FOLDED && settings->format == CB_FORMAT_TEXT;
-		if (cb_settings_report(settings, report) && settings->report_count > 1 &&
-		    !follows_text)
+		if (cb_report_is_file(report) && cb_settings_report(settings, report) &&
+		    settings->report_count > 1 && !follows_text)
 			return cb_error_new(
 				"REPORT: %s is a file format of its own and cannot share "
 				"the output with another report",
@@ -101,7 +101,7 @@ struct cb_error *cb_emit(struct cb_profile *profile, const struct cb_settings *s
 	CB_TRY(cb_take_telling_dropped(&views, profile, settings));
 	/* Until the file is begun, Ctrl-C is prompt and a death leaves no draft. */
 	for (size_t i = 0; i < settings->report_count; i++)
-		if (settings->reports[i] < CB_REPORT_FOLDED)
+		if (!cb_report_is_file(settings->reports[i]))
 			CB_TRY(cb_report_tables(settings->reports[i], &views, &tables));
 	return cb_output(settings->output, write_reports,
 			 &(struct emission){ &views, &tables, before });

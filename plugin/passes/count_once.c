@@ -49,7 +49,8 @@ static bool is_later_stage(const struct cb_profile *profile, const struct cb_tre
 	cb_node parent = tree->links[node].parent;
 	const struct cb_name *name = name_at(profile, tree, node),
 			     *outer = name_at(profile, tree, parent);
-	if (!outer || name->stage <= outer->stage || marks[node] & CB_JOINS_PARENT)
+	if (!outer || !cb_stage_precedes(outer->stage, name->stage) ||
+	    marks[node] & CB_JOINS_PARENT)
 		return false;
 	if (!(info_at(profile, tree, parent)->flags & CB_INLINED))
 		return name->form[CB_FORM_SIGNATURE] == outer->form[CB_FORM_SIGNATURE];

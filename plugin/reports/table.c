@@ -139,7 +139,8 @@ void cb_table_sort(struct cb_table *table)
 
 bool cb_column_is_number(const struct cb_column *column)
 {
-	return column->unit <= CB_UNIT_PERCENT;
+	return column->unit == CB_UNIT_COUNT || column->unit == CB_UNIT_BYTES ||
+	       column->unit == CB_UNIT_TIME || column->unit == CB_UNIT_PERCENT;
 }
 
 /* Blank if any of the cells is: an unknown part makes the sum unknown. */

@@ -41,7 +41,7 @@ static struct cb_error *visit(struct cb_recovery *recovery, struct edge_search *
 			      const struct cb_procedure *procedure)
 {
 	bool first = procedure == search->from;
-	bool own = first || (procedure->name->stage >= CB_STAGE_PART &&
+	bool own = first || (cb_stage_is_piece(procedure->name->stage) &&
 			     cb_same_name(procedure, search->from));
 	struct cb_branches branches;
 	struct cb_prologue prologue = { 0 };
@@ -130,7 +130,7 @@ static struct cb_error *pointer_may_hide(struct cb_recovery *recovery, const str
 bool cb_stands_for(const struct cb_procedure *callee, const struct cb_procedure *inner)
 {
 	bool by_name = cb_procedure_is_stub(callee) || inner->name_only ||
-		       inner->name->stage >= CB_STAGE_PART;
+		       cb_stage_is_piece(inner->name->stage);
 	return cb_same_code(callee, inner) || (by_name && cb_same_name(callee, inner));
 }
 
