@@ -81,12 +81,13 @@ struct cb_error *cb_target_read(struct cb_target *target)
 }
 
 /* *ret is NULL if no ELF file is there: a JIT may map its code from a file too. */
-static struct cb_error *open_file(struct cb_probes *probes, const struct cb_code_mapping *mapping,
+static struct cb_error *open_file(struct cb_profile *profile, const struct cb_code_mapping *mapping,
 				  struct cb_binary **ret)
 {
 	*ret = NULL;
 	struct cb_error *err =
-		mapping->path ? cb_binary_cache_open(&probes->binaries, mapping->path, ret) : NULL;
+		mapping->path ? cb_binary_cache_open(&profile->modules.files, mapping->path, ret)
+			      : NULL;
 	if (err && err->os_code != ENOEXEC)
 		return cb_error_wrap(err, "%s", mapping->name);
 	cb_error_free(err);
@@ -101,7 +102,7 @@ struct cb_error *cb_target_choose_probes(const struct cb_target *target, struct 
 		CB_EACH (mapping, &target->mappings) {
 			struct cb_binary *binary = NULL;
 			if (libraries || !strcmp(mapping->name, target->program))
-				CB_TRY(open_file(probes, mapping, &binary));
+				CB_TRY(open_file(run->profile, mapping, &binary));
 			if (binary)
 				CB_TRY(cb_probes_choose(probes, run, mapping->name, mapping->path));
 		}
@@ -141,22 +142,21 @@ static struct cb_error *follow_threads(struct cb_target *target, struct cb_live 
 	return err;
 }
 
-/* The name may lead to another file here, or to none, so the symboliser is given the right one. */
+/* The name may lead to another file here, or to none, so the module is given the right one. */
 static struct cb_error *state_mapping(const struct cb_target *target, struct cb_probes *probes,
 				      struct cb_perf_collector *perf,
 				      const struct cb_code_mapping *mapping)
 {
 	struct cb_binary *binary;
 	struct cb_mapped_file file = { .path = *mapping->name ? mapping->name : "//anon" };
-	CB_TRY(open_file(probes, mapping, &binary));
+	CB_TRY(open_file(perf->collector.profile, mapping, &binary));
 	if (binary) {
 		for (const char *hex = binary->build_id; *hex; hex += 2)
 			file.build_id.bytes[file.build_id.length++] =
 				(uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
-		struct cb_dso *dso;
-		CB_TRY(cb_symbolise_module(&perf->collector.symboliser, file.path, binary->build_id,
-					   &dso));
-		dso->binary = binary;
+		const struct cb_module *module;
+		CB_TRY(cb_profile_loaded_module(perf->collector.profile, file.path, binary,
+						&module));
 		/* It may have come since the probes were chosen. */
 		file.loaded = !cb_probes_cover(probes, binary);
 	}

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-LAYERS='base names settings model binary pprof sources passes reports budget output hosts cli'
+LAYERS='base names settings binary model pprof sources passes reports budget output hosts cli'
 
 mapfile -t sources < <(find plugin -name '*.c')
 awk -v layers="$LAYERS" '

@@ -71,7 +71,7 @@ static struct cb_error *note_file(struct cb_probes *probes, struct cb_run *run, 
 				  const char *why)
 {
 	struct cb_binary *binary;
-	struct cb_error *err = cb_binary_cache_open(&probes->binaries, path, &binary);
+	struct cb_error *err = cb_binary_cache_open(&run->profile->modules.files, path, &binary);
 	if (err) {
 		if (err->os_code == ENOMEM)
 			return err;
@@ -80,7 +80,7 @@ static struct cb_error *note_file(struct cb_probes *probes, struct cb_run *run, 
 	}
 	if (cb_probes_cover(probes, binary))
 		return NULL;
-	CB_SCOPED(cb_symbol_functions, functions);
+	struct cb_symbol_functions functions;
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, &run->watches));
 	if (is_static_and_stripped(binary, path))
 		return cb_profile_note(run->profile, CB_LOSS,

@@ -39,12 +39,12 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 				  const char *way)
 {
 	struct cb_binary *binary;
-	CB_TRY(cb_binary_cache_open(&probes->binaries, way, &binary));
+	CB_TRY(cb_binary_cache_open(&run->profile->modules.files, way, &binary));
 	/* musl's loader is its C library too. */
 	if (cb_probes_cover(probes, binary))
 		return NULL;
 	CB_TRY(CB_PUSH(&probes->covered, binary));
-	CB_SCOPED(cb_symbol_functions, functions);
+	struct cb_symbol_functions functions;
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, &run->watches));
 	const struct cb_symbol *last = NULL;
 	CB_EACH (function, &binary->functions) {
@@ -235,5 +235,4 @@ void cb_probes_deinit(struct cb_probes *probes)
 	free(probes->places.items);
 	free(probes->covered.items);
 	cb_names_deinit(&probes->names);
-	cb_binary_cache_deinit(&probes->binaries);
 }

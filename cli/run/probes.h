@@ -16,7 +16,6 @@ struct cb_probe {
 /* Zero is empty. */
 struct cb_probes {
 	CB_ARRAY(struct cb_probe) places;
-	struct cb_binary_cache binaries;
 	CB_ARRAY(const struct cb_binary *) covered; /* the files that were searched for places */
 	const struct cb_arch *arch;		    /* the program's, once settled */
 	struct cb_names names;

@@ -6,6 +6,7 @@
 #include "cli/run/keep.h"
 #include "cli/run/perf.h"
 #include "cli/run/recorder.h"
+#include "cli/run/truncated.h"
 
 void cb_run_deinit(struct cb_run *run)
 {
@@ -112,11 +113,13 @@ struct cb_error *cb_run_complete(struct cb_run *run, cb_recording_step *record, 
 	if (run->command->dry_run)
 		return show(run);
 	CB_TRY(describe(run));
+	cb_survive_truncation(&run->profile->modules.files);
 	struct cb_error *err = record(run, context);
 	if (err)
 		cb_say_notes(run->profile);
 	else
 		err = report(run, check, status);
+	cb_survive_truncation(NULL);
 	if (run->ending.status)
 		*status = CB_EXIT_ERROR;
 	return err;

@@ -2,6 +2,8 @@
 #ifndef CALLBLAME_BINARY_H
 #define CALLBLAME_BINARY_H
 
+#include <sys/stat.h>
+
 #include "callblame/arch.h"
 #include "callblame/map.h"
 
@@ -38,7 +40,20 @@ struct cb_got_slot {
 	const char *name; /* raw; NULL if the file gives `target` instead */
 	uint64_t target;
 	uint64_t definition; /* the file's own function of that name, or 0 */
+	const char *library; /* the file that its symbol version names, or NULL */
 };
+
+/* Tells a file from others, and from itself before a write. Has no padding. */
+struct cb_file_version {
+	uint64_t device, inode, size;
+	struct timespec modified;
+};
+
+static inline struct cb_file_version cb_file_version(const struct stat *status)
+{
+	return (struct cb_file_version){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
+					 status->st_mtim };
+}
 
 /* Zero is closed. Opening maps the file and reads only its headers. Every pointer that it hands
  * out lasts until cb_binary_deinit(). */
@@ -51,7 +66,6 @@ struct cb_binary {
 	bool fixed;		    /* ET_EXEC: it is loaded where it was linked */
 	bool stripped;		    /* it has no .symtab, so only exports have names */
 	bool has_dwarf;
-	bool in_memory;		 /* from cb_binary_parse() */
 	const char *interpreter; /* NULL in a static program, and in most libraries */
 	char build_id[41];	 /* in hex, up to 20 bytes of it; or "" */
 	uint64_t entry;
@@ -71,23 +85,36 @@ struct cb_binary {
 	struct cb_unwind_entry *unwind_index; /* if the file has none of its own */
 	/* NULL until cb_binary_load_debug_file() finds its separate debug file. */
 	struct cb_binary *debug;
+	struct cb_dwarf *dwarf; /* see cb_binary_load_dwarf() */
 	bool symbols_loaded, got_loaded, unwind_loaded, debug_loaded;
+
+	/* Set by the cache that opened it, if one did. */
+	struct cb_binary_cache *cache;
+	struct cb_file_version version;
+	bool copied; /* `image` is in the cache's spool */
+	uint64_t spool_offset;
+	bool queued; /* see cb_binary_touch() */
+	uint8_t evictions;
 };
 
 /* For a file that is not ELF, the error's os_code is ENOEXEC. It keeps no descriptor. */
 struct cb_error *cb_binary_open(struct cb_binary *binary, const char *path);
 
-/* The same for a file in memory, which must be aligned for any type and outlast `binary`. */
-struct cb_error *cb_binary_parse(struct cb_binary *binary, const void *image, size_t size);
+/* The same for a file in memory, which must be aligned for any type and outlast `binary`. `path`
+ * is where it came from, or NULL. */
+struct cb_error *cb_binary_parse(struct cb_binary *binary, const char *path, const void *image,
+				 size_t size);
 
-/* A descriptor for a copy of the image, or -1 and errno. Unlike a load from the image, this is safe
- * if the file has been cut. */
-int cb_binary_duplicate(const struct cb_binary *binary);
+/* Whether a path still leads to the file that a cache opened, unchanged. */
+bool cb_binary_is_at(const struct cb_binary *binary, const char *path);
+
+/* Whether it leads to the file that is mapped, and that has been written to since. */
+bool cb_binary_was_overwritten(const struct cb_binary *binary, const char *path);
+
+/* Frees the symbols and the debug information, which can be loaded again. */
+void cb_binary_unload(struct cb_binary *binary);
 
 void cb_binary_deinit(struct cb_binary *binary);
-
-/* The same for one on the heap, or NULL. */
-void cb_binary_destroy(struct cb_binary *binary);
 
 bool cb_binary_in_plt(const struct cb_binary *binary, uint64_t address);
 
@@ -101,20 +128,5 @@ struct cb_code cb_binary_code(const struct cb_binary *binary, struct cb_range ra
 /* Between addresses and file offsets, which perf and uprobes count in. False if not loaded. */
 bool cb_binary_address_of(const struct cb_binary *binary, uint64_t offset, uint64_t *ret);
 bool cb_binary_offset_of(const struct cb_binary *binary, uint64_t address, uint64_t *ret);
-
-/* Opens each file once, by whatever path; a file that has changed is another. Zero is empty. */
-struct cb_binary_cache {
-	struct cb_map identities;
-	CB_ARRAY(struct cb_binary *) binaries;
-};
-
-/* Fails as cb_binary_open() does. *ret lasts as long as the cache. */
-struct cb_error *cb_binary_cache_open(struct cb_binary_cache *cache, const char *path,
-				      struct cb_binary **ret);
-
-/* The same for the vDSO of this process. */
-struct cb_error *cb_binary_cache_vdso(struct cb_binary_cache *cache, struct cb_binary **ret);
-
-void cb_binary_cache_deinit(struct cb_binary_cache *cache);
 
 #endif

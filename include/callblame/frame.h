@@ -74,6 +74,17 @@ static inline bool cb_frame_in_runtime_module(const struct cb_frame_info *info)
 	return info->function.module && info->function.module->runtime;
 }
 
+static inline bool cb_frame_in_loader(const struct cb_frame_info *info)
+{
+	return info->function.module && info->function.module->loader;
+}
+
+/* The loader counts as a part of libc. */
+static inline bool cb_frame_in_libc(const struct cb_frame_info *info)
+{
+	return cb_frame_in_loader(info) || (info->function.module && info->function.module->libc);
+}
+
 /* Whether a function is known to lie outside the standard libraries and the allocators. */
 bool cb_frame_in_own_module(const struct cb_frame_info *info);
 

@@ -2,16 +2,25 @@
 #ifndef CALLBLAME_FUNCTION_H
 #define CALLBLAME_FUNCTION_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct cb_name;
 
-/* A program or a library. Within a profile, equal modules are equal pointers. Has no padding. */
+/* A program or a library. Within a profile, equal modules are equal pointers. */
 struct cb_module {
 	const char *path;     /* or only a library's name */
 	const char *build_id; /* in lower-case hex, or NULL */
-	uint64_t runtime;     /* cb_module_is_runtime() of the path */
+	/* Its kind. One that is none of these is the program's own. */
+	bool runtime; /* a standard library or an allocator, which blame passes through */
+	bool libc;    /* libc or a library that comes with it, such as libpthread or libnss_dns */
+	bool loader;
+	bool searched;		  /* see cb_module_open() */
+	struct cb_binary *binary; /* NULL if its file is gone, unreadable or another build */
 };
+
+/* A module that is in no table, with the kind that its path shows. */
+struct cb_module cb_module_at(const char *path);
 
 /* Whatever is not known is 0 or NULL. Has no padding: its bytes are its key. */
 struct cb_function {

@@ -1,15 +1,9 @@
-/* The files of the C library, and what the runtimes allocate in every program. */
+/* What the runtimes allocate in every program. */
 #ifndef CALLBLAME_LIBC_H
 #define CALLBLAME_LIBC_H
 
 #include <stdbool.h>
 #include <stdint.h>
-
-/* Whether a path is that of the dynamic loader. NULL is not. */
-bool cb_module_is_loader(const char *path);
-
-/* Whether it is that of the loader, of libc, or of one of the libraries that come with it. */
-bool cb_module_is_libc(const char *path);
 
 /* libstdc++'s reserve for exceptions, up to gcc 12. It has been a kilobyte larger since. */
 #define CB_EXCEPTION_POOL_BYTES 72704

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "callblame/binary_cache.h"
 #include "callblame/heap.h"
 #include "callblame/settings.h"
 
@@ -35,11 +36,13 @@ struct cb_note {
 	const char *text;
 };
 
-/* A module's file as it was when it ran, if it has been replaced since. */
-struct cb_file_copy {
-	const struct cb_module *module;
-	void *image; /* mapped; NULL if it could not be saved */
-	size_t size;
+/* Every pass gets a module's file from here, so its symbols and debug information load once. */
+struct cb_modules {
+	struct cb_module **items; /* in order of arrival */
+	size_t count, capacity;
+	struct cb_map keys;
+	struct cb_arena arena;
+	struct cb_binary_cache files;
 };
 
 /* Zero is empty. Every pointer that it hands out lasts as long as the profile. */
@@ -48,7 +51,8 @@ struct cb_profile {
 	 */
 	bool keep_tasks, keep_offsets, keep_sizes;
 	struct cb_names names;
-	struct cb_map texts, modules, frames, note_texts;
+	struct cb_map texts, frames, note_texts;
+	struct cb_modules modules;
 	CB_ARRAY(cb_frame) chains; /* see location.h */
 	/* Texts for a title: the programs that were recorded, which are saved, and the files read.
 	 */
@@ -60,7 +64,6 @@ struct cb_profile {
 	struct cb_map event_keys;
 	CB_ARRAY(struct cb_event *) events;
 	CB_ARRAY(struct cb_note) notes;
-	CB_ARRAY(struct cb_file_copy) copies;
 	/* Readers add the bytes that they consume; another thread may watch. */
 	atomic_uint_fast64_t progress;
 };
@@ -89,14 +92,26 @@ struct cb_error *cb_profile_printf(struct cb_profile *profile, const char **ret,
 struct cb_error *cb_profile_module(struct cb_profile *profile, const char *path,
 				   const char *build_id, const struct cb_module **ret);
 
-static inline const struct cb_file_copy *cb_profile_copy_of(const struct cb_profile *profile,
-							    const struct cb_module *module)
-{
-	CB_EACH (copy, &profile->copies)
-		if (copy->module == module)
-			return copy;
-	return NULL;
-}
+/* The same, and finds its file now. With a `build_id` of "", the file at `path` gives the id. */
+struct cb_error *cb_profile_find_module(struct cb_profile *profile, const char *path,
+					const char *build_id, const struct cb_module **ret);
+
+/* The same for a file that a live process has loaded from `path`. If another file already has that
+ * path and build id, as when neither has an id, this one gets an id that is made up. */
+struct cb_error *cb_profile_loaded_module(struct cb_profile *profile, const char *path,
+					  struct cb_binary *binary, const struct cb_module **ret);
+
+/* Sets module->binary, unless it was searched for before. A module with no build id gets only a
+ * file that has none. */
+struct cb_error *cb_module_open(struct cb_profile *profile, const struct cb_module *module);
+
+/* For when the recording is over. Drops each file that was overwritten in place, with a note. */
+struct cb_error *cb_profile_check_modules(struct cb_profile *profile);
+
+/* Sets *ret to the address of a frame in its module's file, or else to that of its function's
+ * start. Needs the module open, and is false if it has no file. */
+bool cb_frame_address(const struct cb_event *event, const struct cb_frame_info *info,
+		      uint64_t *ret);
 
 /* Interns a function's frame. A NULL name is CB_UNKNOWN. The offset is dropped unless keep_offsets
  * is set. */

@@ -39,6 +39,9 @@ enum cb_skip {
 	CB_SKIPPED_WITH_GAP,
 };
 
+/* What the debug information says of a watched function. */
+enum cb_inlining { CB_NOT_SEARCHED, CB_INLINED_NOWHERE, CB_INLINED_SOMEWHERE };
+
 /* They last until the profile's events change. */
 struct cb_views {
 	struct cb_profile *profile;
@@ -51,6 +54,7 @@ struct cb_views {
 	uint8_t *through_wrappers;
 	/* By frame: the end of its file's path, if that must tell it from a namesake; or NULL. */
 	const char **file_tags;
+	uint8_t *inlined;      /* by watch: enum cb_inlining, set by the first report that asks */
 	struct cb_map dropped; /* lines for the foot of a text report: see dropped.h */
 };
 

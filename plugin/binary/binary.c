@@ -4,10 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
+
+#include "binary/debug_info.h"
 
 static struct cb_error *libelf_error(void)
 {
@@ -131,42 +129,52 @@ struct cb_error *cb_binary_open(struct cb_binary *binary, const char *path)
 			     path);
 }
 
-struct cb_error *cb_binary_parse(struct cb_binary *binary, const void *image, size_t size)
+struct cb_error *cb_binary_parse(struct cb_binary *binary, const char *path, const void *image,
+				 size_t size)
 {
+	if (path && !(binary->path = strdup(path)))
+		return &cb_no_memory;
 	elf_version(EV_CURRENT);
 	errno = 0;
 	binary->elf = elf_memory((char *)image, size);
-	binary->in_memory = true;
 	return read_headers(binary);
 }
 
-int cb_binary_duplicate(const struct cb_binary *binary)
+bool cb_binary_is_at(const struct cb_binary *binary, const char *path)
 {
-	/* To write past the limit would raise a signal. */
-	struct rlimit limit;
-	errno = EFBIG;
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < binary->size)
-		return -1;
-	int fd = memfd_create("callblame-copy", MFD_CLOEXEC);
-	for (size_t done = 0; fd >= 0 && done < binary->size;) {
-		ssize_t written = write(fd, binary->image + done, binary->size - done);
-		if (written <= 0) {
-			close(fd);
-			return -1;
-		}
-		done += (size_t)written;
-	}
-	return fd;
+	struct stat status;
+	if (stat(path, &status))
+		return false;
+	struct cb_file_version now = cb_file_version(&status);
+	return !memcmp(&now, &binary->version, sizeof(now));
+}
+
+bool cb_binary_was_overwritten(const struct cb_binary *binary, const char *path)
+{
+	struct stat now;
+	return !binary->copied && !stat(path, &now) && now.st_dev == binary->version.device &&
+	       now.st_ino == binary->version.inode && !cb_binary_is_at(binary, path);
+}
+
+void cb_binary_unload(struct cb_binary *binary)
+{
+	if (binary->dwarf)
+		cb_dwarf_deinit(binary->dwarf);
+	free(binary->dwarf);
+	binary->dwarf = NULL;
+	free(binary->functions.items);
+	free(binary->imports.items);
+	memset(&binary->functions, 0, sizeof(binary->functions));
+	memset(&binary->imports, 0, sizeof(binary->imports));
+	binary->symbols_loaded = false;
 }
 
 void cb_binary_deinit(struct cb_binary *binary)
 {
-	cb_binary_destroy(binary->debug);
+	cb_binary_unload(binary);
 	free(binary->path);
 	free(binary->segments.items);
 	free(binary->plts.items);
-	free(binary->functions.items);
-	free(binary->imports.items);
 	free(binary->got_slots.items);
 	free(binary->unwind_index);
 	elf_end(binary->elf);
@@ -219,73 +227,4 @@ bool cb_binary_offset_of(const struct cb_binary *binary, uint64_t address, uint6
 	if (bytes)
 		*ret = (uint64_t)(bytes - binary->image);
 	return bytes;
-}
-
-void cb_binary_destroy(struct cb_binary *binary)
-{
-	if (binary)
-		cb_binary_deinit(binary);
-	free(binary);
-}
-
-static struct cb_error *open_vdso(struct cb_binary *binary)
-{
-	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
-	if (!image || image->e_ident[EI_CLASS] != ELFCLASS64)
-		return cb_error_new("there is no vDSO");
-	return cb_binary_parse(binary, image,
-			       image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
-}
-
-/* With no path, it is the vDSO. */
-static struct cb_error *open_once(struct cb_binary_cache *cache, const char *path,
-				  const struct stat *status, struct cb_binary **ret)
-{
-	const uint64_t identity[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
-				      (uint64_t)status->st_mtim.tv_sec,
-				      (uint64_t)status->st_mtim.tv_nsec };
-	uint32_t id;
-	*ret = NULL;
-	CB_TRY(CB_RESERVE(&cache->binaries, cache->binaries.count + 1));
-	CB_TRY(cb_map_add(&cache->identities, identity, sizeof(identity), &id));
-	cache->binaries.count = cache->identities.count;
-	if (!cache->binaries.items[id]) {
-		struct cb_binary *binary = calloc(1, sizeof(*binary));
-		if (!binary)
-			return &cb_no_memory;
-		struct cb_error *err = path ? cb_binary_open(binary, path) : open_vdso(binary);
-		if (err) {
-			cb_binary_destroy(binary);
-			return err;
-		}
-		cache->binaries.items[id] = binary;
-	}
-	*ret = cache->binaries.items[id];
-	return NULL;
-}
-
-struct cb_error *cb_binary_cache_open(struct cb_binary_cache *cache, const char *path,
-				      struct cb_binary **ret)
-{
-	struct stat status;
-	*ret = NULL;
-	if (stat(path, &status))
-		return cb_error_os(errno, "cannot open %s", path);
-	/* A recording may name a device, and to open one may set it going. */
-	if (!S_ISREG(status.st_mode))
-		return cb_error_os(ENOEXEC, "cannot read %s", path);
-	return open_once(cache, path, &status, ret);
-}
-
-struct cb_error *cb_binary_cache_vdso(struct cb_binary_cache *cache, struct cb_binary **ret)
-{
-	return open_once(cache, NULL, &(struct stat){ 0 }, ret);
-}
-
-void cb_binary_cache_deinit(struct cb_binary_cache *cache)
-{
-	CB_EACH (binary, &cache->binaries)
-		cb_binary_destroy(*binary);
-	free(cache->binaries.items);
-	cb_map_deinit(&cache->identities);
 }

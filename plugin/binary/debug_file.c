@@ -84,13 +84,11 @@ static struct cb_error *try_debug_file(struct cb_binary *binary, const char *pat
 {
 	if (binary->debug || !path || cb_same_file(path, binary->path))
 		return NULL;
-	struct cb_binary *debug = calloc(1, sizeof(*debug));
-	struct cb_error *err = debug ? cb_binary_open(debug, path) : &cb_no_memory;
+	struct cb_binary *debug;
+	struct cb_error *err = cb_binary_cache_open(binary->cache, path, &debug);
 	if (!err && (*binary->build_id ? cb_binary_is_build(debug, binary->build_id)
 				       : crc32_z(0, debug->image, debug->size) == crc))
 		binary->debug = debug;
-	else
-		cb_binary_destroy(debug);
 	return unless_absent(err);
 }
 
@@ -119,7 +117,7 @@ static struct cb_error *follow_debug_link(struct cb_binary *binary)
 
 struct cb_error *cb_binary_load_debug_file(struct cb_binary *binary)
 {
-	if (binary->debug_loaded || !binary->path)
+	if (binary->debug_loaded || !binary->path || !binary->cache)
 		return NULL;
 	binary->debug_loaded = true;
 	CB_AUTO_FREE char *installed = NULL;
@@ -146,8 +144,17 @@ static struct cb_error *try_build(struct cb_binary_cache *cache, const char *pat
 	return unless_absent(err);
 }
 
-struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *perf_cache,
-			       const char *path, const char *build_id, struct cb_binary **ret)
+void cb_perf_cache_folder(struct cb_buf *buf)
+{
+	const char *given = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	if (given)
+		cb_buf_puts(buf, given);
+	else
+		cb_buf_printf(buf, "%s/.debug", home ? home : "");
+}
+
+struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *path,
+			       const char *build_id, struct cb_binary **ret)
 {
 	*ret = NULL;
 	if (!path || (*path != '/' && strcmp(path, VDSO) != 0))
@@ -156,11 +163,12 @@ struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *perf_c
 	if (!is_build_id(build_id))
 		return NULL;
 	/* The file may have been stripped since perf copied it. */
-	if (perf_cache && (!*ret || (*ret)->stripped)) {
+	if (!*ret || (*ret)->stripped) {
 		struct cb_binary *copy = NULL;
 		CB_SCOPED(cb_buf, cached);
-		cb_buf_printf(&cached, "%s/.build-id/%.2s/%s/%s", perf_cache, build_id,
-			      build_id + 2, *path == '/' ? "elf" : "vdso");
+		cb_perf_cache_folder(&cached);
+		cb_buf_printf(&cached, "/.build-id/%.2s/%s/%s", build_id, build_id + 2,
+			      *path == '/' ? "elf" : "vdso");
 		CB_TRY(cb_buf_check(&cached));
 		CB_TRY(try_build(cache, cached.data, build_id, &copy));
 		if (copy && (!*ret || !copy->stripped))

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "binary/debug_file.h"
 #include "names/runtime_files.h"
 
 /* How deep scopes are followed. A damaged file must not use up the stack. */
@@ -84,8 +85,8 @@ static Dwarf_Die contents_of(struct cb_dwarf *dwarf, struct cb_dwarf_unit *unit)
 		cb_dwarf_protect(dwarf_cu_getdwarf(split.cu));
 		return split;
 	}
-	if (dwarf_attr(&unit->die, DW_AT_dwo_name, &name) ||
-	    dwarf_attr(&unit->die, DW_AT_GNU_dwo_name, &name))
+	if (!dwarf->missing_part && (dwarf_attr(&unit->die, DW_AT_dwo_name, &name) ||
+				     dwarf_attr(&unit->die, DW_AT_GNU_dwo_name, &name)))
 		dwarf->missing_part = dwarf_formstring(&name);
 	return unit->die;
 }
@@ -319,10 +320,20 @@ static struct cb_error *ask(struct cb_dwarf *dwarf, cb_dwarf_work *work, const v
 	return dwarf->file.dwarf ? cb_dwarf_guard(work, dwarf, query) : NULL;
 }
 
-struct cb_error *cb_dwarf_open(struct cb_dwarf *dwarf, struct cb_binary *binary)
+struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf **ret)
 {
-	CB_TRY(cb_dwarf_file_open(&dwarf->file, binary));
-	return ask(dwarf, index_units, NULL);
+	if (!binary->has_dwarf)
+		CB_TRY(cb_binary_load_debug_file(binary));
+	if ((*ret = cb_binary_dwarf(binary)))
+		return NULL;
+	cb_binary_touch(binary);
+	if (binary->debug && !cb_binary_is_at(binary->debug, binary->debug->path))
+		binary->debug = NULL;
+	struct cb_binary *holder = binary->has_dwarf || !binary->debug ? binary : binary->debug;
+	if (!(*ret = holder->dwarf = calloc(1, sizeof(**ret))))
+		return &cb_no_memory;
+	CB_TRY(cb_dwarf_file_open(&(*ret)->file, holder));
+	return ask(*ret, index_units, NULL);
 }
 
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)

@@ -36,8 +36,15 @@ struct cb_dwarf {
 	const char *missing_part;		 /* a .dwo file that was needed, or NULL */
 };
 
-/* Succeeds for a binary with no debug information, of which it then knows nothing. */
-struct cb_error *cb_dwarf_open(struct cb_dwarf *dwarf, struct cb_binary *binary);
+/* Sets *ret to the debug information in a binary or in its debug file, which is opened once and
+ * lasts as long as the binary's symbols. If there is none, *ret has no units. */
+struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf **ret);
+
+/* NULL if it is not loaded. */
+static inline struct cb_dwarf *cb_binary_dwarf(const struct cb_binary *binary)
+{
+	return binary->dwarf || !binary->debug ? binary->dwarf : binary->debug->dwarf;
+}
 
 /* Sets dwarf->frames to the function that holds an address, and those inlined there. */
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address);

@@ -51,14 +51,19 @@ static void hide_unused_sections(Elf *elf)
 	}
 }
 
-/* libdw learns the file's folder from the descriptor, and looks there for its other parts. */
-static Dwarf *open_dwarf(struct cb_dwarf_file *file, const char *path, const struct cb_binary *copy,
-			 Elf **elf)
+/* libdw finds a file's other parts, such as .dwo files, in the folder of its descriptor. So the
+ * file is opened again, unless `path` no longer leads to `binary`, which may be NULL. */
+static Dwarf *open_dwarf(struct cb_dwarf_file *file, const char *path,
+			 const struct cb_binary *binary, Elf **elf)
 {
-	CB_AUTO_FD int fd =
-		copy ? cb_binary_duplicate(copy) : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0 || !(*elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL)))
+	bool moved = binary && !cb_binary_is_at(binary, path);
+	CB_AUTO_FD int fd = moved ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	*elf = moved ? elf_memory((char *)binary->image, binary->size)
+		     : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	if (!*elf)
 		return NULL;
+	if (binary && !moved)
+		cb_binary_overlay_copy(binary, elf_rawfile(*elf, NULL));
 	hide_unused_sections(*elf);
 	cb_zstd_sections_inflate(&file->inflated, *elf);
 	Dwarf *dwarf = dwarf_begin_elf(*elf, DWARF_C_READ, NULL);
@@ -97,17 +102,19 @@ static struct cb_error *open_shared(struct cb_dwarf_file *file)
 	return NULL;
 }
 
-struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, struct cb_binary *binary)
+struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, const struct cb_binary *binary)
 {
-	if (!binary->has_dwarf)
-		CB_TRY(cb_binary_load_debug_file(binary));
-	const struct cb_binary *holder = binary->has_dwarf ? binary : binary->debug;
-	if (!holder && binary->in_memory && dwelf_elf_gnu_debuglink(binary->elf, &(GElf_Word){ 0 }))
-		file->unreadable = "it was replaced while it ran, and its debug file is not found";
-	if (!holder || !holder->has_dwarf || !holder->path)
+	if (!binary->path)
 		return NULL;
+	if (!binary->has_dwarf) {
+		if (dwelf_elf_gnu_debuglink(binary->elf, &(GElf_Word){ 0 }) &&
+		    !cb_binary_is_at(binary, binary->path))
+			file->unreadable =
+				"it was replaced while it ran, and its debug file is not found";
+		return NULL;
+	}
 	errno = 0;
-	file->dwarf = open_dwarf(file, holder->path, holder->in_memory ? holder : NULL, &file->elf);
+	file->dwarf = open_dwarf(file, binary->path, binary, &file->elf);
 	if (errno == ENOMEM)
 		return &cb_no_memory;
 	if (!file->dwarf) {

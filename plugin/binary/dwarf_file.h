@@ -1,4 +1,4 @@
-/* Opens a binary's DWARF, wherever it lies. */
+/* Opens the DWARF sections of a file. */
 #ifndef CALLBLAME_BINARY_DWARF_FILE_H
 #define CALLBLAME_BINARY_DWARF_FILE_H
 
@@ -17,7 +17,7 @@ struct cb_dwarf_file {
 	const char *unreadable; /* why, if there is debug information that libdw refuses */
 };
 
-struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, struct cb_binary *binary);
+struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, const struct cb_binary *binary);
 void cb_dwarf_file_deinit(struct cb_dwarf_file *file);
 
 struct cb_dwarf;

@@ -1,6 +1,6 @@
 #include "binary/provenance.h"
 
-#include <dlfcn.h>
+#include <fnmatch.h>
 #include <gelf.h>
 
 #include "binary/symbols.h"
@@ -23,8 +23,15 @@ static uint64_t end_of_section(const struct cb_binary *binary, uint64_t address)
 	return address;
 }
 
-/* musl's archive is in the order of the alphabet, so its start-up code has others before it. They
- * have reserved names, or those of the C library in this process. */
+/* musl's archive is sorted by source folder, so aio, complex, conf, crypt, ctype and dirent come
+ * before its start-up code in env. These are their functions, as an fnmatch() pattern. */
+static const char early_in_musl[] =
+	"@(__*|aio_*|lio_listio*|c@(abs|arg|exp|imag|log|onj|pow|proj|real|sqrt)?([fl])|"
+	"c?(a)@(cos|sin|tan)?(h)?([fl])|confstr|?(f)pathconf|sysconf|get_@(nprocs*|*phys_pages)|"
+	"?(en)crypt?(_r)|setkey|@(is|to)?(w)@(alnum|alpha|ascii|blank|cntrl|ctrans|ctype|?(x)digit|"
+	"graph|lower|print|punct|space|upper)?(_l)|wc?(s)width|wct@(rans|ype)?(_l)|dirfd|"
+	"@(@(alpha|version)sort|@(close|?(fd)open|read|rewind|scan|seek|tell)dir)?(64)?(_r))";
+
 static uint64_t start_of_musl(const struct cb_binary *binary, const struct cb_symbol *symbol)
 {
 	uint64_t start = symbol->address;
@@ -32,7 +39,7 @@ static uint64_t start_of_musl(const struct cb_binary *binary, const struct cb_sy
 		/* The compiler's start-up code, before the program's, has reserved names too. */
 		if (symbol->binding == CB_BIND_LOCAL)
 			continue;
-		if (cb_starts_with(symbol->name, "__") || dlsym(RTLD_DEFAULT, symbol->name))
+		if (!fnmatch(early_in_musl, symbol->name, FNM_EXTMATCH))
 			start = symbol->address;
 		else if (symbol->address != start)
 			break;

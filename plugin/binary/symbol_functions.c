@@ -3,23 +3,19 @@
 #include "binary/arguments.h"
 #include "binary/provenance.h"
 #include "binary/symbols.h"
-#include "callblame/runtime.h"
 
 static struct cb_error *open_dwarf(struct cb_symbol_functions *functions)
 {
-	if (functions->dwarf_opened || functions->module.runtime)
-		return NULL;
-	functions->dwarf_opened = true;
-	return cb_dwarf_open(&functions->dwarf, functions->binary);
+	return functions->module.runtime
+		       ? NULL
+		       : cb_binary_load_dwarf(functions->binary, &functions->dwarf);
 }
 
 struct cb_error *cb_symbol_functions_init(struct cb_symbol_functions *functions, const char *path,
 					  struct cb_binary *binary,
 					  const struct cb_watches *watches)
 {
-	*functions = (struct cb_symbol_functions){ binary,
-						   { path, .runtime = cb_module_is_runtime(path) },
-						   .watches = watches };
+	*functions = (struct cb_symbol_functions){ binary, cb_module_at(path), watches, NULL };
 	CB_TRY(cb_binary_load_symbols(binary));
 	CB_EACH (watch, watches)
 		if (watch->pattern && cb_pattern_needs_file(watch->pattern))
@@ -36,8 +32,8 @@ struct cb_error *cb_symbol_function(struct cb_symbol_functions *functions, struc
 	if (!functions->module.runtime &&
 	    cb_only_named_as_allocator(functions->binary, symbol->address, ret->name))
 		CB_TRY(cb_names_own(names, ret->name, &ret->name));
-	struct cb_dwarf *dwarf = &functions->dwarf;
-	if (!dwarf->units.count)
+	struct cb_dwarf *dwarf = functions->dwarf;
+	if (!dwarf || !dwarf->units.count)
 		return NULL;
 	CB_TRY(cb_dwarf_definition(dwarf, symbol->address));
 	ret->file = dwarf->frames.count ? dwarf->frames.items[0].file : NULL;
@@ -55,13 +51,10 @@ struct cb_error *cb_symbol_size_rule(struct cb_symbol_functions *functions,
 		return NULL;
 	struct cb_argument argument = { .place = ret->size };
 	CB_TRY(open_dwarf(functions));
-	CB_TRY(cb_argument_find(&functions->dwarf, functions->binary, symbol->address, &argument));
+	if (functions->dwarf)
+		CB_TRY(cb_argument_find(functions->dwarf, functions->binary, symbol->address,
+					&argument));
 	ret->size = argument.place;
 	*bytes = argument.bytes;
 	return NULL;
-}
-
-void cb_symbol_functions_deinit(struct cb_symbol_functions *functions)
-{
-	cb_dwarf_deinit(&functions->dwarf);
 }

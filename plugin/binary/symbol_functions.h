@@ -5,13 +5,11 @@
 #include "binary/debug_info.h"
 #include "callblame/watch.h"
 
-/* Zero is closed. */
 struct cb_symbol_functions {
 	struct cb_binary *binary;
 	struct cb_module module;
 	const struct cb_watches *watches;
-	struct cb_dwarf dwarf; /* open only if a watch asks for source files or an argument */
-	bool dwarf_opened;
+	struct cb_dwarf *dwarf; /* NULL unless a watch asks for source files or an argument */
 };
 
 /* Loads the binary's symbols. `path` must outlast `functions`. */
@@ -29,7 +27,5 @@ struct cb_error *cb_symbol_size_rule(struct cb_symbol_functions *functions,
 				     const struct cb_symbol *symbol,
 				     const struct cb_function *function, struct cb_size_rule *ret,
 				     uint8_t *bytes);
-
-void cb_symbol_functions_deinit(struct cb_symbol_functions *functions);
 
 #endif

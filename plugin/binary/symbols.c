@@ -95,6 +95,7 @@ static int compare_functions(const void *left, const void *right)
 
 static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
 {
+	cb_binary_touch(binary);
 	binary->functions.count = binary->imports.count = 0;
 	CB_TRY(read_sections(binary, symtab, SHT_SYMTAB, read_symbols));
 	CB_TRY(read_sections(binary, binary->elf, SHT_DYNSYM, read_symbols));
@@ -115,7 +116,8 @@ struct cb_error *cb_binary_load_all_symbols(struct cb_binary *binary)
 {
 	if (binary->stripped)
 		CB_TRY(cb_binary_load_debug_file(binary));
-	if (binary->stripped && binary->debug && !binary->debug->stripped) {
+	bool missing = binary->stripped || !binary->symbols_loaded;
+	if (missing && binary->debug && !binary->debug->stripped) {
 		binary->stripped = false;
 		return load_symbols(binary, binary->debug->elf);
 	}
@@ -205,6 +207,26 @@ uint32_t cb_symbol_crc(const char *name)
 	return (uint32_t)crc32_z(0, (const Bytef *)name, strlen(name));
 }
 
+/* The library from which a dynamic symbol's version is needed, or NULL. */
+static const char *library_of(const struct cb_binary *binary, int symbol)
+{
+	GElf_Shdr header;
+	GElf_Versym version;
+	GElf_Verneed file;
+	GElf_Vernaux need;
+	if (!gelf_getversym(cb_binary_section(binary, SHT_GNU_versym, &header), symbol, &version))
+		return NULL;
+	Elf_Data *needs = cb_binary_section(binary, SHT_GNU_verneed, &header);
+	for (uint64_t at = 0; at < INT_MAX && gelf_getverneed(needs, (int)at, &file);
+	     at += file.vn_next ? file.vn_next : INT_MAX)
+		for (uint64_t aux = at + file.vn_aux;
+		     aux < INT_MAX && gelf_getvernaux(needs, (int)aux, &need);
+		     aux += need.vna_next ? need.vna_next : INT_MAX)
+			if (need.vna_other == version)
+				return elf_strptr(binary->elf, header.sh_link, file.vn_file);
+	return NULL;
+}
+
 static struct cb_error *read_relocations(struct cb_binary *binary, Elf *elf,
 					 const GElf_Shdr *header, Elf_Data *data)
 {
@@ -220,8 +242,9 @@ static struct cb_error *read_relocations(struct cb_binary *binary, Elf *elf,
 		     type == binary->arch->relocations.jump_slot) &&
 		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)) {
 			slot.name = elf_strptr(elf, table.sh_link, symbol.st_name);
-			if (symbol.st_shndx != SHN_UNDEF &&
-			    GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			if (symbol.st_shndx == SHN_UNDEF)
+				slot.library = library_of(binary, (int)GELF_R_SYM(entry.r_info));
+			else if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
 				slot.definition = symbol.st_value;
 		} else if (type == binary->arch->relocations.relative &&
 			   cb_range_holds(binary->got, slot.address)) {

@@ -67,11 +67,11 @@ static struct cb_error *bytes_at(struct meter *meter, const struct cb_view *view
 static bool is_libcs(const struct cb_views *views, const struct cb_view *view, cb_node node)
 {
 	const struct cb_link *links = view->tree.links;
-	if (cb_module_is_libc(cb_frame_path(cb_view_info(views, view, node))))
+	if (cb_frame_in_libc(cb_view_info(views, view, node)))
 		return true;
 	while (links[node].parent != CB_ROOT)
 		node = links[node].parent;
-	return cb_module_is_loader(cb_frame_path(cb_view_info(views, view, node)));
+	return cb_frame_in_loader(cb_view_info(views, view, node));
 }
 
 static void replace(struct cb_cell *amount, uint64_t old, uint64_t new)

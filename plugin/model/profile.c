@@ -1,9 +1,6 @@
 #include "callblame/profile.h"
 
 #include <stdarg.h>
-#include <sys/mman.h>
-
-#include "callblame/runtime.h"
 
 /* No process has this much address space, so a request for it can only have failed. */
 #define IMPOSSIBLE_SIZE (UINT64_C(1) << 48)
@@ -25,17 +22,16 @@ void cb_profile_deinit(struct cb_profile *profile)
 		free(*event);
 	}
 	free(profile->events.items);
-	CB_EACH (copy, &profile->copies)
-		if (copy->image)
-			munmap(copy->image, copy->size);
-	free(profile->copies.items);
+	cb_binary_cache_deinit(&profile->modules.files);
+	cb_arena_deinit(&profile->modules.arena);
+	cb_map_deinit(&profile->modules.keys);
+	free(profile->modules.items);
 	free(profile->notes.items);
 	free(profile->chains.items);
 	free(profile->advice.items);
 	cb_map_deinit(&profile->topics);
 	cb_map_deinit(&profile->programs);
 	cb_map_deinit(&profile->inputs);
-	cb_map_deinit(&profile->modules);
 	cb_map_deinit(&profile->scopes);
 	cb_map_deinit(&profile->event_keys);
 	cb_map_deinit(&profile->note_texts);
@@ -48,21 +44,6 @@ static struct cb_error *intern(struct cb_profile *profile, const char *text, con
 {
 	*ret = NULL;
 	return text ? cb_profile_text(profile, text, strlen(text), ret) : NULL;
-}
-
-struct cb_error *cb_profile_module(struct cb_profile *profile, const char *path,
-				   const char *build_id, const struct cb_module **ret)
-{
-	*ret = NULL;
-	if (!path)
-		return NULL;
-	struct cb_module module = { .runtime = cb_module_is_runtime(path) };
-	uint32_t id;
-	CB_TRY(intern(profile, path, &module.path));
-	CB_TRY(intern(profile, build_id, &module.build_id));
-	CB_TRY(cb_map_add(&profile->modules, &module, sizeof(module), &id));
-	*ret = cb_map_key(&profile->modules, id);
-	return NULL;
 }
 
 struct cb_error *cb_profile_frame(struct cb_profile *profile, const struct cb_frame_info *info,

@@ -15,6 +15,7 @@ void cb_views_deinit(struct cb_views *views)
 	}
 	free(views->items);
 	free(views->skipped);
+	free(views->inlined);
 	free(views->through_wrappers);
 	free(views->file_tags);
 	cb_map_deinit(&views->dropped);

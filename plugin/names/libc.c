@@ -1,22 +1,20 @@
 #include "callblame/libc.h"
 
-#include "callblame/util.h"
+#include "callblame/function.h"
+#include "callblame/runtime.h"
 
-bool cb_module_is_loader(const char *path)
+struct cb_module cb_module_at(const char *path)
 {
-	static const char *const files[] = { "ld-linux", "ld-musl", "ld-2.",
-					     "ld.so",	 "ld64.so", NULL };
-	return path && cb_prefix_among(cb_basename(path), files);
-}
-
-bool cb_module_is_libc(const char *path)
-{
-	static const char *const files[] = {
+	static const char *const loaders[] = { "ld-linux", "ld-musl", "ld-2.",
+					       "ld.so",	   "ld64.so", NULL };
+	static const char *const libc[] = {
 		"libc.so",  "libc-2.",	    "libpthread.so", "libpthread-2.", "libdl.so",
 		"libdl-2.", "libresolv.so", "libresolv-2.",  "libnss_",	      NULL,
 	};
-	return cb_module_is_loader(path) ||
-	       (path && (cb_prefix_among(cb_basename(path), files) || strstr(path, "/gconv/")));
+	const char *file = cb_basename(path);
+	return (struct cb_module){ path, .runtime = cb_module_is_runtime(path),
+				   .libc = cb_prefix_among(file, libc) || strstr(path, "/gconv/"),
+				   .loader = cb_prefix_among(file, loaders) };
 }
 
 /* Its set-up has a name only where libstdc++ has its symbols. */

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "passes/replaced_files.h"
-
 void cb_collector_init(struct cb_collector *collector, struct cb_profile *profile, bool recover,
 		       const char *kernel)
 {
@@ -47,8 +45,7 @@ static bool is_too_deep(const struct cb_collector *collector, const struct cb_st
 /* `perf probe malloc` also probes libc's own stubs, unasked, and perf mixes up their names. */
 static bool is_stub_in_libc(const struct cb_procedure *procedure)
 {
-	return cb_procedure_is_stub(procedure) &&
-	       cb_starts_with(cb_basename(procedure->dso->path), "libc.so");
+	return cb_procedure_is_stub(procedure) && procedure->dso->module->libc;
 }
 
 /* Whether the caller's row will be a bare [unknown]. */
@@ -261,7 +258,6 @@ struct cb_error *cb_collector_finish(struct cb_collector *collector)
 	for (size_t i = 0; i < CB_COUNT(collector->known); i++)
 		CB_TRY(settle(collector, &collector->known[i]));
 	CB_TRY(note_missing_files(collector));
-	CB_TRY(cb_copy_replaced_files(&collector->symboliser));
 	if (collector->advice)
 		CB_TRY(cb_profile_note(profile, CB_NOTE, "some callers are [unknown] because %s",
 				       collector->advice));

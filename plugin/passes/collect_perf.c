@@ -19,9 +19,7 @@ struct cb_error *cb_perf_collector_create(struct cb_profile *profile,
 	if (!perf)
 		return &cb_no_memory;
 	cb_collector_init(&perf->collector, profile, settings->recover, "");
-	CB_TRY(cb_perf_reader_init(&perf->reader, profile, settings, add, perf));
-	perf->collector.symboliser.build_id_cache = perf->reader.machine.build_id_cache;
-	return NULL;
+	return cb_perf_reader_init(&perf->reader, profile, settings, add, perf);
 }
 
 struct cb_error *cb_perf_collector_finish(struct cb_perf_collector *perf)

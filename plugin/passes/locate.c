@@ -1,13 +1,12 @@
 #include "passes/locate.h"
 
+#include "binary/debug_info.h"
 #include "binary/symbols.h"
 #include "callblame/location.h"
-#include "passes/module_files.h"
 
 struct locator {
 	struct cb_profile *profile;
 	const struct cb_settings *settings;
-	struct cb_module_files files;
 	struct cb_chain *chain_of; /* by frame */
 	bool *tried;		   /* by frame */
 	struct cb_map repeated;	   /* the signatures that more than one symbol has */
@@ -15,7 +14,6 @@ struct locator {
 
 static void locator_deinit(struct locator *locator)
 {
-	cb_module_files_deinit(&locator->files);
 	free(locator->chain_of);
 	free(locator->tried);
 	cb_map_deinit(&locator->repeated);
@@ -195,18 +193,18 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	if (!lines && !(shown && lacks_symbol(&info)))
 		return NULL;
 
-	struct cb_module_file *file;
 	uint64_t address;
-	CB_TRY(cb_module_file(&locator->files, info.function.module, &file));
-	if (!file->binary || !cb_frame_address(file->binary, event, &info, &address))
+	CB_TRY(cb_module_open(locator->profile, info.function.module));
+	if (!cb_frame_address(event, &info, &address))
 		return NULL;
+	struct cb_binary *binary = info.function.module->binary;
+	struct cb_dwarf *dwarf = &(struct cb_dwarf){ 0 };
 	if (lines)
-		CB_TRY(cb_module_file_load_dwarf(file));
-	struct cb_dwarf *dwarf = &file->dwarf;
+		CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
 	bool may_be_static = lines && is_repeated(locator, info.function.name);
 	if (!dwarf->units.count && !lacks_symbol(&info) && !may_be_static)
 		return NULL;
-	CB_TRY(consult_symbols(locator, file->binary, address, &info, &trusted));
+	CB_TRY(consult_symbols(locator, binary, address, &info, &trusted));
 	if (!trusted)
 		return NULL;
 	CB_TRY(info.flags & CB_HAS_ADDRESS ? cb_dwarf_locate(dwarf, address)
@@ -216,10 +214,28 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	if (chain->count)
 		return NULL;
 	if (may_be_static)
-		CB_TRY(name_file(locator, file->binary, address, &info));
+		CB_TRY(name_file(locator, binary, address, &info));
 	const struct cb_function *given = &cb_profile_info(locator->profile, frame)->function;
 	bool changed = info.function.name != given->name || info.function.file != given->file;
 	return changed ? add_to_chain(locator->profile, &info, chain) : NULL;
+}
+
+/* Tells the user of debug information that was wanted, and could not be used. */
+static struct cb_error *note_unusable(struct cb_profile *profile, const struct cb_module *module)
+{
+	const struct cb_dwarf *dwarf =
+		module && module->binary ? cb_binary_dwarf(module->binary) : NULL;
+	if (dwarf && dwarf->file.unreadable)
+		return cb_profile_note(
+			profile, CB_NOTE,
+			"%s has no lines, since its debug information cannot be read: %s",
+			module->path, dwarf->file.unreadable);
+	if (dwarf && dwarf->missing_part)
+		return cb_profile_note(
+			profile, CB_NOTE,
+			"%s lacks inlined frames, since %s is missing or another build's",
+			module->path, dwarf->missing_part);
+	return NULL;
 }
 
 static struct cb_error *locate_event(struct locator *locator, struct cb_event *event)
@@ -230,8 +246,12 @@ static struct cb_error *locate_event(struct locator *locator, struct cb_event *e
 		CB_TRY(find_blamed_runtime(locator->profile, &event->tree, &shown));
 	for (cb_node node = 1; node < event->tree.count; node++) {
 		cb_frame frame = event->tree.links[node].frame;
-		if (!locator->tried[frame])
+		if (!locator->tried[frame]) {
 			CB_TRY(locate_frame(locator, event, frame, !shown || shown[frame]));
+			CB_TRY(note_unusable(
+				locator->profile,
+				cb_profile_info(locator->profile, frame)->function.module));
+		}
 		locator->tried[frame] = true;
 		changes |= locator->chain_of[frame].count;
 	}
@@ -244,14 +264,14 @@ struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings 
 	locator = (struct locator){
 		.profile = profile,
 		.settings = settings,
-		.files.profile = profile,
 		.chain_of = calloc(profile->frames.count + 1, sizeof(*locator.chain_of)),
 		.tried = calloc(profile->frames.count + 1, sizeof(*locator.tried)),
 	};
 	if (!locator.chain_of || !locator.tried)
 		return &cb_no_memory;
+	CB_TRY(cb_profile_check_modules(profile));
 	CB_TRY(find_repeated(&locator));
 	CB_EACH (event, &profile->events)
 		CB_TRY(locate_event(&locator, *event));
-	return cb_module_files_note(&locator.files, profile);
+	return NULL;
 }

@@ -314,6 +314,8 @@ static struct cb_error *make_views(struct cb_views *views, struct cb_profile *pr
 {
 	views->profile = profile;
 	views->settings = settings;
+	if (!(views->inlined = calloc(settings->watch.count + 1, sizeof(*views->inlined))))
+		return &cb_no_memory;
 	CB_TRY(cb_locate(profile, settings));
 	CB_TRY(cb_restore_invoked(profile, settings));
 	CB_TRY(cb_tag_namesakes(views));

@@ -1,5 +1,7 @@
 #include "passes/recorded_stacks.h"
 
+#include "binary/symbols.h"
+
 #define RECENT_SITES (1 << 14)
 
 struct cb_keyed_site {
@@ -44,10 +46,9 @@ static const struct cb_recorded_file *file_of(const struct job *job, uint64_t ke
 static struct cb_error *dso_of(const struct job *job, const struct cb_recorded_file *file,
 			       struct cb_dso **ret)
 {
-	/* With no binary, a file that is at that path now is not the one that was loaded. */
-	return file->binary ? cb_symbolise_binary(job->symboliser, file->path, file->build_id,
-						  file->binary, ret)
-			    : cb_symbolise_module(job->symboliser, file->path, "unknown", ret);
+	const struct cb_module *module = file->module;
+	return cb_symbolise_module(job->symboliser, module ? module->path : NULL,
+				   module ? module->build_id : NULL, ret);
 }
 
 static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_site **ret)
@@ -115,11 +116,12 @@ static struct cb_error *name_leaf(const struct job *job, uint64_t key, const str
 	*ret = (struct cb_leaf){ .frame = procedure->frame };
 	if (!target)
 		return NULL;
+	CB_TRY(cb_binary_load_symbols(file->module->binary));
 	const struct cb_name *name = target->name;
 	const char *called = callee && cb_procedure_is_stub(callee) ? callee->name->raw : "";
-	const struct cb_symbol *alias =
-		*called ? cb_target_alias(file->binary, target, called, strcspn(called, "@"))
-			: NULL;
+	const struct cb_symbol *alias = *called ? cb_target_alias(file->module->binary, target,
+								  called, strcspn(called, "@"))
+						: NULL;
 	const char *raw = name->raw;
 	if ((ret->by_name = alias) &&
 	    (alias->indirect || callee->name->allocator || callee->name->forwards ||

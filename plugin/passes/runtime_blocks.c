@@ -3,7 +3,6 @@
 #include "passes/runtime_blocks.h"
 
 #include "binary/constants.h"
-#include "binary/functions.h"
 #include "binary/symbols.h"
 #include "callblame/libc.h"
 
@@ -84,20 +83,7 @@ static const char *name_at(struct stack stack, cb_node node)
 static bool in_libc(struct stack stack, cb_node node)
 {
 	const struct cb_frame_info *info = function_at(stack, node);
-	return info && cb_module_is_libc(cb_frame_path(info));
-}
-
-static struct cb_dso *dso_of(struct stack stack, const struct cb_frame_info *info)
-{
-	CB_EACH (item, &stack.blocks->code->symboliser->dsos.items) {
-		struct cb_dso *dso = *item;
-		const char *build_id = info->function.module->build_id;
-		if (dso->binary && dso->path && !strcmp(dso->path, cb_frame_path(info)) &&
-		    !strcmp(cb_dso_build_id(dso) ? cb_dso_build_id(dso) : "",
-			    build_id ? build_id : ""))
-			return dso;
-	}
-	return NULL;
+	return info && cb_frame_in_libc(info);
 }
 
 enum role { INTERNAL, GIVER, KEEPER };
@@ -105,7 +91,7 @@ enum role { INTERNAL, GIVER, KEEPER };
 /* Only exports count, so the answer is the same with and without libc's debug file. */
 static enum role role_at(const struct cb_dso *dso, uint64_t start)
 {
-	if (cb_module_is_loader(dso->path))
+	if (dso->module->loader)
 		return KEEPER;
 	enum role role = INTERNAL;
 	for (const struct cb_symbol *symbol = cb_binary_symbol_at(dso->binary, start); symbol;
@@ -189,9 +175,12 @@ static struct cb_error *libc_keeps(struct stack stack, cb_node allocator, bool *
 	for (; role != KEEPER && in_libc(stack, above(stack, entry)); depth++) {
 		entry = above(stack, entry);
 		const struct cb_frame_info *info = function_at(stack, entry);
+		const struct cb_module *module = info->function.module;
 		/* A stream in memory grows under any function that writes. */
-		if (strstr(name_at(stack, entry), "str_overflow") || !(dso = dso_of(stack, info)))
+		if (strstr(name_at(stack, entry), "str_overflow") || !module->binary)
 			return NULL;
+		CB_TRY(cb_symbolise_module(stack.blocks->code->symboliser, module->path,
+					   module->build_id, &dso));
 		CB_TRY(cb_binary_load_symbols(dso->binary));
 		cb_binary_address_of(dso->binary, info->function.start, &start);
 		role = role_at(dso, start);
@@ -228,7 +217,7 @@ static bool library_keeps(struct stack stack, cb_node allocator)
 		const char *name = name_at(stack, node);
 		in_libraries &= cb_frame_in_runtime_module(info);
 		/* A library's own constructor. */
-		if (in_libraries && cb_module_is_loader(cb_frame_path(info)))
+		if (in_libraries && cb_frame_in_loader(info))
 			return true;
 		if (cb_prefix_among(name, keepers) ||
 		    (nearest && cb_prefix_among(name, formatters)))
@@ -247,13 +236,13 @@ static uint8_t marks_at(struct stack stack, cb_node node)
 	const struct cb_frame_info *info = function_at(stack, node);
 	bool nameless = info && info->function.has_start && strstr(name_at(stack, node), "+0x") &&
 			!cb_frame_is_runtime(info);
-	const struct cb_dso *dso = nameless ? dso_of(stack, info) : NULL;
-	const struct cb_symbol *symbol;
-	struct cb_range code;
-	if (dso && dso->arch &&
-	    cb_binary_address_of(dso->binary, info->function.start, &code.start) &&
-	    cb_binary_function_at(dso->binary, code.start, &code, &symbol))
-		*marks = (uint8_t)cb_constants_among(dso->binary, code, constants);
+	const struct cb_binary *binary =
+		nameless && info->function.module ? info->function.module->binary : NULL;
+	uint64_t start, end;
+	if (binary && cb_binary_address_of(binary, info->function.start, &start) &&
+	    cb_unwind_function(&binary->unwind, start, &start, &end))
+		*marks = (uint8_t)cb_constants_among(
+			binary, (struct cb_range){ start, end - start }, constants);
 	return *marks |= 1 << MARKS;
 }
 

@@ -49,7 +49,7 @@ static struct cb_error *find_through_wrappers(struct cb_views *views)
 
 struct cb_error *cb_find_skipped(struct cb_views *views)
 {
-	const struct cb_profile *profile = views->profile;
+	struct cb_profile *profile = views->profile;
 	const struct cb_settings *settings = views->settings;
 	CB_SCOPED(cb_map, static_programs);
 	CB_TRY(find_static_programs(profile, &static_programs));

@@ -81,6 +81,7 @@ static struct cb_error *name_stub(struct cb_profile *profile, struct cb_binary *
 			cb_code_is_stub(code, &at) ? cb_binary_got_slot(binary, at) : NULL;
 		if (slot && slot->name) {
 			ret->range = (struct cb_range){ code.address, size };
+			ret->library = slot->library;
 			return cb_profile_printf(profile, &ret->name, "%s@plt", slot->name);
 		}
 	}

@@ -7,8 +7,9 @@
 struct cb_found_symbol {
 	const char *name; /* raw; NULL if there is none. It lasts until the next look-up. */
 	struct cb_range range;
-	bool alias;	/* asked for by name, and so never renamed after a probe */
-	bool elsewhere; /* the source says that the address is not in this module */
+	const char *library; /* that a stub leads to, or NULL */
+	bool alias;	     /* asked for by name, and so never renamed after a probe */
+	bool elsewhere;	     /* the source says that the address is not in this module */
 };
 
 struct cb_error *cb_lookup_symbol(struct cb_profile *profile, const struct cb_dso *dso,

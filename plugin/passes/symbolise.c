@@ -1,8 +1,5 @@
 #include "passes/symbolise.h"
 
-#include <dlfcn.h>
-
-#include "binary/debug_file.h"
 #include "binary/provenance.h"
 #include "binary/symbols.h"
 #include "callblame/runtime.h"
@@ -44,57 +41,44 @@ static struct cb_error *intern(struct cb_profile *profile, const char *text, con
 	return text ? cb_profile_text(profile, text, strlen(text), ret) : NULL;
 }
 
-static struct cb_error *get_dso(struct cb_symboliser *symboliser, const char *path,
-				const char *build_id, struct cb_binary *binary, struct cb_dso **ret)
-{
-	const char *key[3] = { [2] = (const char *)binary };
-	CB_TRY(intern(symboliser->profile, path, &key[0]));
-	CB_TRY(intern(symboliser->profile, build_id, &key[1]));
-	struct table_entry entry;
-	CB_TRY(table_get(&symboliser->dsos, key, sizeof(key), sizeof(**ret), &entry));
-	*ret = entry.item;
-	if (!entry.added)
-		return NULL;
-	if (!binary)
-		CB_TRY(cb_find_build(&symboliser->binaries, symboliser->build_id_cache, path,
-				     build_id, &binary));
-	**ret = (struct cb_dso){ .path = key[0],
-				 .build_id = key[1],
-				 .id = entry.id,
-				 .binary = binary,
-				 .arch = binary ? binary->arch : NULL,
-				 .runtime = cb_module_is_runtime(path) };
-	return NULL;
-}
-
 struct cb_error *cb_symbolise_module(struct cb_symboliser *symboliser, const char *path,
 				     const char *build_id, struct cb_dso **ret)
 {
-	return get_dso(symboliser, path, build_id, NULL, ret);
+	const char *key[2];
+	CB_TRY(intern(symboliser->profile, path, &key[0]));
+	CB_TRY(intern(symboliser->profile, build_id ? build_id : "", &key[1]));
+	struct table_entry entry;
+	CB_TRY(table_get(&symboliser->dsos, key, sizeof(key), sizeof(**ret), &entry));
+	struct cb_dso *dso = *ret = entry.item;
+	dso->id = entry.id;
+	if (!entry.added || !path)
+		return NULL;
+	CB_TRY(cb_profile_find_module(symboliser->profile, path, key[1], &dso->module));
+	dso->path = dso->module->path;
+	dso->binary = dso->module->binary;
+	dso->arch = dso->binary ? dso->binary->arch : NULL;
+	return NULL;
 }
 
-struct cb_error *cb_symbolise_binary(struct cb_symboliser *symboliser, const char *path,
-				     const char *build_id, struct cb_binary *binary,
-				     struct cb_dso **ret)
+/* For a stub with no symbol version, as under musl: the C library that exports its name. */
+static const char *exporting_libc(const struct cb_profile *profile, const struct cb_name *name)
 {
-	return get_dso(symboliser, path, build_id, binary, ret);
+	CB_EACH (module, &profile->modules)
+		if (((*module)->libc || (*module)->loader) && (*module)->binary &&
+		    cb_binary_export((*module)->binary, name->form[CB_FORM_SIMPLE]))
+			return cb_basename((*module)->path);
+	return NULL;
 }
 
-/* A stub does not say where it leads, but the C library in this process has the same names. */
-static const char *c_library_of(const struct cb_name *name)
-{
-	void *address = dlsym(RTLD_DEFAULT, name->form[CB_FORM_SIMPLE]);
-	Dl_info info;
-	bool found = address && dladdr(address, &info) && cb_module_is_runtime(info.dli_fname);
-	return found ? cb_basename(info.dli_fname) : NULL;
-}
-
-/* A stub is in its caller's module, and the function that ran is in another. That module is left
- * out, unless only it can show that blame should pass through. */
-static struct cb_error *describe_stub(struct cb_profile *profile, struct cb_procedure *stub)
+/* A stub is in its caller's module, and the function that ran is in another, `library` if that is
+ * known. The frame names that module only if blame needs it to pass through. */
+static struct cb_error *describe_stub(struct cb_profile *profile, struct cb_procedure *stub,
+				      const char *library)
 {
 	const struct cb_frame_info target = { .function.name = stub->name };
-	const char *library = cb_frame_is_runtime(&target) ? NULL : c_library_of(stub->name);
+	library = library ? library : exporting_libc(profile, stub->name);
+	if (cb_frame_is_runtime(&target) || !cb_module_is_runtime(library))
+		library = NULL;
 	stub->runtime |= library != NULL;
 	return cb_profile_function(profile, stub->name->raw, library, NULL, &stub->called);
 }
@@ -105,7 +89,7 @@ static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_p
 {
 	const struct cb_dso *dso = procedure->dso;
 	struct cb_binary *binary = dso->binary;
-	if (!binary || dso->runtime || function->name->scoped ||
+	if (!binary || dso->module->runtime || function->name->scoped ||
 	    (binary->interpreter && !function->name->allocator))
 		return NULL;
 	CB_TRY(cb_binary_load_symbols(binary));
@@ -119,7 +103,9 @@ static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_p
 static struct cb_error *mark_twin(struct cb_profile *profile, const struct cb_procedure *procedure,
 				  struct cb_frame_info *info)
 {
-	const struct cb_binary *binary = procedure->dso->binary;
+	struct cb_binary *binary = procedure->dso->binary;
+	if (binary)
+		CB_TRY(cb_binary_load_symbols(binary));
 	const struct cb_symbol *symbol =
 		binary ? cb_binary_symbol_at(binary, procedure->start) : NULL;
 	const struct cb_name *twin = NULL;
@@ -133,13 +119,13 @@ static struct cb_error *describe(struct cb_profile *profile, const char *symbol,
 				 struct cb_procedure *procedure)
 {
 	const struct cb_dso *dso = procedure->dso;
-	struct cb_frame_info where = { .function.start = procedure->start };
+	struct cb_frame_info where = { .function = { .module = dso->module,
+						     .start = procedure->start } };
 	if (symbol && !procedure->name_only) {
 		where.function.has_start = true;
 		if (dso->binary)
 			cb_binary_offset_of(dso->binary, procedure->start, &where.function.start);
 	}
-	CB_TRY(cb_profile_module(profile, dso->path, cb_dso_build_id(dso), &where.function.module));
 	if (symbol) {
 		CB_TRY(cb_profile_name(profile, symbol, strlen(symbol), &where.function.name));
 		CB_TRY(find_owner(profile, procedure, &where.function));
@@ -150,7 +136,7 @@ static struct cb_error *describe(struct cb_profile *profile, const char *symbol,
 	procedure->name = procedure->info->function.name;
 	procedure->runtime = cb_frame_is_runtime(procedure->info);
 	procedure->called = procedure->frame;
-	return cb_procedure_is_stub(procedure) ? describe_stub(profile, procedure) : NULL;
+	return NULL;
 }
 
 static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct cb_dso *dso,
@@ -173,7 +159,10 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 				       .size = symbol->range.size,
 				       .id = entry.id,
 				       .name_only = key.name && !key.start && !symbol->range.size };
-	return describe(symboliser->profile, key.name, *ret);
+	CB_TRY(describe(symboliser->profile, key.name, *ret));
+	return cb_procedure_is_stub(*ret)
+		       ? describe_stub(symboliser->profile, *ret, symbol->library)
+		       : NULL;
 }
 
 /* `owner` is the module of an address, or the procedure of a name. */
@@ -201,7 +190,7 @@ static bool find_offset(const struct cb_site *site, uint64_t *ret)
 		return false;
 	*ret = site->address - returning;
 	return dso->binary ? cb_binary_offset_of(dso->binary, *ret, ret)
-			   : *dso->build_id && *dso->path == '/';
+			   : dso->module && dso->module->build_id && *dso->path == '/';
 }
 
 static struct cb_error *make_frame(struct cb_profile *profile, struct cb_site *site)
@@ -327,7 +316,7 @@ struct cb_error *cb_symbolise_slot(struct cb_symboliser *symboliser, struct cb_d
 {
 	if (!slot->name)
 		return cb_symbolise_target(symboliser, dso, slot->target, ret);
-	struct cb_found_symbol stub = { 0 };
+	struct cb_found_symbol stub = { .library = slot->library };
 	CB_TRY(cb_profile_printf(symboliser->profile, &stub.name, "%s@plt", slot->name));
 	return get_procedure(symboliser, dso, &stub, ret);
 }
@@ -357,6 +346,5 @@ void cb_symboliser_deinit(struct cb_symboliser *symboliser)
 	table_deinit(&symboliser->sites);
 	table_deinit(&symboliser->procedures);
 	table_deinit(&symboliser->dsos);
-	cb_binary_cache_deinit(&symboliser->binaries);
 	free(symboliser->code.items);
 }

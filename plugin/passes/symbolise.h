@@ -2,20 +2,18 @@
 #ifndef CALLBLAME_PASSES_SYMBOLISE_H
 #define CALLBLAME_PASSES_SYMBOLISE_H
 
-#include "callblame/binary.h"
 #include "callblame/profile.h"
 #include "sources/address_space.h"
 
-/* A module with its file. Its addresses are those that the file was linked at; with no file, they
- * are the source's offsets. */
+/* A module as the symboliser sees it. Its addresses are those that the file was linked at; with no
+ * file, they are the source's offsets. */
 struct cb_dso {
-	const char *path; /* NULL for all that is not mapped */
-	const char *build_id;
-	struct cb_binary *binary;   /* NULL if the file is gone, unreadable or another build */
-	const struct cb_arch *arch; /* NULL if its code cannot be decoded */
-	uint32_t id;		    /* dense, for side tables */
-	bool runtime;		    /* a standard library or an allocator */
-	bool symbolised;	    /* the source names its functions */
+	const struct cb_module *module; /* NULL for all that is not mapped */
+	const char *path;		/* the module's, or NULL */
+	struct cb_binary *binary;	/* the module's, or NULL */
+	const struct cb_arch *arch;	/* NULL if its code cannot be decoded */
+	uint32_t id;			/* dense, for side tables */
+	bool symbolised;		/* the source names its functions */
 	/* Set by cb_symbolise_address() for the process at hand. */
 	struct {
 		const struct cb_address_space *space;
@@ -60,22 +58,16 @@ struct cb_keyed_items {
  * again costs one hash look-up. */
 struct cb_symboliser {
 	struct cb_profile *profile;
-	const char *build_id_cache; /* perf's folder of recorded files, or NULL */
-	struct cb_binary_cache binaries;
 	struct cb_keyed_items dsos, procedures, sites;
+	char binaries;		/* unused */
 	CB_ARRAY(uint8_t) code; /* the last that a source has read */
 	bool has_gap;
 	cb_frame gap;
 };
 
-/* `build_id` is in hex, or "" if it is unknown. A file that has another is never used. */
+/* `build_id` is in hex, or "" or NULL if it is unknown. A file that has another is never used. */
 struct cb_error *cb_symbolise_module(struct cb_symboliser *symboliser, const char *path,
 				     const char *build_id, struct cb_dso **ret);
-
-/* For a file that was opened while it was in use, and may have been replaced since. */
-struct cb_error *cb_symbolise_binary(struct cb_symboliser *symboliser, const char *path,
-				     const char *build_id, struct cb_binary *binary,
-				     struct cb_dso **ret);
 
 /* A function with no symbol is named MODULE+0xSTART if the unwind rules cover it. */
 struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *dso,
@@ -114,14 +106,6 @@ struct cb_error *cb_dso_code(struct cb_symboliser *symboliser, const struct cb_d
 			     struct cb_range range, struct cb_code *ret);
 
 void cb_symboliser_deinit(struct cb_symboliser *symboliser);
-
-/* That of its module in the profile, or NULL. */
-static inline const char *cb_dso_build_id(const struct cb_dso *dso)
-{
-	if (dso->binary && *dso->binary->build_id)
-		return dso->binary->build_id;
-	return *dso->build_id ? dso->build_id : NULL;
-}
 
 static inline bool cb_procedure_is_stub(const struct cb_procedure *procedure)
 {

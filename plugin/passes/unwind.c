@@ -50,7 +50,7 @@ static struct cb_error *find_rules(struct cb_unwinder *unwinder, const struct cb
 	uint64_t address = site->address - (site->kind == CB_RETURN_ADDRESS);
 	if (dso->binary && cb_unwind_rules_at(&dso->binary->unwind, address, &entry->rules))
 		entry->state = FOUND;
-	else if (dso->binary && cb_starts_with(cb_basename(dso->path), "ld-"))
+	else if (dso->binary && dso->module->loader)
 		entry->state = OUTERMOST; /* the loader's entry point has no rules */
 	else
 		entry->state = dso->binary || dso->symbolised ? ASSUMED : MISSING;

@@ -49,22 +49,20 @@ static struct cb_error *body_at(struct place place, struct cb_body *ret)
 static struct cb_error *exported_body(struct cb_wrapper_code *code, const struct cb_name *name,
 				      struct cb_body *ret)
 {
-	const struct cb_map *modules = &code->files.profile->modules;
 	CB_AUTO_FREE char *symbol = strndup(name->raw, strcspn(name->raw, "@"));
 	if (!symbol)
 		return &cb_no_memory;
 	struct place found = { 0 };
-	for (uint32_t id = 0; id < modules->count; id++) {
-		const struct cb_module *module = cb_map_key(modules, id);
-		struct cb_module_file *file;
-		if (module->runtime)
+	CB_EACH (module, &code->profile->modules) {
+		if ((*module)->runtime)
 			continue;
-		CB_TRY(cb_module_file(&code->files, module, &file));
-		uint64_t address = file->binary ? cb_binary_export(file->binary, symbol) : 0;
-		if (address && found.binary && found.binary != file->binary)
+		CB_TRY(cb_module_open(code->profile, *module));
+		struct cb_binary *binary = (*module)->binary;
+		uint64_t address = binary ? cb_binary_export(binary, symbol) : 0;
+		if (address && found.binary && found.binary != binary)
 			return NULL;
 		if (address)
-			found = (struct place){ file->binary, address };
+			found = (struct place){ binary, address };
 	}
 	return body_at(found, ret);
 }
@@ -77,14 +75,10 @@ struct cb_error *cb_wrapper_body(struct cb_wrapper_code *code, const struct cb_e
 		return exported_body(code, function->name, ret);
 	if (!function->module || !function->has_start)
 		return NULL;
-	struct cb_module_file *file;
-	CB_TRY(cb_module_file(&code->files, function->module, &file));
-	struct place place = { .binary = file->binary };
-	if (!file->binary ||
-	    !cb_frame_address(file->binary, event, &(struct cb_frame_info){ .function = *function },
-			      &place.address))
-		return NULL;
-	return body_at(place, ret);
+	CB_TRY(cb_module_open(code->profile, function->module));
+	struct place place = { .binary = function->module->binary };
+	const struct cb_frame_info start = { .function = *function };
+	return cb_frame_address(event, &start, &place.address) ? body_at(place, ret) : NULL;
 }
 
 /* A function that a branch leads to. Either part may be unknown. */
@@ -111,6 +105,7 @@ static struct cb_error *find_target(struct cb_wrapper_code *code, struct cb_bina
 	}
 	if (address) {
 		ret->place = (struct place){ binary, address };
+		CB_TRY(cb_binary_load_symbols(binary));
 		const struct cb_symbol *symbol = cb_binary_symbol_at(binary, address);
 		raw = symbol && symbol->address == address ? symbol->name : NULL;
 	}
@@ -265,7 +260,6 @@ bool cb_wrapper_has_name(const struct cb_wrapper_code *code, const struct cb_nam
 
 void cb_wrapper_code_deinit(struct cb_wrapper_code *code)
 {
-	cb_module_files_deinit(&code->files);
 	cb_names_deinit(&code->names);
 	cb_map_deinit(&code->known);
 	free(code->callees.items);

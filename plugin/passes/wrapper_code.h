@@ -3,7 +3,7 @@
 #define CALLBLAME_WRAPPER_CODE_H
 
 #include "binary/dataflow.h"
-#include "passes/module_files.h"
+#include "callblame/profile.h"
 
 /* Where a function's code lies. */
 struct cb_body {
@@ -11,10 +11,10 @@ struct cb_body {
 	struct cb_range range;
 };
 
-/* Zero, with `watches` set, is ready. */
+/* Zero, given the first two, is ready. */
 struct cb_wrapper_code {
 	const struct cb_watches *watches;
-	struct cb_module_files files;
+	struct cb_profile *profile;
 	struct cb_names names;
 	/* The wrappers so far, each by its place and by its signature. */
 	struct cb_map known;

@@ -222,12 +222,11 @@ static void mark_tree(struct search *search, const struct cb_tree *tree, uint8_t
 	}
 }
 
-struct cb_error *cb_mark_wrappers(const struct cb_profile *profile,
-				  const struct cb_watches *watches, uint8_t *marks)
+struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_watches *watches,
+				  uint8_t *marks)
 {
 	CB_SCOPED(search, search);
-	search = (struct search){ .profile = profile,
-				  .code = { watches, .files.profile = profile } };
+	search = (struct search){ .profile = profile, .code = { watches, profile } };
 	CB_TRY(add_routines(&search));
 	CB_TRY(judge_all(&search));
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {

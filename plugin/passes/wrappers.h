@@ -6,7 +6,7 @@
 
 /* Sets marks[frame] to its enum cb_skip for each frame of a wrapper, and clears none. It reads the
  * events' own trees, so no filter changes the answer. */
-struct cb_error *cb_mark_wrappers(const struct cb_profile *profile,
-				  const struct cb_watches *watches, uint8_t *marks);
+struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_watches *watches,
+				  uint8_t *marks);
 
 #endif

@@ -25,19 +25,20 @@ static struct cb_error *id_for(struct cb_map *map, const void *key, size_t lengt
 
 /* Even a frame with no module gets one, since only a mapping can tell pprof not to symbolise. */
 static struct cb_error *write_mapping(struct cb_location_writer *writer,
-				      const struct cb_module *known, uint64_t *ret)
+				      const struct cb_module *module, uint64_t *ret)
 {
-	struct cb_module module = known ? *known : (struct cb_module){ 0 };
 	bool added;
-	CB_TRY(id_for(&writer->mappings, &module, sizeof(module), ret, &added));
+	CB_TRY(id_for(&writer->mappings, &module, sizeof(void *), ret, &added));
 	if (!added)
 		return NULL;
 	CbPb__Mapping mapping = CB_PB__MAPPING__INIT;
 	mapping.id = *ret;
 	mapping.memory_limit = INT64_MAX;
 	mapping.has_functions = true;
-	CB_TRY(cb_records_string(writer->records, module.path, &mapping.filename));
-	CB_TRY(cb_records_string(writer->records, module.build_id, &mapping.build_id));
+	if (module) {
+		CB_TRY(cb_records_string(writer->records, module->path, &mapping.filename));
+		CB_TRY(cb_records_string(writer->records, module->build_id, &mapping.build_id));
+	}
 	return CB_RECORDS_ADD(writer->records, mapping, &mapping);
 }
 
@@ -138,11 +139,9 @@ struct cb_error *cb_location_writer_step(struct cb_location_writer *writer,
 
 struct cb_error *cb_location_writer_finish(struct cb_location_writer *writer)
 {
-	for (uint32_t id = 0; id < writer->profile->modules.count; id++) {
-		const struct cb_module *module = cb_map_key(&writer->profile->modules, id);
-		if (*module->path == '/' && !module->runtime)
-			CB_TRY(write_mapping(writer, module, &(uint64_t){ 0 }));
-	}
+	CB_EACH (module, &writer->profile->modules)
+		if (*(*module)->path == '/' && !(*module)->runtime)
+			CB_TRY(write_mapping(writer, *module, &(uint64_t){ 0 }));
 	return NULL;
 }
 

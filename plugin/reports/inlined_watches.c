@@ -1,14 +1,13 @@
 #include "reports/inlined_watches.h"
 
+#include "binary/debug_info.h"
 #include "binary/symbols.h"
-#include "passes/module_files.h"
 
 struct job {
 	const struct cb_watches *watches;
 	bool *found;			 /* by watch */
 	bool *open;			 /* by watch: it is still to be searched for */
 	CB_ARRAY(const char *) prefixes; /* of those watches' names; a NULL ends them */
-	struct cb_module_files files;
 	struct cb_names names;
 };
 
@@ -16,7 +15,6 @@ static void job_deinit(struct job *job)
 {
 	free(job->open);
 	free(job->prefixes.items);
-	cb_module_files_deinit(&job->files);
 	cb_names_deinit(&job->names);
 }
 
@@ -72,17 +70,18 @@ static struct cb_error *is_instrumented(struct cb_binary *binary, bool *ret)
 }
 
 /* With an address, only its unit is read, and only for the table of all allocations. */
-static struct cb_error *search_file(struct job *job, struct cb_module_file *file,
+static struct cb_error *search_file(struct job *job, const struct cb_module *module,
 				    const char *const *prefixes, uint64_t address)
 {
 	bool instrumented = false;
-	CB_TRY(cb_module_file_load_dwarf(file));
-	CB_TRY(cb_dwarf_inlined(&file->dwarf, prefixes, address));
-	if (file->dwarf.frames.count)
-		CB_TRY(is_instrumented(file->binary, &instrumented));
-	for (size_t at = 0; !instrumented && at < file->dwarf.frames.count; at++) {
-		const struct cb_source_frame *source = &file->dwarf.frames.items[at];
-		struct cb_function function = { .module = file->module, .file = source->file };
+	struct cb_dwarf *dwarf;
+	CB_TRY(cb_binary_load_dwarf(module->binary, &dwarf));
+	CB_TRY(cb_dwarf_inlined(dwarf, prefixes, address));
+	if (dwarf->frames.count)
+		CB_TRY(is_instrumented(module->binary, &instrumented));
+	for (size_t at = 0; !instrumented && at < dwarf->frames.count; at++) {
+		const struct cb_source_frame *source = &dwarf->frames.items[at];
+		struct cb_function function = { .module = module, .file = source->file };
 		CB_TRY(cb_names_get(&job->names, source->name, strlen(source->name),
 				    &function.name));
 		for (size_t i = 0; i < job->watches->count; i++) {
@@ -98,14 +97,12 @@ static struct cb_error *search_file(struct job *job, struct cb_module_file *file
 static struct cb_error *search_module(struct job *job, const struct cb_module *module,
 				      bool allocations)
 {
-	struct cb_module_file *file;
-	CB_TRY(cb_module_file(&job->files, module, &file));
-	if (!file->binary)
+	if (!module->binary)
 		return NULL;
 	if (job->prefixes.count > 1)
-		CB_TRY(search_file(job, file, job->prefixes.items, 0));
-	uint64_t own_new = allocations ? cb_binary_export(file->binary, "_Znwm") : 0;
-	return own_new ? search_file(job, file, (const char *[]){ "operator new", NULL }, own_new)
+		CB_TRY(search_file(job, module, job->prefixes.items, 0));
+	uint64_t own_new = allocations ? cb_binary_export(module->binary, "_Znwm") : 0;
+	return own_new ? search_file(job, module, (const char *[]){ "operator new", NULL }, own_new)
 		       : NULL;
 }
 
@@ -115,24 +112,31 @@ struct cb_error *cb_find_inlined_watches(const struct cb_views *views, const boo
 	const struct cb_watches *watches = &views->settings->watch;
 	CB_SCOPED(job, job);
 	job = (struct job){ watches, *ret = calloc(watches->count + 1, sizeof(**ret)),
-			    malloc(watches->count + 1), .files.profile = views->profile };
+			    .open = malloc(watches->count + 1) };
 	if (!job.found || !job.open)
 		return &cb_no_memory;
 	memcpy(job.open, search, watches->count);
 	CB_TRY(search_stacks(&job, views->profile));
 	bool allocations = false;
 	for (size_t i = 0; i < watches->count; i++) {
+		if (job.open[i] && views->inlined[i] != CB_NOT_SEARCHED) {
+			job.found[i] = views->inlined[i] == CB_INLINED_SOMEWHERE;
+			job.open[i] = false;
+		}
 		allocations |= job.open[i] && !watches->items[i].pattern;
 		if (job.open[i] && watches->items[i].pattern)
 			CB_TRY(CB_PUSH(&job.prefixes, unqualified_name(&watches->items[i])));
 	}
 	CB_TRY(CB_PUSH(&job.prefixes, NULL));
-	const struct cb_map *modules = &views->profile->modules;
-	for (uint32_t id = 0; (allocations || job.prefixes.count > 1) && id < modules->count;
-	     id++) {
-		const struct cb_module *module = cb_map_key(modules, id);
-		if (!module->runtime)
-			CB_TRY(search_module(&job, module, allocations));
+	CB_EACH (module, &views->profile->modules) {
+		if ((*module)->runtime || (!allocations && job.prefixes.count == 1))
+			continue;
+		CB_TRY(cb_module_open(views->profile, *module));
+		CB_TRY(search_module(&job, *module, allocations));
 	}
+	for (size_t i = 0; i < watches->count; i++)
+		if (job.open[i])
+			views->inlined[i] =
+				job.found[i] ? CB_INLINED_SOMEWHERE : CB_INLINED_NOWHERE;
 	return NULL;
 }

@@ -56,7 +56,7 @@ static void follow_blocks(struct cb_code code)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CB_SCOPED(cb_binary, binary);
-	if (!fuzz_accepted(cb_binary_parse(&binary, data, size)))
+	if (!fuzz_accepted(cb_binary_parse(&binary, NULL, data, size)))
 		return 0;
 	fuzz_must(cb_binary_load_symbols(&binary));
 	fuzz_must(cb_binary_load_got(&binary));

@@ -59,7 +59,6 @@ static struct cb_error *begin(char *const *words, size_t count)
 	CB_TRY(read_header());
 	cb_collector_init(&run.collector, &session->profile, session->settings.recover,
 			  run.source.header.release);
-	run.collector.symboliser.build_id_cache = getenv("PERF_BUILDID_DIR");
 	return NULL;
 }
 

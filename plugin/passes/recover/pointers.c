@@ -76,7 +76,6 @@ static struct cb_error *run(struct walk *walk, bool *ret)
 static struct cb_error *load(struct cb_module_pointers *module, struct cb_names *names,
 			     struct cb_binary *binary)
 {
-	CB_TRY(cb_binary_load_symbols(binary));
 	CB_TRY(cb_binary_load_got(binary));
 	CB_TRY(cb_binary_load_unwind(binary));
 	module->xrefs.binary = binary;
@@ -96,6 +95,7 @@ static struct cb_error *load(struct cb_module_pointers *module, struct cb_names 
 static struct cb_error *answer(struct cb_module_pointers *module, struct cb_names *names,
 			       const struct cb_dso *dso, const struct cb_procedure *to, bool *ret)
 {
+	CB_TRY(cb_binary_load_symbols(dso->binary));
 	if (!module->imports)
 		CB_TRY(load(module, names, dso->binary));
 	CB_SCOPED(walk, walk);
@@ -116,7 +116,7 @@ struct cb_error *cb_pointer_may_jump_to(struct cb_pointer_index *index, struct c
 					bool *ret)
 {
 	*ret = false;
-	if (dso->runtime || !dso->binary || !dso->arch)
+	if (!dso->binary || dso->module->runtime || !dso->arch)
 		return NULL;
 	const uint32_t key[] = { dso->id, to->id };
 	uint32_t id;

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "binary/debug_file.h"
+
 static struct cb_error *state(struct cb_perf_reader *reader, const struct cb_perf_record *record)
 {
 	struct cb_stack_sample sample;
@@ -62,12 +64,7 @@ struct cb_error *cb_perf_reader_init(struct cb_perf_reader *reader, struct cb_pr
 				     const struct cb_settings *settings, cb_sample_handler *handle,
 				     void *context)
 {
-	const char *given = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-	cb_buf_printf(&reader->cache, "%s%s",
-		      given  ? given
-		      : home ? home
-			     : "",
-		      given ? "" : "/.debug");
+	cb_perf_cache_folder(&reader->cache);
 	cb_perf_source_init(&reader->source, profile, settings);
 	reader->machine.header = &reader->source.header;
 	reader->machine.build_id_cache = cb_buf_text(&reader->cache);

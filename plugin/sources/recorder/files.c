@@ -1,13 +1,9 @@
 #include "sources/recorder/files.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "binary/patch.h"
 #include "binary/provenance.h"
-#include "callblame/runtime.h"
-
-#define LARGEST_COPY (16 << 20)
 
 /* These mean something else to each process. */
 static const char *const own_paths[] = { "/proc/self/", "/dev/", NULL };
@@ -21,10 +17,9 @@ static struct cb_error *add_file(struct cb_recorded_files *files, const char *pa
 	CB_TRY(CB_RESERVE(&files->by_number, files->by_number.count + 1));
 	CB_TRY(cb_map_add(&files->keys, key, sizeof(key), &number));
 	if ((*added = number == files->by_number.count)) {
-		struct cb_recorded_file *file = malloc(sizeof(*file));
+		struct cb_recorded_file *file = cb_arena_take(&files->arena, sizeof(*file));
 		if (!file)
 			return &cb_no_memory;
-		*file = (struct cb_recorded_file){ .path = path, .binary = binary };
 		files->by_number.items[files->by_number.count++] = file;
 	}
 	*ret = files->by_number.items[number];
@@ -37,6 +32,7 @@ struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,
 	struct cb_recorded_file *none;
 	bool added;
 	CB_TRY(add_file(files, NULL, NULL, &none, &added));
+	cb_binary_cache_start_copying(&files->profile->modules.files);
 	return cb_chooser_init(&files->chooser, watches);
 }
 
@@ -64,7 +60,8 @@ static struct cb_error *open_loaded(struct cb_recorded_files *files, uint32_t pi
 			cb_buf_printf(&name, way == 1 ? "/proc/%u/root%s" : "/proc/%u/exe", pid,
 				      path);
 		CB_TRY(cb_buf_check(&name));
-		struct cb_error *err = cb_binary_cache_open(files->binaries, name.data, ret);
+		struct cb_error *err =
+			cb_binary_cache_open(&files->profile->modules.files, name.data, ret);
 		if (err && err->os_code == ENOMEM)
 			return err;
 		if (err || !is_loaded_build(*ret, request) ||
@@ -75,34 +72,19 @@ static struct cb_error *open_loaded(struct cb_recorded_files *files, uint32_t pi
 	return NULL;
 }
 
-/* A test suite may copy the next program over this one before its names are needed. */
-static void detach_from_disk(const struct cb_recorded_file *file)
-{
-	const struct cb_binary *binary = file->binary;
-	if (binary->size > LARGEST_COPY || cb_starts_with(file->path, "/usr/"))
-		return;
-	void *copy = mmap(NULL, binary->size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (copy != MAP_FAILED &&
-	    mremap(memcpy(copy, binary->image, binary->size), binary->size, binary->size,
-		   MREMAP_MAYMOVE | MREMAP_FIXED, binary->image) == MAP_FAILED)
-		munmap(copy, binary->size);
-}
-
 static struct cb_error *note_folding(struct cb_recorded_files *files,
 				     const struct cb_recorded_file *file,
 				     const struct cb_target *target)
 {
 	const struct cb_name *twin;
-	if (cb_target_is_needed(target) || target->symbol->indirect ||
-	    cb_module_is_runtime(file->path))
+	if (cb_target_is_needed(target) || target->symbol->indirect || file->module->runtime)
 		return NULL;
-	CB_TRY(cb_find_twin(file->binary, &files->chooser.names, target->symbol, &twin));
+	CB_TRY(cb_find_twin(file->module->binary, &files->chooser.names, target->symbol, &twin));
 	return twin ? cb_profile_note(files->profile, CB_LOSS,
 				      "%s and %s are one function in %s, so their calls cannot be "
 				      "told apart; build with -fno-ipa-icf, and link without --icf",
 				      target->name->form[CB_FORM_SIMPLE],
-				      twin->form[CB_FORM_SIMPLE], cb_basename(file->path))
+				      twin->form[CB_FORM_SIMPLE], cb_basename(file->module->path))
 		    : NULL;
 }
 
@@ -110,7 +92,8 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 				       const struct cb_recorded_file *file,
 				       const struct cb_target *target)
 {
-	const char *name = target->name->form[CB_FORM_SIMPLE], *module = cb_basename(file->path);
+	const char *name = target->name->form[CB_FORM_SIMPLE],
+		   *module = cb_basename(file->module->path);
 	/* A free that is one bare return frees nothing. */
 	if (!target->hook.counted && !target->hook.service && target->function.size == 1)
 		return NULL;
@@ -164,7 +147,7 @@ static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
 					       "%s in %s is not counted: only x86-64 code can be "
 					       "patched; record it with uftrace",
 					       target->name->form[CB_FORM_SIMPLE],
-					       cb_basename(file->path)));
+					       cb_basename(file->module->path)));
 	}
 	return NULL;
 }
@@ -173,14 +156,21 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 				  bool can_patch)
 {
 	struct cb_plan plan = { .file = (uint32_t)files->by_number.count - 1 };
-	if (!file->binary || cb_same_file(file->path, files->recorder)) {
+	if (!file->module->binary || cb_same_file(file->module->path, files->recorder)) {
 		cb_buf_add(&file->plan, (const char *)&plan, sizeof(plan));
 		return cb_buf_check(&file->plan);
 	}
 	CB_SCOPED(cb_patcher, patcher);
-	patcher.binary = file->binary;
-	detach_from_disk(file);
-	CB_TRY(cb_targets_choose(&file->targets, &files->chooser, file->path, file->binary));
+	patcher.binary = file->module->binary;
+	CB_TRY(cb_targets_choose(&file->targets, &files->chooser, file->module->path,
+				 file->module->binary));
+	/* cb_binary_touch() may free the file's own symbols. */
+	CB_EACH (target, &file->targets) {
+		struct cb_symbol *symbol = cb_arena_take(&files->arena, sizeof(*symbol));
+		if (!symbol)
+			return &cb_no_memory;
+		target->symbol = memcpy(symbol, target->symbol, sizeof(*symbol));
+	}
 	if (!can_patch)
 		CB_TRY(note_unpatchable(files, file));
 	for (int shortest = 0; shortest < 2 && can_patch; shortest++)
@@ -208,20 +198,6 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 	}
 	cb_buf_add(&file->plan, cb_buf_text(&patcher.code), plan.code_size);
 	return cb_buf_check(&file->plan);
-}
-
-/* Builds with no id that take turns at one path must not be one module, so the later get an id. */
-static struct cb_error *identify(struct cb_recorded_files *files, struct cb_recorded_file *file)
-{
-	file->build_id = file->binary->build_id;
-	CB_EACH (other, &files->by_number)
-		if (!*file->build_id && *other != file && (*other)->path == file->path)
-			CB_TRY(cb_profile_printf(files->profile, &file->build_id, "%016zx",
-						 files->by_number.count));
-	/* Its debug information may have to explain why nothing in it was called. */
-	const struct cb_module *module;
-	return cb_profile_module(files->profile, file->path,
-				 *file->build_id ? file->build_id : NULL, &module);
 }
 
 /* The path to name a file by. One through /proc would soon mean another file, or none. */
@@ -253,8 +229,9 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 	CB_TRY(add_file(files, path, binary, ret, &added));
 	if (!added)
 		return NULL;
-	if (binary)
-		CB_TRY(identify(files, *ret));
+	/* No file has the id "unknown", so whatever is at that path later names nothing. */
+	CB_TRY(binary ? cb_profile_loaded_module(files->profile, path, binary, &(*ret)->module)
+		      : cb_profile_module(files->profile, path, "unknown", &(*ret)->module));
 	(*ret)->is_program = request->is_program;
 	if (!binary && !is_vdso)
 		CB_TRY(cb_profile_note(
@@ -268,12 +245,14 @@ struct cb_error *cb_recorded_files_note_unplaced(const struct cb_recorded_files 
 						 size_t wanted)
 {
 	const char *stripped = NULL;
-	CB_EACH (item, &files->by_number)
-		if (!stripped && (*item)->binary && (*item)->binary->stripped &&
-		    !cb_module_is_runtime((*item)->path) &&
-		    !cb_same_file((*item)->path, files->recorder) &&
-		    ((*item)->is_program || !cb_starts_with((*item)->path, "/usr/")))
-			stripped = (*item)->path;
+	for (size_t i = 1; !stripped && i < files->by_number.count; i++) {
+		const struct cb_module *module = files->by_number.items[i]->module;
+		if (module->binary && module->binary->stripped && !module->runtime &&
+		    !cb_same_file(module->path, files->recorder) &&
+		    (files->by_number.items[i]->is_program ||
+		     !cb_starts_with(module->path, "/usr/")))
+			stripped = module->path;
+	}
 	const struct cb_watches *watches = files->chooser.watches;
 	for (size_t i = 0; stripped && i < wanted; i++) {
 		const struct cb_pattern *pattern = watches->items[i].pattern;
@@ -297,9 +276,9 @@ void cb_recorded_files_deinit(struct cb_recorded_files *files)
 	CB_EACH (file, &files->by_number) {
 		free((*file)->targets.items);
 		cb_buf_deinit(&(*file)->plan);
-		free(*file);
 	}
 	free(files->by_number.items);
+	cb_arena_deinit(&files->arena);
 	cb_map_deinit(&files->keys);
 	cb_chooser_deinit(&files->chooser);
 }

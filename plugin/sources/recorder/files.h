@@ -6,22 +6,23 @@
 #include "sources/recorder/targets.h"
 
 struct cb_recorded_file {
-	const char *path;	  /* NULL for the first, which stands for code in no file */
-	struct cb_binary *binary; /* NULL if it cannot be read */
-	const char *build_id;	  /* set if there is a binary; may be "" */
+	/* NULL in the first, which stands for code in no file. It has no binary if none could be
+	 * read. */
+	const struct cb_module *module;
 	bool is_program;
 	struct cb_targets targets;
 	struct cb_buf plan;   /* a cb_plan */
 	uint64_t plan_offset; /* where the session has put it */
 };
 
-/* Zero, given the first two, is ready for cb_recorded_files_init(). */
+/* Zero, given a profile, is ready for cb_recorded_files_init(). */
 struct cb_recorded_files {
 	struct cb_profile *profile; /* takes the notes */
-	struct cb_binary_cache *binaries;
-	const char *recorder; /* its own path */
+	const char *recorder;	    /* its own path */
 	struct cb_chooser chooser;
 	struct cb_map keys;
+	char *binaries; /* unused */
+	struct cb_arena arena;
 	CB_ARRAY(struct cb_recorded_file *) by_number;
 };
 

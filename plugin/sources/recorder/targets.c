@@ -251,16 +251,14 @@ static void merge_aliases(struct cb_targets *targets)
 struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser *chooser,
 				   const char *path, struct cb_binary *binary)
 {
-	static const char *const libc[] = { "libc.so", "libc-2", NULL };
-	static const char *const loader[] = { "ld-linux", "ld-2", NULL };
-	CB_SCOPED(cb_symbol_functions, functions);
+	struct cb_symbol_functions functions;
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, chooser->watches));
 	struct search search = { targets,
 				 chooser,
 				 binary,
 				 &functions,
-				 .is_libc = cb_prefix_among(cb_basename(path), libc),
-				 .is_loader = cb_prefix_among(cb_basename(path), loader) };
+				 .is_libc = functions.module.libc,
+				 .is_loader = functions.module.loader };
 	CB_TRY(cb_binary_load_unwind(binary));
 	search.imports_instrumenter = cb_binary_imports(binary, CB_INSTRUMENTER);
 	CB_EACH (symbol, &binary->functions)

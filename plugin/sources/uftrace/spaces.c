@@ -168,7 +168,7 @@ struct cb_error *cb_uf_space_bind(const struct cb_uf_space *space, struct cb_uf_
 		*ret = space->image->mappings.items[place ? count - place : 0].module;
 		const char *file = cb_basename((*ret)->path);
 		if (cb_starts_with(file, "libmcount") ||
-		    (step < count && cb_starts_with(file, "ld-")))
+		    (step < count && cb_module_at(file).loader))
 			continue;
 		CB_TRY(cb_uf_module_load(modules, *ret));
 		if (cb_uf_module_exports(*ret, name) ||

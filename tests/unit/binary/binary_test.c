@@ -9,6 +9,7 @@
 
 #include "binary/functions.h"
 #include "binary/symbols.h"
+#include "callblame/binary_cache.h"
 #include "callblame/instruction.h"
 
 static void headers_tell_the_builds_apart(void **state)
