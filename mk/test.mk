@@ -13,7 +13,7 @@ CORE_TESTS := $(patsubst tests/%.c,%,$(filter-out tests/unit/recorder/%,$(call s
 UNIT_TESTS += $(CORE_TESTS)
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 # Narrow a run with, for example, `make e2e E2E=tests/e2e/settings.bats`.
-E2E ?= tests/e2e
+E2E ?= $(wildcard tests/e2e/*.bats)
 BENCH ?= $(filter-out %/common.sh,$(wildcard tests/bench/*.sh))
 
 demo:
@@ -53,13 +53,8 @@ sanitized:
 unit: sanitized
 	@set -e; for test in $(UNIT_TESTS); do $(ASAN)/$$test; done
 
-# A job in the background starts with Ctrl-C ignored, which the tests of signals must not inherit.
-BATS := env --default-signal BUILD=$(abspath $(BUILD)) bats
-
-# Twice: the command as users get it, then under the sanitizers.
 e2e: all sanitized $(BUILD)/portable/callblame-recorder.so $(BUILD)/checked/callblame-recorder.so
-	$(BATS) $(E2E)
-	CALLBLAME=$(abspath $(ASAN))/callblame $(BATS) --filter-tags '!once' $(E2E)
+	@BUILD=$(abspath $(BUILD)) SANITIZED=$(abspath $(ASAN))/callblame scripts/e2e.sh $(E2E)
 
 fuzzers:
 	@$(MAKE) BUILD=$(FUZZ) CC=clang CFLAGS='-O1 -g' \

@@ -11,8 +11,7 @@ setup_file() {
 }
 
 setup() {
-	unset "${!CALLBLAME_@}"
-	cd "$BATS_TEST_TMPDIR" || return
+	start_test
 	needs_root "probes"
 	cp "$BATS_FILE_TMPDIR"/{attached,library.so} .
 	mkfifo input ready

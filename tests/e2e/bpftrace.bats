@@ -6,15 +6,17 @@ load common
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
-	compile probed probed.c -O0 -g
+	# bpftrace's probe is in every process that maps the file, so the program has a libc of its own.
+	cp "$(gcc -print-file-name=libc.so.6)" .
+	# shellcheck disable=SC2016 # for the loader
+	compile probed probed.c -O0 -g -Wl,-rpath,'$ORIGIN'
 }
 
 # trace FORMAT KEY VALUE: one map, for the calls of malloc. bpftrace finds names only in a process
 # that is alive, so the program waits until the map is printed.
 trace() {
 	needs_root bpftrace
-	local program=$BATS_FILE_TMPDIR/probed libc
-	libc=$(ldd "$program" | awk '/libc\.so/ { print $3 }')
+	local program=$BATS_FILE_TMPDIR/probed libc=$BATS_FILE_TMPDIR/libc.so.6
 	bpftrace -f "$1" -c "$program wait" -e "
 		uprobe:$libc:malloc /pid == cpid/ { @[$2] = $3; }
 		uprobe:$libc:pause /pid == cpid/ { print(@); clear(@); exit(); }" \

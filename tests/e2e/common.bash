@@ -16,9 +16,35 @@ JSON_FILE=/usr/share/iso-codes/json/iso_3166-1.json
 # shellcheck source=tests/programs/build.bash
 source "$ROOT/tests/programs/build.bash"
 
-setup() {
+# By default a sanitizer exits with 1, which would pass for a verdict of `check`.
+export LSAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
+
+# A file with a setup of its own calls this first.
+start_test() {
 	unset "${!CALLBLAME_@}"
 	cd "$BATS_TEST_TMPDIR" || return
+	# Keeps copies of the test programs out of ~/.debug.
+	export HOME=$BATS_FILE_TMPDIR
+	# Bash drops the status of a command in a pipeline, or in the $(...) of an argument. With these,
+	# a crash there fails the test. Write `|| true` after a command that may fail.
+	set -o pipefail
+	trap 'exit 1' USR1
+	ON_ERROR=(bats_error_trap failed_in_subshell)
+	trap '${ON_ERROR[BASH_SUBSHELL > 0]} "${PIPESTATUS[@]}"' ERR
+}
+
+# failed_in_subshell STATUS...: 1 is an answer, as from grep, and 141 is SIGPIPE, as from head.
+failed_in_subshell() {
+	local status
+	for status; do
+		((status > 1 && status != 141)) || continue
+		echo "status $status in a subshell, at line ${BASH_LINENO[0]} of ${BASH_SOURCE[1]/%*.src/the test}" >&2
+		kill -USR1 $$
+	done
+}
+
+setup() {
+	start_test
 }
 
 # rows TITLE [VALUE] <JSON: one table's rows as "name=value name=value".
@@ -33,31 +59,31 @@ total() {
 		'.tables[] | select(.title == $title) | .totals[$value]'
 }
 
-# same ACTUAL EXPECTED
-same() {
-	[[ $1 == "$2" ]] && return
-	printf 'expected: %s\n     got: %s\n' "$2" "$1" >&2
-	return 1
+# fail FORMAT [ARG...]: its status is not 1, so that it counts in a subshell too.
+fail() {
+	# shellcheck disable=SC2059 # the caller's format
+	printf "$1\n" "${@:2}" >&2
+	return 3
 }
 
-# agree ONE OTHER: `same` for the output of two commands, which would be equal if both failed.
+# same ACTUAL EXPECTED
+same() {
+	[[ $1 == "$2" ]] || fail 'expected: %s\n     got: %s' "$2" "$1"
+}
+
+# agree ONE OTHER: `same` for the output of two commands, which would be equal if both were silent.
 agree() {
-	[[ -n $1 ]] || { echo 'expected some output, and got none' >&2 && return 1; }
-	same "$1" "$2"
+	if [[ -n $1 ]]; then same "$1" "$2"; else fail 'expected some output, and got none'; fi
 }
 
 # has TEXT PART
 has() {
-	[[ $1 == *"$2"* ]] && return
-	printf 'expected to find: %s\n              in: %s\n' "$2" "$1" >&2
-	return 1
+	[[ -n $2 && $1 == *"$2"* ]] || fail 'expected to find: %s\n              in: %s' "$2" "$1"
 }
 
 # lacks TEXT PART
 lacks() {
-	[[ $1 != *"$2"* ]] && return
-	printf 'did not expect: %s\n            in: %s\n' "$2" "$1" >&2
-	return 1
+	[[ $1 != *"$2"* ]] || fail 'did not expect: %s\n            in: %s' "$2" "$1"
 }
 
 # needs_root WHY: skips loudly without the privilege.

@@ -22,6 +22,12 @@ separate() {
 	objcopy --strip-all --add-gnu-debuglink=program.debug "$1" program
 }
 
+# unplaced ARG...: the report is whole, but no row has a file.
+unplaced() {
+	run -0 --separate-stderr "$CALLBLAME" --watch allocations --top 0 --format json "$@"
+	same "$(total allocations <<<"$output"): $(places <<<"$output")" "57: "
+}
+
 build_id() {
 	readelf -n "$1" | awk '/Build ID/ { print $3 }'
 }
@@ -103,7 +109,7 @@ build_id() {
 	separate whole
 	same "$(placed -- ./program)" "$EXPECTED"
 	echo >>program.debug
-	same "$(placed -- ./program)" ""
+	unplaced run -- ./program
 }
 
 @test "a function with no symbol is one row, and gets its name once the debug file is there" {
@@ -115,11 +121,11 @@ build_id() {
 	same "$(rows allocations <<<"$output" | grep -o "program+0x$start=")" "program+0x$start="
 
 	objcopy --only-keep-debug "$OTHER" program.debug
-	same "$(reread kept.pb.gz)" ""
+	unplaced kept.pb.gz
 	mv later program.debug
 	same "$(reread kept.pb.gz)" "$EXPECTED"
 	cp "$OTHER" program
-	same "$(reread kept.pb.gz)" ""
+	unplaced kept.pb.gz
 }
 
 @test "libc's debug file is found by its build id, and opened only if its frames are shown" {
@@ -147,12 +153,12 @@ build_id() {
 	done
 	export DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
 
-	same "$(placed --keep kept.pb.gz -- ./program)" ""
+	unplaced run --keep kept.pb.gz -- ./program
 	same "$(<server.log)" ""
 	same "$(DEBUGINFOD_URLS=http://127.0.0.1:$port placed -- ./program)" "$EXPECTED"
 	rm program
 	same "$(DEBUGINFOD_URLS=http://127.0.0.1:$port reread kept.pb.gz)" "$EXPECTED"
-	same "$(reread kept.pb.gz)" ""
+	unplaced kept.pb.gz
 }
 
 @test "damaged debug information changes no count" {

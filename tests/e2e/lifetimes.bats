@@ -12,7 +12,7 @@ setup_file() {
 }
 
 setup() {
-	unset "${!CALLBLAME_@}"
+	start_test
 	cd "$BATS_FILE_TMPDIR" || return
 }
 

@@ -7,21 +7,19 @@ CALLER='caller=$stack0:u64'
 
 # Probes are global to the machine, so each test has a group of its own.
 setup() {
-	unset "${!CALLBLAME_@}"
-	cd "$BATS_TEST_TMPDIR" || return
+	start_test
 	needs_root "recording with perf"
 	GROUP=cbtest_$BASHPID
-	# Keeps copies of the test programs out of ~/.debug.
-	export HOME=$BATS_FILE_TMPDIR
 }
 
 # routes_agree RECORDING: every stack and count is the same from the command and from the dlfilter.
 routes_agree() {
 	local settings=(report=folded names=full by=thread) direct hosted
-	direct=$("$CALLBLAME" "${settings[@]/#/--}" "$1" 2>/dev/null) || direct=refused
-	hosted=$(perf script -i "$1" --dlfilter "$PLUGIN" "${settings[@]/#/--dlarg=}" 2>/dev/null) || hosted=refused
+	direct=$("$CALLBLAME" "${settings[@]/#/--}" "$1" 2>/dev/null) || direct="status $?"
+	hosted=$(perf script -i "$1" --dlfilter "$PLUGIN" "${settings[@]/#/--dlarg=}" 2>/dev/null) || hosted="status $?"
+	[[ $direct == "$hosted" && ($direct != status\ * || $direct == 'status 2') ]] && return
 	diff <(echo "$direct") <(echo "$hosted") | cut -c 1-400 | head
-	[[ $direct == "$hosted" ]]
+	fail 'the command gave %.80s' "$direct"
 }
 
 # Whatever a test has recorded as NAME.data also serves to compare the two routes.

@@ -42,7 +42,7 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 	run -2 --separate-stderr dlfilter tpo=3
 	has "$stderr" "did you mean top"
 	same "$output" ""
-	run ! --separate-stderr dlfilter output=/dev/full
+	run -2 --separate-stderr dlfilter output=/dev/full
 	has "$stderr" "No space left"
 }
 

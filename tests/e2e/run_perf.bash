@@ -7,8 +7,5 @@ ROUTE=--perf
 
 setup() {
 	needs_root "probes"
-	unset "${!CALLBLAME_@}"
-	cd "$BATS_TEST_TMPDIR" || return
-	# Keeps copies of the test programs out of ~/.debug.
-	export HOME=$PWD
+	start_test
 }

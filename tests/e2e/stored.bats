@@ -9,8 +9,7 @@
 load common
 
 setup() {
-	unset "${!CALLBLAME_@}"
-	cd "$BATS_TEST_TMPDIR" || return
+	start_test
 	tar --no-same-owner -xf "$ROOT/tests/data/release-0.1.0.tar.gz"
 }
 

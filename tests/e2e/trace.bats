@@ -234,7 +234,7 @@ main;use_c_allocators;realloc 1"
 	CALLBLAME_FORMAT=json run -0 --separate-stderr "$UFTRACE" script --no-pager --record -S "$LOADER" \
 		"$BATS_FILE_TMPDIR/parser" --top
 	same "$(total List <<<"$output")" 8
-	run ! "$UFTRACE" record -S "$LOADER" "$BATS_FILE_TMPDIR/parser"
+	run -2 "$UFTRACE" record -S "$LOADER" "$BATS_FILE_TMPDIR/parser"
 	has "$output" "script --record"
 }
 
@@ -266,7 +266,7 @@ print(*sorted(name for name in runpy.run_path('$LOADER') if name.startswith('uft
 recorded_as() {
 	LC_ALL=C sed -i -e "s|^uftrace_version:.*|uftrace_version:$1 ( dwarf )|" \
 		-e "s|^cmdline:.*|cmdline:uftrace record $2 parser|" uftrace.data/info
-	run -0 --separate-stderr "$CALLBLAME" --format json
+	run -0 --separate-stderr "$CALLBLAME" --format json || return 3
 	warnings | sed -n 's/.*recorded with \(.*\), which drops calls.*/\1/p'
 }
 

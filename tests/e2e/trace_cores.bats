@@ -11,26 +11,37 @@ setup_file() {
 }
 
 VALUES=(-A 'watched@arg1/s,arg2/i32' -A descend@arg1/i32 -R watched@retval/i32)
-REPORTS=(--watch watched@arg2 --report 'callers,sizes,tree' --depth 9 --top 0 --format json)
 
 long_trace() {
 	record -b 4m "${@:2}" "$BATS_FILE_TMPDIR/long_trace" "$1"
 	records=$(find uftrace.data -name '[0-9]*.dat' -size +8M)
+	REPORTS=(--watch watched@arg2 --report 'callers,tree' --depth 9 --top 0 --format json)
+	[[ $* != *arg2* ]] || REPORTS+=(--report sizes)
 }
 
-# Leaves the messages and the status in $output.
+# Leaves the report and the messages in $output.
 as_on_one_core() {
+	(($(nproc) > 1)) || skip "needs two cores"
 	local core alone
 	core=$(taskset -pc $$ | grep -o '[0-9]*$')
-	run taskset -c "$core" "$CALLBLAME" "${REPORTS[@]}"
-	alone="$output, status $status"
-	run "$CALLBLAME" "${REPORTS[@]}"
-	output+=", status $status"
+	run -0 taskset -c "$core" "$CALLBLAME" "${REPORTS[@]}"
+	alone=$output
+	run -0 "$CALLBLAME" "${REPORTS[@]}"
 	same "$output" "$alone"
+}
+
+# Without -f, strace sees the main thread alone. What that did not read, a scout counted.
+scouts_counted() {
+	# LeakSanitizer cannot run under ptrace.
+	ASAN_OPTIONS=detect_leaks=0 strace -o reads -P "$PWD/$records" -e trace=pread64 "$CALLBLAME" "${REPORTS[@]}" >/dev/null
+	local walked
+	walked=$(awk '/^pread64/ { sum += $NF } END { print sum }' reads)
+	((walked > 0 && walked < $(stat -c %s "$records")))
 }
 
 callers_are() {
 	as_on_one_core
+	scouts_counted
 	run -0 --separate-stderr "$CALLBLAME" --watch watched@arg2 --format json
 	same "$(rows watched <<<"$output")" "$1"
 	same "$(warnings)" ""
