@@ -23,8 +23,6 @@ export LSAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
 start_test() {
 	unset "${!CALLBLAME_@}"
 	cd "$BATS_TEST_TMPDIR" || return
-	# Keeps copies of the test programs out of ~/.debug.
-	export HOME=$BATS_FILE_TMPDIR
 	# Bash drops the status of a command in a pipeline, or in the $(...) of an argument. With these,
 	# a crash there fails the test. Write `|| true` after a command that may fail.
 	set -o pipefail

@@ -10,6 +10,8 @@ setup() {
 	start_test
 	needs_root "recording with perf"
 	GROUP=cbtest_$BASHPID
+	# Keeps copies of the test programs out of ~/.debug.
+	export HOME=$BATS_FILE_TMPDIR
 }
 
 # routes_agree RECORDING: every stack and count is the same from the command and from the dlfilter.

@@ -8,4 +8,6 @@ ROUTE=--perf
 setup() {
 	needs_root "probes"
 	start_test
+	# Keeps copies of the test programs out of ~/.debug.
+	export HOME=$PWD
 }

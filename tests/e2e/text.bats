@@ -6,6 +6,8 @@ load common
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
+	# Keeps copies of the test programs out of ~/.debug.
+	export HOME=$BATS_FILE_TMPDIR
 	compile probed probed.c -O0 -g
 	perf record -q -e cpu-clock -c 200000 -g -o stacks.data ./probed
 	perf record -q -e cpu-clock -c 200000 -o flat.data ./probed
@@ -124,7 +126,7 @@ sum() {
 		kill -0 "$java"
 		sleep 0.1
 	done
-	{ jstack "$java" && jstack -l "$java" && jcmd "$java" Thread.print; } >dumps.txt
+	{ jstack "$java"; jstack -l "$java"; jcmd "$java" Thread.print; } >dumps.txt
 	jhsdb jstack --pid "$java" >forced.txt
 	exec {feed}>&-
 	wait "$java"
