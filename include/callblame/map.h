@@ -9,8 +9,7 @@ struct cb_map {
 	char **items; /* the keys, by id */
 	size_t count, capacity;
 	struct cb_arena entries;
-	struct cb_map_slot *slots;
-	size_t slot_count;
+	struct cb_map_entry *table; /* uthash's head */
 };
 
 /* Sets *ret to the key's id, adding the key if it is new. On failure the map is unchanged. */
