@@ -30,13 +30,18 @@ as_on_one_core() {
 	same "$output" "$alone"
 }
 
-# Without -f, strace sees the main thread alone. What that did not read, a scout counted.
+# Without -f, strace sees the main thread alone. What that did not read, a scout counted. Whether a
+# part with a fork in it can be adopted depends on timing, so this tries again.
 scouts_counted() {
-	# LeakSanitizer cannot run under ptrace.
-	ASAN_OPTIONS=detect_leaks=0 strace -o reads -P "$PWD/$records" -e trace=pread64 "$CALLBLAME" "${REPORTS[@]}" >/dev/null
 	local walked
-	walked=$(awk '/^pread64/ { sum += $NF } END { print sum }' reads)
-	((walked > 0 && walked < $(stat -c %s "$records")))
+	for _ in {1..20}; do
+		# LeakSanitizer cannot run under ptrace.
+		ASAN_OPTIONS=detect_leaks=0 strace -o reads -P "$PWD/$records" -e trace=pread64 \
+			"$CALLBLAME" "${REPORTS[@]}" >/dev/null
+		walked=$(awk '/^pread64/ { sum += $NF } END { print sum }' reads)
+		((walked == 0 || walked >= $(stat -c %s "$records"))) || return 0
+	done
+	fail 'the main thread read all %s bytes' "$walked"
 }
 
 callers_are() {
