@@ -9,13 +9,10 @@ _callblame_offer() {
 # Completes the value of the flag in $prev, or fails if that takes none.
 _callblame_value() {
 	case $prev in
-	--names) _callblame_offer 'simple templates full' ;;
-	--by) _callblame_offer 'none thread process' ;;
-	--value) _callblame_offer 'calls samples period bytes time peak leaked temporary auto' ;;
-	--format) _callblame_offer 'text tsv json' ;;
-	--sort) _callblame_offer 'self total' ;;
-	--granularity) _callblame_offer 'function line address library' ;;
-	--from) _callblame_offer 'auto uftrace perf-data perf-script dtrace bpftrace bcc java folded pprof' ;;
+	--names | --by | --value | --format | --sort | --granularity | --from)
+		# --help lists the choices under the flag.
+		_callblame_offer "$(callblame --help | sed -n "/^  $prev /,/^  -/s/^    //p" | tr -d ,)"
+		;;
 	--call-graph) _callblame_offer 'dwarf fp' ;;
 	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
 	-o | --output | --env | --topology | --keep | --budget) _filedir ;;

@@ -7,8 +7,10 @@
 
 #define CB_BUDGET_MAGIC "callblame budget"
 /* Format 1 has a count and bytes alone. It was made without inlined frames, and without the
- * allocations that libc makes for its callers. Format 2 names its columns. */
-#define CB_BUDGET_VERSION 2
+ * allocations that libc makes for its callers. Format 2 names its columns. A table that a budget
+ * lacks may use nothing, so a table or a kind of row that 0.2.0 did not have counts only from
+ * format 3 on. */
+#define CB_BUDGET_VERSION 3
 /* The names of the lines that limit a whole table, and together the callers that have no line. */
 #define CB_BUDGET_TOTAL "[total]"
 #define CB_BUDGET_OTHERS "[others]"

@@ -18,7 +18,7 @@ enum cb_unit {
 /* How the amounts of several processes or runs combine. */
 enum cb_merge {
 	CB_MERGE_SUM,
-	CB_MERGE_HIGHEST, /* the highest total wins, with its own shares: see heap.h */
+	CB_MERGE_HIGHEST, /* those of the highest heap alone: see heap.h */
 };
 
 /* What an amount describes, which decides the watched call that it counts for. */
@@ -29,21 +29,23 @@ enum cb_extent {
 	CB_OF_BLOCK, /* heap blocks; stated once, at the outermost allocator */
 };
 
-/* X(constant, name, unit, merge rule, extent). Saved files hold the names, so those are fixed. */
+/* X(constant, name, unit, merge rule, extent, whether a new budget limits it without being asked).
+ * Saved files hold the names, so those are fixed. A peak varies too much among threads to budget.
+ */
 #define CB_USER_VALUE_LIST(X)                                                                      \
-	X(CB_CALLS, "calls", COUNT, SUM, CALL)                                                     \
-	X(CB_SAMPLES, "samples", COUNT, SUM, STACK)                                                \
-	X(CB_PERIOD, "period", COUNT, SUM, STACK) /* the sum of the samples' periods */            \
-	X(CB_BYTES, "bytes", BYTES, SUM, SIZE)	  /* asked for */                                  \
-	X(CB_TIME, "time", TIME, SUM, STACK)                                                       \
-	X(CB_PEAK, "peak", BYTES, HIGHEST, BLOCK)	/* live when the heap was largest */       \
-	X(CB_LEAKED, "leaked", BYTES, SUM, BLOCK)	/* live at the end */                      \
-	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK) /* freed before the next allocation */
+	X(CB_CALLS, "calls", COUNT, SUM, CALL, true)                                               \
+	X(CB_SAMPLES, "samples", COUNT, SUM, STACK, true)                                          \
+	X(CB_PERIOD, "period", COUNT, SUM, STACK, false) /* the sum of the samples' periods */     \
+	X(CB_BYTES, "bytes", BYTES, SUM, SIZE, true)	 /* asked for */                           \
+	X(CB_TIME, "time", TIME, SUM, STACK, false)                                                \
+	X(CB_PEAK, "peak", BYTES, HIGHEST, BLOCK, false) /* live when the heap was largest */      \
+	X(CB_LEAKED, "leaked", BYTES, SUM, BLOCK, true)	 /* live at the end */                     \
+	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK, false) /* freed before the next one */
 
 /* These only qualify other values, and cannot be chosen as VALUE. */
 #define CB_HELPER_VALUE_LIST(X)                                                                    \
-	X(CB_SIZED, "sized", COUNT, SUM, SIZE)	    /* the calls that stand behind CB_BYTES */     \
-	X(CB_LOCATED, "located", COUNT, SUM, STACK) /* samples with a known memory node */
+	X(CB_SIZED, "sized", COUNT, SUM, SIZE, false) /* the calls that stand behind CB_BYTES */   \
+	X(CB_LOCATED, "located", COUNT, SUM, STACK, false) /* samples with a known memory node */
 
 #define CB_VALUE_CONSTANT(constant, ...) constant,
 #define CB_VALUE_NAME(constant, name, ...) name,
@@ -58,6 +60,7 @@ struct cb_value_type {
 	enum cb_unit unit;
 	enum cb_merge merge;
 	enum cb_extent extent;
+	bool budgeted;
 };
 
 extern const struct cb_value_type cb_values[CB_VALUES];

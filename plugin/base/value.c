@@ -1,7 +1,7 @@
 #include "callblame/value.h"
 
-#define DESCRIBE(constant, name, unit, merge, extent)                                              \
-	[constant] = { name, CB_UNIT_##unit, CB_MERGE_##merge, CB_OF_##extent },
+#define DESCRIBE(constant, name, unit, merge, extent, budgeted)                                    \
+	[constant] = { name, CB_UNIT_##unit, CB_MERGE_##merge, CB_OF_##extent, budgeted },
 
 const struct cb_value_type cb_values[CB_VALUES] = { CB_USER_VALUE_LIST(DESCRIBE)
 							    CB_HELPER_VALUE_LIST(DESCRIBE) };

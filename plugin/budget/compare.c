@@ -98,7 +98,8 @@ static struct cb_budget_line nothing(const struct cb_budget_columns *columns)
 {
 	struct cb_budget_line line = { 0 };
 	for (size_t i = 0; i < columns->count; i++)
-		line.amounts[columns->items[i]].present = columns->items[i] != CB_PEAK;
+		line.amounts[columns->items[i]].present =
+			cb_values[columns->items[i]].merge == CB_MERGE_SUM;
 	return line;
 }
 

@@ -15,7 +15,6 @@ static void add_known(struct cb_budget_columns *columns, const struct cb_budget_
 		columns->items[columns->count++] = value;
 }
 
-/* A peak is only limited on request: among threads it differs from run to run. */
 static struct cb_budget_columns choose_columns(const struct cb_budget_table *used,
 					       const struct cb_budget_table *before,
 					       const struct cb_budget_columns *asked)
@@ -32,7 +31,9 @@ static struct cb_budget_columns choose_columns(const struct cb_budget_table *use
 	if (asked->count)
 		return columns;
 	columns.items[columns.count++] = CB_BYTES;
-	add_known(&columns, used, CB_LEAKED);
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		if (cb_values[value].budgeted && !cb_budget_has_column(&columns, value))
+			add_known(&columns, used, value);
 	return columns;
 }
 
@@ -43,7 +44,9 @@ static struct cb_error *add_caller(struct cb_budget_table *table, const struct c
 	struct cb_budget_line *line;
 	CB_TRY(cb_budget_add_caller(table, used->name, &line));
 	memcpy(line->amounts, used->amounts, sizeof(line->amounts));
-	line->amounts[CB_PEAK].present &= before && before->amounts[CB_PEAK].present;
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		if (cb_values[value].merge == CB_MERGE_HIGHEST)
+			line->amounts[value].present &= before && before->amounts[value].present;
 	line->comment = before ? before->comment : NULL;
 	return NULL;
 }

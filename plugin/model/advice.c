@@ -13,9 +13,6 @@ static const struct general for_any[] = {
 	{ "period", "only perf's samples have a period" },
 	{ "bytes", "record sizes with `callblame run`, or with uftrace's -A malloc@arg1" },
 	{ "time", "record with uftrace for time, or use VALUE=period on cpu-clock samples" },
-	{ "peak", RUN },
-	{ "leaked", RUN },
-	{ "temporary", RUN },
 	{ "located", "`perf record -e minor-faults -c 1 -d --phys-data --sample-cpu -- PROGRAM`" },
 	{ CB_ADVICE_SIZES, RUN ", or with uftrace's -A malloc@arg1; name a size of your own as in "
 			       "WATCH=Arena::alloc@arg2" },
@@ -60,7 +57,7 @@ const char *cb_advice(const struct cb_profile *profile, const char *topic)
 	CB_EACH (event, &profile->events)
 		if ((*event)->kind == CB_EVENT_TRACE && find(for_traces, topic))
 			return find(for_traces, topic);
-	return find(for_any, topic);
+	return cb_value_is_of_blocks(cb_value_find(topic)) ? RUN : find(for_any, topic);
 }
 
 const char *cb_advice_for_function(const struct cb_profile *profile, const char *name)

@@ -2,7 +2,7 @@
  *
  *   { origin: { programs, inputs }, oldOrigin, compare, top, invert, aboutWatches,
  *     notes: [{ loss, text }], sources: [[line of text]], trees: [see page_trees.h],
- *     values: { VALUE: { sites: [[row's id, view, node, amount...]],
+ *     values: { VALUE: { inBytes, sites: [[row's id, view, node, amount...]],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
  *                                   columns: [{ heading, unit }], total: cells,
  *                                   rows: [{ id, name, file, line, source, rank, cells }] }] } } }
@@ -185,6 +185,7 @@ static struct cb_error *add_value(struct page *page, enum cb_value value)
 	tables.sink = &page->sink;
 	page->site_lists = 0;
 	cb_page_raw(data, cb_values[value].name, "{");
+	cb_page_flag(data, "inBytes", cb_values[value].unit == CB_UNIT_BYTES);
 	cb_page_raw(data, "sites", "[[");
 	struct cb_error *err = make_tables(page, count ? CB_VALUE_AUTO : value, &tables);
 	cb_page_close(data, "]]");

@@ -53,7 +53,7 @@ static struct cb_error *read_column_comment(struct cb_pprof_columns *columns, co
 		return cb_error_new("a damaged comment: " CB_PPROF_COLUMN "%s", text);
 	size_t kind = find_word(kind_word, cb_pprof_kinds, CB_COUNT(cb_pprof_kinds));
 	size_t value = cb_value_find(value_word);
-	if (kind == CB_COUNT(cb_pprof_kinds) || value == CB_VALUES)
+	if (kind == CB_COUNT(cb_pprof_kinds))
 		return cb_error_new("a damaged comment: " CB_PPROF_COLUMN "%s", text);
 
 	struct cb_pprof_column *column = &columns->items[index];
@@ -61,6 +61,12 @@ static struct cb_error *read_column_comment(struct cb_pprof_columns *columns, co
 		return cb_error_new("sample type %s has two meanings: profiles of different events "
 				    "were joined; to add profiles up, name each file",
 				    number);
+	if (value == CB_VALUES) {
+		column->derived = true;
+		return cb_profile_note(profile, CB_NOTE,
+				       "the value '%s' is left out: it needs a newer callblame",
+				       value_word);
+	}
 	*column = (struct cb_pprof_column){ .value = value, .scale = 1 };
 	CB_TRY(cb_profile_event(profile, event, kind, &column->event));
 	/* Format 1 did not mark a heap profile that it had read. */

@@ -1,12 +1,13 @@
 /* What callblame's own profiles say in pprof's comments and labels. Saved profiles must open in
- * every later release: add to this, and raise the version if older releases would misread it. */
+ * every later release: add to this, and raise the version if older releases would misread it.
+ * From format 3 on, a reader leaves out a value that it does not know. */
 #ifndef CALLBLAME_PPROF_FORMAT_H
 #define CALLBLAME_PPROF_FORMAT_H
 
 #include "callblame/profile.h"
 #include "pprof.pb-c.h"
 
-#define CB_PPROF_VERSION 2
+#define CB_PPROF_VERSION 3
 
 /* Comments. pprof hides those that start with #. */
 #define CB_PPROF_FORMAT "#callblame format "	   /* VERSION */

@@ -140,7 +140,7 @@ static struct cb_error *lay_out(const struct job *job, const struct cb_hit_set *
 		if (!wanted || value == first || !cb_hit_set_shows(set, total, value))
 			continue;
 		layout->values[layout->length++] = value;
-		if (value == CB_PEAK)
+		if (cb_values[value].merge == CB_MERGE_HIGHEST)
 			CB_TRY(cb_view_note_peak(job->views, set->view));
 	}
 	return NULL;

@@ -25,7 +25,7 @@ sized_trace() {
 @test "--update writes a sorted file that its own input passes" {
 	sized_trace
 	run -0 check --update --watch 'malloc, List=List::List'
-	agree "$(grep -v '^#' budget)" "$(sed '/^#/d; s/budget 1/budget 2/' "$ROOT/tests/data/version1.budget")"
+	agree "$(grep -v '^#' budget)" "$(sed '/^#/d; s/budget 1/budget 3/' "$ROOT/tests/data/version1.budget")"
 	run -0 --separate-stderr check
 	same "$output" ""
 }
@@ -74,7 +74,7 @@ sized_trace() {
 		'4 - f::{lambda#2}::operator()' '1 - odd \\x23 name' >budget
 	run -0 check stacks
 	check --update stacks
-	has "$(cat budget)" $'# Ours.\ncallblame budget 2\nwatch = malloc\n'
+	has "$(cat budget)" $'# Ours.\ncallblame budget 3\nwatch = malloc\n'
 	has "$(cat budget)" $'# reviewed\n      1200              -  a\n'
 	run -0 check stacks
 }
@@ -87,7 +87,7 @@ sized_trace() {
 	run -2 check stacks
 	has "$output" "budget:3: '1.5' is not a whole number"
 	run -0 check --update stacks
-	for text in 'int main() {}' 'callblame budget 3'; do
+	for text in 'int main() {}' 'callblame budget 4'; do
 		echo "$text" >budget
 		run -2 check --update stacks
 		same "$(cat budget)" "$text"

@@ -57,7 +57,7 @@ each_setting() {
 
 # offered WORD...: what Tab offers for the last word.
 offered() {
-	bash -c '
+	PATH=${CALLBLAME%/*}:$PATH bash -c '
 		source /usr/share/bash-completion/bash_completion
 		source "$0"
 		compopt() { :; }

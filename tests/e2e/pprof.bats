@@ -219,8 +219,16 @@ our_top() {
 }
 
 @test "a newer format is refused" {
-	given 'string_table: "#callblame format 3" comment: 5'
-	refused given.pb "a newer callblame saved this profile, in format 3"
+	given 'string_table: "#callblame format 4" comment: 5'
+	refused given.pb "a newer callblame saved this profile, in format 4"
+}
+
+@test "a value that a later release has added is left out" {
+	given 'string_table: ["#callblame format 3", "#callblame column 0 sampled samples cpu", "#callblame column 1 sampled joy cpu"]
+		comment: [5, 6, 7] sample_type { type: 4 unit: 2 } sample { location_id: 1 value: [2, 9] }'
+	run -0 "$CALLBLAME" folded given.pb
+	has "$output" "main 2"
+	has "$output" "the value 'joy' is left out"
 }
 
 @test "each kind of damage is named" {

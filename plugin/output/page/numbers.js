@@ -6,15 +6,13 @@ const ALLOCATIONS = "allocations";
 const WHOLE_NUMBERS = new Intl.NumberFormat("en");
 
 // How an amount of each value reads, the word that joins it to a function, and how it reads for
-// allocations where that differs. A value that is not listed reads as its name.
+// allocations where that differs. Any other value is of heap blocks, and its name is an adjective.
 const WORDING = {
 	calls: { amount: (n) => plural(n, "call"), joint: "to", allocated: (n) => plural(n, "allocation") },
 	bytes: { amount: (n) => plural(n, "byte"), joint: "from", allocated: (n) => `${plural(n, "byte")} allocated` },
 	samples: { amount: (n) => plural(n, "sample") },
 	period: { amount: (n) => `${formatNumber(n)} of period` },
 	peak: { amount: (n) => `${plural(n, "byte")} at the peak`, joint: "from", allocated: (n) => `${plural(n, "byte")} live at the peak` },
-	leaked: { amount: (n) => `${plural(n, "byte")} leaked`, joint: "from", allocated: (n) => `${plural(n, "byte")} leaked` },
-	temporary: { amount: (n) => plural(n, "temporary allocation"), joint: "from", allocated: (n) => plural(n, "temporary allocation") },
 	time: { amount: formatTime },
 };
 
@@ -59,7 +57,9 @@ class Measure {
 	}
 
 	static wording(value) {
-		return { amount: (n) => `${formatNumber(n)} ${value}`, joint: "in", ...WORDING[value] };
+		// "12 bytes leaked", "3 temporary allocations"
+		const amount = (n) => Measure.values[value].inBytes ? `${plural(n, "byte")} ${value}` : plural(n, `${value} allocation`);
+		return WORDING[value] ? { joint: "in", ...WORDING[value] } : { amount, joint: "from", allocated: amount };
 	}
 
 	// "60 calls to malloc", "60 allocations", "3.50 ms in all stacks"

@@ -1,5 +1,5 @@
 // The controls change the address, the address gives a scene, and each part shows the scene.
-/* global ALLOCATIONS, Address, Forest, GraphPanel, Header, Search, TableList, Timeline, byId, element, listViews */
+/* global ALLOCATIONS, Address, Forest, GraphPanel, Header, Measure, Search, TableList, Timeline, byId, element, listViews */
 "use strict";
 
 // Showing a scene may replace the element in focus. Its successor has the same data-key.
@@ -15,6 +15,7 @@ function keepingFocus(work) {
 class Page {
 	constructor(data) {
 		this.data = data;
+		Measure.values = data.values;
 		this.forest = new Forest(data.trees, data.compare);
 		this.views = listViews(data);
 		this.address = new Address((state) => this.show(this.sceneOf(state)));
