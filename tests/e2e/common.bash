@@ -84,6 +84,10 @@ lacks() {
 	[[ $1 != *"$2"* ]] || fail 'did not expect: %s\n            in: %s' "$2" "$1"
 }
 
+build_id() {
+	readelf -n "$1" | awk '/Build ID/ { print $3 }'
+}
+
 # needs_root WHY: skips loudly without the privilege.
 needs_root() {
 	((EUID == 0)) && return

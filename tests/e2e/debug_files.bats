@@ -28,10 +28,6 @@ unplaced() {
 	same "$(total allocations <<<"$output"): $(places <<<"$output")" "57: "
 }
 
-build_id() {
-	readelf -n "$1" | awk '/Build ID/ { print $3 }'
-}
-
 @test "DWARF 4, compressed sections and split DWARF give the same rows" {
 	local flags
 	for flags in "g++ -gdwarf-4 -gz" "g++ -gsplit-dwarf" "clang++ -gsplit-dwarf"; do
