@@ -29,6 +29,11 @@ BATCH=1 each '\.(c|cc)$' sh -c '
 	flags=$1 file=$2
 	case $file in *.cc) language=-std=gnu++17 ;; *) language=-std=gnu11 ;; esac
 	set -f
+	# A pass holds until the file, a header, the flags or clang-tidy change.
+	inputs=$(gcc -M -MT "" $language $flags "$file" | tr -d ":\\\\") || exit 1
+	passed=build/lint/$({ echo "$flags"; cat .clang-tidy "$(command -v clang-tidy)" $inputs; } | sha1sum | cut -c-40)
+	[ ! -e "$passed" ] || exit 0
 	out=$(clang-tidy --quiet "$file" -- $language $flags 2>&1) || { echo "$out"; exit 1; }
+	mkdir -p build/lint && touch "$passed"
 ' clang-tidy "$*" || status=1
 exit $status
