@@ -53,7 +53,8 @@ sanitized:
 unit: sanitized
 	@set -e; for test in $(UNIT_TESTS); do $(ASAN)/$$test; done
 
-e2e: all sanitized $(BUILD)/portable/callblame-recorder.so $(BUILD)/checked/callblame-recorder.so
+e2e: all sanitized $(BUILD)/portable/callblame-recorder.so $(BUILD)/checked/callblame-recorder.so \
+		$(BUILD)/interface $(BUILD)/callblame.1
 	@BUILD=$(abspath $(BUILD)) SANITIZED=$(abspath $(ASAN))/callblame scripts/e2e.sh $(E2E)
 
 fuzzers:

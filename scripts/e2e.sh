@@ -7,6 +7,7 @@ LOGS=$(mktemp -d)
 trap 'rm -r "$LOGS"' EXIT
 
 # run_file ROUND FILE
+# shellcheck disable=SC2317 # xargs calls it
 run_file() {
 	local name log options=() verdict=ok TIMEFORMAT='%0R s, of CPU %0U+%0S s'
 	name="${2##*/} ($1)" log=$LOGS/$name
@@ -17,7 +18,7 @@ run_file() {
 	# A job in the background starts with Ctrl-C ignored, which the tests of signals must not inherit.
 	{ time env --default-signal bats --tap --timing "${options[@]}" "$2" >"$log" 2>&1 </dev/null; } 2>"$log.time" ||
 		verdict=FAILED
-	printf '%-6s %-40s %3d passed in %s\n' $verdict "$name" "$(grep -c '^ok' "$log")" "$(<"$log.time")"
+	printf '%-6s %-40s %3d passed in %s\n' "$verdict" "$name" "$(grep -c '^ok' "$log")" "$(<"$log.time")"
 	grep '^ok .* # skip' "$log"
 	[[ $verdict == ok ]] || { echo "=== $name" && grep -v '^ok' "$log"; } >"$log.failed"
 }

@@ -22,13 +22,16 @@ fresh_copy() {
 # judged: "whole", "error", or for a result with a warning "partial" and its rows as NAME=CALLS.
 judged() {
 	local status=0 rows
-	"$CALLBLAME" --watch malloc --format json >table 2>messages || status=$?
-	rows=$(rows malloc <table)
+	"$CALLBLAME" --watch malloc --format tsv >table 2>messages || status=$?
+	# awk starts ten times as fast as jq.
+	rows=$(awk -F '\t' 'NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i; next }
+		{ print $at["name"] "=" $at["calls"] "/" $at["bytes"] }' table)
 	if ((status == 2)) && grep -q '^callblame: .*uftrace.data' messages; then
 		echo error
 	elif ((status == 0)) && grep -q '^callblame: warning: ' messages; then
+		rows=${rows%/*}
 		echo "partial ${rows:-no rows}"
-	elif ((status == 0)) && [[ $rows == f=2 && $(rows malloc bytes <table) == f=2 ]]; then
+	elif ((status == 0)) && [[ $rows == f=2/2 ]]; then
 		echo whole
 	else
 		echo "status $status: $(cat table messages)"

@@ -14,7 +14,9 @@ fresh_make() {
 
 # variant NAME [WORD...]
 variant() {
-	fresh_make -C "$ROOT" BUILD="$VARIANTS/$1" "${@:2}"
+	mkdir -p "$VARIANTS"
+	# A second suite may be building the same one.
+	(flock 9 && fresh_make -C "$ROOT" BUILD="$VARIANTS/$1" "${@:2}") 9>"$VARIANTS/$1.lock"
 }
 
 teardown() {

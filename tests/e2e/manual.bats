@@ -5,8 +5,6 @@
 load common
 
 setup_file() {
-	local folder=${BUILD#"$ROOT"/}
-	make -s -C "$ROOT" BUILD="$folder" "$folder/interface" "$folder/callblame.1"
 	export TABLE=$BATS_FILE_TMPDIR/table PAGE=$BATS_FILE_TMPDIR/page
 	"$BUILD/interface" >"$TABLE"
 	LC_ALL=C MANWIDTH=400 man --warnings -l "$BUILD/callblame.1" >"$PAGE" 2>"$PAGE.warnings"

@@ -15,14 +15,15 @@ setup_file() {
 
 # survives COMMAND...: the command writes the file `out`.
 survives() {
-	local site status
+	local site status before
 	"$@" >/dev/null 2>&1
 	mv out expected
+	IFS= read -rd '' before <"${BEFORE:-/dev/null}" || true
+	# This loop runs thousands of times, so it starts few processes.
 	for ((site = 1; ; site++)); do
-		rm -f failed
-		cp "${BEFORE:-/dev/null}" out
+		printf %s "$before" >out
 		status=0
-		ASAN_OPTIONS=verify_asan_link_order=0 FAIL_SITE=$site FAIL_MARK=failed \
+		ASAN_OPTIONS=verify_asan_link_order=0 FAIL_SITE=$site FAIL_MARK=failed$site \
 			LD_PRELOAD=$BATS_FILE_TMPDIR/failing.so "$@" >/dev/null 2>messages || status=$?
 		if ((status == 0)); then
 			cmp -s out expected
@@ -30,13 +31,11 @@ survives() {
 			# libdw asserts that it could grow its hash tables.
 			grep -q 'dynamicsizehash.*Assertion' messages && cmp -s out "${BEFORE:-/dev/null}"
 		else
-			((status == 2)) && grep -qi 'memory' messages && cmp -s out "${BEFORE:-/dev/null}"
-		fi || {
-			echo "site $site: status $status: $(cat messages)"
-			return 1
-		}
-		[[ -e failed ]] || break
+			((status == 2)) && [[ $(<messages) == *[Mm]emory* ]] && cmp -s out "${BEFORE:-/dev/null}"
+		fi || fail 'site %d: status %d: %s' $site $status "$(<messages)"
+		[[ -e failed$site ]] || break
 	done
+	rm failed*
 	((site > 20))
 	same "$(find . -name '.callblame-*')" ""
 }

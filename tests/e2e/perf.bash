@@ -46,7 +46,8 @@ probe() {
 		arguments+=(-a "$GROUP:at_$name=$definition")
 	done
 	touch "$BATS_TEST_TMPDIR/probed"
-	perf probe -q --no-demangle -x "$file" "${arguments[@]}"
+	# Without -f, perf refuses a name that another test has in its own group.
+	perf probe -q -f --no-demangle -x "$file" "${arguments[@]}"
 }
 
 # record [FLAG...] PROGRAM...: perf takes a second longer if it watches for BPF programs.

@@ -170,8 +170,8 @@ ctypes.CDLL(f"/proc/self/fd/{copy}").entry()'
 @test "a uprobe on a patched function disturbs neither" {
 	needs_root "probes"
 	local group=cbtest_$BASHPID
-	perf probe -q -x "$BUILT/entries" -a "$group:entry=calls_first"
-	run --separate-stderr perf stat -x, -e "$group:entry" "$CALLBLAME" run --format json --watch calls_first -- "$BUILT/entries"
+	perf probe -q -f -x "$BUILT/entries" -a "$group:entry=calls_first"
+	run --separate-stderr perf stat -x, -e "$group:*" "$CALLBLAME" run --format json --watch calls_first -- "$BUILT/entries"
 	perf probe -q -d "$group:*"
 	same "$status $(table calls calls_first)" "0 main=10"
 	has "$stderr" "10,,$group:entry"

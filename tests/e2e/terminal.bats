@@ -87,8 +87,9 @@ quiet_on_closed_pipe() {
 	slow_input input 'main;load;malloc'
 	run -2 on_terminal '"$CALLBLAME" --from folded input'
 	has "$(<screen)" 'reading...'
-	agree "$(visible)" "$(printf 'main;parse;malloc 3\nmain;load;malloc\n' >again &&
-		"$CALLBLAME" --from folded again 2>&1 | sed s/again/input/)"
+	printf 'main;parse;malloc 3\nmain;load;malloc\n' >again
+	run -2 "$CALLBLAME" --from folded again
+	agree "$(visible)" "${output/again/input}"
 }
 
 @test "a redirected standard error and a background job show no progress" {

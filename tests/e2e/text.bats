@@ -23,9 +23,9 @@ probe() {
 	local libc
 	libc=$(ldd "$BATS_FILE_TMPDIR/probed" | awk '/libc\.so/ { print $3 }')
 	group=text_test_$$
-	perf probe -q -x "$libc" -a "$group:malloc=malloc $1"
+	perf probe -q -f -x "$libc" -a "$group:malloc=malloc $1"
 	shift
-	perf record -q -e "$group:malloc" -o perf.data "$@" "$BATS_FILE_TMPDIR/probed"
+	perf record -q -e "$group:*" -o perf.data "$@" "$BATS_FILE_TMPDIR/probed"
 }
 
 # sum PATTERN <FOLDED: the samples in the stacks that match.

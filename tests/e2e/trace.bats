@@ -234,7 +234,7 @@ main;use_c_allocators;realloc 1"
 	CALLBLAME_FORMAT=json run -0 --separate-stderr "$UFTRACE" script --no-pager --record -S "$LOADER" \
 		"$BATS_FILE_TMPDIR/parser" --top
 	same "$(total List <<<"$output")" 8
-	run -2 "$UFTRACE" record -S "$LOADER" "$BATS_FILE_TMPDIR/parser"
+	run -1 "$UFTRACE" record -S "$LOADER" "$BATS_FILE_TMPDIR/parser"
 	has "$output" "script --record"
 }
 

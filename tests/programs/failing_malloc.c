@@ -2,7 +2,6 @@
  * callblame, and then creates the file that FAIL_MARK names. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdbool.h>
@@ -10,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <unwind.h>
 
 /* A site is FAIL_FRAMES of callblame's frames, since the innermost are helpers that all share. */
 static long frames_in_a_site = 3;
@@ -20,8 +20,6 @@ static _Thread_local bool busy __attribute__((tls_model("initial-exec")));
 
 static void __attribute__((constructor)) start(void)
 {
-	void *frame;
-	backtrace(&frame, 1); /* loads the unwinder, which allocates */
 	const char *site = getenv("FAIL_SITE");
 	wanted = site ? strtol(site, NULL, 10) : 0;
 	const char *frames = getenv("FAIL_FRAMES");
@@ -29,28 +27,32 @@ static void __attribute__((constructor)) start(void)
 	unsetenv("LD_PRELOAD");
 }
 
-/* 0 if the allocation is the host's own, or the host's on behalf of the plugin, or the loader's,
- * which aborts if it gets no room for a library's thread-local data. */
-static uintptr_t find_site(void)
+struct site {
+	uintptr_t hash;
+	long ours, frames;
+};
+
+/* Stops with no hash if the allocation is the host's own, or the host's on behalf of the plugin, or
+ * the loader's, which aborts if it gets no room for a library's thread-local data. */
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
 {
-	void *frames[16];
-	uintptr_t site = 0;
-	for (int i = 0, ours = 0, count = backtrace(frames, 16);
-	     i < count && ours < frames_in_a_site; i++) {
-		struct dl_find_object object;
-		if (_dl_find_object(frames[i], &object))
-			return 0;
-		const char *file = object.dlfo_link_map->l_name;
-		file = *file ? basename(file) : program_invocation_short_name;
-		if (!strncmp(file, "callblame", 9)) {
-			site = site * 31 + (uintptr_t)frames[i];
-			ours++;
-		} else if (!ours && (!strncmp(file, "libpython", 9) || !strncmp(file, "perf", 4) ||
-				     !strncmp(file, "ld-", 3))) {
-			return 0;
-		}
+	struct site *site = data;
+	struct dl_find_object object;
+	uintptr_t address = _Unwind_GetIP(context);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	if (_dl_find_object((void *)address, &object))
+		return _URC_END_OF_STACK;
+	const char *file = object.dlfo_link_map->l_name;
+	file = *file ? basename(file) : program_invocation_short_name;
+	if (!strncmp(file, "callblame", 9)) {
+		site->hash = site->hash * 31 + address;
+		site->ours++;
+	} else if (!site->ours && (!strncmp(file, "libpython", 9) || !strncmp(file, "uftrace", 7) ||
+				   !strncmp(file, "perf", 4) || !strncmp(file, "ld-", 3))) {
+		return _URC_END_OF_STACK;
 	}
-	return site;
+	return site->ours < frames_in_a_site && ++site->frames < 16 ? _URC_NO_REASON
+								    : _URC_END_OF_STACK;
 }
 
 static bool should_fail(void)
@@ -58,7 +60,9 @@ static bool should_fail(void)
 	if (busy || site_count >= wanted)
 		return false;
 	busy = true;
-	uintptr_t site = find_site();
+	struct site found = { 0 };
+	_Unwind_Backtrace(add_frame, &found);
+	uintptr_t site = found.hash;
 	busy = false;
 	for (long i = 0; i < site_count; i++)
 		site = sites[i] == site ? 0 : site;
