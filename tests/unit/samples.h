@@ -4,11 +4,8 @@
 
 #include <libgen.h>
 #include <limits.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "binary/functions.h"
 #include "binary/symbols.h"

@@ -3,13 +3,11 @@
 #define CALLBLAME_TESTS_TEXT_INPUT_H
 
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 
 #include "callblame/read_text.h"
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #define LACKS_CALLER "loss: in: a frame-pointer stack taken at a function's entry lacks*\n"
 

@@ -1,17 +1,12 @@
 /* The map and the growing array that everything else is kept in. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "callblame/map.h"
 
 #define KEYS 50000
 
-static void keys_keep_their_ids_and_places_as_the_map_grows(void **state)
+TEST(keys_keep_their_ids_and_places_as_the_map_grows)
 {
-	(void)state;
 	CB_SCOPED(cb_map, map);
 	const void *first = NULL;
 	for (int round = 0; round < 2; round++)
@@ -29,9 +24,8 @@ static void keys_keep_their_ids_and_places_as_the_map_grows(void **state)
 	assert_ptr_equal(cb_map_key(&map, 0), first);
 }
 
-static void keys_of_zeros_differ_by_length_and_may_be_empty_or_large(void **state)
+TEST(keys_of_zeros_differ_by_length_and_may_be_empty_or_large)
 {
-	(void)state;
 	static const char zeros[1 << 20];
 	const size_t lengths[] = { 0, 1, 8, sizeof(zeros), 9 };
 	CB_SCOPED(cb_map, map);
@@ -42,9 +36,8 @@ static void keys_of_zeros_differ_by_length_and_may_be_empty_or_large(void **stat
 		}
 }
 
-static void an_array_is_zero_up_to_its_capacity(void **state)
+TEST(an_array_is_zero_up_to_its_capacity)
 {
-	(void)state;
 	CB_ARRAY(uint32_t) array = {};
 	for (size_t needed = 1, filled = 0; needed < 1000000; needed += needed / 7 + 1) {
 		assert_null(CB_RESERVE(&array, needed));
@@ -56,14 +49,4 @@ static void an_array_is_zero_up_to_its_capacity(void **state)
 			array.items[filled] = (uint32_t)filled;
 	}
 	free(array.items);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(keys_keep_their_ids_and_places_as_the_map_grows),
-		cmocka_unit_test(keys_of_zeros_differ_by_length_and_may_be_empty_or_large),
-		cmocka_unit_test(an_array_is_zero_up_to_its_capacity),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

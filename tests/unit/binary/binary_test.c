@@ -12,9 +12,8 @@
 #include "callblame/binary_cache.h"
 #include "callblame/instruction.h"
 
-static void headers_tell_the_builds_apart(void **state)
+TEST(headers_tell_the_builds_apart)
 {
-	(void)state;
 	for (size_t i = 0; i < CB_COUNT(sample_builds); i++) {
 		const char *build = sample_builds[i];
 		bool is_static = !strcmp(build, "static");
@@ -28,9 +27,8 @@ static void headers_tell_the_builds_apart(void **state)
 	}
 }
 
-static void aliases_are_adjacent_and_the_public_one_is_first(void **state)
+TEST(aliases_are_adjacent_and_the_public_one_is_first)
 {
-	(void)state;
 	CB_SCOPED(cb_binary, binary);
 	open_whole(&binary, sample_path("pie", ""));
 	const struct cb_symbol *local = symbol_named(&binary, "local");
@@ -45,9 +43,8 @@ static void aliases_are_adjacent_and_the_public_one_is_first(void **state)
 	assert_null(cb_binary_symbol_at(&binary, binary.got.start));
 }
 
-static void addresses_and_offsets_convert_both_ways(void **state)
+TEST(addresses_and_offsets_convert_both_ways)
 {
-	(void)state;
 	CB_SCOPED(cb_binary, binary);
 	open_whole(&binary, sample_path("fixed", ""));
 	uint64_t start = symbol_named(&binary, "main")->address, offset, address;
@@ -61,9 +58,8 @@ static void addresses_and_offsets_convert_both_ways(void **state)
 	assert_false(cb_binary_address_of(&binary, binary.size - 1, &address));
 }
 
-static void a_stripped_file_still_gives_the_bounds_of_its_functions(void **state)
+TEST(a_stripped_file_still_gives_the_bounds_of_its_functions)
 {
-	(void)state;
 	for (size_t i = 0; i < CB_COUNT(sample_builds); i++) {
 		CB_SCOPED(cb_binary, named);
 		CB_SCOPED(cb_binary, stripped);
@@ -79,9 +75,8 @@ static void a_stripped_file_still_gives_the_bounds_of_its_functions(void **state
 	}
 }
 
-static void what_is_no_elf_file_is_refused(void **state)
+TEST(what_is_no_elf_file_is_refused)
 {
-	(void)state;
 	CB_SCOPED(cb_binary_cache, cache);
 	CB_AUTO_CLOSE FILE *file = tmpfile();
 	char path[32];
@@ -99,9 +94,8 @@ static void what_is_no_elf_file_is_refused(void **state)
 	}
 }
 
-static void a_file_is_opened_once_by_whatever_path(void **state)
+TEST(a_file_is_opened_once_by_whatever_path)
 {
-	(void)state;
 	CB_SCOPED(cb_binary_cache, cache);
 	struct cb_binary *first, *again, *other;
 	assert_null(cb_binary_cache_open(&cache, sample_path("pie", ""), &first));
@@ -118,9 +112,8 @@ static void open_libc(struct cb_binary *binary)
 	open_whole(binary, info.dli_fname);
 }
 
-static void libc_has_public_names_and_ifuncs(void **state)
+TEST(libc_has_public_names_and_ifuncs)
 {
-	(void)state;
 	CB_SCOPED(cb_binary, libc);
 	open_libc(&libc);
 	const char *const pairs[][2] = { { "__libc_malloc", "malloc" },
@@ -134,9 +127,8 @@ static void libc_has_public_names_and_ifuncs(void **state)
 	assert_false(symbol_named(&libc, "malloc")->indirect);
 }
 
-static void exports_are_where_the_loader_finds_them(void **state)
+TEST(exports_are_where_the_loader_finds_them)
 {
-	(void)state;
 	CB_SCOPED(cb_binary, libc);
 	open_libc(&libc);
 	void *handle = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
@@ -179,9 +171,8 @@ static bool compare_rules(const struct cb_binary *binary, Dwarf_CFI *cfi, uint64
 	return true;
 }
 
-static void unwind_rules_agree_with_libdw_at_each_instruction_of_libc(void **state)
+TEST(unwind_rules_agree_with_libdw_at_each_instruction_of_libc)
 {
-	(void)state;
 	CB_SCOPED(cb_binary, libc);
 	open_libc(&libc);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(libc.elf);
@@ -199,20 +190,4 @@ static void unwind_rules_agree_with_libdw_at_each_instruction_of_libc(void **sta
 	}
 	dwarf_cfi_end(cfi);
 	assert_true(compared > 50000);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(headers_tell_the_builds_apart),
-		cmocka_unit_test(aliases_are_adjacent_and_the_public_one_is_first),
-		cmocka_unit_test(addresses_and_offsets_convert_both_ways),
-		cmocka_unit_test(a_stripped_file_still_gives_the_bounds_of_its_functions),
-		cmocka_unit_test(what_is_no_elf_file_is_refused),
-		cmocka_unit_test(a_file_is_opened_once_by_whatever_path),
-		cmocka_unit_test(libc_has_public_names_and_ifuncs),
-		cmocka_unit_test(exports_are_where_the_loader_finds_them),
-		cmocka_unit_test(unwind_rules_agree_with_libdw_at_each_instruction_of_libc),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

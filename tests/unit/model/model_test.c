@@ -1,9 +1,5 @@
 /* What sources can state beyond stacks and counts: heaps, bare bytes, ranges and locations. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "callblame/callers.h"
 #include "callblame/location.h"
@@ -17,12 +13,6 @@ struct given {
 	struct cb_settings settings;
 	struct cb_event *event;
 };
-
-static void ok(struct cb_error *err)
-{
-	if (err)
-		fail_msg("%s", err->message);
-}
 
 static void given_deinit(struct given *given)
 {
@@ -96,9 +86,8 @@ static void assert_report(struct given *given,
 	assert_string_equal(text, expected);
 }
 
-static void the_highest_peak_wins_whole_and_leaks_add_up(void **state)
+TEST(the_highest_peak_wins_whole_and_leaks_add_up)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "value=peak");
 	add_process(&given, 1, 10, 70);
@@ -112,9 +101,8 @@ static void the_highest_peak_wins_whole_and_leaks_add_up(void **state)
 			    "peak is that of process 2 (prog), the highest of 3");
 }
 
-static void each_process_shows_its_own_peak(void **state)
+TEST(each_process_shows_its_own_peak)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "value=peak by=process exclude=load");
 	add_process(&given, 1, 10, 70);
@@ -125,9 +113,8 @@ static void each_process_shows_its_own_peak(void **state)
 		      "process 2 (prog);parse;operator new 90\n");
 }
 
-static void bytes_without_labels_count_once(void **state)
+TEST(bytes_without_labels_count_once)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "value=bytes");
 	add_process(&given, 1, 10, 70);
@@ -140,9 +127,8 @@ static void bytes_without_labels_count_once(void **state)
 		      "callers malloc load 41.18 70 1\n");
 }
 
-static void a_range_is_in_the_histogram_but_is_no_exact_size(void **state)
+TEST(a_range_is_in_the_histogram_but_is_no_exact_size)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "report=sizes");
 	cb_node node = call(&given, 1, "f;malloc", 4, 0);
@@ -156,9 +142,8 @@ static void a_range_is_in_the_histogram_but_is_no_exact_size(void **state)
 		      "sizes allocations: most common sizes 64 25.00 1 64 64 64\n");
 }
 
-static void an_address_gets_its_inlined_frames_later(void **state)
+TEST(an_address_gets_its_inlined_frames_later)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "value=peak");
 	struct cb_profile *profile = &given.profile;
@@ -176,9 +161,8 @@ static void an_address_gets_its_inlined_frames_later(void **state)
 	assert_int_equal(given.event->heaps.items[0].shares.items[0].node, 3);
 }
 
-static void a_view_shares_a_tree_that_no_pass_changes(void **state)
+TEST(a_view_shares_a_tree_that_no_pass_changes)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	CB_SCOPED(cb_views, views);
 	start(&given, "");
@@ -186,17 +170,4 @@ static void a_view_shares_a_tree_that_no_pass_changes(void **state)
 	ok(cb_views_init(&views, &given.profile, &given.settings));
 	assert_ptr_equal(views.items[0].tree.links, given.event->tree.links);
 	assert_int_equal(given.event->tree.sample_count, 2);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_highest_peak_wins_whole_and_leaks_add_up),
-		cmocka_unit_test(each_process_shows_its_own_peak),
-		cmocka_unit_test(bytes_without_labels_count_once),
-		cmocka_unit_test(a_range_is_in_the_histogram_but_is_no_exact_size),
-		cmocka_unit_test(an_address_gets_its_inlined_frames_later),
-		cmocka_unit_test(a_view_shares_a_tree_that_no_pass_changes),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <sys/resource.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "callblame/runtime.h"
 #include "callblame/watch.h"
@@ -17,9 +14,8 @@ static const struct cb_name *name_of(const char *raw)
 	return name;
 }
 
-static void every_spelling_gives_one_name(void **state)
+TEST(every_spelling_gives_one_name)
 {
-	(void)state;
 	static const char *const cases[][3] = {
 		{ "_ZN4ListIiE3putIcEEvT_", "List::put", "List<int>::put<char>" },
 		{ "void List<int>::put<char>(char)", "List::put", "List<int>::put<char>" },
@@ -69,9 +65,8 @@ static void every_spelling_gives_one_name(void **state)
 	}
 }
 
-static void other_languages_are_left_alone(void **state)
+TEST(other_languages_are_left_alone)
 {
-	(void)state;
 	static const char *const cases[] = {
 		"java.util.HashMap.<init>",
 		"pkg.Engine.cold",
@@ -93,9 +88,8 @@ static void other_languages_are_left_alone(void **state)
 		assert_string_equal(name_of(cases[i])->form[CB_FORM_SIMPLE], cases[i]);
 }
 
-static void a_name_past_libibertys_limit_is_demangled(void **state)
+TEST(a_name_past_libibertys_limit_is_demangled)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, symbol);
 	cb_buf_puts(&symbol, "_Z1fI");
 	for (int i = 0; i < 400; i++)
@@ -104,9 +98,8 @@ static void a_name_past_libibertys_limit_is_demangled(void **state)
 	assert_string_equal(name_of(symbol.data)->form[CB_FORM_SIMPLE], "f");
 }
 
-static void a_name_that_would_take_for_ever_is_given_up(void **state)
+TEST(a_name_that_would_take_for_ever_is_given_up)
 {
-	(void)state;
 	/* Each level of the pack repeats the one inside it. */
 	CB_SCOPED(cb_buf, pack);
 	cb_buf_puts(&pack, "_Z1f1pDp");
@@ -122,9 +115,8 @@ static void a_name_that_would_take_for_ever_is_given_up(void **state)
 	assert_string_equal(name_of(binder)->form[CB_FORM_SIMPLE], binder);
 }
 
-static void a_name_is_demangled_though_the_system_grants_no_timer(void **state)
+TEST(a_name_is_demangled_though_the_system_grants_no_timer)
 {
-	(void)state;
 	struct rlimit before;
 	assert_int_equal(getrlimit(RLIMIT_SIGPENDING, &before), 0);
 	assert_int_equal(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 0, before.rlim_max }), 0);
@@ -134,9 +126,8 @@ static void a_name_is_demangled_though_the_system_grants_no_timer(void **state)
 	assert_string_equal(name->parameters, "(int&&, char&)");
 }
 
-static void a_constrained_template_keeps_its_leading_name(void **state)
+TEST(a_constrained_template_keeps_its_leading_name)
 {
-	(void)state;
 	static const char *const cases[][2] = {
 		{ "_ZN4ListC2ITkSt8integraliEET_", "List::List" },
 		{ "_ZN4ListIiE3putIcTnNSt9enable_ifIXsr3stdE9is_same_vIT_cEEiE4typeELi0EEEvS3_",
@@ -157,9 +148,8 @@ static void a_constrained_template_keeps_its_leading_name(void **state)
 	assert_true(name_of("_ZNSt6vectorIiE6assignITkSt8integraliEEvT_")->runtime);
 }
 
-static void an_invoker_names_what_it_calls(void **state)
+TEST(an_invoker_names_what_it_calls)
 {
-	(void)state;
 	static const char *const cases[][2] = {
 		{ "std::thread::_State_impl<std::thread::_Invoker<std::tuple<f(int, "
 		  "char)::{lambda(int, "
@@ -182,9 +172,8 @@ static void an_invoker_names_what_it_calls(void **state)
 	}
 }
 
-static void placement_new_is_no_allocator(void **state)
+TEST(placement_new_is_no_allocator)
 {
-	(void)state;
 	static const char *const allocating[] = { "_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t",
 						  "_ZnamSt11align_val_tRKSt9nothrow_t",
 						  "operator new" };
@@ -196,9 +185,8 @@ static void placement_new_is_no_allocator(void **state)
 		assert_null(name_of(others[i])->allocator);
 }
 
-static void the_runtime_is_told_from_the_program(void **state)
+TEST(the_runtime_is_told_from_the_program)
 {
-	(void)state;
 	static const char *const runtime[] = {
 		"_ZNSt6vectorIiSaIiEE9push_backERKi",
 		"__gnu_cxx::new_allocator<int>::allocate",
@@ -240,9 +228,8 @@ static void the_runtime_is_told_from_the_program(void **state)
 	assert_false(cb_module_is_runtime("/usr/bin/ld.gold"));
 }
 
-static void patterns_match_what_they_say(void **state)
+TEST(patterns_match_what_they_say)
 {
-	(void)state;
 	static const struct {
 		const char *pattern, *name;
 		bool matches;
@@ -282,9 +269,8 @@ static void patterns_match_what_they_say(void **state)
 	}
 }
 
-static void patterns_match_by_file_and_library(void **state)
+TEST(patterns_match_by_file_and_library)
 {
-	(void)state;
 	static const struct {
 		const char *pattern, *path;
 		bool matches;
@@ -318,9 +304,8 @@ static void patterns_match_by_file_and_library(void **state)
 	}
 }
 
-static void a_watch_list_splits_at_its_own_commas_and_equals_signs(void **state)
+TEST(a_watch_list_splits_at_its_own_commas_and_equals_signs)
 {
-	(void)state;
 	static const char *const titles[] = { "Map<int, char>::at", "A::operator==", "eq",
 					      "/a{1,2}=/",	    "operator<",     "pool",
 					      "malloc@plt" };
@@ -335,28 +320,7 @@ static void a_watch_list_splits_at_its_own_commas_and_equals_signs(void **state)
 	assert_int_equal(cb_watches_size_rule(&watches, &pool).size, 2);
 }
 
-static int release_names(void **state)
+static void __attribute__((destructor)) release_names(void)
 {
-	(void)state;
 	cb_names_deinit(&names);
-	return 0;
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_spelling_gives_one_name),
-		cmocka_unit_test(other_languages_are_left_alone),
-		cmocka_unit_test(a_name_past_libibertys_limit_is_demangled),
-		cmocka_unit_test(a_name_that_would_take_for_ever_is_given_up),
-		cmocka_unit_test(a_name_is_demangled_though_the_system_grants_no_timer),
-		cmocka_unit_test(a_constrained_template_keeps_its_leading_name),
-		cmocka_unit_test(an_invoker_names_what_it_calls),
-		cmocka_unit_test(patterns_match_by_file_and_library),
-		cmocka_unit_test(placement_new_is_no_allocator),
-		cmocka_unit_test(the_runtime_is_told_from_the_program),
-		cmocka_unit_test(patterns_match_what_they_say),
-		cmocka_unit_test(a_watch_list_splits_at_its_own_commas_and_equals_signs),
-	};
-	return cmocka_run_group_tests(tests, NULL, release_names);
 }

@@ -114,9 +114,8 @@ static void check_names(struct sample *sample)
 	assert_string_equal(call.callee->name->form[CB_FORM_SIMPLE], "malloc");
 }
 
-static void a_site_is_named_by_its_symbol_or_by_where_its_function_starts(void **state)
+TEST(a_site_is_named_by_its_symbol_or_by_where_its_function_starts)
 {
-	(void)state;
 	for_each_build(check_names);
 }
 
@@ -128,9 +127,8 @@ static void check_wrappers(struct sample *sample)
 			    "outer_wrapper?");
 }
 
-static void a_wrapper_that_left_by_a_tail_call_is_restored(void **state)
+TEST(a_wrapper_that_left_by_a_tail_call_is_restored)
 {
-	(void)state;
 	for_each_build(check_wrappers);
 }
 
@@ -145,15 +143,13 @@ static void check_pointers(struct sample *sample)
 	assert_string_equal(between(sample, "by_pointer", "jumped_to", CB_EDGE_OWN_RETURN), "");
 }
 
-static void a_pointer_gets_a_gap_only_if_it_can_lead_to_a_tail_call(void **state)
+TEST(a_pointer_gets_a_gap_only_if_it_can_lead_to_a_tail_call)
 {
-	(void)state;
 	for_each_build(check_pointers);
 }
 
-static void another_build_of_the_file_is_never_used(void **state)
+TEST(another_build_of_the_file_is_never_used)
 {
-	(void)state;
 	CB_SCOPED(sample, sample);
 	sample_init(&sample, "pie", "");
 	const char *path = sample.dso->path;
@@ -182,9 +178,8 @@ static bool find(void *context, uint64_t address, struct cb_place *ret)
 	return true;
 }
 
-static void a_source_is_asked_again_only_when_its_mappings_change(void **state)
+TEST(a_source_is_asked_again_only_when_its_mappings_change)
 {
-	(void)state;
 	CB_SCOPED(sample, sample);
 	sample_init(&sample, "fixed", "");
 	CB_AUTO_FREE struct cb_process_symboliser *process = calloc(1, sizeof(*process));
@@ -212,16 +207,4 @@ static void a_source_is_asked_again_only_when_its_mappings_change(void **state)
 		assert_string_equal(pc.site ? pc.site->procedure->name->raw : "", steps[i].name);
 		assert_int_equal(mapping.lookups, steps[i].lookups);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_site_is_named_by_its_symbol_or_by_where_its_function_starts),
-		cmocka_unit_test(a_wrapper_that_left_by_a_tail_call_is_restored),
-		cmocka_unit_test(a_pointer_gets_a_gap_only_if_it_can_lead_to_a_tail_call),
-		cmocka_unit_test(another_build_of_the_file_is_never_used),
-		cmocka_unit_test(a_source_is_asked_again_only_when_its_mappings_change),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

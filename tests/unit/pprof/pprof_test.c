@@ -1,9 +1,6 @@
 /* Saving a profile and loading it again keeps everything. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -11,12 +8,6 @@
 #include "callblame/limits.h"
 #include "callblame/read_pprof.h"
 #include "callblame/write_pprof.h"
-
-static void ok(struct cb_error *err)
-{
-	if (err)
-		fail_msg("%s", err->message);
-}
 
 static void open_bytes(struct cb_lines *lines, const void *bytes, size_t length)
 {
@@ -221,9 +212,8 @@ static void make_random(struct cb_profile *profile, unsigned seed)
 	ok(cb_profile_note(profile, CB_NOTE, "100%% sure\n"));
 }
 
-static void random_profiles_come_back_the_same(void **state)
+TEST(random_profiles_come_back_the_same)
 {
-	(void)state;
 	for (unsigned seed = 0; seed < 300; seed++) {
 		CB_SCOPED(cb_profile, before);
 		CB_SCOPED(cb_profile, after);
@@ -253,9 +243,8 @@ static void assert_error(struct cb_error *err, const char *part)
 	cb_error_free(err);
 }
 
-static void a_cut_at_any_byte_is_an_error(void **state)
+TEST(a_cut_at_any_byte_is_an_error)
 {
-	(void)state;
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_buf, saved);
 	CB_SCOPED(cb_lines, unpacked);
@@ -274,9 +263,8 @@ static void a_cut_at_any_byte_is_an_error(void **state)
 		}
 }
 
-static void a_total_past_63_bits_is_not_saved(void **state)
+TEST(a_total_past_63_bits_is_not_saved)
 {
-	(void)state;
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_buf, saved);
 	struct cb_event *event;
@@ -289,9 +277,8 @@ static void a_total_past_63_bits_is_not_saved(void **state)
 	assert_error(save(&profile, &saved), "63 bits");
 }
 
-static void a_recursion_too_deep_to_spell_out_is_refused(void **state)
+TEST(a_recursion_too_deep_to_spell_out_is_refused)
 {
-	(void)state;
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_buf, saved);
 	struct cb_event *event;
@@ -306,9 +293,8 @@ static void a_recursion_too_deep_to_spell_out_is_refused(void **state)
 	assert_int_equal(saved.length, 0);
 }
 
-static void text_is_not_taken_for_pprof(void **state)
+TEST(text_is_not_taken_for_pprof)
 {
-	(void)state;
 	static const char *const texts[] = {
 		"",
 		"\n",
@@ -323,16 +309,4 @@ static void text_is_not_taken_for_pprof(void **state)
 		ok(cb_lines_fill(&lines, 4096));
 		assert_false(cb_is_pprof(&lines));
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(random_profiles_come_back_the_same),
-		cmocka_unit_test(a_cut_at_any_byte_is_an_error),
-		cmocka_unit_test(a_total_past_63_bits_is_not_saved),
-		cmocka_unit_test(a_recursion_too_deep_to_spell_out_is_refused),
-		cmocka_unit_test(text_is_not_taken_for_pprof),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

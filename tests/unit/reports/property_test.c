@@ -105,9 +105,8 @@ static uint64_t sum(struct cb_profile *profile,
 	return total;
 }
 
-static void totals_survive_every_projection(void **state)
+TEST(totals_survive_every_projection)
 {
-	(void)state;
 	static const char *const projections[] = {
 		"",
 		"top=2",
@@ -137,9 +136,8 @@ static void totals_survive_every_projection(void **state)
 	}
 }
 
-static void focus_and_exclude_split_the_whole(void **state)
+TEST(focus_and_exclude_split_the_whole)
 {
-	(void)state;
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		CB_SCOPED(cb_profile, profile);
 		struct truth truth = random_profile(&profile, seed);
@@ -164,9 +162,8 @@ static char *fold(struct cb_profile *profile, const char *flags)
 	return text;
 }
 
-static void folding_and_reading_again_gives_the_same_profile(void **state)
+TEST(folding_and_reading_again_gives_the_same_profile)
 {
-	(void)state;
 	static const char *const spellings[] = { "", "names=templates", "granularity=address" };
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		CB_SCOPED(cb_profile, profile);
@@ -184,14 +181,4 @@ static void folding_and_reading_again_gives_the_same_profile(void **state)
 		for (char *rest = first, *line; *(line = strsep(&rest, "\n")); previous = line)
 			assert_true(strcmp(previous, line) < 0);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(totals_survive_every_projection),
-		cmocka_unit_test(focus_and_exclude_split_the_whole),
-		cmocka_unit_test(folding_and_reading_again_gives_the_same_profile),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

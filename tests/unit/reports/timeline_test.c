@@ -1,9 +1,5 @@
 /* A heap's series, summed by caller: who only grows, and what the report makes of it. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "callblame/project.h"
 #include "callblame/timeline.h"
@@ -22,12 +18,6 @@ static void given_deinit(struct given *given)
 	cb_views_deinit(&given->views);
 	cb_profile_deinit(&given->profile);
 	cb_settings_deinit(&given->settings);
-}
-
-static void ok(struct cb_error *err)
-{
-	if (err)
-		fail_msg("%s", err->message);
 }
 
 enum { TABLE, TABLE_TOO, BATCH, HILL, LEAK, BUSY_LEAK, CONTEXTS };
@@ -80,9 +70,8 @@ static void start(struct given *given, const char *format, const char *top)
 	ok(cb_views_init(&given->views, &given->profile, &given->settings));
 }
 
-static void a_leak_only_grows_and_a_table_a_batch_and_a_hill_do_not(void **state)
+TEST(a_leak_only_grows_and_a_table_a_batch_and_a_hill_do_not)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "text", "0");
 	CB_SCOPED(cb_timeline, timeline);
@@ -96,9 +85,8 @@ static void a_leak_only_grows_and_a_table_a_batch_and_a_hill_do_not(void **state
 	assert_int_equal(cb_timeline_rest(&timeline, 4, 50), 50 + 7);
 }
 
-static void the_chart_keeps_the_highest_and_last_points_and_every_leak(void **state)
+TEST(the_chart_keeps_the_highest_and_last_points_and_every_leak)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "text", "2");
 	CB_SCOPED(cb_tables, tables);
@@ -113,9 +101,8 @@ static void the_chart_keeps_the_highest_and_last_points_and_every_leak(void **st
 	assert_string_equal(callers->rows.items[3].name, "leak");
 }
 
-static void json_has_every_point_of_every_caller(void **state)
+TEST(json_has_every_point_of_every_caller)
 {
-	(void)state;
 	CB_SCOPED(given, given);
 	start(&given, "json", "0");
 	CB_SCOPED(cb_tables, tables);
@@ -127,14 +114,4 @@ static void json_has_every_point_of_every_caller(void **state)
 		assert_int_equal(tables.items[2]->rows.items[POINTS + at].cells[1].number,
 				 live_at(BATCH, at));
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_leak_only_grows_and_a_table_a_batch_and_a_hill_do_not),
-		cmocka_unit_test(the_chart_keeps_the_highest_and_last_points_and_every_leak),
-		cmocka_unit_test(json_has_every_point_of_every_caller),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

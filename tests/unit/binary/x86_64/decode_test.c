@@ -1,8 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "callblame/arch.h"
 
@@ -53,9 +50,8 @@ static struct cb_code code_of(const char *bytes, size_t size)
 	return (struct cb_code){ (const uint8_t *)bytes, size, AT, &cb_x86_64 };
 }
 
-static void each_kind_is_decoded_with_its_target(void **state)
+TEST(each_kind_is_decoded_with_its_target)
 {
-	(void)state;
 	for (size_t i = 0; i < CB_COUNT(cases); i++) {
 		struct cb_instruction got;
 		assert_true(cb_x86_64.decode(code_of(cases[i].bytes, cases[i].length), &got));
@@ -71,17 +67,15 @@ static void each_kind_is_decoded_with_its_target(void **state)
 	}
 }
 
-static void a_cut_instruction_is_refused(void **state)
+TEST(a_cut_instruction_is_refused)
 {
-	(void)state;
 	struct cb_instruction got;
 	for (size_t i = 0; i < CB_COUNT(cases); i++)
 		assert_false(cb_x86_64.decode(code_of(cases[i].bytes, cases[i].length - 1), &got));
 }
 
-static void a_sweep_steps_over_an_invalid_byte(void **state)
+TEST(a_sweep_steps_over_an_invalid_byte)
 {
-	(void)state;
 	struct cb_code code = code_of(BYTES("\x06\xc3"));
 	struct cb_instruction got;
 	assert_true(cb_code_next(&code, &got) && got.kind == CB_INSN_OTHER);
@@ -89,9 +83,8 @@ static void a_sweep_steps_over_an_invalid_byte(void **state)
 	assert_false(cb_code_next(&code, &got));
 }
 
-static void a_stub_gives_its_slot(void **state)
+TEST(a_stub_gives_its_slot)
 {
-	(void)state;
 	uint64_t slot;
 	assert_true(cb_code_is_stub(code_of(BYTES("\xff\x25\x10\0\0\0")), &slot));
 	assert_int_equal(slot, AT + 6 + 16);
@@ -100,15 +93,4 @@ static void a_stub_gives_its_slot(void **state)
 	assert_int_equal(slot, AT + 11 + 16);
 	assert_false(cb_code_is_stub(code_of(BYTES("\xff\x15\x10\0\0\0")), &slot));
 	assert_false(cb_code_is_stub(code_of(BYTES("\xe9\x10\0\0\0")), &slot));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_kind_is_decoded_with_its_target),
-		cmocka_unit_test(a_cut_instruction_is_refused),
-		cmocka_unit_test(a_sweep_steps_over_an_invalid_byte),
-		cmocka_unit_test(a_stub_gives_its_slot),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

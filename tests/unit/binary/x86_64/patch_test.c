@@ -1,10 +1,7 @@
 /* The patch planner, on functions written by hand and on seeded random ones. Each plan is applied
  * and run, and must do what the original code does. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 #include <sys/mman.h>
 
 #include "binary/patch.h"
@@ -102,9 +99,8 @@ static const struct {
 	  BYTES("\xb8\x90\x90\x90\x90\xff\xce\x7f\xf8\xc3"), true, "" },
 };
 
-static void each_beginning_gets_its_edits(void **state)
+TEST(each_beginning_gets_its_edits)
 {
-	(void)state;
 	for (size_t i = 0; i < CB_COUNT(cases); i++) {
 		struct module module;
 		CB_SCOPED(cb_patcher, patcher);
@@ -122,9 +118,8 @@ static void each_beginning_gets_its_edits(void **state)
 	}
 }
 
-static void code_of_an_unknown_architecture_is_refused(void **state)
+TEST(code_of_an_unknown_architecture_is_refused)
 {
-	(void)state;
 	struct module module;
 	CB_SCOPED(cb_patcher, patcher);
 	start_module(&module);
@@ -411,9 +406,8 @@ static void check_seed(uint8_t *memory, unsigned seed, size_t *tried, size_t *pa
 	}
 }
 
-static void patched_code_does_the_same_and_counts_each_call_once(void **state)
+TEST(patched_code_does_the_same_and_counts_each_call_once)
 {
-	(void)state;
 	uint8_t *memory = mmap(NULL, MEMORY_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_ptr_not_equal(memory, MAP_FAILED);
@@ -423,14 +417,4 @@ static void patched_code_does_the_same_and_counts_each_call_once(void **state)
 	munmap(memory, MEMORY_SIZE);
 	/* A planner that refused them all would pass the rest. */
 	assert_in_range(100 * patched / tried, 85, 99);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_beginning_gets_its_edits),
-		cmocka_unit_test(code_of_an_unknown_architecture_is_refused),
-		cmocka_unit_test(patched_code_does_the_same_and_counts_each_call_once),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

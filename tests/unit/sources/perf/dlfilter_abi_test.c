@@ -1,9 +1,6 @@
 /* Holds our declaration of the dlfilter interface to perf's own header. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+#include "tests/unit/test.h"
 #include <perf/perf_dlfilter.h>
 
 #include "sources/perf/dlfilter_abi.h"
@@ -20,9 +17,8 @@
 #define PLACE(ours, theirs) SAME(cb_dlfilter_place, ours, perf_dlfilter_al, theirs)
 #define CALL(ours, theirs) SAME(cb_dlfilter_calls, ours, perf_dlfilter_fns, theirs)
 
-static void sample_matches(void **state)
+TEST(sample_matches)
 {
-	(void)state;
 	SAMPLE(size, size);
 	SAMPLE(ip, ip);
 	SAMPLE(pid, pid);
@@ -40,9 +36,8 @@ static void sample_matches(void **state)
 	SAMPLE(event, event);
 }
 
-static void place_matches(void **state)
+TEST(place_matches)
 {
-	(void)state;
 	PLACE(size, size);
 	PLACE(symbol_offset, symoff);
 	PLACE(symbol, sym);
@@ -57,23 +52,12 @@ static void place_matches(void **state)
 	PLACE(command, comm);
 }
 
-static void calls_match(void **state)
+TEST(calls_match)
 {
-	(void)state;
 	CALL(resolve_ip, resolve_ip);
 	CALL(arguments, args);
 	CALL(resolve, resolve_address);
 	CALL(attr, attr);
 	CALL(read_code, object_code);
 	assert_int_equal(sizeof(struct cb_dlfilter_calls), sizeof(struct perf_dlfilter_fns));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(sample_matches),
-		cmocka_unit_test(place_matches),
-		cmocka_unit_test(calls_match),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,5 @@
 /* perf.data's header, probe formats and topology files. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
+#include "tests/unit/test.h"
 
 #include "perf_bytes.h"
 #include "sources/perf/scan.h"
@@ -101,9 +97,8 @@ static void read_header(struct cb_recording *header, const char *bytes, size_t l
 	assert_null(cb_recording_settle(header));
 }
 
-static void header_gives_the_recording_machine(void **state)
+TEST(header_gives_the_recording_machine)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, file);
 	CB_SCOPED(cb_recording, header);
 	given_recording(&file);
@@ -124,9 +119,8 @@ static void header_gives_the_recording_machine(void **state)
 	assert_int_equal(node_of(&header.topology.memory, 65 * GIB), 8);
 }
 
-static void a_cut_at_any_byte_is_noticed(void **state)
+TEST(a_cut_at_any_byte_is_noticed)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, file);
 	given_recording(&file);
 	for (size_t length = strlen(CB_PERF_MAGIC); length < file.length; length++) {
@@ -136,9 +130,8 @@ static void a_cut_at_any_byte_is_noticed(void **state)
 	}
 }
 
-static void fields_are_found_by_name(void **state)
+TEST(fields_are_found_by_name)
 {
-	(void)state;
 	struct cb_probe_formats formats = { 0 };
 	assert_null(cb_probe_formats_parse(&formats, format_text, strlen(format_text)));
 	const struct cb_probe_format *format = cb_probe_formats_find(&formats, 77);
@@ -166,9 +159,8 @@ static struct cb_error *read_topology(struct cb_topology *topology, const char *
 	return err;
 }
 
-static void topologies_read_however_they_are_typed(void **state)
+TEST(topologies_read_however_they_are_typed)
 {
-	(void)state;
 	static const char *const texts[] = {
 		"node 0 cpus 0-1 memory 0-4G\nnode 1 cpus 2,3 memory 4G-8G",
 		"\xef\xbb\xbfOur 2 servers\r\n\r\nNode0: CPUs=0,1 MEM=0-4096MiB # low\r\n"
@@ -192,9 +184,8 @@ static void topologies_read_however_they_are_typed(void **state)
 	}
 }
 
-static void a_topology_replaces_only_what_it_gives(void **state)
+TEST(a_topology_replaces_only_what_it_gives)
 {
-	(void)state;
 	CB_SCOPED(cb_topology, topology);
 	assert_null(read_topology(&topology, "node 0 cpus 0-3 memory 0-4G\n"));
 	assert_null(read_topology(&topology, "node 1 cpus 2\n"));
@@ -203,9 +194,8 @@ static void a_topology_replaces_only_what_it_gives(void **state)
 	assert_int_equal(node_of(&topology.memory, GIB), 0);
 }
 
-static void bad_topologies_are_explained(void **state)
+TEST(bad_topologies_are_explained)
 {
-	(void)state;
 	static const char *const cases[][2] = {
 		{ "", "has no line such as" },
 		{ "nod 0 cpus 1\n", ":1: expected a line such as" },
@@ -223,17 +213,4 @@ static void bad_topologies_are_explained(void **state)
 			fail_msg("%s: %s", cases[i][0], err ? err->message : "accepted");
 		cb_error_free(err);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(header_gives_the_recording_machine),
-		cmocka_unit_test(a_cut_at_any_byte_is_noticed),
-		cmocka_unit_test(fields_are_found_by_name),
-		cmocka_unit_test(topologies_read_however_they_are_typed),
-		cmocka_unit_test(a_topology_replaces_only_what_it_gives),
-		cmocka_unit_test(bad_topologies_are_explained),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

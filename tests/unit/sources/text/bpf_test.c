@@ -4,18 +4,16 @@
 #define JSON(type, maps) "{\"type\": \"" type "\", \"data\": {" maps "}}\n"
 #define REPORT "[10:00:01] Top 3 stacks with outstanding allocations:\n"
 
-static void bpftrace_offsets_are_decimal(void **state)
+TEST(bpftrace_offsets_are_decimal)
 {
-	(void)state;
 	expect(PLACES | MODULES,
 	       "Attaching 1 probe...\n^C\n\n@[\n    f+16\n0x7f00\n    operator+\n]: 3\n"
 	       "@[\n\t1183 g+16 (/bin/p)\n]: 2",
 	       "operator+ > 0x7f00 > f+10 = 3\ng@1173+10{/bin/p} = 2\n");
 }
 
-static void bpftrace_keys_have_several_parts(void **state)
+TEST(bpftrace_keys_have_several_parts)
 {
-	(void)state;
 	expect(TASKS | EVENTS,
 	       "@[\n    vfs_read+1\n, \n    read+2\n, bash]: 3\n@[, , idle]: 4\n"
 	       "@bytes[sh, \n    read+2\n]: 5\n@bytes[]: 6\n@total: 9\n@start[17]: 123\n",
@@ -24,9 +22,8 @@ static void bpftrace_keys_have_several_parts(void **state)
 	       "note: in:11: skipped text that is not part of a stack (2 lines in all)\n");
 }
 
-static void bpftrace_reports_what_is_missing(void **state)
+TEST(bpftrace_reports_what_is_missing)
 {
-	(void)state;
 	expect(PLAIN, "@[\n f+1\n]: 1\n@[\n g+1\n", "f = 1\nloss: in:5: the input is cut short*\n");
 	expect(PLAIN, "Lost 5 events\n@[\n f+1\n]: 1\n", "f = 1\nloss: in:1: samples were lost*\n");
 	expect(PLAIN, "@[\n f+1\n@[\n g+1\n]: 1\n", "error: in:3: expected a frame, or*\n");
@@ -36,18 +33,16 @@ static void bpftrace_reports_what_is_missing(void **state)
 	expect(PLAIN, "Attaching 2 probes...\n", "error: in: the input has only a header*\n");
 }
 
-static void bpftrace_frames_keep_their_lines(void **state)
+TEST(bpftrace_frames_keep_their_lines)
 {
-	(void)state;
 	expect(SOURCES,
 	       "@[\n  memcpy@@V_2+18@./m.c:3\n  [inlined] A::f(int, int)@/a@v1/a.h:9\n"
 	       "  f@plt+4\n  <unwind failure>\n]: 4\n",
 	       "<gap> > f@plt > A::f(int, int)_[i]</a@v1/a.h:9> > memcpy@@V_2<./m.c:3> = 4\n");
 }
 
-static void only_a_stack_from_an_entry_gets_a_gap(void **state)
+TEST(only_a_stack_from_an_entry_gets_a_gap)
 {
-	(void)state;
 	expect(PLAIN, "@[\n malloc+0\n main+9\n]: 1\n@[\n malloc+8\n f+0\n main+9\n]: 2\n",
 	       "main > <gap> > malloc = 1\nmain > f > malloc = 2\n" LACKS_CALLER);
 	expect(PLAIN, "@[\n [inlined] check@m.c:1\n malloc+0@m.c:2\n main+9\n]: 1\n",
@@ -58,9 +53,8 @@ static void only_a_stack_from_an_entry_gets_a_gap(void **state)
 	       "ksys_read > vfs_read = 1\n");
 }
 
-static void a_key_can_name_the_caller(void **state)
+TEST(a_key_can_name_the_caller)
 {
-	(void)state;
 	expect(TASKS,
 	       "@[\n malloc+0\n main+9\n, sh, caller=, f(int, int)]: 1\n"
 	       "@[\n malloc+0\n [inlined] i@a.c:1\n g+3\n main+9\n, sh, caller=, g]: 2\n",
@@ -68,9 +62,8 @@ static void a_key_can_name_the_caller(void **state)
 	       "2\n");
 }
 
-static void stats_give_a_count_and_a_total(void **state)
+TEST(stats_give_a_count_and_a_total)
 {
-	(void)state;
 	expect(BYTES, "@[\n malloc+4\n]: count 4, average 16, total 64\n", "malloc = 4, 64 B\n");
 	expect(BYTES, "@bytes[\n f+4\n, sh]: { .count = 4, .average = 16, .total = 64 }\n",
 	       "f = 4, 64 B\n");
@@ -79,9 +72,8 @@ static void stats_give_a_count_and_a_total(void **state)
 	       "error: in:3: expected a frame, or*\n");
 }
 
-static void standard_error_may_be_mixed_in(void **state)
+TEST(standard_error_may_be_mixed_in)
 {
-	(void)state;
 	expect(PLAIN,
 	       "Attached 1 probe\n@[\n f+1\n]: 1\ns.bt:2:3-9: WARNING: odd\n  @[ustack] = "
 	       "count();\n"
@@ -89,9 +81,8 @@ static void standard_error_may_be_mixed_in(void **state)
 	       "f = 1\nloss: in:8: samples were lost*\nnote: in:5: skipped text*\n");
 }
 
-static void json_repeats_keys_and_reports_losses(void **state)
+TEST(json_repeats_keys_and_reports_losses)
 {
-	(void)state;
 	expect(EVENTS | TASKS | BYTES,
 	       JSON("attached_probes",
 		    "\"probes\": 1") "\n" JSON("map", "\"@\": {\"\\n f+1\\n m+2\\n,sh\": 1, \"\\n "
@@ -114,9 +105,8 @@ static void json_repeats_keys_and_reports_losses(void **state)
 	expect(PLAIN, JSON("map", "\"@\": {,}"), "error: in:1: bad JSON: *\n");
 }
 
-static void a_json_map_may_be_longer_than_any_line(void **state)
+TEST(a_json_map_may_be_longer_than_any_line)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, input);
 	cb_buf_puts(&input, "{\"type\": \"map\", \"data\": {\"@\": {\"\\n f+1\\n\": 1");
 	for (int i = 0; i < 3000; i++)
@@ -125,9 +115,8 @@ static void a_json_map_may_be_longer_than_any_line(void **state)
 	expect_as(CB_SOURCE_BPFTRACE, PLAIN, cb_buf_text(&input), "f = 3001\n");
 }
 
-static void bcc_separators_and_tasks_are_no_frames(void **state)
+TEST(bcc_separators_and_tasks_are_no_frames)
 {
-	(void)state;
 	expect(TASKS | MODULES,
 	       "Sampling at 49 Hertz of PID 7 by user + kernel stack for 5 secs.\n\n"
 	       "    fault+0x0 [kernel]\n    --\n    0x0000000000401136 f+0x3 [p]\n    [unknown] "
@@ -141,9 +130,8 @@ static void bcc_separators_and_tasks_are_no_frames(void **state)
 	       "main > <gap> > f = 1\n<p 7/0> > add > <gap> > g = 2\n" LACKS_CALLER);
 }
 
-static void stackcount_probes_a_function_at_its_entry(void **state)
+TEST(stackcount_probes_a_function_at_its_entry)
 {
-	(void)state;
 	static const char *const patterns[] = { "c:malloc",  "p:c:malloc",     "malloc",
 						"p::malloc", "t:kmem:kmalloc", "u:p:grow" };
 	for (size_t i = 0; i < CB_COUNT(patterns); i++) {
@@ -158,9 +146,8 @@ static void stackcount_probes_a_function_at_its_entry(void **state)
 	}
 }
 
-static void stackcount_without_its_banner_blames_no_grandparent(void **state)
+TEST(stackcount_without_its_banner_blames_no_grandparent)
 {
-	(void)state;
 	static const char *const lacking[] = {
 		"  malloc\n  main\n    12\n",
 		"  b'malloc'\n  b'main'\n    p [7]\n    12\n",
@@ -176,9 +163,8 @@ static void stackcount_without_its_banner_blames_no_grandparent(void **state)
 	       "main > f = 12\n");
 }
 
-static void memleak_gives_its_last_report(void **state)
+TEST(memleak_gives_its_last_report)
 {
-	(void)state;
 	expect(BYTES | MODULES | SOURCES,
 	       "Attaching to pid 7, Ctrl+C to quit.\n" REPORT
 	       "\t16 bytes in 1 allocations from stack\n\t\tf+0x17 [p]\n" REPORT
@@ -195,25 +181,4 @@ static void memleak_gives_its_last_report(void **state)
 	       "f > <blocks> = 1\nloss: in: memleak shows only its top 1 stacks*\n");
 	expect(PLAIN, REPORT "\t16 bytes in 1 allocations from stack\n\t\tf+0x17 [p]\n\t\tma",
 	       "<gap> > f > <blocks> = 1\nloss: in:4: the input is cut short*\n");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(bpftrace_offsets_are_decimal),
-		cmocka_unit_test(bpftrace_keys_have_several_parts),
-		cmocka_unit_test(bpftrace_reports_what_is_missing),
-		cmocka_unit_test(bpftrace_frames_keep_their_lines),
-		cmocka_unit_test(only_a_stack_from_an_entry_gets_a_gap),
-		cmocka_unit_test(a_key_can_name_the_caller),
-		cmocka_unit_test(stats_give_a_count_and_a_total),
-		cmocka_unit_test(standard_error_may_be_mixed_in),
-		cmocka_unit_test(json_repeats_keys_and_reports_losses),
-		cmocka_unit_test(a_json_map_may_be_longer_than_any_line),
-		cmocka_unit_test(bcc_separators_and_tasks_are_no_frames),
-		cmocka_unit_test(stackcount_probes_a_function_at_its_entry),
-		cmocka_unit_test(stackcount_without_its_banner_blames_no_grandparent),
-		cmocka_unit_test(memleak_gives_its_last_report),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,9 +7,8 @@
 	"   java.lang.Thread.State: RUNNABLE\n"                                                    \
 	"\tat A.f(A.java:2)\n\t- locked <0x01> (a java.lang.Object)\n\tat A.main(A.java:9)\n"
 
-static void java_samples_end_at_a_blank_line(void **state)
+TEST(java_samples_end_at_a_blank_line)
 {
-	(void)state;
 	expect(MODULES,
 	       "p.A.<init>(Native Method)\np.A$$Lambda$1/0x08.run(Unknown Source)\n\n\n"
 	       "  at app//p.A.f(A.java:1)\n  at java.base/java.lang.Thread.run(Thread.java:8)\n\n"
@@ -23,9 +22,8 @@ static void java_samples_end_at_a_blank_line(void **state)
 	expect(PLAIN, "A.f(A.java:1)\nA.g(A.j", "<gap> > A.f = 1\nloss: in:2: the input is cut*\n");
 }
 
-static void thread_dumps_add_up(void **state)
+TEST(thread_dumps_add_up)
 {
-	(void)state;
 	expect(TASKS, DUMP THREAD THREAD "\nJNI global refs: 7\n\n" DUMP THREAD,
 	       "<a \"b\" 0/16> > A.main > A.f = 3\n");
 	expect(PLAIN, THREAD "\n\"VM Thread\" nid=0x11 runnable\n",
@@ -37,18 +35,16 @@ static void thread_dumps_add_up(void **state)
 #define TRACE "java.lang.IllegalStateException: bad\n\tat L.fail(L.java:1)\n\tat L.main(L.java:2)\n"
 #define CAUSE "Caused by: java.io.IOError\n\tat L.read(L.java:3)\n\t... 2 more\n"
 
-static void exceptions_are_the_samples_unless_a_dump_follows(void **state)
+TEST(exceptions_are_the_samples_unless_a_dump_follows)
 {
-	(void)state;
 	expect(PLAIN, TRACE TRACE, "L.main > L.fail = 2\n");
 	expect(PLAIN, TRACE CAUSE "INFO started\n" TRACE,
 	       "L.main > L.fail = 2\nnote: in:4: skipped text*\n");
 	expect(PLAIN, TRACE TRACE DUMP THREAD, "A.main > A.f = 1\n");
 }
 
-static void a_thread_at_the_usual_limit_was_cut(void **state)
+TEST(a_thread_at_the_usual_limit_was_cut)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, input);
 	cb_buf_puts(&input, DUMP THREAD);
 	for (int depth = 2; depth < 1024; depth++)
@@ -56,25 +52,22 @@ static void a_thread_at_the_usual_limit_was_cut(void **state)
 	expect(PLAIN, cb_buf_text(&input), "<gap> > A.f > *\nloss: in: the JVM cut*\n");
 }
 
-static void a_deadlock_report_adds_no_stack(void **state)
+TEST(a_deadlock_report_adds_no_stack)
 {
-	(void)state;
 	expect(PLAIN,
 	       DUMP THREAD "\nJNI global refs: 7\n\nFound one Java-level deadlock:\n====\n"
 			   "\"a\":\n\tat A.f(A.java:2)\n\nFound 1 deadlock.\n\n" DUMP THREAD,
 	       "A.main > A.f = 2\n");
 }
 
-static void frames_keep_their_files_and_lines(void **state)
+TEST(frames_keep_their_files_and_lines)
 {
-	(void)state;
 	expect(SOURCES, "A.f(Native Method)\nA.g(A.kt)\nB.h(java.base@17/B.java:8)\n",
 	       "B.h<B.java:8> > A.g<A.kt:0> > A.f = 1\n");
 }
 
-static void a_virtual_thread_runs_on_top_of_its_carrier(void **state)
+TEST(a_virtual_thread_runs_on_top_of_its_carrier)
 {
-	(void)state;
 	expect(TASKS,
 	       "\"w\" #25 [41] daemon prio=5 tid=0x7f00  [0x7f01]\n   Carrying virtual thread #24\n"
 	       "\tat C.run(C.java:1)\n\tat C.work(C.java:2)\n\tat C.main(C.java:3)\n"
@@ -84,9 +77,8 @@ static void a_virtual_thread_runs_on_top_of_its_carrier(void **state)
 	       "<a \"b\" 0/16> > A.main > A.f = 1\n");
 }
 
-static void thread_info_may_cut_a_stack(void **state)
+TEST(thread_info_may_cut_a_stack)
 {
-	(void)state;
 	expect(TASKS,
 	       "\"a\" daemon prio=5 Id=20 BLOCKED on O@1a owned by \"main\" Id=1\n"
 	       "\tat app//A.f(A.java:2)\n\t-  blocked on O@1a\n\t...\n\n"
@@ -96,9 +88,8 @@ static void thread_info_may_cut_a_stack(void **state)
 	       "loss: in: the JVM cut some stacks short (1 in all)*\n");
 }
 
-static void a_forced_dump_has_frames_of_its_own(void **state)
+TEST(a_forced_dump_has_frames_of_its_own)
 {
-	(void)state;
 	expect(TASKS | SOURCES,
 	       "Attaching to process ID 7, please wait...\nDebugger attached successfully.\n"
 	       "Server compiler detected.\nJVM version is 25.1\nDeadlock Detection:\n\n"
@@ -108,9 +99,8 @@ static void a_forced_dump_has_frames_of_its_own(void **state)
 	       "< 0/9> > A.f<:5> > O.wait = 1\n");
 }
 
-static void dump_to_file_names_its_threads(void **state)
+TEST(dump_to_file_names_its_threads)
 {
-	(void)state;
 #define PREAMBLE "68\n2020-01-01T10:00:00.1Z\n21.0.2+13-LTS\n\n"
 	expect(TASKS,
 	       PREAMBLE "#1 \"main\"\n      java.base/A.f(A.java:2)\n\n" PREAMBLE
@@ -124,21 +114,4 @@ static void dump_to_file_names_its_threads(void **state)
 	       " \"stack\": [\"java.base\\/A.f(A.java:2)\", \"A.g(A.java:3)\"]}]}]}}\n",
 	       "<v 0/24> > A.g > A.f = 1\nnote: in: threads with no Java frames are not counted (1 "
 	       "in all)\n");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(java_samples_end_at_a_blank_line),
-		cmocka_unit_test(thread_dumps_add_up),
-		cmocka_unit_test(exceptions_are_the_samples_unless_a_dump_follows),
-		cmocka_unit_test(a_thread_at_the_usual_limit_was_cut),
-		cmocka_unit_test(a_deadlock_report_adds_no_stack),
-		cmocka_unit_test(frames_keep_their_files_and_lines),
-		cmocka_unit_test(a_virtual_thread_runs_on_top_of_its_carrier),
-		cmocka_unit_test(thread_info_may_cut_a_stack),
-		cmocka_unit_test(a_forced_dump_has_frames_of_its_own),
-		cmocka_unit_test(dump_to_file_names_its_threads),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,9 +9,8 @@
 #define UNWOUND(event) "# event : name = " event ", , exclude_callchain_user = 1\n"
 #define HIT(fields) "p 7 [001] 1.5: probe_libc:malloc: (7f7c496b4930)" fields "\n"
 
-static void any_field_of_a_header_may_be_missing(void **state)
+TEST(any_field_of_a_header_may_be_missing)
 {
-	(void)state;
 	static const struct {
 		const char *header, *event, *task, *period;
 	} cases[] = {
@@ -40,9 +39,8 @@ static void any_field_of_a_header_may_be_missing(void **state)
 	}
 }
 
-static void a_command_may_hold_anything(void **state)
+TEST(a_command_may_hold_anything)
 {
-	(void)state;
 	static const char *const commands[] = {
 		"a",  "cc1",   "123",  "worker 1", "V8 Worker [2]", "kworker/0:1", "a: b",  "x;y",
 		"#1", "# one", "1.5:", "a 1 b:",   "@[x",	    "\"q\"",	   "[007]",
@@ -61,9 +59,8 @@ static void a_command_may_hold_anything(void **state)
 	expect(TASKS | PERIODS, "worker 1    42 cycles: \n" MAIN, "<worker 1 0/42> > main = 1\n");
 }
 
-static void a_frame_is_split_whatever_its_parts_hold(void **state)
+TEST(a_frame_is_split_whatever_its_parts_hold)
 {
-	(void)state;
 	static const char *const cases[][2] = {
 		{ "\t1183 f+0xe (/bin/p)", "f@1175+e{/bin/p}" },
 		{ "        1183 f (/bin/p)", "f{/bin/p}" },
@@ -95,9 +92,8 @@ static void a_frame_is_split_whatever_its_parts_hold(void **state)
 	}
 }
 
-static void inlined_frames_take_the_module_that_holds_them(void **state)
+TEST(inlined_frames_take_the_module_that_holds_them)
 {
-	(void)state;
 	expect(MODULES,
 	       HEADER
 	       "\t99 alias+0x1 (inlined)\n\t1183 a+0xe (inlined)\n\t1183 b+0xe (inlined)\n" WORK,
@@ -109,9 +105,8 @@ static void inlined_frames_take_the_module_that_holds_them(void **state)
 	       "main{/bin/p} > work{/bin/p} > a_[i]{/bin/p} = 1\n");
 }
 
-static void every_sample_counts(void **state)
+TEST(every_sample_counts)
 {
-	(void)state;
 	expect(PERIODS, HEADER WORK MAIN HEADER "\n" WORK "\n" MAIN "\n" HEADER "\n" HEADER MAIN,
 	       "main = 1, 10\nmain > work = 2, 20\n[unknown] = 1, 10\n");
 	expect(PLAIN, HEADER WORK "\t11c7 main+0xd (/bin/p)", "main > work = 1\n");
@@ -120,16 +115,14 @@ static void every_sample_counts(void **state)
 	expect(PLAIN, "              dd      55670a5231e1 f\n", "f = 1\n");
 }
 
-static void events_stay_apart(void **state)
+TEST(events_stay_apart)
 {
-	(void)state;
 	expect(EVENTS | PERIODS, HEADER MAIN "p 7 1.6: faults:u: \n" MAIN HEADER MAIN,
 	       "[cycles: samples]\nmain = 2, 20\n[faults:u: samples]\nmain = 1\n");
 }
 
-static void data_addresses_are_not_frames(void **state)
+TEST(data_addresses_are_not_frames)
 {
-	(void)state;
 	expect(PLAIN,
 	       "p 7 1.5: faults:     7ffd00001000 buffer (/bin/p) ffffffff81000001 f+0x1 ([kernel])"
 	       "       1a2b3c000\n"
@@ -138,9 +131,8 @@ static void data_addresses_are_not_frames(void **state)
 	       "f = 1\nmain = 1\n[unknown] = 1\n");
 }
 
-static void records_are_not_samples(void **state)
+TEST(records_are_not_samples)
 {
-	(void)state;
 	expect(PLAIN,
 	       "# ========\n# cmdline : perf record 5 x: \n#\n"
 	       "p 0 0.0: PERF_RECORD_COMM: p:7/7\n"
@@ -150,9 +142,8 @@ static void records_are_not_samples(void **state)
 	       "the first report is \"PERF_RECORD_LOST lost 31\"\n");
 }
 
-static void a_probe_never_blames_the_grandparent(void **state)
+TEST(a_probe_never_blames_the_grandparent)
 {
-	(void)state;
 	expect(EVENTS, HIT("") MALLOC MAIN,
 	       "[probe_libc:malloc: calls]\nmain > <gap> > malloc = 1\n" LACKS_CALLER);
 	expect(PLAIN, "p 7 probe_libc:malloc: \n" MALLOC MAIN "\t1081 _start+0x21 (/bin/p)\n",
@@ -166,18 +157,16 @@ static void a_probe_never_blames_the_grandparent(void **state)
 	       "[unknown] = 1\nloss: in: hits of probe_libc:malloc have no stack*\n");
 }
 
-static void whole_stacks_of_a_probe_get_no_gap(void **state)
+TEST(whole_stacks_of_a_probe_get_no_gap)
 {
-	(void)state;
 	expect(TASKS, UNWOUND("probe_libc:malloc") HIT("") MALLOC WORK HIT("") MALLOC,
 	       "<p 0/7> > work > malloc = 1\n<p 0/7> > <gap> > malloc = 1\n");
 	expect(PLAIN, HIT(" caller=0x555183") MALLOC WORK HIT(" caller=5591428") MALLOC WORK,
 	       "work > malloc = 2\n");
 }
 
-static void each_stack_needs_evidence_of_its_own(void **state)
+TEST(each_stack_needs_evidence_of_its_own)
 {
-	(void)state;
 #define START "\t1080 _start+0x20 (/bin/p)\n"
 	expect(PLAIN, HIT("") MALLOC WORK HIT("") MALLOC MAIN START,
 	       "work > <gap> > malloc = 1\n_start > main > malloc = 1\n" LACKS_CALLER);
@@ -194,9 +183,8 @@ static void each_stack_needs_evidence_of_its_own(void **state)
 	       "g > f = 1\n");
 }
 
-static void kernel_allocations_have_sizes(void **state)
+TEST(kernel_allocations_have_sizes)
 {
-	(void)state;
 #define KMALLOC "p 7 1.5: kmem:kmalloc: call_site=g+0x5 ptr=0xff bytes_req=24 bytes_alloc=32\n"
 	expect(EVENTS,
 	       KMALLOC
@@ -205,9 +193,8 @@ static void kernel_allocations_have_sizes(void **state)
 	expect(PLAIN, KMALLOC KMALLOC, "g > kmalloc = 2\ng > kmalloc > <24 bytes> = 2\n");
 }
 
-static void source_code_and_trace_errors_are_no_samples(void **state)
+TEST(source_code_and_trace_errors_are_no_samples)
 {
-	(void)state;
 	expect(PLAIN, HEADER WORK "\n|12       goto 1.5: a:\n|13\n" HEADER WORK, "work = 2\n");
 	expect(PLAIN,
 	       " instruction trace error type 1 time 1.0 cpu 0 pid 7 tid 7 ip 0 code 8: "
@@ -216,9 +203,8 @@ static void source_code_and_trace_errors_are_no_samples(void **state)
 	expect(SOURCES, HEADER WORK "  p.c:9\n" MAIN "  ??:0\n", "main > work<p.c:9> = 1\n");
 }
 
-static void headers_of_one_shape_keep_their_own_numbers(void **state)
+TEST(headers_of_one_shape_keep_their_own_numbers)
 {
-	(void)state;
 	expect(EVENTS | TASKS | PERIODS,
 	       "w 1 11/12 1.5: 10 r1: \n" MAIN "\nw 2 13/14 2.5: 20 r1: \n" MAIN
 	       "\nw 2 13/14 3.5: 30 r2: \n" MAIN "\nx 2 13/14 3.5: 40 r2: \n" MAIN,
@@ -226,9 +212,8 @@ static void headers_of_one_shape_keep_their_own_numbers(void **state)
 	       "[r2: samples]\n<w 2 13/14> > main = 1, 30\n<x 2 13/14> > main = 1, 40\n");
 }
 
-static void probes_give_sizes_and_calls(void **state)
+TEST(probes_give_sizes_and_calls)
 {
-	(void)state;
 	expect(PLAIN,
 	       UNWOUND("probe_libc:malloc") HIT(" size=24") MALLOC WORK HIT(" size=0x18")
 		       MALLOC WORK HIT("") MALLOC WORK,
@@ -243,9 +228,8 @@ static void probes_give_sizes_and_calls(void **state)
 	       "[a:b__return: samples]\nwork = 1\n");
 }
 
-static void a_cut_gives_no_wrong_name(void **state)
+TEST(a_cut_gives_no_wrong_name)
 {
-	(void)state;
 	expect(PLAIN, HEADER MAIN "\n" HEADER WORK "\t11c7 ma",
 	       "main = 1\n<gap> > work = 1\nloss: in:6: the input is cut short*\n");
 	expect(PLAIN, HEADER MAIN "\np 7 1.6: 10 cyc", "main = 1\nloss: in:4: the input is cut*\n");
@@ -254,9 +238,8 @@ static void a_cut_gives_no_wrong_name(void **state)
 	       "main = 1\n[unknown] = 1\nloss: in:4: the input is cut*\n");
 }
 
-static void a_cut_at_any_byte_invents_nothing(void **state)
+TEST(a_cut_at_any_byte_invents_nothing)
 {
-	(void)state;
 	static const char whole[] = HEADER WORK MAIN "\n" HEADER MALLOC WORK MAIN;
 	for (size_t length = strlen(HEADER WORK MAIN "\n") + 1; length < sizeof(whole); length++) {
 		CB_AUTO_FREE char *input = strndup(whole, length);
@@ -273,9 +256,8 @@ static void a_cut_at_any_byte_invents_nothing(void **state)
 	}
 }
 
-static void bad_lines_are_named(void **state)
+TEST(bad_lines_are_named)
 {
-	(void)state;
 	expect(PLAIN, HEADER WORK MAIN "\n" HEADER WORK MAIN "\tjunk here\n",
 	       "error: in:8: expected a sample's header or a frame, not \"junk here\"\n");
 	expect(PLAIN, HEADER MAIN "\nWarning:\n", "error: in:4: expected a sample's header*\n");
@@ -285,29 +267,4 @@ static void bad_lines_are_named(void **state)
 	expect(PLAIN, "p 7 1.5: 18446744073709551616 cycles:\n", "error: in:1: the count 1844*\n");
 	expect(PLAIN, "# ========\n#\n", "error: in: the input has only a header, and no stacks\n");
 	expect(PLAIN, "My run 2\n\n" HEADER MAIN, "main = 1\nnote: in:1: skipped text*\n");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(any_field_of_a_header_may_be_missing),
-		cmocka_unit_test(a_command_may_hold_anything),
-		cmocka_unit_test(a_frame_is_split_whatever_its_parts_hold),
-		cmocka_unit_test(inlined_frames_take_the_module_that_holds_them),
-		cmocka_unit_test(every_sample_counts),
-		cmocka_unit_test(events_stay_apart),
-		cmocka_unit_test(data_addresses_are_not_frames),
-		cmocka_unit_test(records_are_not_samples),
-		cmocka_unit_test(a_probe_never_blames_the_grandparent),
-		cmocka_unit_test(whole_stacks_of_a_probe_get_no_gap),
-		cmocka_unit_test(each_stack_needs_evidence_of_its_own),
-		cmocka_unit_test(kernel_allocations_have_sizes),
-		cmocka_unit_test(source_code_and_trace_errors_are_no_samples),
-		cmocka_unit_test(headers_of_one_shape_keep_their_own_numbers),
-		cmocka_unit_test(probes_give_sizes_and_calls),
-		cmocka_unit_test(a_cut_gives_no_wrong_name),
-		cmocka_unit_test(a_cut_at_any_byte_invents_nothing),
-		cmocka_unit_test(bad_lines_are_named),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,9 +5,8 @@
 
 #define DTRACE_HEADER "CPU     ID                    FUNCTION:NAME\n  0  64091   :tick-60s \n\n"
 
-static void dtrace_has_a_header_of_any_length(void **state)
+TEST(dtrace_has_a_header_of_any_length)
 {
-	(void)state;
 	expect(PLAIN, "  a`f+0x1\n  a`main+0x2\n  3\n", "a`main > a`f = 3\n");
 	expect(PLAIN, "f\nmain\n3\ng\n4", "main > f = 3\ng = 4\n");
 	expect(PLAIN, "dtrace: description 'x' matched 1 probe\n^C\n" DTRACE_HEADER "  f\n  3\n",
@@ -17,18 +16,16 @@ static void dtrace_has_a_header_of_any_length(void **state)
 	expect(PLAIN, DTRACE_HEADER, "error: in: the input has only a header, and no stacks\n");
 }
 
-static void dtrace_stacks_end_only_at_a_count(void **state)
+TEST(dtrace_stacks_end_only_at_a_count)
 {
-	(void)state;
 	expect(PLAIN, DTRACE_HEADER "  unix`read\n\n  libc`read\n  2\n\n\n  5\n\n" DTRACE_HEADER,
 	       "libc`read > unix`read = 2\n[unknown] = 5\n");
 	expect(TASKS, "\n  bash      \n        a`f\n    2\n\n   4242\n        a`f\n    3\n",
 	       "<bash 0/0> > a`f = 2\na`f = 3\n");
 }
 
-static void dtrace_frames_keep_their_names(void **state)
+TEST(dtrace_frames_keep_their_names)
 {
-	(void)state;
 	expect(PLACES,
 	       "  LZ4_compress+0x1\n  a`X::operator+\n  a`X::operator->+0x2\n  0x10f\n  1\n",
 	       "0x10f > a`X::operator->+2 > a`X::operator+ > LZ4_compress+1 = 1\n");
@@ -38,16 +35,14 @@ static void dtrace_frames_keep_their_names(void **state)
 	       "A.g(A.java:2) > A.f(A.java:1) = 7\n");
 }
 
-static void java_signatures_and_class_marks_are_dropped(void **state)
+TEST(java_signatures_and_class_marks_are_dropped)
 {
-	(void)state;
 	expect(PLAIN, "  La/B;::<init>(ILa/C;)V+0x1\n  LMain:.run\n  a/B.f(I)V\n  m`La/B\n  1\n",
 	       "m`La/B > a/B.f(I)V > Main:.run > a/B;::<init> = 1\n");
 }
 
-static void dtrace_reports_what_is_missing(void **state)
+TEST(dtrace_reports_what_is_missing)
 {
-	(void)state;
 	expect(PLAIN, "  a`f\n  1\n\n  a`g\n", "a`f = 1\nloss: in:4: the input is cut short*\n");
 	expect(PLAIN, DTRACE_HEADER "  a`f\n",
 	       "error: in:4: the input ends inside its first stack\n");
@@ -58,9 +53,8 @@ static void dtrace_reports_what_is_missing(void **state)
 	       "error: in:2: expected a frame, or a whole*\n");
 }
 
-static void folded_spelling_is_undone(void **state)
+TEST(folded_spelling_is_undone)
 {
-	(void)state;
 	expect(PLACES | MODULES, "m`a+0x10;b_[i]+0x2;operator new 3\n",
 	       "m`a+10{m} > b_[i]+2 > operator new = 3\n");
 	expect(PLAIN, "# comment\n#a;Lb/c->d 1\n\na b 2\t3 \nz;y 0\n;a 1\n 4\n",
@@ -70,9 +64,8 @@ static void folded_spelling_is_undone(void **state)
 	expect(PLAIN, "A title\nmain;f 1\n", "main > f = 1\nnote: in:1: skipped text*\n");
 }
 
-static void folded_frames_are_parted_only_by_semicolons(void **state)
+TEST(folded_frames_are_parted_only_by_semicolons)
 {
-	(void)state;
 	expect(PLAIN, "main;f\t3\n", "main > f = 3\n");
 	expect(PLAIN, "main\tf\t3\n", "error: in:1: the frames seem to be separated by \"TAB\"*\n");
 	expect(PLAIN, "main 1\nmain,f<a, b>(),operator new 3\n",
@@ -85,9 +78,8 @@ static void folded_frames_are_parted_only_by_semicolons(void **state)
 	expect(PLAIN, "one, two; 3\n", "one, two = 3\n");
 }
 
-static void folded_counts_are_whole_and_never_wrap(void **state)
+TEST(folded_counts_are_whole_and_never_wrap)
 {
-	(void)state;
 	expect(PLAIN, "a;b\na;c 1\n",
 	       "error: in:1: expected frames, a space and a whole number*\n");
 	expect(PLAIN, "a;b 1\na;c 1.5\n", "error: in:2: expected a whole number as the count*\n");
@@ -99,9 +91,8 @@ static void folded_counts_are_whole_and_never_wrap(void **state)
 	expect(PLAIN, "a;b 18446744073709551615\nc 1\n", "error: in:2: *\n");
 }
 
-static void folded_decorations_are_no_part_of_a_name(void **state)
+TEST(folded_decorations_are_no_part_of_a_name)
 {
-	(void)state;
 	static const char *const cases[][2] = {
 		{ "a/B.f_[j]", "a/B.f" },
 		{ "a/B.f:12_[0]", "a/B.f<:12>" },
@@ -134,9 +125,8 @@ static void folded_decorations_are_no_part_of_a_name(void **state)
 	}
 }
 
-static void what_is_no_folded_frame_is_no_function(void **state)
+TEST(what_is_no_folded_frame_is_no_function)
 {
-	(void)state;
 	expect(PLAIN, "a;b 10\n#interval: 100\n#cmd: x;y 3\n#n=1;m 2\na;-;k 6\n",
 	       "a > b = 10\na > k = 6\n");
 	expect(PLAIN, "Profiler 1.5\na;b 1\n", "a > b = 1\nnote: in:1: skipped text*\n");
@@ -147,9 +137,8 @@ static void what_is_no_folded_frame_is_no_function(void **state)
 	       "main > <gap> > malloc = 2\nmain > f = 1\n" LACKS_CALLER);
 }
 
-static void input_with_no_stacks_says_why(void **state)
+TEST(input_with_no_stacks_says_why)
 {
-	(void)state;
 	expect(PLAIN, "", "error: in: the input is empty: it has no stacks\n");
 	expect(PLAIN, "\n \n", "error: in: the input is empty: it has no stacks\n");
 	expect(PLAIN, "\nDear reader,\nhello\n",
@@ -158,9 +147,8 @@ static void input_with_no_stacks_says_why(void **state)
 	expect_as(CB_SOURCE_JAVA, PLAIN, "", "error: in: the input is empty*\n");
 }
 
-static void a_named_format_is_not_guessed(void **state)
+TEST(a_named_format_is_not_guessed)
 {
-	(void)state;
 	expect_as(CB_SOURCE_FOLDED, PLAIN, "p 7 1.5: e: 3\n", "p 7 1.5: e: = 3\n");
 	expect_as(CB_SOURCE_DTRACE, PLAIN, "a;b 1\n2\n", "a;b 1 = 2\n");
 }
@@ -186,9 +174,8 @@ static void write_random_stacks(struct cb_buf *out, const struct spelling *spell
 	}
 }
 
-static void the_same_stacks_read_the_same_in_every_format(void **state)
+TEST(the_same_stacks_read_the_same_in_every_format)
 {
-	(void)state;
 	static const struct spelling spellings[] = {
 		{ "", "A.f%d;", " 1\n", true },
 		{ "p 7 1.5: cycles: \n", "\t1183 A.f%d+0x1 (/bin/p)\n", "\n", false },
@@ -213,9 +200,8 @@ static void the_same_stacks_read_the_same_in_every_format(void **state)
 	}
 }
 
-static void depth_has_a_limit(void **state)
+TEST(depth_has_a_limit)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, input);
 	CB_SCOPED(cb_profile, profile);
 	cb_buf_puts(&input, "p 7 1.5: cycles:\n");
@@ -228,34 +214,11 @@ static void depth_has_a_limit(void **state)
 }
 
 /* Enough distinct lines to empty the cache, in the middle of a stack. */
-static void ever_new_addresses_are_one_stack(void **state)
+TEST(ever_new_addresses_are_one_stack)
 {
-	(void)state;
 	CB_SCOPED(cb_buf, input);
 	for (unsigned i = 0; i < 30000; i++)
 		cb_buf_printf(&input, "p %u 1.5: cycles:\n\t1 f\n\t7f00%08x g%1000s\n\t2 main\n\n",
 			      i, i, "");
 	expect_as(CB_SOURCE_AUTO, PLAIN, cb_buf_text(&input), "main > g > f = 30000\n");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(dtrace_has_a_header_of_any_length),
-		cmocka_unit_test(dtrace_stacks_end_only_at_a_count),
-		cmocka_unit_test(dtrace_frames_keep_their_names),
-		cmocka_unit_test(java_signatures_and_class_marks_are_dropped),
-		cmocka_unit_test(dtrace_reports_what_is_missing),
-		cmocka_unit_test(folded_spelling_is_undone),
-		cmocka_unit_test(folded_frames_are_parted_only_by_semicolons),
-		cmocka_unit_test(folded_counts_are_whole_and_never_wrap),
-		cmocka_unit_test(folded_decorations_are_no_part_of_a_name),
-		cmocka_unit_test(what_is_no_folded_frame_is_no_function),
-		cmocka_unit_test(input_with_no_stacks_says_why),
-		cmocka_unit_test(a_named_format_is_not_guessed),
-		cmocka_unit_test(the_same_stacks_read_the_same_in_every_format),
-		cmocka_unit_test(depth_has_a_limit),
-		cmocka_unit_test(ever_new_addresses_are_one_stack),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }
