@@ -4,6 +4,7 @@
 #define CALLBLAME_BINARY_CACHE_H
 
 #include "callblame/binary.h"
+#include "callblame/keyed.h"
 
 /* One unlinked temporary file that holds copies of binaries, end to end. */
 struct cb_spool {
@@ -20,8 +21,7 @@ struct cb_binary_queue {
 
 /* Zero is empty. */
 struct cb_binary_cache {
-	struct cb_map keys;
-	CB_ARRAY(struct cb_binary *) by_key;
+	CB_KEYED(struct cb_binary *) slots; /* by the version of a file, or by its contents */
 	CB_ARRAY(struct cb_binary *) binaries;
 	struct cb_binary_queue programs, libraries; /* the copies that may have tables loaded */
 	struct cb_spool spool;

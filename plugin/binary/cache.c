@@ -81,16 +81,6 @@ void cb_binary_overlay_copy(const struct cb_binary *binary, void *mapping)
 			   binary->cache->spool.fd, (off_t)binary->spool_offset);
 }
 
-/* Sets *ret to the slot for a key, which holds NULL at first. `by_key` must have room. */
-static struct cb_error *find_slot(struct cb_binary_cache *cache, const void *key, size_t length,
-				  struct cb_binary ***ret)
-{
-	uint32_t id;
-	CB_TRY(cb_map_add(&cache->keys, key, length, &id));
-	*ret = &cache->by_key.items[id];
-	return NULL;
-}
-
 /* Parses `image` if there is one, and else opens `path`. */
 static struct cb_error *add(struct cb_binary_cache *cache, const char *path, const void *image,
 			    size_t size, struct cb_binary **ret)
@@ -116,7 +106,7 @@ static struct cb_error *add_copy(struct cb_binary_cache *cache, const char *path
 	uint8_t *image = copy_file(&cache->spool, path, size, &hash);
 	if (!image)
 		return NULL;
-	CB_TRY(find_slot(cache, &hash, sizeof(hash), &slot));
+	CB_TRY(CB_KEYED_GET(&cache->slots, &hash, sizeof(hash), &slot));
 	if (!*slot) {
 		uint64_t offset = cache->spool.size;
 		cache->spool.size += roundup(size, (size_t)getpagesize());
@@ -152,8 +142,7 @@ struct cb_error *cb_binary_cache_open(struct cb_binary_cache *cache, const char 
 		struct timespec changed;
 	} key = { cb_file_version(&status), cache->copying ? status.st_ctim : status.st_mtim };
 	struct cb_binary **slot;
-	CB_TRY(CB_RESERVE(&cache->by_key, cache->keys.count + 2)); /* add_copy() adds one too */
-	CB_TRY(find_slot(cache, &key, sizeof(key), &slot));
+	CB_TRY(CB_KEYED_GET(&cache->slots, &key, sizeof(key), &slot));
 	if (!*slot && cache->copying && !is_installed(path))
 		CB_TRY(add_copy(cache, path, (size_t)status.st_size, slot));
 	if (!*slot)
@@ -169,8 +158,7 @@ struct cb_error *cb_binary_cache_vdso(struct cb_binary_cache *cache, struct cb_b
 	if (!image || image->e_ident[EI_CLASS] != ELFCLASS64)
 		return cb_error_new("there is no vDSO");
 	struct cb_binary **slot;
-	CB_TRY(CB_RESERVE(&cache->by_key, cache->keys.count + 1));
-	CB_TRY(find_slot(cache, "", 0, &slot));
+	CB_TRY(CB_KEYED_GET(&cache->slots, "", 0, &slot));
 	if (!*slot)
 		CB_TRY(add(cache, NULL, image,
 			   image->e_shoff + (size_t)image->e_shnum * image->e_shentsize, slot));
@@ -216,6 +204,5 @@ void cb_binary_cache_deinit(struct cb_binary_cache *cache)
 		close(cache->spool.fd);
 	free(cache->spool.mappings.items);
 	free(cache->binaries.items);
-	free(cache->by_key.items);
-	cb_map_deinit(&cache->keys);
+	CB_KEYED_DEINIT(&cache->slots);
 }

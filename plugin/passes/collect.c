@@ -16,15 +16,6 @@ void cb_collector_init(struct cb_collector *collector, struct cb_profile *profil
 	cb_stack_builder_set_kernel(&collector->builder, kernel);
 }
 
-/* Adds the stack's frames from `outermost` - 1 down to `innermost` beneath *node. */
-static struct cb_error *add_frames(const struct cb_collector *collector, struct cb_tree *tree,
-				   size_t outermost, size_t innermost, cb_node *node)
-{
-	for (size_t i = outermost; i-- > innermost;)
-		CB_TRY(cb_tree_child(tree, *node, collector->stack.frames.items[i], node));
-	return NULL;
-}
-
 static struct cb_error *build_stack(struct cb_collector *collector,
 				    const struct cb_stack_sample *sample,
 				    const struct cb_chain *chain)
@@ -97,10 +88,12 @@ static struct cb_error *add_call(struct cb_collector *collector,
 
 	/* A probe that skips hits says nothing about the call before. */
 	if (stack->at_entry && sample->period == 1 && cb_may_delegate(probed->info)) {
-		struct cb_allocation call = { sample->task.tid, sample->probe.id, sized,
-					      size * count };
+		const struct cb_allocator_hit hit = { stack->caller.address, sample->probe.id,
+						      stack->leaf.site->procedure, sized,
+						      .bytes = size * count };
 		bool repeat;
-		CB_TRY(cb_nesting_apply(&collector->nesting, &call, stack, &repeat));
+		CB_TRY(cb_nesting_apply(&collector->nesting, sample->task.tid, &hit, stack,
+					&repeat));
 		if (repeat && !*sample->event->name)
 			return NULL;
 	}
@@ -109,7 +102,8 @@ static struct cb_error *add_call(struct cb_collector *collector,
 		collector->advice = advice_for(collector, sample->method);
 	cb_node node;
 	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &node));
-	CB_TRY(add_frames(collector, &sample->event->tree, stack->frames.count, 0, &node));
+	CB_TRY(cb_stack_descend(&collector->stack.frames, stack->frames.count, 0,
+				&sample->event->tree, &node));
 	CB_TRY(cb_tree_add(&sample->event->tree, node, CB_CALLS, sample->period));
 	return sized ? cb_profile_size(collector->profile, sample->event, node, size, count,
 				       sample->period)
@@ -164,14 +158,15 @@ static struct cb_error *place_on_callers(struct cb_collector *collector,
 	if (outer->hash != outer_hash) {
 		CB_TRY(settle(collector, outer));
 		CB_TRY(build_stack(collector, sample, chain));
-		CB_TRY(add_frames(collector, stack->tree, frames->count, inner, &stack->node));
+		CB_TRY(cb_stack_descend(&collector->stack.frames, frames->count, inner, stack->tree,
+					&stack->node));
 		*outer = *stack;
 		outer->hash = outer_hash;
 		outer->too_deep = is_too_deep(collector, sample);
 	}
 	stack->node = outer->node;
 	stack->too_deep = outer->too_deep;
-	return add_frames(collector, stack->tree, inner, 0, &stack->node);
+	return cb_stack_descend(&collector->stack.frames, inner, 0, stack->tree, &stack->node);
 }
 
 /* Sets *ret to the stack's entry, which is `fresh` if it cannot be kept. */
@@ -184,8 +179,8 @@ static struct cb_error *place_stack(struct cb_collector *collector,
 	if (!sample->space.version || chain->count < 3) {
 		CB_TRY(build_stack(collector, sample, chain));
 		fresh->too_deep = is_too_deep(collector, sample);
-		return add_frames(collector, fresh->tree, collector->stack.frames.count, 0,
-				  &fresh->node);
+		return cb_stack_descend(&collector->stack.frames, collector->stack.frames.count, 0,
+					fresh->tree, &fresh->node);
 	}
 	const struct cb_stack_address *leaf = chain->items;
 	uint64_t outer_hash = mix_in(cb_mix((uintptr_t)fresh->tree), sample->space.version);
@@ -234,7 +229,7 @@ static struct cb_error *note_missing_files(const struct cb_collector *collector)
 {
 	const char *first = NULL;
 	size_t others = 0;
-	CB_EACH (item, &collector->symboliser.dsos.items) {
+	CB_EACH (item, &collector->symboliser.dsos) {
 		const struct cb_dso *dso = *item;
 		if (dso->binary || dso->symbolised || !dso->path || *dso->path != '/')
 			continue;
@@ -278,7 +273,7 @@ struct cb_error *cb_collector_finish(struct cb_collector *collector)
 void cb_collector_deinit(struct cb_collector *collector)
 {
 	free(collector->stack.frames.items);
-	cb_nesting_deinit(&collector->nesting);
+	cb_prior_hits_deinit(&collector->nesting.prior_hits);
 	cb_unwinder_deinit(&collector->unwinder);
 	cb_recovery_deinit(&collector->recovery);
 	cb_symboliser_deinit(&collector->symboliser);

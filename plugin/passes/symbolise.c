@@ -8,33 +8,6 @@
 /* Longer than this, a symbol's size is more likely a guess than a function's. */
 #define LONGEST_READ (1u << 20)
 
-struct table_entry {
-	void *item;
-	uint32_t id;
-	bool added; /* the item is then zero */
-};
-
-static struct cb_error *table_get(struct cb_keyed_items *table, const void *key, size_t key_size,
-				  size_t item_size, struct table_entry *ret)
-{
-	CB_TRY(CB_RESERVE(&table->items, table->keys.count + 1));
-	CB_TRY(cb_map_add(&table->keys, key, key_size, &ret->id));
-	table->items.count = table->keys.count;
-	void **item = &table->items.items[ret->id];
-	ret->added = !*item;
-	if (ret->added && !(*item = cb_arena_take(&table->arena, item_size)))
-		return &cb_no_memory;
-	ret->item = *item;
-	return NULL;
-}
-
-static void table_deinit(struct cb_keyed_items *table)
-{
-	cb_arena_deinit(&table->arena);
-	free(table->items.items);
-	cb_map_deinit(&table->keys);
-}
-
 static struct cb_error *intern(struct cb_profile *profile, const char *text, const char **ret)
 {
 	*ret = NULL;
@@ -47,12 +20,11 @@ struct cb_error *cb_symbolise_module(struct cb_symboliser *symboliser, const cha
 	const char *key[2];
 	CB_TRY(intern(symboliser->profile, path, &key[0]));
 	CB_TRY(intern(symboliser->profile, build_id ? build_id : "", &key[1]));
-	struct table_entry entry;
-	CB_TRY(table_get(&symboliser->dsos, key, sizeof(key), sizeof(**ret), &entry));
-	struct cb_dso *dso = *ret = entry.item;
-	dso->id = entry.id;
-	if (!entry.added || !path)
+	CB_TRY(CB_KEYED_GET(&symboliser->dsos, key, sizeof(key), ret));
+	struct cb_dso *dso = *ret;
+	if (dso->module || !path)
 		return NULL;
+	dso->id = (uint32_t)symboliser->dsos.count;
 	CB_TRY(cb_profile_find_module(symboliser->profile, path, key[1], &dso->module));
 	dso->path = dso->module->path;
 	dso->binary = dso->module->binary;
@@ -149,15 +121,13 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 		uint64_t start, alias;
 	} key = { .dso = dso, .start = symbol->range.start, .alias = symbol->alias };
 	CB_TRY(intern(symboliser->profile, symbol->name, &key.name));
-	struct table_entry entry;
-	CB_TRY(table_get(&symboliser->procedures, &key, sizeof(key), sizeof(**ret), &entry));
-	*ret = entry.item;
-	if (!entry.added)
+	CB_TRY(CB_KEYED_GET(&symboliser->procedures, &key, sizeof(key), ret));
+	if ((*ret)->dso)
 		return NULL;
 	**ret = (struct cb_procedure){ .dso = dso,
 				       .start = key.start,
 				       .size = symbol->range.size,
-				       .id = entry.id,
+				       .id = (uint32_t)symboliser->procedures.count,
 				       .name_only = key.name && !key.start && !symbol->range.size };
 	CB_TRY(describe(symboliser->profile, key.name, *ret));
 	return cb_procedure_is_stub(*ret)
@@ -165,16 +135,16 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 		       : NULL;
 }
 
-/* `owner` is the module of an address, or the procedure of a name. */
+/* `owner` is the module of an address, or the procedure of a name. A new site has no procedure. */
 static struct cb_error *get_site(struct cb_symboliser *symboliser, const void *owner,
 				 uint64_t address, enum cb_address_kind kind, struct cb_site **ret)
 {
 	const uint64_t key[] = { (uintptr_t)owner, address, kind };
-	struct table_entry entry;
-	CB_TRY(table_get(&symboliser->sites, key, sizeof(key), sizeof(**ret), &entry));
-	*ret = entry.item;
-	if (entry.added)
-		**ret = (struct cb_site){ .address = address, .kind = kind, .id = entry.id };
+	CB_TRY(CB_KEYED_GET(&symboliser->sites, key, sizeof(key), ret));
+	if (!(*ret)->id)
+		**ret = (struct cb_site){ .address = address,
+					  .kind = kind,
+					  .id = (uint32_t)symboliser->sites.count };
 	return NULL;
 }
 
@@ -343,8 +313,8 @@ struct cb_error *cb_dso_code(struct cb_symboliser *symboliser, const struct cb_d
 
 void cb_symboliser_deinit(struct cb_symboliser *symboliser)
 {
-	table_deinit(&symboliser->sites);
-	table_deinit(&symboliser->procedures);
-	table_deinit(&symboliser->dsos);
+	CB_KEYED_DEINIT(&symboliser->sites);
+	CB_KEYED_DEINIT(&symboliser->procedures);
+	CB_KEYED_DEINIT(&symboliser->dsos);
 	free(symboliser->code.items);
 }

@@ -48,17 +48,13 @@ struct cb_site {
 	uint32_t id; /* dense, for side tables */
 };
 
-struct cb_keyed_items {
-	struct cb_map keys;
-	CB_ARRAY(void *) items; /* by the key's id */
-	struct cb_arena arena;
-};
-
 /* Zero, given a profile, is ready. All that it hands out lasts as long as it does, and asking
  * again costs one hash look-up. */
 struct cb_symboliser {
 	struct cb_profile *profile;
-	struct cb_keyed_items dsos, procedures, sites;
+	CB_KEYED(struct cb_dso) dsos;
+	CB_KEYED(struct cb_procedure) procedures;
+	CB_KEYED(struct cb_site) sites;
 	char binaries;		/* unused */
 	CB_ARRAY(uint8_t) code; /* the last that a source has read */
 	bool has_gap;

@@ -1,33 +1,24 @@
 #include "passes/recover/nesting.h"
 
-struct cb_last_call {
-	struct cb_allocation call;
-	struct cb_procedure *function; /* NULL before the first */
-	uint64_t caller;
-	struct cb_frames frames;
-	struct cb_chain chain;
-};
-
-static bool same_chain(const struct cb_last_call *last, const struct cb_stack *stack)
+static bool same_chain(const struct cb_prior_hit *last, const struct cb_stack *stack)
 {
-	size_t length = stack->chain_length;
-	return length == last->chain.count && (!length || !memcmp(stack->chain, last->chain.items,
-								  length * sizeof(*stack->chain)));
+	return cb_prior_hit_has_chain(last, stack->chain,
+				      stack->chain_length * sizeof(*stack->chain));
 }
 
-static bool other_size(const struct cb_allocation *a, const struct cb_allocation *b)
+static bool other_size(const struct cb_allocator_hit *a, const struct cb_allocator_hit *b)
 {
 	return a->sized && b->sized && a->bytes != b->bytes;
 }
 
 /* The return address settles it: it is the outer call's own, or it lies in an allocator. */
 static struct cb_error *nested_by_caller(struct cb_code_index *code,
-					 const struct cb_last_call *last,
-					 const struct cb_allocation *call,
+					 const struct cb_prior_hit *last,
+					 const struct cb_allocator_hit *call,
 					 const struct cb_stack *stack, bool *ret)
 {
-	if (stack->caller.address != last->caller) {
-		bool whole = stack->chain_length && stack->chain[0].address == last->caller;
+	if (stack->caller.address != last->hit.caller) {
+		bool whole = stack->chain_length && stack->chain[0].address == last->hit.caller;
 		*ret = stack->caller.site->procedure->name->allocator &&
 		       (whole || same_chain(last, stack) || cb_stack_is_broken(stack));
 		return NULL;
@@ -36,7 +27,7 @@ static struct cb_error *nested_by_caller(struct cb_code_index *code,
 	struct cb_call outer;
 	CB_TRY(cb_code_call(code, stack->caller.site, &outer));
 	bool direct = outer.callee && outer.callee->name->allocator;
-	*ret = same_chain(last, stack) && (direct || !other_size(&last->call, call));
+	*ret = same_chain(last, stack) && (direct || !other_size(&last->hit, call));
 	return NULL;
 }
 
@@ -57,12 +48,12 @@ static bool reaches_malloc_only_by(const struct cb_branches *branches,
 
 /* With no return address, two calls from one function have the same chain as one call inside
  * another. They differ only in whether that function could have made the second call itself. */
-static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct cb_last_call *last,
+static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct cb_prior_hit *last,
 					const struct cb_stack *stack, bool *ret)
 {
 	*ret = false;
 	if (cb_stack_is_broken(stack)) {
-		*ret = cb_is_allocator(last->function->name, "posix_memalign");
+		*ret = cb_is_allocator(last->hit.function->name, "posix_memalign");
 		return NULL;
 	}
 	if (!same_chain(last, stack))
@@ -72,24 +63,24 @@ static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct
 	CB_TRY(cb_code_call(nesting->code, stack->chain_start.site, &owner));
 	if (owner.callee)
 		CB_TRY(cb_code_branches(nesting->code, owner.callee, &branches));
-	*ret = reaches_malloc_only_by(&branches, last->function);
+	*ret = reaches_malloc_only_by(&branches, last->hit.function);
 	nesting->doubtful += !*ret;
 	return NULL;
 }
 
-static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_last_call *last,
-				  const struct cb_allocation *call, const struct cb_stack *stack,
+static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_prior_hit *last,
+				  const struct cb_allocator_hit *call, const struct cb_stack *stack,
 				  bool *ret)
 {
 	*ret = false;
 	/* One that the table does not know, such as musl's calloc, shows by its return address. */
-	bool called =
-		stack->caller.site && cb_same_code(stack->caller.site->procedure, last->function);
+	bool called = stack->caller.site &&
+		      cb_same_code(stack->caller.site->procedure, last->hit.function);
 	enum cb_delegation delegation =
-		cb_delegation(last->function->info, stack->leaf.site->procedure->info);
-	if (delegation == CB_NEVER && !(called && last->caller))
+		cb_delegation(last->hit.function->info, stack->leaf.site->procedure->info);
+	if (delegation == CB_NEVER && !(called && last->hit.caller))
 		return NULL;
-	if (stack->caller.site && last->caller)
+	if (stack->caller.site && last->hit.caller)
 		return nested_by_caller(nesting->code, last, call, stack, ret);
 	if (delegation == CB_SOMETIMES)
 		return nested_by_chain(nesting, last, stack, ret);
@@ -97,80 +88,44 @@ static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_la
 	return NULL;
 }
 
-static struct cb_error *append(struct cb_frames *frames, const struct cb_frames *more)
-{
-	CB_TRY(CB_RESERVE(frames, frames->count + more->count));
-	memcpy(frames->items + frames->count, more->items, more->count * sizeof(cb_frame));
-	frames->count += more->count;
-	return NULL;
-}
-
-static struct cb_error *nest(const struct cb_last_call *last, struct cb_stack *stack)
-{
-	const struct cb_site *caller = stack->caller.site;
-	stack->frames.count = 1;
-	if (caller && stack->caller.address != last->caller &&
-	    !cb_same_code(caller->procedure, last->function))
-		CB_TRY(CB_PUSH(&stack->frames, caller->frame));
-	return append(&stack->frames, &last->frames);
-}
-
-static struct cb_error *remember(struct cb_last_call *last, const struct cb_allocation *call,
-				 const struct cb_stack *stack)
-{
-	last->call = *call;
-	last->function = stack->leaf.site->procedure;
-	last->caller = stack->caller.address;
-	CB_TRY(CB_RESERVE(&last->chain, stack->chain_length + 1));
-	memcpy(last->chain.items, stack->chain, stack->chain_length * sizeof(*stack->chain));
-	last->chain.count = stack->chain_length;
-	last->frames.count = 0;
-	return append(&last->frames, &stack->frames);
-}
-
 /* Two probes see one call if they are on one function, or on two of one name of which the first
  * only jumps to the second, as musl's realloc does. */
-static bool is_repeat(const struct cb_last_call *last, const struct cb_allocation *call,
+static bool is_repeat(const struct cb_prior_hit *last, const struct cb_allocator_hit *call,
 		      const struct cb_stack *stack)
 {
 	const struct cb_procedure *function = stack->leaf.site->procedure;
-	if (!last->function || !same_chain(last, stack) || other_size(&last->call, call))
+	if (!last->hit.function || !same_chain(last, stack) || other_size(&last->hit, call))
 		return false;
-	if (function == last->function)
-		return call->probe != last->call.probe;
+	if (function == last->hit.function)
+		return call->probe != last->hit.probe;
 	return function->name->allocator && !function->name->scoped &&
-	       cb_same_name(function, last->function) && !cb_procedure_is_stub(last->function) &&
-	       last->caller && last->caller == stack->caller.address;
+	       cb_same_name(function, last->hit.function) &&
+	       !cb_procedure_is_stub(last->hit.function) && last->hit.caller &&
+	       last->hit.caller == stack->caller.address;
 }
 
-struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, const struct cb_allocation *call,
-				  struct cb_stack *stack, bool *repeat)
+struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, uint64_t tid,
+				  const struct cb_allocator_hit *call, struct cb_stack *stack,
+				  bool *repeat)
 {
-	uint32_t id;
-	CB_TRY(CB_RESERVE(&nesting->threads, nesting->threads.count + 1));
-	CB_TRY(cb_map_add(&nesting->tids, &call->tid, sizeof(call->tid), &id));
-	nesting->threads.count = nesting->tids.count;
-	struct cb_last_call *last = &nesting->threads.items[id];
-
+	struct cb_prior_hit *last;
+	struct cb_frames *frames = &stack->frames;
+	CB_TRY(cb_prior_hit_of(&nesting->prior_hits, tid, &last));
 	*repeat = is_repeat(last, call, stack);
-	if (*repeat) {
-		stack->frames.count = 0;
-		return append(&stack->frames, &last->frames);
-	}
 	bool nested = false;
-	if (last->function)
+	if (!*repeat && last->hit.function)
 		CB_TRY(is_nested(nesting, last, call, stack, &nested));
-	if (nested)
-		CB_TRY(nest(last, stack));
-	return remember(last, call, stack);
-}
-
-void cb_nesting_deinit(struct cb_nesting *nesting)
-{
-	CB_EACH (last, &nesting->threads) {
-		free(last->frames.items);
-		free(last->chain.items);
-	}
-	free(nesting->threads.items);
-	cb_map_deinit(&nesting->tids);
+	const struct cb_site *caller = stack->caller.site;
+	frames->count = nested ? 1 : frames->count;
+	if (nested && caller && call->caller != last->hit.caller &&
+	    !cb_same_code(caller->procedure, last->hit.function))
+		CB_TRY(CB_PUSH(frames, caller->frame));
+	if (!*repeat)
+		CB_TRY(cb_prior_hit_replace(last, call, stack->chain,
+					    stack->chain_length * sizeof(*stack->chain),
+					    frames->items, frames->count, nested));
+	CB_TRY(CB_RESERVE(frames, last->frames.count));
+	frames->count = last->frames.count;
+	memcpy(frames->items, last->frames.items, frames->count * sizeof(cb_frame));
+	return NULL;
 }

@@ -52,3 +52,33 @@ enum cb_delegation cb_delegation(const struct cb_frame_info *outer,
 	bool may = array || cb_is_allocator(from, "realloc") || is_aligned(from);
 	return may && to_malloc ? CB_SOMETIMES : CB_NEVER;
 }
+
+struct cb_error *cb_prior_hit_of(struct cb_prior_hits *hits, uint64_t tid,
+				 struct cb_prior_hit **ret)
+{
+	return CB_KEYED_GET(&hits->by_thread, &tid, sizeof(tid), ret);
+}
+
+struct cb_error *cb_prior_hit_replace(struct cb_prior_hit *last, const struct cb_allocator_hit *hit,
+				      const void *chain, size_t size, const cb_frame *frames,
+				      size_t count, bool nested)
+{
+	size_t kept = nested ? last->frames.count : 0;
+	CB_TRY(CB_RESERVE(&last->frames, count + kept));
+	memmove(last->frames.items + count, last->frames.items, kept * sizeof(*frames));
+	memcpy(last->frames.items, frames, count * sizeof(*frames));
+	last->frames.count = count + kept;
+	last->hit = *hit;
+	cb_buf_truncate(&last->chain, 0);
+	cb_buf_add(&last->chain, chain, size);
+	return cb_buf_check(&last->chain);
+}
+
+void cb_prior_hits_deinit(struct cb_prior_hits *hits)
+{
+	CB_EACH (last, &hits->by_thread) {
+		free((*last)->frames.items);
+		cb_buf_deinit(&(*last)->chain);
+	}
+	CB_KEYED_DEINIT(&hits->by_thread);
+}

@@ -48,17 +48,11 @@ static struct cb_error *get_file(struct cb_machine *machine, struct cb_mapped_fi
 		like.build_id = cb_recording_build_id(machine->header, like.path);
 	uint8_t key[sizeof(like.path) + sizeof(like.build_id)];
 	memcpy(mempcpy(key, &like.path, sizeof(like.path)), &like.build_id, sizeof(like.build_id));
-	uint32_t id;
-	CB_TRY(CB_RESERVE(&machine->files, machine->files.count + 1));
-	CB_TRY(cb_map_add(&machine->file_keys, key, sizeof(key), &id));
-	machine->files.count = machine->file_keys.count;
-	if (!machine->files.items[id]) {
-		if (!(machine->files.items[id] = malloc(sizeof(like))))
-			return &cb_no_memory;
+	CB_TRY(CB_KEYED_GET(&machine->files, key, sizeof(key), file));
+	if (!(*file)->path) {
 		disown_if_rebuilt(machine->header, &like);
-		*machine->files.items[id] = like;
+		**file = like;
 	}
-	*file = machine->files.items[id];
 	(*file)->loaded |= like.loaded;
 	return NULL;
 }
@@ -318,17 +312,13 @@ void cb_machine_deinit(struct cb_machine *machine)
 {
 	CB_EACH (thread, &machine->threads)
 		free(thread->mappings.items);
-	CB_EACH (file, &machine->files) {
-		if (*file)
-			cb_symbol_list_deinit(&(*file)->symbols);
-		free(*file);
-	}
+	CB_EACH (file, &machine->files)
+		cb_symbol_list_deinit(&(*file)->symbols);
 	free(machine->threads.items);
-	free(machine->files.items);
+	CB_KEYED_DEINIT(&machine->files);
 	free(machine->kernel.mappings.items);
 	cb_symbol_list_deinit(&machine->kernel.symbols);
 	cb_map_deinit(&machine->tids);
 	cb_map_deinit(&machine->paths);
-	cb_map_deinit(&machine->file_keys);
 	cb_error_free(machine->err);
 }

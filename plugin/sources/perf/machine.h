@@ -33,9 +33,9 @@ struct cb_machine {
 	const struct cb_recording *header;
 	const char *build_id_cache; /* perf's folder of recorded files, or NULL */
 	const char *kallsyms;	    /* the recording's own copy, or NULL */
-	struct cb_map tids, paths, file_keys;
+	struct cb_map tids, paths;
 	CB_ARRAY(struct cb_perf_thread) threads;
-	CB_ARRAY(struct cb_mapped_file *) files;
+	CB_KEYED(struct cb_mapped_file) files;
 	uint64_t versions;
 	struct {
 		struct cb_mappings mappings;

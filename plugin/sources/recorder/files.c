@@ -8,30 +8,11 @@
 /* These mean something else to each process. */
 static const char *const own_paths[] = { "/proc/self/", "/dev/", NULL };
 
-static struct cb_error *add_file(struct cb_recorded_files *files, const char *path,
-				 struct cb_binary *binary, struct cb_recorded_file **ret,
-				 bool *added)
-{
-	const void *key[] = { path, binary };
-	uint32_t number;
-	CB_TRY(CB_RESERVE(&files->by_number, files->by_number.count + 1));
-	CB_TRY(cb_map_add(&files->keys, key, sizeof(key), &number));
-	if ((*added = number == files->by_number.count)) {
-		struct cb_recorded_file *file = cb_arena_take(&files->arena, sizeof(*file));
-		if (!file)
-			return &cb_no_memory;
-		files->by_number.items[files->by_number.count++] = file;
-	}
-	*ret = files->by_number.items[number];
-	return NULL;
-}
-
 struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,
 					const struct cb_watches *watches)
 {
 	struct cb_recorded_file *none;
-	bool added;
-	CB_TRY(add_file(files, NULL, NULL, &none, &added));
+	CB_TRY(CB_KEYED_GET(&files->by_number, "", 0, &none));
 	cb_binary_cache_start_copying(&files->profile->modules.files);
 	return cb_chooser_init(&files->chooser, watches);
 }
@@ -166,7 +147,7 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 				 file->module->binary));
 	/* cb_binary_touch() may free the file's own symbols. */
 	CB_EACH (target, &file->targets) {
-		struct cb_symbol *symbol = cb_arena_take(&files->arena, sizeof(*symbol));
+		struct cb_symbol *symbol = cb_arena_take(&files->by_number.arena, sizeof(*symbol));
 		if (!symbol)
 			return &cb_no_memory;
 		target->symbol = memcpy(symbol, target->symbol, sizeof(*symbol));
@@ -222,12 +203,13 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 		return &cb_no_memory;
 	struct cb_binary *binary;
 	CB_TRY(open_loaded(files, pid, given, request, &binary));
-	bool is_vdso = cb_starts_with(given, "linux-"), added;
+	bool is_vdso = cb_starts_with(given, "linux-");
 	char room[PATH_MAX];
 	const char *path = is_vdso ? "[vdso]" : lasting_path(given, binary, room);
 	CB_TRY(cb_profile_text(files->profile, path, strlen(path), &path));
-	CB_TRY(add_file(files, path, binary, ret, &added));
-	if (!added)
+	const void *key[] = { path, binary };
+	CB_TRY(CB_KEYED_GET(&files->by_number, key, sizeof(key), ret));
+	if ((*ret)->module)
 		return NULL;
 	/* No file has the id "unknown", so whatever is at that path later names nothing. */
 	CB_TRY(binary ? cb_profile_loaded_module(files->profile, path, binary, &(*ret)->module)
@@ -277,8 +259,6 @@ void cb_recorded_files_deinit(struct cb_recorded_files *files)
 		free((*file)->targets.items);
 		cb_buf_deinit(&(*file)->plan);
 	}
-	free(files->by_number.items);
-	cb_arena_deinit(&files->arena);
-	cb_map_deinit(&files->keys);
+	CB_KEYED_DEINIT(&files->by_number);
 	cb_chooser_deinit(&files->chooser);
 }

@@ -20,10 +20,8 @@ struct cb_recorded_files {
 	struct cb_profile *profile; /* takes the notes */
 	const char *recorder;	    /* its own path */
 	struct cb_chooser chooser;
-	struct cb_map keys;
 	char *binaries; /* unused */
-	struct cb_arena arena;
-	CB_ARRAY(struct cb_recorded_file *) by_number;
+	CB_KEYED(struct cb_recorded_file) by_number;
 };
 
 struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,

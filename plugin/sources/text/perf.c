@@ -2,7 +2,7 @@
 #include "sources/text/perf.h"
 
 #include "sources/text/perf_frame.h"
-#include "sources/text/perf_tail.h"
+#include "sources/text/perf_probe.h"
 #include "sources/text/stack.h"
 
 /* An event, as named in the text. */
@@ -32,7 +32,7 @@ struct perf {
 	struct cb_perf_hit hit; /* if the sample is one */
 	struct cb_perf_frames frames;
 	struct cb_perf_shapes shapes;
-	struct cb_perf_tails tails;
+	struct cb_prior_hits prior_hits;
 	struct cb_perf_evidence evidence;
 	bool sparse;	 /* headers have few fields, or none */
 	bool has_chains; /* frames have lines of their own */
@@ -69,8 +69,8 @@ static struct cb_error *end_sample(struct perf *perf)
 	CB_TRY(cb_perf_end_inlining(perf->text, &perf->frames, perf->text->stack.count));
 	if (perf->frames.hit) {
 		perf->hit.unwound |= source->unwound;
-		return cb_perf_probe_add(perf->text, &source->probe, &perf->tails, &perf->evidence,
-					 &perf->hit);
+		return cb_perf_probe_add(perf->text, &source->probe, &perf->prior_hits,
+					 &perf->evidence, &perf->hit);
 	}
 	cb_node node;
 	struct cb_tree *tree = &source->event->tree;
@@ -286,7 +286,7 @@ static void perf_deinit(struct perf *perf)
 	}
 	free(perf->sources.items);
 	cb_map_deinit(&perf->names);
-	cb_perf_tails_deinit(&perf->tails);
+	cb_prior_hits_deinit(&perf->prior_hits);
 	cb_perf_evidence_deinit(&perf->evidence);
 }
 

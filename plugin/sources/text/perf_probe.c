@@ -5,7 +5,6 @@
 #include "sources/text/perf_probe.h"
 
 #include "sources/text/entry.h"
-#include "sources/text/perf_tail.h"
 #include "sources/text/stack.h"
 
 /* A printed address may be relative to its file, which leaves only these bits as they were. */
@@ -141,23 +140,54 @@ static struct cb_error *weigh(struct cb_text *text, struct cb_perf_evidence *evi
 	return NULL;
 }
 
+/* `new[]` jumps to `new`, and realloc(NULL) to malloc, so no stack shows the outer one. With probes
+ * on both, the thread's previous hit does: it has the same stack but for the leaf. */
+static struct cb_error *nest_in_prior_hit(struct cb_text *text, struct cb_prior_hits *prior_hits,
+					  const struct cb_perf_hit *hit)
+{
+	const cb_frame *frames = text->stack.items;
+	const struct cb_frame_info *leaf = cb_profile_info(text->profile, frames[0]);
+	if (hit->past_entry || hit->calls != 1 || !cb_may_delegate(leaf))
+		return NULL;
+	struct cb_prior_hit *last;
+	CB_TRY(cb_prior_hit_of(prior_hits, hit->tid, &last));
+	const struct cb_allocator_hit now = { hit->has_caller ? hit->caller : 0,
+					      .next_address = hit->next_address };
+	size_t size = (text->stack.count - 1) * sizeof(*frames);
+	enum cb_delegation delegation = CB_NEVER;
+	if (last->frames.count && last->hit.next_address == now.next_address &&
+	    cb_prior_hit_has_chain(last, frames + 1, size))
+		delegation =
+			cb_delegation(cb_profile_info(text->profile, last->frames.items[0]), leaf);
+	bool same_call =
+		now.caller && last->hit.caller ? now.caller == last->hit.caller : hit->unwound;
+	bool nested = delegation == CB_ALWAYS || (delegation == CB_SOMETIMES && same_call);
+	CB_TRY(cb_prior_hit_replace(last, &now, frames + 1, size, frames,
+				    nested ? 1 : text->stack.count, nested));
+	text->stack.count = 0;
+	CB_EACH (frame, &last->frames)
+		CB_TRY(cb_text_push(text, *frame));
+	return NULL;
+}
+
 /* Leaves the probed function as the leaf, and decides what stands for its caller. */
 static struct cb_error *shape_stack(struct cb_text *text, struct cb_perf_probe *probe,
-				    struct cb_perf_tails *tails, struct cb_perf_evidence *evidence,
+				    struct cb_prior_hits *prior_hits,
+				    struct cb_perf_evidence *evidence,
 				    const struct cb_perf_hit *hit)
 {
 	size_t outer = text->stack.count - hit->probed_frames;
 	/* Past the entry, the inlined code is what was probed. */
 	size_t kept = hit->past_entry ? hit->probed_frames - 1 : 0;
 	CB_TRY(cb_entry_add_gap(text, kept, hit->probed_frames - kept));
-	CB_TRY(cb_perf_tails_restore(text, tails, hit));
+	CB_TRY(nest_in_prior_hit(text, prior_hits, hit));
 	probe->lacking |= !outer && !hit->unwound;
 	return outer ? weigh(text, evidence, hit, text->stack.count - outer - 1) : NULL;
 }
 
 struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *probe,
-				   struct cb_perf_tails *tails, struct cb_perf_evidence *evidence,
-				   const struct cb_perf_hit *hit)
+				   struct cb_prior_hits *prior_hits,
+				   struct cb_perf_evidence *evidence, const struct cb_perf_hit *hit)
 {
 	struct cb_event *event = &probe->hits;
 	bool sized = hit->has_size;
@@ -169,7 +199,7 @@ struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *p
 		if (text->stack.count == 1)
 			CB_TRY(cb_text_push(text, hit->call_site));
 	} else if (text->stack.count) {
-		CB_TRY(shape_stack(text, probe, tails, evidence, hit));
+		CB_TRY(shape_stack(text, probe, prior_hits, evidence, hit));
 		const struct cb_name *name =
 			cb_profile_info(text->profile, text->stack.items[0])->function.name;
 		/* One factor of calloc's size is no size. */

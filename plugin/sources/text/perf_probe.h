@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_TEXT_PERF_PROBE_H
 #define CALLBLAME_TEXT_PERF_PROBE_H
 
+#include "sources/perf/delegation.h"
 #include "sources/text/perf_header.h"
 #include "sources/text/symbol.h"
 
@@ -50,11 +51,10 @@ struct cb_perf_probe {
 	bool nameless; /* a hit had no frame at all */
 };
 
-struct cb_perf_tails;
-
 /* Ends the stack as a hit. */
 struct cb_error *cb_perf_probe_add(struct cb_text *text, struct cb_perf_probe *probe,
-				   struct cb_perf_tails *tails, struct cb_perf_evidence *evidence,
+				   struct cb_prior_hits *prior_hits,
+				   struct cb_perf_evidence *evidence,
 				   const struct cb_perf_hit *hit);
 
 /* Moves the hits to `event`. */

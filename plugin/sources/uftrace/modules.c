@@ -14,18 +14,11 @@ struct cb_error *cb_uf_modules_get(struct cb_uf_modules *modules, const char *pa
 	cb_buf_add(&key, path, strlen(path) + 1);
 	cb_buf_puts(&key, build_id);
 	CB_TRY(cb_buf_check(&key));
-	uint32_t id;
-	CB_TRY(CB_RESERVE(&modules->all, modules->all.count + 1));
-	CB_TRY(cb_map_add(&modules->keys, key.data, key.length, &id));
-	if (id == modules->all.count) {
-		struct cb_uf_module *module = calloc(1, sizeof(*module));
-		if (!module)
-			return &cb_no_memory;
-		module->path = cb_map_key(&modules->keys, id);
-		module->build_id = module->path + strlen(path) + 1;
-		modules->all.items[modules->all.count++] = module;
+	CB_TRY(CB_KEYED_GET(&modules->all, key.data, key.length, ret));
+	if (!(*ret)->path) {
+		(*ret)->path = cb_map_key(&modules->all.keys, (uint32_t)modules->all.count - 1);
+		(*ret)->build_id = (*ret)->path + strlen(path) + 1;
 	}
-	*ret = modules->all.items[id];
 	return NULL;
 }
 
@@ -37,11 +30,9 @@ void cb_uf_modules_deinit(struct cb_uf_modules *modules)
 		free(module->symbols.items);
 		cb_map_deinit(&module->exports);
 		cb_map_deinit(&module->texts);
-		free(module);
 	}
-	free(modules->all.items);
+	CB_KEYED_DEINIT(&modules->all);
 	free(modules->files.items);
-	cb_map_deinit(&modules->keys);
 }
 
 /* Sets *ret to whether a .sym file's header speaks of this module. */

@@ -2,7 +2,7 @@
 #ifndef CALLBLAME_UFTRACE_MODULES_H
 #define CALLBLAME_UFTRACE_MODULES_H
 
-#include "callblame/map.h"
+#include "callblame/keyed.h"
 
 struct cb_uf_function;
 
@@ -28,8 +28,7 @@ struct cb_uf_module {
 struct cb_uf_modules {
 	const char *directory;
 	CB_ARRAY(const char *) files; /* the directory's .sym files; borrowed */
-	struct cb_map keys;
-	CB_ARRAY(struct cb_uf_module *) all;
+	CB_KEYED(struct cb_uf_module) all;
 };
 
 /* Finds or adds a module, without reading anything. `build_id` may be "". */

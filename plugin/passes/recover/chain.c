@@ -1,7 +1,7 @@
 /* A frame-pointer chain holds the return address of each function that has set up a frame. Where
  * the inner function has none, the next address is that of an outer one, which the chain never
  * names: but the call before that address does. */
-#include "passes/recover/stack.h"
+#include "passes/recover/chain.h"
 
 struct chain_walk {
 	struct cb_stack_builder *builder;
@@ -9,22 +9,8 @@ struct chain_walk {
 	const struct cb_stack_sample *sample;
 	struct cb_stack *stack;
 	const struct cb_stack_address *next, *end;
-	const struct cb_procedure *inner; /* of the frame last added */
-	bool own_return;		  /* the next address is where `inner` itself returns to */
-	bool seeking_caller;		  /* of a probe's hit: all so far is the runtime's */
+	struct cb_stack_walk pass;
 };
-
-static inline struct cb_error *push(struct chain_walk *walk, cb_frame frame)
-{
-	return CB_PUSH(&walk->stack->frames, frame);
-}
-
-static struct cb_error *push_gap(struct chain_walk *walk)
-{
-	cb_frame gap;
-	CB_TRY(cb_symbolise_gap(walk->code->symboliser, &gap));
-	return push(walk, gap);
-}
 
 static inline struct cb_error *resolve(struct chain_walk *walk, uint64_t address,
 				       enum cb_address_kind kind, struct cb_pc *ret)
@@ -32,30 +18,22 @@ static inline struct cb_error *resolve(struct chain_walk *walk, uint64_t address
 	return cb_symbolise_address(walk->builder->process, address, kind, ret);
 }
 
-static inline struct cb_error *add_missing(struct chain_walk *walk, const struct cb_site *outer)
+/* Says whether the next address is where the function at `site` itself returns to. */
+static inline struct cb_error *check_frame(struct chain_walk *walk, const struct cb_site *site)
 {
-	unsigned flags = (walk->own_return ? CB_EDGE_OWN_RETURN : 0) |
-			 (walk->seeking_caller ? CB_EDGE_SEEKING_CALLER : 0) |
-			 (walk->stack->frames.count == 1 ? CB_EDGE_AT_LEAF : 0);
-	struct cb_missing missing;
-	CB_TRY(cb_recover_edge(walk->builder->recovery, outer, walk->inner, flags, &missing));
-	if (missing.gap)
-		CB_TRY(push_gap(walk));
-	return missing.callee ? push(walk, missing.frame) : NULL;
+	bool own_return = walk->sample->method == CB_STACK_COPY;
+	if (!walk->builder->recover)
+		walk->pass.inner = NULL;
+	else if (!own_return)
+		CB_TRY(cb_code_has_frame(walk->code, site, &own_return));
+	walk->pass.flags &= own_return ? ~0u : ~(unsigned)CB_EDGE_OWN_RETURN;
+	return NULL;
 }
 
 static inline struct cb_error *add_site(struct chain_walk *walk, const struct cb_site *site)
 {
-	if (walk->builder->recover) {
-		if (site->kind == CB_RETURN_ADDRESS)
-			CB_TRY(add_missing(walk, site));
-		walk->inner = site->procedure;
-		walk->own_return = walk->sample->method == CB_STACK_COPY;
-		if (!walk->own_return)
-			CB_TRY(cb_code_has_frame(walk->code, site, &walk->own_return));
-		walk->seeking_caller &= walk->inner->runtime || !walk->stack->frames.count;
-	}
-	return push(walk, site->frame);
+	CB_TRY(cb_stack_add_site(&walk->pass, site));
+	return check_frame(walk, site);
 }
 
 static struct cb_error *add_address(struct chain_walk *walk, uint64_t address,
@@ -77,7 +55,7 @@ static bool only_calls(const struct cb_branches *branches)
 /* What one hit shows about whether the chain's first address is the probed function's own. */
 static struct cb_error *weigh_evidence(struct chain_walk *walk, enum cb_answer *ret)
 {
-	const struct cb_procedure *probed = walk->inner;
+	const struct cb_procedure *probed = walk->pass.inner;
 	struct cb_pc first;
 	CB_TRY(resolve(walk, walk->next->address, CB_RETURN_ADDRESS, &first));
 	*ret = CB_UNSURE;
@@ -115,7 +93,7 @@ static struct cb_error *chain_has_caller(struct chain_walk *walk,
 		*ret = caller == walk->next->address;
 		return NULL;
 	}
-	bool past_pad = walk->stack->leaf.site->address != walk->inner->start;
+	bool past_pad = walk->stack->leaf.site->address != walk->pass.inner->start;
 	enum cb_instruction_kind probed = past_pad ? prologue->after_pad : prologue->first;
 	if (probed != CB_INSN_SAVE_FRAME && probed != CB_INSN_LANDING_PAD)
 		return NULL;
@@ -137,7 +115,7 @@ static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 	CB_TRY(cb_code_call(walk->code, stack->caller.site, &call));
 	if (call.callee)
 		CB_TRY(cb_symbolise_alias(walk->code->symboliser, call.callee, &stack->leaf.site));
-	walk->inner = stack->leaf.site->procedure;
+	walk->pass.inner = stack->leaf.site->procedure;
 	stack->frames.items[0] = stack->leaf.site->frame;
 	return NULL;
 }
@@ -147,9 +125,9 @@ static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 {
 	struct cb_stack *stack = walk->stack;
 	struct cb_prologue prologue;
-	CB_TRY(cb_code_prologue(walk->code, walk->inner, &prologue));
-	if (!walk->inner->name->unknown &&
-	    stack->leaf.site->address - walk->inner->start > prologue.entry_end)
+	CB_TRY(cb_code_prologue(walk->code, walk->pass.inner, &prologue));
+	if (!walk->pass.inner->name->unknown &&
+	    stack->leaf.site->address - walk->pass.inner->start > prologue.entry_end)
 		return NULL;
 	bool in_chain;
 	CB_TRY(chain_has_caller(walk, &prologue, &in_chain));
@@ -160,7 +138,8 @@ static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 	if (stack->chain_length)
 		CB_TRY(resolve(walk, walk->next->address, CB_RETURN_ADDRESS, &stack->chain_start));
 
-	walk->own_return = caller;
+	walk->pass.flags =
+		CB_EDGE_AT_LEAF | CB_EDGE_SEEKING_CALLER | (caller ? CB_EDGE_OWN_RETURN : 0);
 	if (!caller)
 		return NULL;
 	CB_TRY(resolve(walk, caller, CB_RETURN_ADDRESS, &stack->caller));
@@ -176,9 +155,11 @@ static struct cb_error *add_leaf(struct chain_walk *walk, bool probe)
 	if (probe)
 		CB_TRY(cb_symbolise_probe(walk->code->symboliser, walk->stack->leaf.site,
 					  walk->sample->probe.symbol_crc));
-	CB_TRY(add_site(walk, walk->stack->leaf.site));
+	const struct cb_site *leaf = walk->stack->leaf.site;
+	CB_TRY(cb_stack_add_leaf(&walk->pass, leaf->procedure, leaf->frame, probe));
+	CB_TRY(check_frame(walk, leaf));
 	if (returning) {
-		walk->own_return = true;
+		walk->pass.flags |= CB_EDGE_OWN_RETURN;
 		return add_address(walk, ip, CB_RETURN_ADDRESS);
 	}
 	return walk->builder->recover && probe && walk->sample->in_user_code
@@ -197,7 +178,7 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 				   stack,
 				   chain->items,
 				   chain->items + chain->count,
-				   .seeking_caller = probe };
+				   .pass = { builder->recovery, &stack->frames } };
 	*stack = (struct cb_stack){ .frames = stack->frames };
 	stack->frames.count = 0;
 
@@ -208,7 +189,9 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 	bool cut = sample->method == CB_STACK_COPY
 			   ? !whole
 			   : sample->method == CB_STACK_FRAME_POINTERS && !stack->chain_length;
-	return cut && stack->at_entry && walk.seeking_caller ? push_gap(&walk) : NULL;
+	return cut && stack->at_entry && walk.pass.flags & CB_EDGE_SEEKING_CALLER
+		       ? cb_stack_add_gap(&walk.pass)
+		       : NULL;
 }
 
 void cb_stack_builder_set_kernel(struct cb_stack_builder *builder, const char *release)

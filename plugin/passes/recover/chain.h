@@ -1,15 +1,11 @@
-/* Builds a sample's stack, with the callers that its chain of addresses leaves out. */
-#ifndef CALLBLAME_RECOVER_STACK_H
-#define CALLBLAME_RECOVER_STACK_H
+/* Takes perf's chain of addresses through passes/stack.h, allowing for what the kernel leaves out.
+ */
+#ifndef CALLBLAME_RECOVER_CHAIN_H
+#define CALLBLAME_RECOVER_CHAIN_H
 
-#include "passes/recover/edge.h"
+#include "passes/stack.h"
 #include "passes/symbolise_process.h"
 #include "sources/stack_sample.h"
-
-struct cb_frames {
-	cb_frame *items; /* leaf first */
-	size_t count, capacity;
-};
 
 struct cb_stack {
 	struct cb_frames frames;
