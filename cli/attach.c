@@ -16,7 +16,7 @@
 #define LONGEST_SECONDS 1e6
 
 struct attachment {
-	struct cb_target target;
+	struct cb_tracee target;
 	int process; /* becomes readable when it ends */
 	int signals;
 	double seconds;
@@ -68,11 +68,11 @@ static struct cb_error *probe(struct cb_run *run, struct attachment *attachment)
 	CB_SCOPED(cb_probes, probes);
 	CB_AUTO_PERF_COLLECTOR struct cb_perf_collector *collector = NULL;
 	CB_SCOPED(cb_live, live);
-	CB_TRY(cb_target_choose_probes(&attachment->target, &probes, run));
+	CB_TRY(cb_tracee_choose_probes(&attachment->target, &probes, run));
 	CB_TRY(cb_perf_collector_create(run->profile, run->settings, &collector));
 	CB_TRY(cb_probes_add(&probes));
 	CB_TRY(cb_live_open(&live, collector, &probes, attachment->copy_size));
-	CB_TRY(cb_target_follow(&attachment->target, &probes, &live));
+	CB_TRY(cb_tracee_follow(&attachment->target, &probes, &live));
 	CB_TRY(cb_live_start(&live));
 	double seconds;
 	const char *early = wait_out(attachment, &seconds);
@@ -128,7 +128,7 @@ static struct cb_error *open_process(pid_t pid, int *ret)
 
 static void attachment_deinit(struct attachment *attachment)
 {
-	cb_target_deinit(&attachment->target);
+	cb_tracee_deinit(&attachment->target);
 }
 
 struct cb_error *cb_command_attach(struct cb_command *command, int *status)
@@ -144,7 +144,7 @@ struct cb_error *cb_command_attach(struct cb_command *command, int *status)
 	CB_TRY(open_process((pid_t)pid, &process));
 	attachment.process = process;
 	attachment.target.pid = (pid_t)pid;
-	CB_TRY(cb_target_read(&attachment.target));
+	CB_TRY(cb_tracee_read(&attachment.target));
 	CB_EACH (mapping, &attachment.target.mappings)
 		if (!strcmp(cb_basename(mapping->name), "callblame-recorder.so"))
 			return cb_error_new("process %d is under `callblame run` already; use "

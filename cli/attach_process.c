@@ -21,7 +21,7 @@ static bool cut_deleted(char *name)
 /* "START-END r-xp OFFSET DEVICE INODE   NAME" */
 static struct cb_error *read_mapping(void *context, char *line)
 {
-	struct cb_target *target = context;
+	struct cb_tracee *target = context;
 	struct cb_code_mapping mapping = { .start = strtoull(line, &line, 16) };
 	mapping.end = strtoull(line + 1, &line, 16);
 	if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
@@ -60,7 +60,7 @@ static pid_t live_thread(pid_t pid)
 	return tid ? (pid_t)tid : pid;
 }
 
-struct cb_error *cb_target_read(struct cb_target *target)
+struct cb_error *cb_tracee_read(struct cb_tracee *target)
 {
 	char path[64], program[PATH_MAX] = "";
 	target->live_thread = live_thread(target->pid);
@@ -94,7 +94,7 @@ static struct cb_error *open_file(struct cb_profile *profile, const struct cb_co
 	return NULL;
 }
 
-struct cb_error *cb_target_choose_probes(const struct cb_target *target, struct cb_probes *probes,
+struct cb_error *cb_tracee_choose_probes(const struct cb_tracee *target, struct cb_probes *probes,
 					 struct cb_run *run)
 {
 	/* The program has to come first. */
@@ -111,7 +111,7 @@ struct cb_error *cb_target_choose_probes(const struct cb_target *target, struct 
 				     : cb_error_new("process %d has ended", target->pid);
 }
 
-static struct cb_error *follow_thread(struct cb_target *target, struct cb_live *live, pid_t tid)
+static struct cb_error *follow_thread(struct cb_tracee *target, struct cb_live *live, pid_t tid)
 {
 	uint32_t id;
 	if (cb_map_find(&target->threads, &tid, sizeof(tid), &id))
@@ -126,7 +126,7 @@ static struct cb_error *follow_thread(struct cb_target *target, struct cb_live *
 		       : NULL;
 }
 
-static struct cb_error *follow_threads(struct cb_target *target, struct cb_live *live)
+static struct cb_error *follow_threads(struct cb_tracee *target, struct cb_live *live)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/task", target->pid);
@@ -143,7 +143,7 @@ static struct cb_error *follow_threads(struct cb_target *target, struct cb_live 
 }
 
 /* The name may lead to another file here, or to none, so the module is given the right one. */
-static struct cb_error *state_mapping(const struct cb_target *target, struct cb_probes *probes,
+static struct cb_error *state_mapping(const struct cb_tracee *target, struct cb_probes *probes,
 				      struct cb_perf_collector *perf,
 				      const struct cb_code_mapping *mapping)
 {
@@ -164,7 +164,7 @@ static struct cb_error *state_mapping(const struct cb_target *target, struct cb_
 	return cb_machine_map(&perf->reader.machine, (uint32_t)target->pid, code);
 }
 
-struct cb_error *cb_target_follow(struct cb_target *target, struct cb_probes *probes,
+struct cb_error *cb_tracee_follow(struct cb_tracee *target, struct cb_probes *probes,
 				  struct cb_live *live)
 {
 	size_t known = SIZE_MAX;
@@ -173,13 +173,13 @@ struct cb_error *cb_target_follow(struct cb_target *target, struct cb_probes *pr
 		CB_TRY(follow_threads(target, live));
 	}
 	/* From here on, the kernel tells of each change. */
-	CB_TRY(cb_target_read(target));
+	CB_TRY(cb_tracee_read(target));
 	CB_EACH (mapping, &target->mappings)
 		CB_TRY(state_mapping(target, probes, live->perf, mapping));
 	return NULL;
 }
 
-void cb_target_deinit(struct cb_target *target)
+void cb_tracee_deinit(struct cb_tracee *target)
 {
 	free(target->program);
 	free(target->mappings.items);

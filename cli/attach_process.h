@@ -12,7 +12,7 @@ struct cb_code_mapping {
 };
 
 /* Zero, given a pid, is empty. */
-struct cb_target {
+struct cb_tracee {
 	pid_t pid, live_thread;
 	char *program;
 	CB_ARRAY(struct cb_code_mapping) mappings;
@@ -20,16 +20,16 @@ struct cb_target {
 };
 
 /* Reads its program's name and its code, afresh. */
-struct cb_error *cb_target_read(struct cb_target *target);
+struct cb_error *cb_tracee_read(struct cb_tracee *target);
 
 /* Chooses places in the program and in every library that it has loaded. */
-struct cb_error *cb_target_choose_probes(const struct cb_target *target, struct cb_probes *probes,
+struct cb_error *cb_tracee_choose_probes(const struct cb_tracee *target, struct cb_probes *probes,
 					 struct cb_run *run);
 
 /* Follows all its threads, and tells the collector what came before: their names, and the code. */
-struct cb_error *cb_target_follow(struct cb_target *target, struct cb_probes *probes,
+struct cb_error *cb_tracee_follow(struct cb_tracee *target, struct cb_probes *probes,
 				  struct cb_live *live);
 
-void cb_target_deinit(struct cb_target *target);
+void cb_tracee_deinit(struct cb_tracee *target);
 
 #endif

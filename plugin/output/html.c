@@ -22,7 +22,7 @@
 #include "reports/hits.h"
 
 /* Has no padding: its bytes are its key. */
-struct place {
+struct source_line {
 	const char *file;
 	uint64_t line;
 };
@@ -105,7 +105,7 @@ static struct cb_error *add_row(struct page *page, const struct cb_table *table,
 	}
 	if (row->file && row->line && page->views->settings->source) {
 		uint32_t id;
-		struct place place = { row->file, row->line };
+		struct source_line place = { row->file, row->line };
 		CB_TRY(cb_map_add(&page->places, &place, sizeof(place), &id));
 		cb_page_number(data, "source", id);
 	}
@@ -209,7 +209,7 @@ static struct cb_error *add_sources(struct page *page)
 {
 	cb_page_raw(&page->data, "sources", "[");
 	for (uint32_t id = 0; id < page->places.count; id++) {
-		const struct place *place = cb_map_key(&page->places, id);
+		const struct source_line *place = cb_map_key(&page->places, id);
 		struct cb_row row = { .file = place->file, .line = (uint32_t)place->line };
 		CB_SCOPED(cb_buf, text);
 		CB_TRY(cb_add_source(&text, &row, page->views->settings->source, 0));

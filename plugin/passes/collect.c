@@ -18,7 +18,7 @@ void cb_collector_init(struct cb_collector *collector, struct cb_profile *profil
 
 static struct cb_error *build_stack(struct cb_collector *collector,
 				    const struct cb_stack_sample *sample,
-				    const struct cb_chain *chain)
+				    const struct cb_callchain *chain)
 {
 	return cb_stack_build(&collector->builder, sample, chain,
 			      collector->unwinder.end == CB_REACHED_ROOT, &collector->stack);
@@ -72,11 +72,12 @@ static const char *advice_for(const struct cb_collector *collector, enum cb_stac
 }
 
 static struct cb_error *add_call(struct cb_collector *collector,
-				 const struct cb_stack_sample *sample, const struct cb_chain *chain)
+				 const struct cb_stack_sample *sample,
+				 const struct cb_callchain *chain)
 {
 	CB_TRY(build_stack(collector, sample, chain));
 	collector->too_deep += is_too_deep(collector, sample);
-	struct cb_stack *stack = &collector->stack;
+	struct cb_sampled_stack *stack = &collector->stack;
 	const struct cb_procedure *probed = stack->leaf.site->procedure;
 	if (collector->builder.recover && is_stub_in_libc(probed))
 		return NULL;
@@ -148,11 +149,11 @@ static struct cb_known_stack *known(struct cb_collector *collector, uint64_t has
  * on the leaf, so stacks that differ only there share them. */
 static struct cb_error *place_on_callers(struct cb_collector *collector,
 					 const struct cb_stack_sample *sample,
-					 const struct cb_chain *chain, uint64_t outer_hash,
+					 const struct cb_callchain *chain, uint64_t outer_hash,
 					 struct cb_known_stack *stack)
 {
 	const struct cb_frames *frames = &collector->stack.frames;
-	CB_TRY(build_stack(collector, sample, &(struct cb_chain){ chain->items, 2, 2 }));
+	CB_TRY(build_stack(collector, sample, &(struct cb_callchain){ chain->items, 2, 2 }));
 	size_t inner = frames->count - 1;
 	struct cb_known_stack *outer = known(collector, outer_hash);
 	if (outer->hash != outer_hash) {
@@ -172,7 +173,7 @@ static struct cb_error *place_on_callers(struct cb_collector *collector,
 /* Sets *ret to the stack's entry, which is `fresh` if it cannot be kept. */
 static struct cb_error *place_stack(struct cb_collector *collector,
 				    const struct cb_stack_sample *sample,
-				    const struct cb_chain *chain, struct cb_known_stack *fresh,
+				    const struct cb_callchain *chain, struct cb_known_stack *fresh,
 				    struct cb_known_stack **ret)
 {
 	*ret = fresh;
@@ -198,7 +199,7 @@ static struct cb_error *place_stack(struct cb_collector *collector,
 
 static struct cb_error *add_sample(struct cb_collector *collector,
 				   const struct cb_stack_sample *sample,
-				   const struct cb_chain *chain)
+				   const struct cb_callchain *chain)
 {
 	struct cb_known_stack fresh = { .tree = &sample->event->tree }, *stack;
 	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &fresh.node));
@@ -215,7 +216,7 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 struct cb_error *cb_collector_add(struct cb_collector *collector,
 				  const struct cb_stack_sample *sample)
 {
-	const struct cb_chain *chain = sample->chain;
+	const struct cb_callchain *chain = sample->chain;
 	cb_symbolise_enter(&collector->process, &sample->space);
 	if (sample->method == CB_STACK_COPY) {
 		CB_TRY(cb_unwind(&collector->unwinder, sample));

@@ -23,9 +23,9 @@ struct cb_collector {
 	struct cb_recovery recovery;
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
-	struct cb_stack stack; /* the latest */
-	const char *advice;    /* for the hits whose stacks end before there is anyone to blame */
-	uint64_t too_deep;     /* stacks that the kernel cut */
+	struct cb_sampled_stack stack; /* the latest */
+	const char *advice; /* for the hits whose stacks end before there is anyone to blame */
+	uint64_t too_deep;  /* stacks that the kernel cut */
 	struct cb_known_stack known[1 << 16];
 };
 

@@ -63,7 +63,7 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_s
 {
 	const struct cb_stack_copy *copy = sample->copy;
 	struct cb_registers registers = copy->registers;
-	const struct cb_chain *given = sample->chain;
+	const struct cb_callchain *given = sample->chain;
 	struct cb_stack_address next = given->items[given->count - 1];
 	unwinder->end = CB_UNWINDING_STUCK;
 	/* Each frame holds at least a return address, which bounds the steps on a damaged stack. */

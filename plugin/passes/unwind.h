@@ -18,7 +18,7 @@ struct cb_site_rules;
 struct cb_unwinder {
 	struct cb_process_symboliser *process;
 	CB_ARRAY(struct cb_site_rules) rules; /* by the site's id */
-	struct cb_chain chain;		      /* the latest stack; never empty */
+	struct cb_callchain chain;	      /* the latest stack; never empty */
 	enum cb_unwind_end end;
 };
 

@@ -22,7 +22,7 @@ struct routine {
 	uint32_t callers[CALLERS_ASKED];
 };
 
-struct search {
+struct wrapper_search {
 	const struct cb_profile *profile;
 	struct cb_wrapper_code code;
 	struct cb_map keys;
@@ -30,7 +30,7 @@ struct search {
 	uint32_t *routine_of;		   /* by frame */
 };
 
-static void search_deinit(struct search *search)
+static void wrapper_search_deinit(struct wrapper_search *search)
 {
 	cb_wrapper_code_deinit(&search->code);
 	cb_map_deinit(&search->keys);
@@ -45,7 +45,7 @@ static bool is_template(const struct cb_name *name)
 	       !cb_ends_with(name->form[CB_FORM_SIMPLE], ">");
 }
 
-static struct cb_error *locate(struct search *search, struct routine *routine)
+static struct cb_error *locate(struct wrapper_search *search, struct routine *routine)
 {
 	if (routine->located)
 		return NULL;
@@ -53,14 +53,14 @@ static struct cb_error *locate(struct search *search, struct routine *routine)
 	return cb_wrapper_body(&search->code, routine->event, routine->function, &routine->body);
 }
 
-static struct cb_error *accept(struct search *search, struct routine *routine,
+static struct cb_error *accept(struct wrapper_search *search, struct routine *routine,
 			       struct cb_block_flow flow)
 {
 	routine->allocates = routine->fresh = true;
 	return cb_wrapper_add(&search->code, &routine->body, routine->function->name, flow);
 }
 
-static struct cb_error *judge_by_name(struct search *search, struct routine *routine)
+static struct cb_error *judge_by_name(struct wrapper_search *search, struct routine *routine)
 {
 	const struct cb_name *name = routine->function->name;
 	if (routine->allocates || routine->runtime || !cb_name_says_allocator(name))
@@ -71,7 +71,7 @@ static struct cb_error *judge_by_name(struct search *search, struct routine *rou
 		       : NULL;
 }
 
-static struct cb_error *add_routine(struct search *search, const struct cb_event *event,
+static struct cb_error *add_routine(struct wrapper_search *search, const struct cb_event *event,
 				    cb_frame frame)
 {
 	const struct cb_frame_info *info = cb_profile_info(search->profile, frame);
@@ -93,7 +93,7 @@ static struct cb_error *add_routine(struct search *search, const struct cb_event
 	return judge_by_name(search, &search->routines.items[id + 1]);
 }
 
-static struct cb_error *add_routines(struct search *search)
+static struct cb_error *add_routines(struct wrapper_search *search)
 {
 	size_t frames = search->profile->frames.count + 1;
 	CB_AUTO_FREE bool *seen = calloc(frames, sizeof(*seen));
@@ -120,8 +120,8 @@ static bool is_stub(const struct cb_frame_info *info)
 /* Moves *node to the function whose code made its call, or the nearest that is known, and returns
  * that routine's index. A stub is all that is left of a function that jumped from another module.
  */
-static uint32_t step_out(const struct search *search, const struct cb_tree *tree, cb_node *node,
-			 bool to_stub)
+static uint32_t step_out(const struct wrapper_search *search, const struct cb_tree *tree,
+			 cb_node *node, bool to_stub)
 {
 	while (*node != CB_ROOT && (*node = tree->links[*node].parent) != CB_ROOT) {
 		cb_frame frame = tree->links[*node].frame;
@@ -133,7 +133,7 @@ static uint32_t step_out(const struct search *search, const struct cb_tree *tree
 	return 0;
 }
 
-static void nominate(struct search *search, const struct cb_tree *tree, cb_node node,
+static void nominate(struct wrapper_search *search, const struct cb_tree *tree, cb_node node,
 		     uint32_t index)
 {
 	struct routine *routine = &search->routines.items[index];
@@ -146,7 +146,7 @@ static void nominate(struct search *search, const struct cb_tree *tree, cb_node 
 	*place = *place ? *place : caller;
 }
 
-static void find_candidates(struct search *search, const struct cb_tree *tree)
+static void find_candidates(struct wrapper_search *search, const struct cb_tree *tree)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
 		if (!search->routines.items[search->routine_of[tree->links[node].frame]].fresh)
@@ -162,7 +162,8 @@ static void find_candidates(struct search *search, const struct cb_tree *tree)
 	}
 }
 
-static struct cb_error *has_result(struct search *search, const struct routine *routine, bool *ret)
+static struct cb_error *has_result(struct wrapper_search *search, const struct routine *routine,
+				   bool *ret)
 {
 	*ret = false;
 	for (size_t i = 0; !*ret && i < CALLERS_ASKED && routine->callers[i]; i++) {
@@ -176,7 +177,7 @@ static struct cb_error *has_result(struct search *search, const struct routine *
 	return NULL;
 }
 
-static struct cb_error *judge_by_code(struct search *search, struct routine *routine)
+static struct cb_error *judge_by_code(struct wrapper_search *search, struct routine *routine)
 {
 	CB_TRY(locate(search, routine));
 	if (!routine->body.binary)
@@ -190,7 +191,7 @@ static struct cb_error *judge_by_code(struct search *search, struct routine *rou
 	return routine->by_code ? accept(search, routine, flow) : NULL;
 }
 
-static struct cb_error *judge_all(struct search *search)
+static struct cb_error *judge_all(struct wrapper_search *search)
 {
 	for (bool again = true; again;) {
 		CB_EACH (event, &search->profile->events)
@@ -208,7 +209,7 @@ static struct cb_error *judge_all(struct search *search)
 }
 
 /* An inlined frame joins the routine that holds it, which ends the use of `routine_of`. */
-static void mark_tree(struct search *search, const struct cb_tree *tree, uint8_t *marks)
+static void mark_tree(struct wrapper_search *search, const struct cb_tree *tree, uint8_t *marks)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
 		struct cb_link link = tree->links[node];
@@ -225,8 +226,8 @@ static void mark_tree(struct search *search, const struct cb_tree *tree, uint8_t
 struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_watches *watches,
 				  uint8_t *marks)
 {
-	CB_SCOPED(search, search);
-	search = (struct search){ .profile = profile, .code = { watches, profile } };
+	CB_SCOPED(wrapper_search, search);
+	search = (struct wrapper_search){ .profile = profile, .code = { watches, profile } };
 	CB_TRY(add_routines(&search));
 	CB_TRY(judge_all(&search));
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {

@@ -5,7 +5,7 @@
 #include "reports/look_through.h"
 #include "reports/tally.h"
 
-struct job {
+struct callers_job {
 	const struct cb_views *views;
 	struct cb_tables *tables;
 	struct cb_blame blame;
@@ -17,14 +17,15 @@ struct job {
 };
 
 /* The hits of one table. */
-struct span {
+struct hit_span {
 	const struct cb_hit_set *set;
 	const struct cb_hit *first, *end;
 };
 
 /* Adds one value of the hits to each frame above them, once for each stack and group. */
 static struct cb_error *sum_by_frame(const struct cb_view *view, const bool *outermost,
-				     struct span hits, enum cb_value value, struct cb_amounts *sums)
+				     struct hit_span hits, enum cb_value value,
+				     struct cb_amounts *sums)
 {
 	const struct cb_tree *tree = &view->tree;
 	CB_AUTO_FREE uint64_t *beneath = calloc(tree->count, sizeof(*beneath));
@@ -39,8 +40,8 @@ static struct cb_error *sum_by_frame(const struct cb_view *view, const bool *out
 }
 
 /* Adds the hits of one view to every function above them. */
-static struct cb_error *tally_inclusive(struct job *job, struct span hits, enum cb_value ranking,
-					struct cb_tally *tally)
+static struct cb_error *tally_inclusive(struct callers_job *job, struct hit_span hits,
+					enum cb_value ranking, struct cb_row_tally *tally)
 {
 	const struct cb_views *views = job->views;
 	const struct cb_view *view = &views->items[hits.first->view];
@@ -63,22 +64,22 @@ static struct cb_error *tally_inclusive(struct job *job, struct span hits, enum 
 		    views->skipped[frame])
 			continue;
 		CB_TRY(cb_blame_row(&job->blame, cb_group(&groups, id)->name, &row));
-		CB_TRY(cb_tally_add(tally, row, &sums[frame]));
+		CB_TRY(cb_row_tally_add(tally, row, &sums[frame]));
 		CB_TRY(cb_places_add(&tally->places, row, info, sums[frame].of[ranking]));
 	}
 	return NULL;
 }
 
-static struct cb_error *tally_hit(struct job *job, const struct cb_hit_set *set,
+static struct cb_error *tally_hit(struct callers_job *job, const struct cb_hit_set *set,
 				  const struct cb_hit *hit, struct cb_table *table,
-				  struct cb_tally *tally)
+				  struct cb_row_tally *tally)
 {
 	struct cb_blamed blamed;
 	struct cb_amounts amounts = { 0 };
 	CB_TRY(cb_blame_find(&job->blame, hit->view, hit->node, &blamed));
 	cb_amounts_add_hit(&amounts, set, hit);
 	uint64_t amount = amounts.of[table->value];
-	CB_TRY(cb_tally_add(tally, blamed.row, &amounts));
+	CB_TRY(cb_row_tally_add(tally, blamed.row, &amounts));
 	if (blamed.node != CB_ROOT) {
 		const struct cb_frame_info *info =
 			cb_view_info(job->views, &job->views->items[hit->view], blamed.node);
@@ -96,8 +97,8 @@ static struct cb_error *tally_hit(struct job *job, const struct cb_hit_set *set,
 	return sink ? sink->add(sink, table, &site) : CB_PUSH(&table->sites, site);
 }
 
-static struct cb_error *tally_rows(struct job *job, struct span hits, struct cb_table *table,
-				   struct cb_tally *tally)
+static struct cb_error *tally_rows(struct callers_job *job, struct hit_span hits,
+				   struct cb_table *table, struct cb_row_tally *tally)
 {
 	if (job->tables->keep_sites)
 		CB_TRY(CB_RESERVE(&table->sites, (size_t)(hits.end - hits.first)));
@@ -105,9 +106,10 @@ static struct cb_error *tally_rows(struct job *job, struct span hits, struct cb_
 		next = hit + 1;
 		while (job->inclusive && next < hits.end && next->view == hit->view)
 			next++;
-		CB_TRY(job->inclusive ? tally_inclusive(job, (struct span){ hits.set, hit, next },
-							table->value, tally)
-				      : tally_hit(job, hits.set, hit, table, tally));
+		CB_TRY(job->inclusive
+			       ? tally_inclusive(job, (struct hit_span){ hits.set, hit, next },
+						 table->value, tally)
+			       : tally_hit(job, hits.set, hit, table, tally));
 	}
 	return NULL;
 }
@@ -119,7 +121,7 @@ struct layout {
 	bool bytes_by_call; /* so that some may be unknown */
 };
 
-static struct cb_error *lay_out(const struct job *job, const struct cb_hit_set *set,
+static struct cb_error *lay_out(const struct callers_job *job, const struct cb_hit_set *set,
 				const struct cb_amounts *total, struct layout *layout)
 {
 	enum cb_value first;
@@ -158,19 +160,19 @@ static void fill_row(struct cb_row *row, const struct layout *layout,
 		row->cells[0] = cb_cell_percent(row->rank, whole);
 }
 
-static struct cb_error *add_rows(struct job *job, struct cb_tally *tally,
+static struct cb_error *add_rows(struct callers_job *job, struct cb_row_tally *tally,
 				 const struct layout *layout, struct cb_table *table)
 {
 	size_t all = tally->rows.count;
 	struct cb_amounts rest = { 0 };
-	CB_TRY(cb_tally_cut(tally, &job->blame, table->value, job->top, &rest));
+	CB_TRY(cb_row_tally_cut(tally, &job->blame, table->value, job->top, &rest));
 	CB_EACH (id, &tally->rows) {
 		const char *key;
 		struct cb_row *row;
 		struct cb_amounts amounts = { 0 };
 		CB_TRY(cb_blame_key(&job->blame, *id, &key));
 		CB_TRY(cb_table_row(table, key, &row));
-		cb_tally_get(tally, *id, &amounts);
+		cb_row_tally_get(tally, *id, &amounts);
 		fill_row(row, layout, &amounts, table->total.rank);
 		cb_places_fill(&tally->places, *id, row);
 	}
@@ -184,7 +186,7 @@ static struct cb_error *add_rows(struct job *job, struct cb_tally *tally,
 	return NULL;
 }
 
-static struct cb_error *add_table(struct job *job, const char *title, struct span hits)
+static struct cb_error *add_table(struct callers_job *job, const char *title, struct hit_span hits)
 {
 	const struct cb_hit_set *set = hits.set;
 	struct cb_amounts total = { 0 };
@@ -205,7 +207,7 @@ static struct cb_error *add_table(struct job *job, const char *title, struct spa
 	CB_TRY(cb_table_total(table));
 	fill_row(&table->total, &layout, &total, 0);
 
-	CB_SCOPED(cb_tally, tally);
+	CB_SCOPED(cb_row_tally, tally);
 	CB_TRY(tally_rows(job, hits, table, &tally));
 	return add_rows(job, &tally, &layout, table);
 }
@@ -223,7 +225,7 @@ static int compare_hits(const void *a, const void *b, void *views)
 
 struct instance {
 	const char *name;
-	struct span hits;
+	struct hit_span hits;
 	uint64_t count;
 };
 
@@ -244,7 +246,7 @@ static int compare_instances(const void *left, const void *right)
 }
 
 /* After a watch's own table, one for each template instance behind it, the most common first. */
-static struct cb_error *add_instances(struct job *job, struct cb_hit_set *set)
+static struct cb_error *add_instances(struct callers_job *job, struct cb_hit_set *set)
 {
 	qsort_r(set->hits.items, set->hits.count, sizeof(struct cb_hit), compare_hits,
 		(void *)job->views);
@@ -275,8 +277,9 @@ static struct cb_error *add_instances(struct job *job, struct cb_hit_set *set)
 	return NULL;
 }
 
-static struct cb_error *add_look_through(struct job *job, const struct cb_look_through *through,
-					 struct span hits)
+static struct cb_error *add_look_through(struct callers_job *job,
+					 const struct cb_look_through *through,
+					 struct hit_span hits)
 {
 	bool hidden;
 	CB_TRY(cb_wrappers_hide(through, &job->blame, hits.set, &hidden));
@@ -285,7 +288,7 @@ static struct cb_error *add_look_through(struct job *job, const struct cb_look_t
 	const char *title;
 	CB_TRY(cb_profile_printf(job->views->profile, &title, "%s through wrappers",
 				 hits.set->title));
-	struct job other = *job;
+	struct callers_job other = *job;
 	other.views = &through->views;
 	other.blame = (struct cb_blame){ other.views, job->blame.form,
 					 .granularity = job->blame.granularity };
@@ -296,7 +299,7 @@ static struct cb_error *add_look_through(struct job *job, const struct cb_look_t
 	return err;
 }
 
-static struct cb_error *add_tables(struct job *job)
+static struct cb_error *add_tables(struct callers_job *job)
 {
 	CB_SCOPED(cb_hit_sets, sets);
 	CB_TRY(cb_hit_sets_init(&sets, job->views, false));
@@ -304,7 +307,7 @@ static struct cb_error *add_tables(struct job *job)
 	if (job->tables->look_through && !job->inclusive)
 		CB_TRY(cb_look_through_init(&through, job->views, &sets));
 	CB_EACH (set, &sets) {
-		struct span all = { set, set->hits.items, set->hits.items + set->hits.count };
+		struct hit_span all = { set, set->hits.items, set->hits.items + set->hits.count };
 		CB_TRY(add_table(job, set->title, all));
 		CB_TRY(add_look_through(job, &through, all));
 		if (job->views->settings->names != CB_FORM_SIMPLE &&
@@ -315,7 +318,7 @@ static struct cb_error *add_tables(struct job *job)
 	return NULL;
 }
 
-static struct cb_error *run_job(struct job job, enum cb_form form)
+static struct cb_error *run_job(struct callers_job job, enum cb_form form)
 {
 	job.blame = (struct cb_blame){ .views = job.views, .form = form };
 	/* Lines move with every edit, so a comparison pairs whole functions. */
@@ -334,7 +337,8 @@ static struct cb_error *run_job(struct job job, enum cb_form form)
 struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_tables *tables)
 {
 	const struct cb_settings *settings = views->settings;
-	struct job job = { views, tables, .top = settings->top, .inclusive = settings->inclusive };
+	struct callers_job job = { views, tables, .top = settings->top,
+				   .inclusive = settings->inclusive };
 	tables->look_through = settings->format == CB_FORMAT_TEXT;
 	CB_TRY(run_job(job, settings->names));
 	return cb_note_unmatched(views, tables);
@@ -342,6 +346,6 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 
 struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables)
 {
-	return run_job((struct job){ .views = views, .tables = tables, .comparing = true },
+	return run_job((struct callers_job){ .views = views, .tables = tables, .comparing = true },
 		       cb_settings_for_comparing(views->settings).names);
 }

@@ -3,8 +3,8 @@
 /* How many rows wait between two sorts, beyond twice those that are kept. */
 #define BATCH 1024
 
-struct cb_error *cb_tally_add(struct cb_tally *tally, uint32_t row,
-			      const struct cb_amounts *amounts)
+struct cb_error *cb_row_tally_add(struct cb_row_tally *tally, uint32_t row,
+				  const struct cb_amounts *amounts)
 {
 	CB_TRY(CB_RESERVE(&tally->has, row + (size_t)1));
 	if (!tally->has.items[row])
@@ -19,12 +19,12 @@ struct cb_error *cb_tally_add(struct cb_tally *tally, uint32_t row,
 	return NULL;
 }
 
-static uint64_t amount_of(const struct cb_tally *tally, uint32_t row, enum cb_value value)
+static uint64_t amount_of(const struct cb_row_tally *tally, uint32_t row, enum cb_value value)
 {
 	return row < tally->columns[value].capacity ? tally->columns[value].items[row] : 0;
 }
 
-void cb_tally_get(const struct cb_tally *tally, uint32_t row, struct cb_amounts *sum)
+void cb_row_tally_get(const struct cb_row_tally *tally, uint32_t row, struct cb_amounts *sum)
 {
 	for (enum cb_value value = 0; value < CB_VALUES; value++)
 		sum->of[value] += amount_of(tally, row, value);
@@ -56,20 +56,20 @@ static int compare_candidates(const void *left, const void *right)
 }
 
 /* Returns the lowest rank that is left. */
-static uint64_t keep_best(struct candidates *candidates, const struct cb_tally *tally, uint64_t top,
-			  struct cb_amounts *rest)
+static uint64_t keep_best(struct candidates *candidates, const struct cb_row_tally *tally,
+			  uint64_t top, struct cb_amounts *rest)
 {
 	CB_SORT(candidates, compare_candidates);
 	while (candidates->count > top) {
 		struct candidate *last = &candidates->items[--candidates->count];
-		cb_tally_get(tally, last->row, rest);
+		cb_row_tally_get(tally, last->row, rest);
 		cb_buf_deinit(&last->name);
 	}
 	return candidates->count ? candidates->items[candidates->count - 1].rank : 0;
 }
 
-struct cb_error *cb_tally_cut(struct cb_tally *tally, const struct cb_blame *blame,
-			      enum cb_value value, uint64_t top, struct cb_amounts *rest)
+struct cb_error *cb_row_tally_cut(struct cb_row_tally *tally, const struct cb_blame *blame,
+				  enum cb_value value, uint64_t top, struct cb_amounts *rest)
 {
 	if (!top || top >= tally->rows.count)
 		return NULL;
@@ -78,7 +78,7 @@ struct cb_error *cb_tally_cut(struct cb_tally *tally, const struct cb_blame *bla
 	CB_EACH (row, &tally->rows) {
 		uint64_t rank = amount_of(tally, *row, value);
 		if (rank < least) {
-			cb_tally_get(tally, *row, rest);
+			cb_row_tally_get(tally, *row, rest);
 			continue;
 		}
 		CB_TRY(CB_PUSH(&candidates, (struct candidate){ .row = *row, .rank = rank }));
@@ -93,7 +93,7 @@ struct cb_error *cb_tally_cut(struct cb_tally *tally, const struct cb_blame *bla
 	return NULL;
 }
 
-void cb_tally_deinit(struct cb_tally *tally)
+void cb_row_tally_deinit(struct cb_row_tally *tally)
 {
 	free(tally->rows.items);
 	free(tally->has.items);

@@ -13,7 +13,7 @@ struct cb_stack_address {
 };
 
 /* Leaf first. */
-struct cb_chain {
+struct cb_callchain {
 	struct cb_stack_address *items;
 	size_t count, capacity;
 };
@@ -41,7 +41,7 @@ struct cb_stack_sample {
 	struct cb_address_space space;
 
 	enum cb_stack_method method;
-	const struct cb_chain *chain; /* never empty */
+	const struct cb_callchain *chain; /* never empty */
 	const struct cb_stack_copy *copy;
 	bool in_user_code;
 	bool at_depth_limit;

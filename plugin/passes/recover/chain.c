@@ -7,7 +7,7 @@ struct chain_walk {
 	struct cb_stack_builder *builder;
 	struct cb_code_index *code;
 	const struct cb_stack_sample *sample;
-	struct cb_stack *stack;
+	struct cb_sampled_stack *stack;
 	const struct cb_stack_address *next, *end;
 	struct cb_stack_walk pass;
 };
@@ -110,7 +110,7 @@ static struct cb_error *chain_has_caller(struct chain_walk *walk,
 /* `run` puts one probe on a function with several names, so the call has to tell them apart. */
 static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 {
-	struct cb_stack *stack = walk->stack;
+	struct cb_sampled_stack *stack = walk->stack;
 	struct cb_call call;
 	CB_TRY(cb_code_call(walk->code, stack->caller.site, &call));
 	if (call.callee)
@@ -123,7 +123,7 @@ static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 /* At a function's entry there is no frame yet, whatever its code looks like. */
 static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 {
-	struct cb_stack *stack = walk->stack;
+	struct cb_sampled_stack *stack = walk->stack;
 	struct cb_prologue prologue;
 	CB_TRY(cb_code_prologue(walk->code, walk->pass.inner, &prologue));
 	if (!walk->pass.inner->name->unknown &&
@@ -168,8 +168,9 @@ static struct cb_error *add_leaf(struct chain_walk *walk, bool probe)
 }
 
 struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
-				const struct cb_stack_sample *sample, const struct cb_chain *chain,
-				bool whole, struct cb_stack *stack)
+				const struct cb_stack_sample *sample,
+				const struct cb_callchain *chain, bool whole,
+				struct cb_sampled_stack *stack)
 {
 	bool probe = sample->event->kind == CB_EVENT_PROBE;
 	struct chain_walk walk = { builder,
@@ -179,7 +180,7 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 				   chain->items,
 				   chain->items + chain->count,
 				   .pass = { builder->recovery, &stack->frames } };
-	*stack = (struct cb_stack){ .frames = stack->frames };
+	*stack = (struct cb_sampled_stack){ .frames = stack->frames };
 	stack->frames.count = 0;
 
 	CB_TRY(add_leaf(&walk, probe));

@@ -7,7 +7,7 @@
 #include "passes/symbolise_process.h"
 #include "sources/stack_sample.h"
 
-struct cb_stack {
+struct cb_sampled_stack {
 	struct cb_frames frames;
 	struct cb_pc leaf;
 	bool at_entry;			      /* of a probed function; the rest is set only then */
@@ -19,7 +19,7 @@ struct cb_stack {
 
 /* Whether the chain of a stack at an entry leads nowhere, as it does when some function has put
  * the frame pointer to other uses. */
-static inline bool cb_stack_is_broken(const struct cb_stack *stack)
+static inline bool cb_stack_is_broken(const struct cb_sampled_stack *stack)
 {
 	return !stack->chain_length || stack->chain_start.site->procedure->name->unknown;
 }
@@ -41,7 +41,8 @@ void cb_stack_builder_set_kernel(struct cb_stack_builder *builder, const char *r
 /* Replaces the stack, reusing its memory. It has at least one frame. `chain` is the sample's, or
  * was unwound from its copy; `whole` tells whether that unwinding reached the root. */
 struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
-				const struct cb_stack_sample *sample, const struct cb_chain *chain,
-				bool whole, struct cb_stack *stack);
+				const struct cb_stack_sample *sample,
+				const struct cb_callchain *chain, bool whole,
+				struct cb_sampled_stack *stack);
 
 #endif

@@ -1,6 +1,6 @@
 #include "passes/recover/nesting.h"
 
-static bool same_chain(const struct cb_prior_hit *last, const struct cb_stack *stack)
+static bool same_chain(const struct cb_prior_hit *last, const struct cb_sampled_stack *stack)
 {
 	return cb_prior_hit_has_chain(last, stack->chain,
 				      stack->chain_length * sizeof(*stack->chain));
@@ -15,7 +15,7 @@ static bool other_size(const struct cb_allocator_hit *a, const struct cb_allocat
 static struct cb_error *nested_by_caller(struct cb_code_index *code,
 					 const struct cb_prior_hit *last,
 					 const struct cb_allocator_hit *call,
-					 const struct cb_stack *stack, bool *ret)
+					 const struct cb_sampled_stack *stack, bool *ret)
 {
 	if (stack->caller.address != last->hit.caller) {
 		bool whole = stack->chain_length && stack->chain[0].address == last->hit.caller;
@@ -49,7 +49,7 @@ static bool reaches_malloc_only_by(const struct cb_branches *branches,
 /* With no return address, two calls from one function have the same chain as one call inside
  * another. They differ only in whether that function could have made the second call itself. */
 static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct cb_prior_hit *last,
-					const struct cb_stack *stack, bool *ret)
+					const struct cb_sampled_stack *stack, bool *ret)
 {
 	*ret = false;
 	if (cb_stack_is_broken(stack)) {
@@ -69,8 +69,8 @@ static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct
 }
 
 static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_prior_hit *last,
-				  const struct cb_allocator_hit *call, const struct cb_stack *stack,
-				  bool *ret)
+				  const struct cb_allocator_hit *call,
+				  const struct cb_sampled_stack *stack, bool *ret)
 {
 	*ret = false;
 	/* One that the table does not know, such as musl's calloc, shows by its return address. */
@@ -91,7 +91,7 @@ static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_pr
 /* Two probes see one call if they are on one function, or on two of one name of which the first
  * only jumps to the second, as musl's realloc does. */
 static bool is_repeat(const struct cb_prior_hit *last, const struct cb_allocator_hit *call,
-		      const struct cb_stack *stack)
+		      const struct cb_sampled_stack *stack)
 {
 	const struct cb_procedure *function = stack->leaf.site->procedure;
 	if (!last->hit.function || !same_chain(last, stack) || other_size(&last->hit, call))
@@ -105,8 +105,8 @@ static bool is_repeat(const struct cb_prior_hit *last, const struct cb_allocator
 }
 
 struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, uint64_t tid,
-				  const struct cb_allocator_hit *call, struct cb_stack *stack,
-				  bool *repeat)
+				  const struct cb_allocator_hit *call,
+				  struct cb_sampled_stack *stack, bool *repeat)
 {
 	struct cb_prior_hit *last;
 	struct cb_frames *frames = &stack->frames;

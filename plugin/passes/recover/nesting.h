@@ -14,7 +14,7 @@ struct cb_nesting {
 /* If the thread's last hit led to this one, puts this one's leaf on that one's stack. Sets *repeat
  * if both hits are one call, seen by two probes under two of its names. */
 struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, uint64_t tid,
-				  const struct cb_allocator_hit *call, struct cb_stack *stack,
-				  bool *repeat);
+				  const struct cb_allocator_hit *call,
+				  struct cb_sampled_stack *stack, bool *repeat);
 
 #endif

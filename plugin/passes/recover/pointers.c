@@ -11,13 +11,13 @@ struct cb_module_pointers {
 };
 
 /* Has no padding: its bytes are its key. */
-struct step {
+struct jump_step {
 	uint64_t address;
 	uint64_t blamed; /* the way on from here has a function that blame would stop at */
 };
 
 /* A walk backwards along tail calls, to a function whose address is taken. */
-struct walk {
+struct jump_walk {
 	struct cb_xrefs *xrefs;
 	struct cb_names *names;
 	const char *to;	     /* the simple name */
@@ -25,22 +25,22 @@ struct walk {
 	struct cb_jumpers jumpers;
 };
 
-static void walk_deinit(struct walk *walk)
+static void jump_walk_deinit(struct jump_walk *walk)
 {
 	cb_map_deinit(&walk->steps);
 	free(walk->jumpers.items);
 }
 
-static struct cb_error *add_step(struct walk *walk, uint64_t address, bool blamed)
+static struct cb_error *add_step(struct jump_walk *walk, uint64_t address, bool blamed)
 {
-	const struct step step = { address, blamed };
+	const struct jump_step step = { address, blamed };
 	uint32_t id;
 	return cb_map_add(&walk->steps, &step, sizeof(step), &id);
 }
 
 /* Blame passes through a standard function. A stub, a thunk or a part is its target by another
  * name. */
-static struct cb_error *is_blamed(struct walk *walk, const struct cb_jumper *jumper, bool *ret)
+static struct cb_error *is_blamed(struct jump_walk *walk, const struct cb_jumper *jumper, bool *ret)
 {
 	*ret = !cb_binary_in_plt(walk->xrefs->binary, jumper->start);
 	if (!jumper->symbol)
@@ -53,10 +53,10 @@ static struct cb_error *is_blamed(struct walk *walk, const struct cb_jumper *jum
 	return NULL;
 }
 
-static struct cb_error *run(struct walk *walk, bool *ret)
+static struct cb_error *run(struct jump_walk *walk, bool *ret)
 {
 	for (uint32_t id = 0; id < walk->steps.count; id++) {
-		const struct step *step = cb_map_key(&walk->steps, id);
+		const struct jump_step *step = cb_map_key(&walk->steps, id);
 		if (step->blamed)
 			CB_TRY(cb_xrefs_is_taken(walk->xrefs, step->address, ret));
 		if (*ret)
@@ -98,8 +98,8 @@ static struct cb_error *answer(struct cb_module_pointers *module, struct cb_name
 	CB_TRY(cb_binary_load_symbols(dso->binary));
 	if (!module->imports)
 		CB_TRY(load(module, names, dso->binary));
-	CB_SCOPED(walk, walk);
-	walk = (struct walk){ &module->xrefs, names, .to = to->name->form[CB_FORM_SIMPLE] };
+	CB_SCOPED(jump_walk, walk);
+	walk = (struct jump_walk){ &module->xrefs, names, .to = to->name->form[CB_FORM_SIMPLE] };
 	bool here = to->dso == dso && to->size;
 	if (here)
 		CB_TRY(add_step(&walk, to->start, false));

@@ -33,13 +33,13 @@ static struct cb_error *begin(struct cb_perf_source *source)
 	return topology ? cb_topology_read(&source->header.topology, topology) : NULL;
 }
 
-static void append(struct cb_chain *chain, uint64_t address, enum cb_address_kind kind)
+static void append(struct cb_callchain *chain, uint64_t address, enum cb_address_kind kind)
 {
 	chain->items[chain->count++] = (struct cb_stack_address){ address, kind };
 }
 
 /* The first address after a marker is where the CPU was; the others are return addresses. */
-static void add_frame_pointers(struct cb_chain *chain, const struct cb_perf_record *record,
+static void add_frame_pointers(struct cb_callchain *chain, const struct cb_perf_record *record,
 			       uint64_t until)
 {
 	enum cb_address_kind kind = CB_EXACT_ADDRESS;
@@ -62,7 +62,7 @@ static void add_frame_pointers(struct cb_chain *chain, const struct cb_perf_reco
 }
 
 /* With --user-callchains the chain lacks the leaf, and the kernel's frames above it. */
-static void add_kernel_leaf(struct cb_chain *chain, uint64_t ip)
+static void add_kernel_leaf(struct cb_callchain *chain, uint64_t ip)
 {
 	memmove(chain->items + 2, chain->items, chain->count * sizeof(*chain->items));
 	chain->items[0] = (struct cb_stack_address){ ip, CB_EXACT_ADDRESS };
@@ -71,7 +71,7 @@ static void add_kernel_leaf(struct cb_chain *chain, uint64_t ip)
 }
 
 /* The branches stand in for the user's part of the chain. */
-static void add_branches(struct cb_chain *chain, const struct cb_perf_record *record)
+static void add_branches(struct cb_callchain *chain, const struct cb_perf_record *record)
 {
 	add_frame_pointers(chain, record, (uint64_t)PERF_CONTEXT_USER);
 	if (!record->in_user_code)
@@ -117,7 +117,7 @@ void cb_perf_find_copy(const struct cb_arch *arch, const struct cb_perf_record *
 static struct cb_error *read_stack(struct cb_perf_source *source, const struct cb_perf_event *event,
 				   const struct cb_perf_record *record, struct cb_stack_sample *ret)
 {
-	struct cb_chain *chain = &source->chain;
+	struct cb_callchain *chain = &source->chain;
 	size_t most = record->chain_length + record->branch_count + 2;
 	ret->chain = chain;
 	CB_TRY(CB_RESERVE(chain, most));

@@ -9,7 +9,7 @@ struct cb_perf_source {
 	struct cb_recording header;
 	struct cb_perf_events events;
 	bool begun;
-	struct cb_chain chain;
+	struct cb_callchain chain;
 	struct cb_stack_copy copy;
 	struct cb_stack_sample blank;
 	uint64_t outside_topology; /* accesses that it does not cover */
