@@ -3,7 +3,7 @@
 #include "binary/debug_info.h"
 #include "binary/symbols.h"
 
-struct inlined_search {
+struct inlined_watches {
 	const struct cb_watches *watches;
 	bool *found;			 /* by watch */
 	bool *open;			 /* by watch: it is still to be searched for */
@@ -11,7 +11,7 @@ struct inlined_search {
 	struct cb_names names;
 };
 
-static void inlined_search_deinit(struct inlined_search *job)
+static void inlined_watches_deinit(struct inlined_watches *job)
 {
 	free(job->open);
 	free(job->prefixes.items);
@@ -23,7 +23,7 @@ struct inlined {
 	uint64_t counted;
 };
 
-static struct cb_error *search_stacks(struct inlined_search *job, const struct cb_profile *profile)
+static struct cb_error *search_stacks(struct inlined_watches *job, const struct cb_profile *profile)
 {
 	CB_SCOPED(cb_map, functions);
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
@@ -70,7 +70,7 @@ static struct cb_error *is_instrumented(struct cb_binary *binary, bool *ret)
 }
 
 /* With an address, only its unit is read, and only for the table of all allocations. */
-static struct cb_error *search_file(struct inlined_search *job, const struct cb_module *module,
+static struct cb_error *search_file(struct inlined_watches *job, const struct cb_module *module,
 				    const char *const *prefixes, uint64_t address)
 {
 	bool instrumented = false;
@@ -94,7 +94,7 @@ static struct cb_error *search_file(struct inlined_search *job, const struct cb_
 	return NULL;
 }
 
-static struct cb_error *search_module(struct inlined_search *job, const struct cb_module *module,
+static struct cb_error *search_module(struct inlined_watches *job, const struct cb_module *module,
 				      bool allocations)
 {
 	if (!module->binary)
@@ -110,9 +110,9 @@ struct cb_error *cb_find_inlined_watches(const struct cb_views *views, const boo
 					 bool **ret)
 {
 	const struct cb_watches *watches = &views->settings->watch;
-	CB_SCOPED(inlined_search, job);
-	job = (struct inlined_search){ watches, *ret = calloc(watches->count + 1, sizeof(**ret)),
-				       .open = malloc(watches->count + 1) };
+	CB_SCOPED(inlined_watches, job);
+	job = (struct inlined_watches){ watches, *ret = calloc(watches->count + 1, sizeof(**ret)),
+					.open = malloc(watches->count + 1) };
 	if (!job.found || !job.open)
 		return &cb_no_memory;
 	memcpy(job.open, search, watches->count);
