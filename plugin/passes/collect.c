@@ -24,7 +24,8 @@ static struct cb_error *build_stack(struct cb_collector *collector,
 			      collector->unwinder.end == CB_REACHED_ROOT, &collector->stack);
 }
 
-/* A chain that strays into data can reach the limit too, but not with a name at its end. */
+/* Whether perf_event_max_stack cut the stack. A broken chain can reach that limit too, but its last
+ * frame has no name. */
 static bool is_too_deep(const struct cb_collector *collector, const struct cb_stack_sample *sample)
 {
 	const struct cb_frames *frames = &collector->stack.frames;
@@ -40,7 +41,7 @@ static bool is_stub_in_libc(const struct cb_procedure *procedure)
 }
 
 /* Whether the caller's row will be a bare [unknown]. */
-static bool blames_nobody(const struct cb_collector *collector)
+static bool lacks_named_caller(const struct cb_collector *collector)
 {
 	const struct cb_frames *frames = &collector->stack.frames;
 	bool unknown = false;
@@ -87,7 +88,7 @@ static struct cb_error *add_call(struct cb_collector *collector,
 	bool sized = sample->probe.has_size && (!counted || sample->probe.has_count);
 	uint64_t size = sample->probe.size, count = counted ? sample->probe.count : 1;
 
-	/* A probe that skips hits says nothing about the call before. */
+	/* With a period above 1, the prior hit need not be the prior call. */
 	if (stack->at_entry && sample->period == 1 && cb_may_delegate(probed->info)) {
 		const struct cb_allocator_hit hit = { stack->caller.address, sample->probe.id,
 						      stack->leaf.site->procedure, sized,
@@ -99,7 +100,7 @@ static struct cb_error *add_call(struct cb_collector *collector,
 			return NULL;
 	}
 	if (!collector->advice && stack->at_entry && sample->method != CB_STACK_NONE &&
-	    blames_nobody(collector))
+	    lacks_named_caller(collector))
 		collector->advice = advice_for(collector, sample->method);
 	cb_node node;
 	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &node));
@@ -125,7 +126,7 @@ static uint64_t mix_in(uint64_t hash, uint64_t word)
 	return cb_mix(hash ^ word);
 }
 
-static struct cb_error *settle(struct cb_collector *collector, struct cb_known_stack *stack)
+static struct cb_error *flush(struct cb_collector *collector, struct cb_cached_stack *stack)
 {
 	if (!stack->samples)
 		return NULL;
@@ -136,28 +137,28 @@ static struct cb_error *settle(struct cb_collector *collector, struct cb_known_s
 	return NULL;
 }
 
-/* The entry for a hash, or else the one of its pair that it should replace. */
-static struct cb_known_stack *known(struct cb_collector *collector, uint64_t hash)
+/* The cache is 2-way set-associative. Returns the entry for a hash, or else the one to evict. */
+static struct cb_cached_stack *cache_entry(struct cb_collector *collector, uint64_t hash)
 {
-	struct cb_known_stack *pair = &collector->known[hash % CB_COUNT(collector->known) & ~1u];
+	struct cb_cached_stack *pair = &collector->cache[hash % CB_COUNT(collector->cache) & ~1u];
 	if (pair[0].hash == hash || !pair[0].hash)
 		return pair;
 	return pair[1].hash == hash || pair[1].samples <= pair[0].samples ? pair + 1 : pair;
 }
 
-/* `stack` comes with its task's node. The frames from the second address outwards do not depend
- * on the leaf, so stacks that differ only there share them. */
+/* stack->node starts as the task's. The frames from the second address outwards do not depend on
+ * the leaf, so they are cached on their own, under `outer_hash`. */
 static struct cb_error *place_on_callers(struct cb_collector *collector,
 					 const struct cb_stack_sample *sample,
 					 const struct cb_callchain *chain, uint64_t outer_hash,
-					 struct cb_known_stack *stack)
+					 struct cb_cached_stack *stack)
 {
 	const struct cb_frames *frames = &collector->stack.frames;
 	CB_TRY(build_stack(collector, sample, &(struct cb_callchain){ chain->items, 2, 2 }));
 	size_t inner = frames->count - 1;
-	struct cb_known_stack *outer = known(collector, outer_hash);
+	struct cb_cached_stack *outer = cache_entry(collector, outer_hash);
 	if (outer->hash != outer_hash) {
-		CB_TRY(settle(collector, outer));
+		CB_TRY(flush(collector, outer));
 		CB_TRY(build_stack(collector, sample, chain));
 		CB_TRY(cb_stack_descend(&collector->stack.frames, frames->count, inner, stack->tree,
 					&stack->node));
@@ -170,11 +171,11 @@ static struct cb_error *place_on_callers(struct cb_collector *collector,
 	return cb_stack_descend(&collector->stack.frames, inner, 0, stack->tree, &stack->node);
 }
 
-/* Sets *ret to the stack's entry, which is `fresh` if it cannot be kept. */
+/* Sets *ret to the stack's entry, which is `fresh` if it cannot be cached. */
 static struct cb_error *place_stack(struct cb_collector *collector,
 				    const struct cb_stack_sample *sample,
-				    const struct cb_callchain *chain, struct cb_known_stack *fresh,
-				    struct cb_known_stack **ret)
+				    const struct cb_callchain *chain, struct cb_cached_stack *fresh,
+				    struct cb_cached_stack **ret)
 {
 	*ret = fresh;
 	if (!sample->space.version || chain->count < 3) {
@@ -188,11 +189,11 @@ static struct cb_error *place_stack(struct cb_collector *collector,
 	outer_hash = mix_in(outer_hash, (uint64_t)sample->method << 32 | fresh->node);
 	outer_hash = mix_in(outer_hash, XXH3_64bits(leaf + 1, (chain->count - 1) * sizeof(*leaf)));
 	fresh->hash = mix_in(~outer_hash, leaf->address ^ leaf->kind << 62);
-	*ret = known(collector, fresh->hash);
+	*ret = cache_entry(collector, fresh->hash);
 	if ((*ret)->hash == fresh->hash)
 		return NULL;
 	CB_TRY(place_on_callers(collector, sample, chain, outer_hash, fresh));
-	CB_TRY(settle(collector, *ret));
+	CB_TRY(flush(collector, *ret));
 	**ret = *fresh;
 	return NULL;
 }
@@ -201,15 +202,15 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 				   const struct cb_stack_sample *sample,
 				   const struct cb_callchain *chain)
 {
-	struct cb_known_stack fresh = { .tree = &sample->event->tree }, *stack;
+	struct cb_cached_stack fresh = { .tree = &sample->event->tree }, *stack;
 	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &fresh.node));
 	CB_TRY(place_stack(collector, sample, chain, &fresh, &stack));
 	if (stack->samples == UINT16_MAX || stack->period > UINT64_MAX - sample->period)
-		CB_TRY(settle(collector, stack));
+		CB_TRY(flush(collector, stack));
 	stack->samples++;
 	stack->period += sample->period;
 	if (stack == &fresh || sample->numa.recorded)
-		CB_TRY(settle(collector, stack));
+		CB_TRY(flush(collector, stack));
 	return sample->numa.recorded ? add_access(collector, sample, stack->node) : NULL;
 }
 
@@ -251,8 +252,8 @@ static struct cb_error *note_missing_files(const struct cb_collector *collector)
 struct cb_error *cb_collector_finish(struct cb_collector *collector)
 {
 	struct cb_profile *profile = collector->profile;
-	for (size_t i = 0; i < CB_COUNT(collector->known); i++)
-		CB_TRY(settle(collector, &collector->known[i]));
+	for (size_t i = 0; i < CB_COUNT(collector->cache); i++)
+		CB_TRY(flush(collector, &collector->cache[i]));
 	CB_TRY(note_missing_files(collector));
 	if (collector->advice)
 		CB_TRY(cb_profile_note(profile, CB_NOTE, "some callers are [unknown] because %s",

@@ -5,8 +5,8 @@
 #include "passes/recover/nesting.h"
 #include "passes/unwind.h"
 
-/* Where a chain of addresses led before, and the samples that the tree has yet to be told of. */
-struct cb_known_stack {
+/* A cache entry: the node of a chain of addresses, and the samples not yet added to that node. */
+struct cb_cached_stack {
 	uint64_t hash, period;
 	struct cb_tree *tree;
 	cb_node node;
@@ -23,10 +23,11 @@ struct cb_collector {
 	struct cb_recovery recovery;
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
-	struct cb_sampled_stack stack; /* the latest */
-	const char *advice; /* for the hits whose stacks end before there is anyone to blame */
-	uint64_t too_deep;  /* stacks that the kernel cut */
-	struct cb_known_stack known[1 << 16];
+	struct cb_sampled_stack stack; /* of the current sample */
+	const char
+		*advice;   /* how to record, if a stack ended before it reached a caller to blame */
+	uint64_t too_deep; /* stacks that the kernel cut */
+	struct cb_cached_stack cache[1 << 16];
 };
 
 /* `kernel` is the release that the recording was made under, or "". */

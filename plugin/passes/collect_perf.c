@@ -3,7 +3,8 @@
 static struct cb_error *add(void *context, const struct cb_stack_sample *sample)
 {
 	struct cb_perf_collector *perf = context;
-	/* In a pipe, the header is among the records. */
+	/* In a pipe the header comes as records, so the release is known only by the first sample.
+	 */
 	if (!perf->sampling)
 		cb_stack_builder_set_kernel(&perf->collector.builder,
 					    perf->reader.source.header.release);

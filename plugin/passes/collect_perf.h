@@ -17,7 +17,7 @@ struct cb_error *cb_perf_collector_create(struct cb_profile *profile,
 					  const struct cb_settings *settings,
 					  struct cb_perf_collector **ret);
 
-/* Takes the samples that are waiting, and adds the notes. */
+/* Flushes the samples that are queued for ordering, and adds the notes. */
 struct cb_error *cb_perf_collector_finish(struct cb_perf_collector *perf);
 
 /* For CB_AUTO_PERF_COLLECTOR. *perf may be NULL. */

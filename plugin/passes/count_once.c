@@ -59,8 +59,8 @@ static bool is_later_stage(const struct cb_profile *profile, const struct cb_tre
 	       name->form[CB_FORM_SIMPLE] == outer->form[CB_FORM_SIMPLE];
 }
 
-/* An instrumented function counts its own call from within, where debug information shows it too.
- */
+/* With -finstrument-functions an inlined function reports its own call, so it appears twice: once
+ * from that report, and once, as the parent, from the debug information. */
 static bool counts_inlined_parent(const struct cb_profile *profile, const struct cb_tree *tree,
 				  const uint8_t *marks, cb_node node)
 {
@@ -96,12 +96,12 @@ struct cb_error *cb_count_calls_once(const struct cb_profile *profile, const str
 		if (!name || info->flags & CB_WHOLE_CALL)
 			continue;
 		bool later_stage = is_later_stage(profile, tree, marks, node);
-		/* perf probe sets a point on a function's stub as well as on the function. */
+		/* `perf probe` puts a probe on a function's PLT stub as well as on the function. */
 		uint32_t id;
-		bool second_point =
+		bool probed_stub =
 			name->stage == CB_STAGE_STUB &&
 			cb_map_find(&probed, &name->form[CB_FORM_SIMPLE], sizeof(char *), &id);
-		bool repeats = second_point || (later_stage && event->kind == CB_EVENT_TRACE);
+		bool repeats = probed_stub || (later_stage && event->kind == CB_EVENT_TRACE);
 		/* A later stage's sizes are wanted only if the first stage has none. */
 		bool repeats_sizes = repeats && (!later_stage || sized[parent]);
 		uint8_t joining =
@@ -169,7 +169,7 @@ static const struct cb_event *counted_by(const struct probes *probes, const stru
 								       : NULL;
 }
 
-/* What a node's children need to know of it, in the bits that enum cb_role leaves free. */
+/* Flags that a node passes to its children, in the bits that enum cb_role leaves free. */
 enum {
 	ALLOCATES = 1 << 6,    /* it or an ancestor is an allocator whose calls are counted */
 	COUNTED_HERE = 1 << 7, /* it may pass a call on, and this view counts that call */
@@ -201,9 +201,10 @@ static uint8_t allocator_role(const struct probes *probes, const struct cb_views
 	return role;
 }
 
-/* A probe's sizes are at its function's entry, but what that calls lies beneath its call sites. */
-static struct cb_error *size_call_sites(const struct cb_views *views, const struct cb_view *view,
-					bool *sized)
+/* A probed function's sizes are on its entry's node, but its callees are beneath other nodes, one
+ * for each call site. This marks those as sized too. */
+static struct cb_error *mark_sized_call_sites(const struct cb_views *views,
+					      const struct cb_view *view, bool *sized)
 {
 	CB_SCOPED(cb_map, functions);
 	uint32_t id;
@@ -230,7 +231,7 @@ static struct cb_error *assign_roles(const struct probes *probes, const struct c
 	CB_AUTO_FREE bool *sized = NULL;
 	CB_TRY(find_sized(views->profile, &view->tree, &sized));
 	if (view->event->kind == CB_EVENT_PROBE)
-		CB_TRY(size_call_sites(views, view, sized));
+		CB_TRY(mark_sized_call_sites(views, view, sized));
 	uint8_t *roles = view->roles = calloc(view->tree.count + 1, sizeof(*roles));
 	if (!roles)
 		return &cb_no_memory;

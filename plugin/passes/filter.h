@@ -4,7 +4,7 @@
 
 #include "passes/marks.h"
 
-/* Marks the nodes that they drop. */
+/* Sets CB_FILTERED on the nodes that the two settings drop. */
 struct cb_error *cb_filter(const struct cb_views *views, const struct cb_event *event,
 			   uint8_t *marks);
 

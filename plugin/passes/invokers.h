@@ -1,5 +1,5 @@
 /* Restores the lambda that was inlined into std::thread's or std::function's code. With no debug
- * information, the name of that code still tells which it is. */
+ * information, the template arguments in that code's symbol still name the lambda. */
 #ifndef CALLBLAME_INVOKERS_H
 #define CALLBLAME_INVOKERS_H
 

@@ -26,10 +26,10 @@ static bool lacks_symbol(const struct cb_frame_info *info)
 	       (cb_starts_with(name, module) && cb_starts_with(name + strlen(module), "+0x"));
 }
 
-/* Names a frame that has no symbol. With no build id, only the symbol shows that the file is the
- * one that was recorded; *ret says whether it is. */
-static struct cb_error *consult_symbols(struct locator *locator, struct cb_binary *binary,
-					uint64_t address, struct cb_frame_info *info, bool *ret)
+/* Names a frame that has no symbol. Sets *ret to whether the file is the one that was recorded:
+ * with no build id, its symbol at this address must have the frame's name. */
+static struct cb_error *check_symbol(struct locator *locator, struct cb_binary *binary,
+				     uint64_t address, struct cb_frame_info *info, bool *ret)
 {
 	bool nameless = lacks_symbol(info);
 	*ret = info->function.module->build_id;
@@ -88,7 +88,7 @@ static struct cb_error *add_source_frame(struct cb_profile *profile, struct cb_f
 	return add_to_chain(profile, &info, chain);
 }
 
-/* With no debug information, the symbol table still has a static function's file. */
+/* With no debug information, an STT_FILE symbol still gives a static function's file. */
 static struct cb_error *name_file(struct locator *locator, struct cb_binary *binary,
 				  uint64_t address, struct cb_frame_info *info)
 {
@@ -130,7 +130,7 @@ static bool is_repeated(const struct locator *locator, const struct cb_name *nam
 }
 
 /* Whether the reports name only the frames that are blamed. */
-static bool only_blames(const struct cb_settings *settings)
+static bool shows_only_callers(const struct cb_settings *settings)
 {
 	for (size_t i = 0; i < settings->report_count; i++) {
 		enum cb_report report = settings->reports[i];
@@ -145,11 +145,11 @@ static bool only_blames(const struct cb_settings *settings)
 static bool wants_lines(const struct cb_settings *settings, const struct cb_frame_info *info)
 {
 	return !cb_frame_in_runtime_module(info) || !settings->skip_runtime ||
-	       (settings->granularity == CB_EACH_LINE && !only_blames(settings));
+	       (settings->granularity == CB_EACH_LINE && !shows_only_callers(settings));
 }
 
-/* Sets *ret to a new array that is true for the frames of the stacks that are all runtime, which
- * are the only such frames that blame names. */
+/* Blame names a runtime frame only if its whole stack is runtime. Sets *ret to a new array, by
+ * frame, that is true for the frames of such stacks. */
 static struct cb_error *find_blamed_runtime(const struct cb_profile *profile,
 					    const struct cb_tree *tree, bool **ret)
 {
@@ -176,8 +176,8 @@ static struct cb_error *find_blamed_runtime(const struct cb_profile *profile,
 /* Any function may be watched in samples, or named by a pattern. */
 static bool needs_all_names(const struct cb_settings *settings, const struct cb_event *event)
 {
-	return !only_blames(settings) || event->kind == CB_EVENT_SAMPLED || settings->own.count ||
-	       settings->focus.count || settings->exclude.count;
+	return !shows_only_callers(settings) || event->kind == CB_EVENT_SAMPLED ||
+	       settings->own.count || settings->focus.count || settings->exclude.count;
 }
 
 static struct cb_error *locate_frame(struct locator *locator, const struct cb_event *event,
@@ -204,7 +204,7 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	bool may_be_static = lines && is_repeated(locator, info.function.name);
 	if (!dwarf->units.count && !lacks_symbol(&info) && !may_be_static)
 		return NULL;
-	CB_TRY(consult_symbols(locator, binary, address, &info, &trusted));
+	CB_TRY(check_symbol(locator, binary, address, &info, &trusted));
 	if (!trusted)
 		return NULL;
 	CB_TRY(info.flags & CB_HAS_ADDRESS ? cb_dwarf_locate(dwarf, address)

@@ -5,7 +5,7 @@
 
 #include "callblame/profile.h"
 
-/* Leaves alone the frames that have a line already, and those whose module's file is gone or
+/* Skips the frames that have a line already, and those whose module's file is gone or
  * another build. */
 struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings *settings);
 

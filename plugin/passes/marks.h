@@ -6,12 +6,11 @@
 
 enum cb_mark {
 	CB_JOINS_PARENT = 1 << 0,  /* the two become one node */
-	CB_REPEATS_CALLS = 1 << 1, /* another node counts them */
+	CB_REPEATS_CALLS = 1 << 1, /* another node counts the same calls */
 	CB_REPEATS_SIZES = 1 << 2,
-	CB_FILTERED = 1 << 3, /* its values are dropped */
-	CB_NEEDED = 1 << 4,   /* it, or a node beneath it, has a value that is kept */
-	CB_REPLACES_PARENT =
-		1 << 5, /* it takes its parent's place, as it has the line that matters */
+	CB_FILTERED = 1 << 3,	     /* its values are dropped */
+	CB_NEEDED = 1 << 4,	     /* it, or a node beneath it, has a value that is kept */
+	CB_REPLACES_PARENT = 1 << 5, /* as CB_JOINS_PARENT, but its own frame is kept */
 };
 
 /* A node's amount, less what another node counts. */

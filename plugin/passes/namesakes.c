@@ -17,7 +17,7 @@ static void definitions_deinit(struct definitions *definitions)
 	free(definitions->items);
 }
 
-/* Both are interned. */
+/* Names and files are interned, so their pointers can be compared. */
 static int compare_definitions(const void *left, const void *right)
 {
 	const struct definition *a = left, *b = right;
@@ -25,7 +25,8 @@ static int compare_definitions(const void *left, const void *right)
 				  : CB_ORDER((uintptr_t)a->file, (uintptr_t)b->file);
 }
 
-/* Moves *tag, which is the end of `file`, back by folders until `other` does not end so too. */
+/* *tag is a suffix of `file`. Extends it, one folder at a time, until it is no suffix of `other`.
+ */
 static void lengthen(const char *file, const char *other, const char **tag)
 {
 	while (*tag > file && cb_ends_with(other, *tag - 1)) {

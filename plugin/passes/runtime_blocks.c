@@ -1,5 +1,6 @@
-/* libc hands memory over through few functions, and keeps all else. The C++ library is the other
- * way round: it keeps little, and its containers hold the program's memory. */
+/* A block that libc allocates is libc's own, unless it comes from one of the few functions that
+ * hand ownership to their caller. The C++ library is the opposite: its containers hold the
+ * program's memory, and only a few functions keep what they allocate. */
 #include "passes/runtime_blocks.h"
 
 #include "binary/constants.h"
@@ -7,9 +8,9 @@
 #include "callblame/libc.h"
 
 /* clang-format off */
-/* The exports of libc that allocate what their caller must release, and those that they do it
- * through. Each is the start of a name, less its underscores. */
-static const char *const givers[] = {
+/* The exports of libc whose caller must release the result, and the exports that those call. Each
+ * is a prefix of a name, without its leading underscores. */
+static const char *const handing_over[] = {
 	/* Strings and arrays. */
 	"strdup", "strndup", "wcsdup", "asprintf", "vasprintf", "getline", "getdelim", "realpath",
 	"canonicalize_file_name", "getcwd", "get_current_dir_name", "tempnam", "backtrace_symbols",
@@ -26,9 +27,9 @@ static const char *const givers[] = {
 	"libc_scratch_buffer_", "libc_dynarray_", NULL,
 };
 
-/* Whatever lies beneath these is the C++ library's. A locale's parts are shared among its copies,
- * of which the global one and those of the standard streams last for ever. */
-static const char *const keepers[] = {
+/* Whatever is allocated beneath these belongs to the C++ library. A locale's facets are shared among
+ * its copies, and the global locale and those of the standard streams are never freed. */
+static const char *const keeping[] = {
 	"std::ios_base::Init", "std::ios_base::sync_with_stdio", "std::locale::locale",
 	"std::locale::_Impl", "std::locale::global", "std::locale::classic",
 	"std::__1::locale::locale", "std::__1::locale::global", "std::__use_cache",
@@ -39,14 +40,15 @@ static const char *const keepers[] = {
 };
 /* clang-format on */
 
-/* These fill a locale's caches themselves, but what they write to is the program's. */
+/* These allocate a locale's caches directly. What their callees allocate is the program's output.
+ */
 static const char *const formatters[] = {
 	"std::num_put::", "std::num_get::", "std::money_put::", "std::money_get::", NULL,
 };
 
-/* Linked statically and stripped, the keepers have no names, but these constants show them. */
-enum { LOCALE, LLVM_LOCALE, NUMBERS, MONEY, FILE_BUFFER, WIDE_BUFFER, MARKS };
-static const char *const constants[MARKS + 1] = {
+/* In a static, stripped program those functions have no names, but they refer to these strings. */
+enum { LOCALE, LLVM_LOCALE, NUMBERS, MONEY, FILE_BUFFER, WIDE_BUFFER, SEARCHED };
+static const char *const constants[SEARCHED + 1] = {
 	[LOCALE] = "locale::locale null not valid",
 	[LLVM_LOCALE] = "locale constructed with null",
 	[NUMBERS] = "St16__numpunct_cacheI",
@@ -86,44 +88,44 @@ static bool in_libc(struct stack stack, cb_node node)
 	return info && cb_frame_in_libc(info);
 }
 
-enum role { INTERNAL, GIVER, KEEPER };
+enum ownership { INTERNAL, HANDS_OVER, KEEPS };
 
 /* Only exports count, so the answer is the same with and without libc's debug file. */
-static enum role role_at(const struct cb_dso *dso, uint64_t start)
+static enum ownership ownership_at(const struct cb_dso *dso, uint64_t start)
 {
 	if (dso->module->loader)
-		return KEEPER;
-	enum role role = INTERNAL;
+		return KEEPS;
+	enum ownership ownership = INTERNAL;
 	for (const struct cb_symbol *symbol = cb_binary_symbol_at(dso->binary, start); symbol;
 	     symbol = cb_binary_next_alias(dso->binary, symbol)) {
 		const char *name = symbol->name + strspn(symbol->name, "_");
 		if (symbol->binding == CB_BIND_LOCAL)
 			continue;
 		/* scanf's %m allocates. */
-		if (cb_prefix_among(name, givers) || strstr(name, "scanf"))
-			return GIVER;
-		role = KEEPER;
+		if (cb_prefix_among(name, handing_over) || strstr(name, "scanf"))
+			return HANDS_OVER;
+		ownership = KEEPS;
 	}
-	return role;
+	return ownership;
 }
 
-static struct cb_error *add_tails(struct cb_runtime_blocks *blocks,
-				  const struct cb_procedure *giver)
+static struct cb_error *add_tail_callees(struct cb_runtime_blocks *blocks,
+					 const struct cb_procedure *export)
 {
 	CB_AUTO_FREE struct cb_branch *queue = NULL;
 	size_t count = 0, capacity = 0;
-	for (const struct cb_procedure *from = giver; from;
+	for (const struct cb_procedure *from = export; from;
 	     from = count ? queue[--count].to : NULL) {
 		struct cb_branches branches;
 		CB_TRY(cb_code_branches(blocks->code, from, &branches));
 		CB_EACH (branch, &branches) {
 			const uint64_t key[] = { branch->to->dso->id, branch->to->start };
-			size_t known = blocks->tails.count;
+			size_t known = blocks->tail_callees.count;
 			uint32_t id;
-			if (branch->call || branch->to->dso != giver->dso ||
-			    role_at(giver->dso, branch->to->start) != INTERNAL)
+			if (branch->call || branch->to->dso != export->dso ||
+			    ownership_at(export->dso, branch->to->start) != INTERNAL)
 				continue;
-			CB_TRY(cb_map_add(&blocks->tails, key, sizeof(key), &id));
+			CB_TRY(cb_map_add(&blocks->tail_callees, key, sizeof(key), &id));
 			CB_TRY(cb_grow(&queue, &capacity, count + 1, sizeof(*queue)));
 			if (id == known)
 				queue[count++] = *branch;
@@ -132,29 +134,30 @@ static struct cb_error *add_tails(struct cb_runtime_blocks *blocks,
 	return NULL;
 }
 
-/* Whether a giver jumps to a function, and so leaves no frame of its own, as fopen does. */
-static struct cb_error *is_tail(struct cb_runtime_blocks *blocks, struct cb_dso *dso,
-				uint64_t start, bool *ret)
+/* Whether an export that hands over ownership tail-calls a function, as fopen does, and so is
+ * missing from its stack. */
+static struct cb_error *is_tail_callee(struct cb_runtime_blocks *blocks, struct cb_dso *dso,
+				       uint64_t start, bool *ret)
 {
 	size_t known = blocks->searched.count;
 	uint32_t id;
 	CB_TRY(cb_map_add(&blocks->searched, &dso->id, sizeof(dso->id), &id));
 	for (size_t i = 0; id == known && i < dso->binary->functions.count; i++) {
 		const struct cb_symbol *symbol = &dso->binary->functions.items[i];
-		struct cb_procedure *giver = NULL;
+		struct cb_procedure *export = NULL;
 		if ((!i || symbol[-1].address != symbol->address) &&
-		    role_at(dso, symbol->address) == GIVER)
+		    ownership_at(dso, symbol->address) == HANDS_OVER)
 			CB_TRY(cb_symbolise_target(blocks->code->symboliser, dso, symbol->address,
-						   &giver));
-		if (giver)
-			CB_TRY(add_tails(blocks, giver));
+						   &export));
+		if (export)
+			CB_TRY(add_tail_callees(blocks, export));
 	}
 	const uint64_t key[] = { dso->id, start };
-	*ret = cb_map_find(&blocks->tails, key, sizeof(key), &id);
+	*ret = cb_map_find(&blocks->tail_callees, key, sizeof(key), &id);
 	return NULL;
 }
 
-/* Some givers also fill caches, through functions that have no exported name. */
+/* Some of those exports also fill libc's caches, through functions that are not exported. */
 static bool fills_cache(const char *entry, size_t depth, const char *allocator)
 {
 	entry += strspn(entry, "_");
@@ -164,37 +167,39 @@ static bool fills_cache(const char *entry, size_t depth, const char *allocator)
 	       (!strcmp(entry, "getaddrinfo") && !strcmp(allocator, "realloc"));
 }
 
-/* A block is the program's if it called a giver, and no export but givers lies between. */
+/* A block is the program's if every export of libc between it and the allocator hands over
+ * ownership. */
 static struct cb_error *libc_keeps(struct stack stack, cb_node allocator, bool *ret)
 {
 	cb_node entry = allocator;
 	struct cb_dso *dso = NULL;
-	enum role role = INTERNAL;
+	enum ownership ownership = INTERNAL;
 	size_t depth = 0;
 	uint64_t start = 0;
-	for (; role != KEEPER && in_libc(stack, above(stack, entry)); depth++) {
+	for (; ownership != KEEPS && in_libc(stack, above(stack, entry)); depth++) {
 		entry = above(stack, entry);
 		const struct cb_frame_info *info = function_at(stack, entry);
 		const struct cb_module *module = info->function.module;
-		/* A stream in memory grows under any function that writes. */
+		/* The buffer of open_memstream() grows under any function that writes to it. */
 		if (strstr(name_at(stack, entry), "str_overflow") || !module->binary)
 			return NULL;
 		CB_TRY(cb_symbolise_module(stack.blocks->code->symboliser, module->path,
 					   module->build_id, &dso));
 		CB_TRY(cb_binary_load_symbols(dso->binary));
 		cb_binary_address_of(dso->binary, info->function.start, &start);
-		role = role_at(dso, start);
+		ownership = ownership_at(dso, start);
 	}
 	if (!depth)
 		return NULL;
-	bool gives = role == GIVER;
-	if (role == INTERNAL)
-		CB_TRY(is_tail(stack.blocks, dso, start, &gives));
-	*ret = !gives || fills_cache(name_at(stack, entry), depth, name_at(stack, allocator));
+	bool hands_over = ownership == HANDS_OVER;
+	if (ownership == INTERNAL)
+		CB_TRY(is_tail_callee(stack.blocks, dso, start, &hands_over));
+	*ret = !hands_over || fills_cache(name_at(stack, entry), depth, name_at(stack, allocator));
 	return NULL;
 }
 
-/* Linked statically, its set-up is one of the program's constructors, perhaps with no name. */
+/* libstdc++'s emergency pool. In a static program it is allocated by one of the program's
+ * constructors, which may have no name. */
 static bool is_exception_pool(struct stack stack, cb_node allocator, uint64_t bytes)
 {
 	cb_node constructor = above(stack, allocator);
@@ -219,7 +224,7 @@ static bool library_keeps(struct stack stack, cb_node allocator)
 		/* A library's own constructor. */
 		if (in_libraries && cb_frame_in_loader(info))
 			return true;
-		if (cb_prefix_among(name, keepers) ||
+		if (cb_prefix_among(name, keeping) ||
 		    (nearest && cb_prefix_among(name, formatters)))
 			return true;
 		nearest &= !info->function.name->scoped;
@@ -227,12 +232,13 @@ static bool library_keeps(struct stack stack, cb_node allocator)
 	return false;
 }
 
-/* Bit MARKS says that the function has been looked at. */
-static uint8_t marks_at(struct stack stack, cb_node node)
+/* Returns a bit for each of `constants` that a nameless function refers to. Bit SEARCHED says that
+ * the answer is cached. */
+static uint8_t constants_at(struct stack stack, cb_node node)
 {
-	uint8_t *marks = &stack.blocks->marks.items[stack.tree->links[node].frame];
-	if (*marks)
-		return *marks;
+	uint8_t *found = &stack.blocks->constants.items[stack.tree->links[node].frame];
+	if (*found)
+		return *found;
 	const struct cb_frame_info *info = function_at(stack, node);
 	bool nameless = info && info->function.has_start && strstr(name_at(stack, node), "+0x") &&
 			!cb_frame_is_runtime(info);
@@ -241,20 +247,20 @@ static uint8_t marks_at(struct stack stack, cb_node node)
 	uint64_t start, end;
 	if (binary && cb_binary_address_of(binary, info->function.start, &start) &&
 	    cb_unwind_function(&binary->unwind, start, &start, &end))
-		*marks = (uint8_t)cb_constants_among(
+		*found = (uint8_t)cb_constants_among(
 			binary, (struct cb_range){ start, end - start }, constants);
-	return *marks |= 1 << MARKS;
+	return *found |= 1 << SEARCHED;
 }
 
 /* A program can make a stdio_filebuf too, but sync_with_stdio also replaces wide buffers. */
 static bool nameless_library_keeps(struct stack stack, cb_node node)
 {
 	for (unsigned callee = 0; node != CB_ROOT; node = above(stack, node)) {
-		unsigned marks = marks_at(stack, node);
-		if (marks & (1 << LOCALE | 1 << LLVM_LOCALE | 1 << NUMBERS | 1 << MONEY) ||
-		    (marks & 1 << WIDE_BUFFER && callee & 1 << FILE_BUFFER))
+		unsigned found = constants_at(stack, node);
+		if (found & (1 << LOCALE | 1 << LLVM_LOCALE | 1 << NUMBERS | 1 << MONEY) ||
+		    (found & 1 << WIDE_BUFFER && callee & 1 << FILE_BUFFER))
 			return true;
-		callee = marks;
+		callee = found;
 	}
 	return false;
 }
@@ -263,7 +269,7 @@ struct cb_error *cb_runtime_keeps(struct cb_runtime_blocks *blocks, const struct
 				  cb_node node, uint64_t bytes, bool *ret)
 {
 	struct stack stack = { blocks, tree };
-	CB_TRY(CB_RESERVE(&blocks->marks, blocks->code->symboliser->profile->frames.count));
+	CB_TRY(CB_RESERVE(&blocks->constants, blocks->code->symboliser->profile->frames.count));
 	*ret = library_keeps(stack, node) || is_exception_pool(stack, node, bytes) ||
 	       nameless_library_keeps(stack, node);
 	return *ret || !function_at(stack, node) ? NULL : libc_keeps(stack, node, ret);
@@ -272,6 +278,6 @@ struct cb_error *cb_runtime_keeps(struct cb_runtime_blocks *blocks, const struct
 void cb_runtime_blocks_deinit(struct cb_runtime_blocks *blocks)
 {
 	cb_map_deinit(&blocks->searched);
-	cb_map_deinit(&blocks->tails);
-	free(blocks->marks.items);
+	cb_map_deinit(&blocks->tail_callees);
+	free(blocks->constants.items);
 }

@@ -1,5 +1,5 @@
-/* Tells the blocks that the C and C++ runtimes keep for themselves, which are no leaks. It goes by
- * the stack alone, so it also holds for a program that was killed or is still running. */
+/* Finds the blocks that the C and C++ runtimes keep for themselves, which are not leaks. It uses
+ * only the stack, so it also works for a program that was killed or is still running. */
 #ifndef CALLBLAME_PASSES_RUNTIME_BLOCKS_H
 #define CALLBLAME_PASSES_RUNTIME_BLOCKS_H
 
@@ -8,9 +8,9 @@
 /* Zero, given `code`, is ready. */
 struct cb_runtime_blocks {
 	struct cb_code_index *code;
-	struct cb_map searched;	 /* the libraries whose tail calls are known */
-	struct cb_map tails;	 /* the functions that those lead to */
-	CB_ARRAY(uint8_t) marks; /* by frame: the constants of a function that has no name */
+	struct cb_map searched;	     /* the libraries whose tail calls have been listed */
+	struct cb_map tail_callees;  /* the functions that those calls lead to */
+	CB_ARRAY(uint8_t) constants; /* by frame: the known strings that a nameless function uses */
 };
 
 /* `node` is an outermost allocator's, and `bytes` of its blocks are live. */

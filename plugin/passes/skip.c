@@ -2,8 +2,8 @@
 
 #include "passes/wrappers.h"
 
-/* Collects the programs that their frames show to be linked statically. Where the file was at hand,
- * libc's part of it is a module of its own already. */
+/* Collects the modules that hold a __libc_ function, and so are linked statically. If the file
+ * could be read, the symboliser has moved libc's part of it to a module of its own already. */
 static struct cb_error *find_static_programs(const struct cb_profile *profile,
 					     struct cb_map *modules)
 {

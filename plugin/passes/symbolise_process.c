@@ -26,8 +26,8 @@ static struct cb_error *find_module(struct cb_symboliser *symboliser, const stru
 	return NULL;
 }
 
-struct cb_error *cb_symbolise_afresh(struct cb_process_symboliser *process, uint64_t address,
-				     enum cb_address_kind kind, struct cb_recent_pc *recent)
+struct cb_error *cb_symbolise_uncached(struct cb_process_symboliser *process, uint64_t address,
+				       enum cb_address_kind kind, struct cb_recent_pc *recent)
 {
 	const struct cb_address_space *space = &process->space;
 	const uint64_t past = kind == CB_RETURN_ADDRESS;

@@ -1,10 +1,10 @@
-/* Symbolises the addresses of a process, asking its source as seldom as is safe. */
+/* Symbolises the addresses of a process, with a cache in front of the source's mappings. */
 #ifndef CALLBLAME_PASSES_SYMBOLISE_PROCESS_H
 #define CALLBLAME_PASSES_SYMBOLISE_PROCESS_H
 
 #include "passes/symbolise.h"
 
-/* A program counter: an address in the process at hand, and its site. */
+/* A program counter: an address in the current process, and its site. */
 struct cb_pc {
 	struct cb_site *site;
 	uint64_t address;
@@ -19,13 +19,13 @@ struct cb_recent_pc {
 struct cb_process_symboliser {
 	struct cb_symboliser *symboliser;
 	struct cb_address_space space;
-	/* An address means another function after dlclose or exec. So an entry here holds only
-	 * once the source has found its module in the same place, in this version of the space. */
+	/* After dlclose or exec an address may mean another function. So an entry is valid only if,
+	 * in the current epoch, the source has found its module at the same bias. */
 	struct cb_recent_pc recent[CB_ADDRESS_KINDS][16384];
 	uint64_t epoch; /* counts the changes of version */
 };
 
-/* Comes before anything else for each sample. */
+/* Call this first for each sample. */
 static inline void cb_symbolise_enter(struct cb_process_symboliser *process,
 				      const struct cb_address_space *space)
 {
@@ -33,9 +33,9 @@ static inline void cb_symbolise_enter(struct cb_process_symboliser *process,
 	process->space = *space;
 }
 
-/* Asks the source, and replaces the entry. */
-struct cb_error *cb_symbolise_afresh(struct cb_process_symboliser *process, uint64_t address,
-				     enum cb_address_kind kind, struct cb_recent_pc *recent);
+/* The slow path: asks the source, and replaces the cache entry. */
+struct cb_error *cb_symbolise_uncached(struct cb_process_symboliser *process, uint64_t address,
+				       enum cb_address_kind kind, struct cb_recent_pc *recent);
 
 static inline struct cb_error *cb_symbolise_address(struct cb_process_symboliser *process,
 						    uint64_t address, enum cb_address_kind kind,
@@ -46,7 +46,7 @@ static inline struct cb_error *cb_symbolise_address(struct cb_process_symboliser
 	const struct cb_dso *dso = recent->dso;
 	if (recent->pc.address != address || !dso || dso->mapped.epoch != process->epoch ||
 	    dso->mapped.bias != address - recent->pc.site->address)
-		CB_TRY(cb_symbolise_afresh(process, address, kind, recent));
+		CB_TRY(cb_symbolise_uncached(process, address, kind, recent));
 	*ret = recent->pc;
 	return NULL;
 }

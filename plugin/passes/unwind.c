@@ -25,7 +25,7 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 	return true;
 }
 
-/* A JIT's code has no tables, nor has Go's in .eh_frame, but both keep frame pointers. */
+/* Code from a JIT or from Go has no rules in .eh_frame, but keeps frame pointers. */
 static void assume_frame_pointer(struct cb_unwind_rules *rules)
 {
 	for (unsigned reg = 0; reg < CB_REGISTERS; reg++)
@@ -71,7 +71,8 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_s
 	CB_TRY(CB_RESERVE(&unwinder->chain, most + 1));
 	unwinder->chain.count = given->count - 1;
 	memcpy(unwinder->chain.items, given->items, unwinder->chain.count * sizeof(next));
-	/* A guess may skip a frame, and so blame the wrong function for a call. */
+	/* An assumed frame pointer may skip a frame, which would blame a call on the wrong
+	 * function. */
 	const bool may_assume = sample->event->kind == CB_EVENT_SAMPLED;
 	for (;;) {
 		unwinder->chain.items[unwinder->chain.count++] = next;

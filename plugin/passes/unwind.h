@@ -1,5 +1,6 @@
 /* Unwinds a copy of the stack, such as `--call-graph dwarf` records, by the modules' own rules.
- * perf does that only to print it: many times slower, and with no way to restore tail calls. */
+ * perf's own unwinder runs only for printing, is many times slower, and cannot restore tail calls.
+ */
 #ifndef CALLBLAME_PASSES_UNWIND_H
 #define CALLBLAME_PASSES_UNWIND_H
 

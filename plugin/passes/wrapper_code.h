@@ -1,4 +1,4 @@
-/* Judges from a function's machine code whether it is a wrapper. */
+/* Decides from a function's machine code whether it is a wrapper. */
 #ifndef CALLBLAME_WRAPPER_CODE_H
 #define CALLBLAME_WRAPPER_CODE_H
 
@@ -16,7 +16,7 @@ struct cb_wrapper_code {
 	const struct cb_watches *watches;
 	struct cb_profile *profile;
 	struct cb_names names;
-	/* The wrappers so far, each by its place and by its signature. */
+	/* The wrappers so far, each keyed by its address and by its signature. */
 	struct cb_map known;
 	CB_ARRAY(struct cb_callee) callees; /* by key */
 };
@@ -38,7 +38,7 @@ struct cb_error *cb_wrapper_result_is_read(struct cb_wrapper_code *code,
 					   const struct cb_body *callee, const struct cb_name *name,
 					   bool *ret);
 
-/* From now on, calls to this function allocate. */
+/* Registers a wrapper, so that a call to it counts as an allocation from now on. */
 struct cb_error *cb_wrapper_add(struct cb_wrapper_code *code, const struct cb_body *body,
 				const struct cb_name *name, struct cb_block_flow flow);
 

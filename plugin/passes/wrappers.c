@@ -1,25 +1,26 @@
-/* Works outwards from the allocators: each round judges the callers of what the last one found. */
+/* Works outwards from the allocators: each round examines the callers of the wrappers that the last
+ * round found. */
 #include "passes/wrappers.h"
 
 #include "callblame/runtime.h"
 #include "passes/wrapper_code.h"
 
-/* One caller that reads a function's result is enough, so a few are asked. */
-#define CALLERS_ASKED 8
+/* How many callers are checked for whether they read a function's result. One is enough. */
+#define MOST_CALLERS 8
 
 /* A function that has a symbol of its own, with all its frames. */
 struct routine {
 	const struct cb_function *function;
 	const struct cb_event *event; /* one that has it */
 	struct cb_body body;
-	bool located;
+	bool searched;
 	bool runtime;
 	bool allocates; /* an allocator, or a wrapper */
 	bool by_code;	/* its code shows it to be a wrapper */
 	bool hides;	/* its block comes through a pointer, or a wrapper that it jumps to */
-	bool fresh;	/* its callers have not been judged since it was found to allocate */
-	bool candidate; /* it calls a fresh one */
-	uint32_t callers[CALLERS_ASKED];
+	bool unvisited; /* it was found to allocate, and its callers have not been examined since */
+	bool candidate; /* it calls one that is `unvisited` */
+	uint32_t callers[MOST_CALLERS];
 };
 
 struct wrapper_search {
@@ -45,29 +46,29 @@ static bool is_template(const struct cb_name *name)
 	       !cb_ends_with(name->form[CB_FORM_SIMPLE], ">");
 }
 
-static struct cb_error *locate(struct wrapper_search *search, struct routine *routine)
+static struct cb_error *find_body(struct wrapper_search *search, struct routine *routine)
 {
-	if (routine->located)
+	if (routine->searched)
 		return NULL;
-	routine->located = true;
+	routine->searched = true;
 	return cb_wrapper_body(&search->code, routine->event, routine->function, &routine->body);
 }
 
-static struct cb_error *accept(struct wrapper_search *search, struct routine *routine,
-			       struct cb_block_flow flow)
+static struct cb_error *add_wrapper(struct wrapper_search *search, struct routine *routine,
+				    struct cb_block_flow flow)
 {
-	routine->allocates = routine->fresh = true;
+	routine->allocates = routine->unvisited = true;
 	return cb_wrapper_add(&search->code, &routine->body, routine->function->name, flow);
 }
 
-static struct cb_error *judge_by_name(struct wrapper_search *search, struct routine *routine)
+static struct cb_error *classify_by_name(struct wrapper_search *search, struct routine *routine)
 {
 	const struct cb_name *name = routine->function->name;
 	if (routine->allocates || routine->runtime || !cb_name_says_allocator(name))
 		return NULL;
-	CB_TRY(locate(search, routine));
+	CB_TRY(find_body(search, routine));
 	return !routine->body.binary || is_template(name)
-		       ? accept(search, routine, (struct cb_block_flow){ 0 })
+		       ? add_wrapper(search, routine, (struct cb_block_flow){ 0 })
 		       : NULL;
 }
 
@@ -85,12 +86,13 @@ static struct cb_error *add_routine(struct wrapper_search *search, const struct 
 	search->routine_of[frame] = id + 1;
 	if (id + 1 < search->routines.count)
 		return NULL;
-	/* A watched constructor has no size, but what calls it may hand its object on. */
+	/* A watched constructor has no size, but its caller may still be a wrapper that returns the
+	 * object. */
 	struct routine routine = { function, event, .runtime = cb_frame_is_runtime(info) };
-	routine.fresh = cb_size_arguments(search->code.watches, function) ||
-			cb_watches_match(search->code.watches, function);
+	routine.unvisited = cb_size_arguments(search->code.watches, function) ||
+			    cb_watches_match(search->code.watches, function);
 	CB_TRY(CB_PUSH(&search->routines, routine));
-	return judge_by_name(search, &search->routines.items[id + 1]);
+	return classify_by_name(search, &search->routines.items[id + 1]);
 }
 
 static struct cb_error *add_routines(struct wrapper_search *search)
@@ -118,8 +120,8 @@ static bool is_stub(const struct cb_frame_info *info)
 }
 
 /* Moves *node to the function whose code made its call, or the nearest that is known, and returns
- * that routine's index. A stub is all that is left of a function that jumped from another module.
- */
+ * that routine's index. With `to_stub` it stops at a stub, which stands for a function of another
+ * module that left by a tail call. */
 static uint32_t step_out(const struct wrapper_search *search, const struct cb_tree *tree,
 			 cb_node *node, bool to_stub)
 {
@@ -133,15 +135,15 @@ static uint32_t step_out(const struct wrapper_search *search, const struct cb_tr
 	return 0;
 }
 
-static void nominate(struct wrapper_search *search, const struct cb_tree *tree, cb_node node,
-		     uint32_t index)
+static void add_candidate(struct wrapper_search *search, const struct cb_tree *tree, cb_node node,
+			  uint32_t index)
 {
 	struct routine *routine = &search->routines.items[index];
 	if (!routine->function || routine->runtime || routine->allocates)
 		return;
 	routine->candidate = true;
 	uint32_t caller = step_out(search, tree, &node, false), *place = routine->callers;
-	while (place < routine->callers + CALLERS_ASKED - 1 && *place && *place != caller)
+	while (place < routine->callers + MOST_CALLERS - 1 && *place && *place != caller)
 		place++;
 	*place = *place ? *place : caller;
 }
@@ -149,16 +151,16 @@ static void nominate(struct wrapper_search *search, const struct cb_tree *tree, 
 static void find_candidates(struct wrapper_search *search, const struct cb_tree *tree)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
-		if (!search->routines.items[search->routine_of[tree->links[node].frame]].fresh)
+		if (!search->routines.items[search->routine_of[tree->links[node].frame]].unvisited)
 			continue;
 		cb_node above = node;
 		uint32_t index = step_out(search, tree, &above, true);
-		nominate(search, tree, above, index);
+		add_candidate(search, tree, above, index);
 		if (above == CB_ROOT ||
 		    !is_stub(cb_profile_info(search->profile, tree->links[above].frame)))
 			continue;
 		index = step_out(search, tree, &above, false);
-		nominate(search, tree, above, index);
+		add_candidate(search, tree, above, index);
 	}
 }
 
@@ -166,9 +168,9 @@ static struct cb_error *has_result(struct wrapper_search *search, const struct r
 				   bool *ret)
 {
 	*ret = false;
-	for (size_t i = 0; !*ret && i < CALLERS_ASKED && routine->callers[i]; i++) {
+	for (size_t i = 0; !*ret && i < MOST_CALLERS && routine->callers[i]; i++) {
 		struct routine *caller = &search->routines.items[routine->callers[i]];
-		CB_TRY(locate(search, caller));
+		CB_TRY(find_body(search, caller));
 		if (caller->body.binary)
 			CB_TRY(cb_wrapper_result_is_read(&search->code, &caller->body,
 							 &routine->body, routine->function->name,
@@ -177,9 +179,9 @@ static struct cb_error *has_result(struct wrapper_search *search, const struct r
 	return NULL;
 }
 
-static struct cb_error *judge_by_code(struct wrapper_search *search, struct routine *routine)
+static struct cb_error *classify_by_code(struct wrapper_search *search, struct routine *routine)
 {
-	CB_TRY(locate(search, routine));
+	CB_TRY(find_body(search, routine));
 	if (!routine->body.binary)
 		return NULL;
 	struct cb_block_flow flow;
@@ -188,27 +190,27 @@ static struct cb_error *judge_by_code(struct wrapper_search *search, struct rout
 	routine->hides |= flow.by_pointer;
 	if (routine->by_code && flow.stores)
 		CB_TRY(has_result(search, routine, &routine->by_code));
-	return routine->by_code ? accept(search, routine, flow) : NULL;
+	return routine->by_code ? add_wrapper(search, routine, flow) : NULL;
 }
 
-static struct cb_error *judge_all(struct wrapper_search *search)
+static struct cb_error *classify_all(struct wrapper_search *search)
 {
 	for (bool again = true; again;) {
 		CB_EACH (event, &search->profile->events)
 			find_candidates(search, &(*event)->tree);
 		again = false;
 		CB_EACH (routine, &search->routines) {
-			routine->fresh = false;
+			routine->unvisited = false;
 			if (routine->candidate)
-				CB_TRY(judge_by_code(search, routine));
+				CB_TRY(classify_by_code(search, routine));
 			routine->candidate = false;
-			again |= routine->fresh;
+			again |= routine->unvisited;
 		}
 	}
 	return NULL;
 }
 
-/* An inlined frame joins the routine that holds it, which ends the use of `routine_of`. */
+/* An inlined frame takes the mark of the routine that holds it. This overwrites `routine_of`. */
 static void mark_tree(struct wrapper_search *search, const struct cb_tree *tree, uint8_t *marks)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
@@ -229,7 +231,7 @@ struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_wa
 	CB_SCOPED(wrapper_search, search);
 	search = (struct wrapper_search){ .profile = profile, .code = { watches, profile } };
 	CB_TRY(add_routines(&search));
-	CB_TRY(judge_all(&search));
+	CB_TRY(classify_all(&search));
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
 		const struct cb_frame_info *info = cb_profile_info(profile, frame);
 		if (info->kind != CB_FRAME_FUNCTION || cb_frame_is_runtime(info))

@@ -1,4 +1,5 @@
-/* The functions that only hand an allocation on. docs/settings.md states the rule. */
+/* Wrappers: functions that only pass an allocation on to their caller. docs/settings.md states the
+ * rule. */
 #ifndef CALLBLAME_WRAPPERS_H
 #define CALLBLAME_WRAPPERS_H
 

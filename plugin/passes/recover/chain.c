@@ -1,6 +1,6 @@
-/* A frame-pointer chain holds the return address of each function that has set up a frame. Where
- * the inner function has none, the next address is that of an outer one, which the chain never
- * names: but the call before that address does. */
+/* A frame-pointer chain holds the return address of each function that has set up a frame. If a
+ * function has none, its caller is missing from the chain. The call instruction before the next
+ * return address then names that caller. */
 #include "passes/recover/chain.h"
 
 struct chain_walk {
@@ -52,8 +52,8 @@ static bool only_calls(const struct cb_branches *branches)
 	return true;
 }
 
-/* What one hit shows about whether the chain's first address is the probed function's own. */
-static struct cb_error *weigh_evidence(struct chain_walk *walk, enum cb_answer *ret)
+/* Whether this hit shows that the chain starts with the probed function's own return address. */
+static struct cb_error *starts_with_caller(struct chain_walk *walk, enum cb_answer *ret)
 {
 	const struct cb_procedure *probed = walk->pass.inner;
 	struct cb_pc first;
@@ -78,8 +78,8 @@ static struct cb_error *weigh_evidence(struct chain_walk *walk, enum cb_answer *
 	return NULL;
 }
 
-/* In direct recursion the chain looks the same either way, so what the kernel does is learnt from
- * the hits that do show it. */
+/* Whether the kernel added the probed function's return address to the chain. In direct recursion
+ * the chain looks the same either way, so the answer is learnt from other hits, and kept. */
 static struct cb_error *chain_has_caller(struct chain_walk *walk,
 					 const struct cb_prologue *prologue, bool *ret)
 {
@@ -102,7 +102,7 @@ static struct cb_error *chain_has_caller(struct chain_walk *walk,
 	if (caller && caller != walk->next->address)
 		*answer = CB_NO;
 	if (*answer == CB_UNSURE)
-		CB_TRY(weigh_evidence(walk, answer));
+		CB_TRY(starts_with_caller(walk, answer));
 	*ret = *answer == CB_YES;
 	return NULL;
 }
@@ -120,7 +120,8 @@ static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 	return NULL;
 }
 
-/* At a function's entry there is no frame yet, whatever its code looks like. */
+/* At a function's entry its frame is not set up yet, so the return address has to come from the
+ * probe's arguments or from the kernel. */
 static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 {
 	struct cb_sampled_stack *stack = walk->stack;

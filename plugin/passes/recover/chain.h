@@ -17,8 +17,8 @@ struct cb_sampled_stack {
 	struct cb_pc chain_start; /* the first of them */
 };
 
-/* Whether the chain of a stack at an entry leads nowhere, as it does when some function has put
- * the frame pointer to other uses. */
+/* Whether the chain after an entry is empty or starts in unknown code, as when a function has used
+ * the frame pointer as a general register. */
 static inline bool cb_stack_is_broken(const struct cb_sampled_stack *stack)
 {
 	return !stack->chain_length || stack->chain_start.site->procedure->name->unknown;
@@ -35,7 +35,7 @@ struct cb_stack_builder {
 	enum cb_answer adds_caller_at_push, adds_caller_at_pad;
 };
 
-/* Takes what it can from the recording's kernel release, which may be "". */
+/* Sets `adds_caller_at_push` if the recording's kernel release, which may be "", decides it. */
 void cb_stack_builder_set_kernel(struct cb_stack_builder *builder, const char *release);
 
 /* Replaces the stack, reusing its memory. It has at least one frame. `chain` is the sample's, or

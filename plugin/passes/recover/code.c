@@ -151,7 +151,7 @@ static struct cb_error *decode_branches(struct cb_code_index *index,
 	branches->readable = code.size;
 	if (cb_procedure_is_stub(procedure))
 		return NULL;
-	/* Naming the targets may overwrite the code, so it comes second. */
+	/* Symbolising a target reuses the buffer of cb_dso_code(), so decode everything first. */
 	CB_SCOPED(exits, exits);
 	CB_TRY(find_exits(code, branches, &exits));
 	CB_EACH (exit, &exits) {
@@ -196,8 +196,8 @@ static bool ends_in_call(struct cb_code code, bool direct, struct cb_instruction
 	return false;
 }
 
-/* Decodes backwards, which costs the same in any function. The bytes may read both ways, so a
- * direct call counts only if it leads to a function. */
+/* Decodes backwards, which costs the same in any function. The bytes may decode as either kind of
+ * call, so a direct one counts only if it leads to a function. */
 static struct cb_error *decode_call(struct cb_code_index *index, const struct cb_site *site,
 				    struct cb_call *call)
 {
@@ -207,7 +207,7 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
 	if (code.size != CB_LONGEST_CALL)
 		return NULL;
-	/* Naming the target may overwrite the code, so it comes second. */
+	/* Symbolising the target reuses the buffer of cb_dso_code(), so decode first. */
 	struct cb_instruction direct, indirect;
 	bool is_indirect = ends_in_call(code, false, &indirect);
 	if (ends_in_call(code, true, &direct))

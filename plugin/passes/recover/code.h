@@ -1,5 +1,5 @@
 /* What the machine code says about a function, and about the call before a return address. Each
- * answer is worked out once. Code that cannot be read has no frame set-up, branches or callee. */
+ * answer is cached. Code that cannot be read has no frame set-up, branches or callee. */
 #ifndef CALLBLAME_RECOVER_CODE_H
 #define CALLBLAME_RECOVER_CODE_H
 
@@ -72,8 +72,8 @@ struct cb_error *cb_code_likely_callee(struct cb_code_index *index, const struct
 /* Fills in a site's entry of `framed`. */
 struct cb_error *cb_code_find_frame(struct cb_code_index *index, const struct cb_site *site);
 
-/* Sets *ret to whether a function's own frame is on the frame-pointer chain at a site. Code that
- * cannot be judged is taken to keep frames, as perf takes it. */
+/* Sets *ret to whether a function's own frame is on the frame-pointer chain at a site. Like perf,
+ * it assumes a frame in code that cannot be read. */
 static inline struct cb_error *cb_code_has_frame(struct cb_code_index *index,
 						 const struct cb_site *site, bool *ret)
 {

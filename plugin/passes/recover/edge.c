@@ -2,7 +2,7 @@
 
 #include "sources/perf/delegation.h"
 
-/* A walk over the functions that could run, with no frame of theirs showing, beneath `from`. */
+/* A search of the call graph beneath `from`, through the functions that would leave no frame. */
 struct edge_search {
 	const struct cb_procedure *from, *to;
 	bool only_jumps; /* `to` returns to the caller of `from`, so nothing between made a call */
@@ -18,7 +18,7 @@ static void edge_search_deinit(struct edge_search *search)
 	free(search->pending.items);
 }
 
-/* One allocator leads to another, and leaves no frame. */
+/* Whether a branch to `procedure` reaches `to`. One allocator may tail-call another. */
 static bool leads_to(const struct cb_procedure *procedure, const struct cb_procedure *to)
 {
 	if (procedure->name->allocator && to->name->allocator)
@@ -182,7 +182,8 @@ static struct cb_error *find_missing(struct cb_recovery *recovery, const struct 
 		       : helper_may_hide(recovery, callee, inner, own_return, &ret->gap);
 }
 
-/* Where only one branch can have left the callee, its line and its inlined frames are known. */
+/* If only one of the callee's branches leads to `inner`, the frame gets that branch's address, and
+ * so its line and its inlined functions. */
 static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb_procedure *inner,
 				   bool only_jumps, struct cb_missing *missing)
 {
@@ -215,8 +216,8 @@ static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb
 	return NULL;
 }
 
-struct cb_error *cb_recover_afresh(struct cb_recovery *recovery, const struct cb_site *outer,
-				   const struct cb_procedure *inner, unsigned flags)
+struct cb_error *cb_recover_uncached(struct cb_recovery *recovery, const struct cb_site *outer,
+				     const struct cb_procedure *inner, unsigned flags)
 {
 	struct cb_missing missing = { 0 };
 	CB_TRY(find_missing(recovery, outer, inner, flags, &missing));

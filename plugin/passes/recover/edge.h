@@ -9,8 +9,8 @@
 enum cb_edge_flag {
 	/* The inner function itself returns to the outer address, as in every unwound stack. */
 	CB_EDGE_OWN_RETURN = 1 << 0,
-	/* The caller to blame is yet to come: the inner function is the watched one, or it and all
-	 * between are runtime. Only then does a call through a pointer get a gap. */
+	/* The caller to blame has not been reached: the inner function is the watched one, or it
+	 * and all between are runtime. Only then does a call through a pointer get a gap. */
 	CB_EDGE_SEEKING_CALLER = 1 << 1,
 	/* The inner function is the watched one. */
 	CB_EDGE_AT_LEAF = 1 << 2,
@@ -39,9 +39,9 @@ struct cb_recovery {
 	CB_ARRAY(uint32_t) visits; /* by procedure: 1 + the last search that came by */
 };
 
-/* Replaces the outer site's memo. */
-struct cb_error *cb_recover_afresh(struct cb_recovery *recovery, const struct cb_site *outer,
-				   const struct cb_procedure *inner, unsigned flags);
+/* The slow path: replaces the outer site's cache entry. */
+struct cb_error *cb_recover_uncached(struct cb_recovery *recovery, const struct cb_site *outer,
+				     const struct cb_procedure *inner, unsigned flags);
 
 /* `outer` is a return address, and `flags` holds cb_edge_flags. Code is read once for each site
  * and each pair of functions. */
@@ -53,7 +53,7 @@ static inline struct cb_error *cb_recover_edge(struct cb_recovery *recovery,
 	const struct cb_edge_memo *memo =
 		outer->id < recovery->latest.capacity ? &recovery->latest.items[outer->id] : NULL;
 	if (!memo || memo->inner != inner || memo->flags != flags)
-		CB_TRY(cb_recover_afresh(recovery, outer, inner, flags));
+		CB_TRY(cb_recover_uncached(recovery, outer, inner, flags));
 	*ret = recovery->latest.items[outer->id].missing;
 	return NULL;
 }
