@@ -80,8 +80,8 @@ static struct cb_error *note_file(struct cb_probes *probes, struct cb_run *run, 
 	}
 	if (cb_probes_cover(probes, binary))
 		return NULL;
-	struct cb_symbol_functions functions;
-	CB_TRY(cb_symbol_functions_init(&functions, path, binary, &run->watches));
+	CB_SCOPED(cb_symbol_functions, functions);
+	CB_TRY(cb_probes_open(probes, run, path, binary, &functions));
 	if (is_static_and_stripped(binary, path))
 		return cb_profile_note(run->profile, CB_LOSS,
 				       "%s is static and stripped, so its calls are not counted: "

@@ -15,13 +15,28 @@
 
 const char *const cb_probe_events[] = { "call", "sized", "array", NULL };
 
+struct cb_error *cb_probes_open(struct cb_probes *probes, const struct cb_run *run,
+				const char *path, struct cb_binary *binary,
+				struct cb_symbol_functions *functions)
+{
+	bool allocations;
+	CB_TRY(cb_symbol_functions_init(functions, path, binary, &run->watches));
+	CB_TRY(cb_watches_match_allocator(&run->watches, &allocations));
+	return allocations ? cb_symbol_functions_find_heap(functions, &probes->names) : NULL;
+}
+
 struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
 				   struct cb_symbol_functions *functions,
 				   const struct cb_symbol *symbol, struct cb_function *ret)
 {
 	CB_TRY(cb_symbol_function(functions, &probes->names, symbol, ret));
-	if (cb_symbol_hides_malloc(symbol->name))
-		CB_TRY(cb_names_get(&probes->names, "malloc", strlen("malloc"), &ret->name));
+	/* A probe cannot tell the calls to realpath that allocate, but sees what those call. */
+	const struct cb_heap_function *heap = cb_heap_function_of(&functions->heap, symbol);
+	if (heap && heap->rule.gives && heap->rule.condition)
+		CB_TRY(cb_names_get(&probes->names, symbol->name, strlen(symbol->name),
+				    &ret->name));
+	if (ret->name->allocator && ret->name->allocator->rule.condition)
+		CB_TRY(cb_names_own(&probes->names, ret->name, &ret->name));
 	if (!cb_watches_match(&run->watches, ret) || ret->name->stage == CB_STAGE_COLD)
 		ret->name = NULL;
 	return NULL;
@@ -44,22 +59,27 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 	if (cb_probes_cover(probes, binary))
 		return NULL;
 	CB_TRY(CB_PUSH(&probes->covered, binary));
-	struct cb_symbol_functions functions;
-	CB_TRY(cb_symbol_functions_init(&functions, path, binary, &run->watches));
+	CB_SCOPED(cb_symbol_functions, functions);
+	CB_TRY(cb_probes_open(probes, run, path, binary, &functions));
 	const struct cb_symbol *last = NULL;
+	unsigned last_rank = 0;
 	CB_EACH (function, &binary->functions) {
 		struct cb_function watched;
 		struct cb_probe probe = { .path = way };
 		CB_TRY(cb_probes_watched(probes, run, &functions, function, &watched));
-		/* One function can have several names. */
-		if (!watched.name || (last && last->address == function->address) ||
-		    !cb_binary_offset_of(binary, function->address, &probe.offset))
+		if (!watched.name || !cb_binary_offset_of(binary, function->address, &probe.offset))
 			continue;
+		/* One function can have several names. */
+		unsigned rank = cb_symbol_rank(&functions, &watched);
+		bool repeats = last && last->address == function->address;
+		if (repeats && (rank <= last_rank || last->indirect))
+			continue;
+		probes->places.count -= repeats;
 		last = function;
-		probe.symbol = cb_symbol_hides_malloc(function->name) ? "malloc" : function->name;
-		if (!cb_symbol_hides_malloc(function->name))
-			CB_TRY(cb_symbol_size_rule(&functions, function, &watched, &probe.rule,
-						   &(uint8_t){ 0 }));
+		last_rank = rank;
+		probe.symbol = strcmp(watched.name->raw, "malloc") ? function->name : "malloc";
+		CB_TRY(cb_symbol_size_rule(&functions, function, &watched, &probe.rule,
+					   &(uint8_t){ 0 }));
 		if (function->indirect)
 			CB_TRY(cb_profile_note(
 				run->profile, CB_LOSS,

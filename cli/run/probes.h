@@ -34,6 +34,11 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 /* Comes after the last file. Having no place is an error. */
 struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run *run);
 
+/* Readies `functions` for cb_probes_watched(). */
+struct cb_error *cb_probes_open(struct cb_probes *probes, const struct cb_run *run,
+				const char *path, struct cb_binary *binary,
+				struct cb_symbol_functions *functions);
+
 /* Sets *ret to a symbol's function, with no name unless it calls for a probe. */
 struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
 				   struct cb_symbol_functions *functions,

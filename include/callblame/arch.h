@@ -14,7 +14,12 @@ enum cb_reference_kind {
 	CB_FAR_JUMP,	  /* to the target, or through the pointer that is stored there */
 	CB_SHORT_JUMP,	  /* from no further than `short_jump_reach` */
 	CB_TAKES_ADDRESS, /* relative to the instruction */
+	/* Any far branch or relative address. The target may be up to CB_REFERENCE_SLACK higher. */
+	CB_ANY_REFERENCE,
 };
+
+/* On x86-64 a constant may follow the displacement, and so move its base. */
+#define CB_REFERENCE_SLACK 4
 
 /* A search for bytes that may be a reference to an address. Zero, given the first two, is ready. */
 struct cb_reference_scan {

@@ -43,6 +43,16 @@ struct cb_got_slot {
 	const char *library; /* the file that its symbol version names, or NULL */
 };
 
+/* What cb_heap_functions_find() has learnt of a file, for the passes that come later. */
+struct cb_heap_facts {
+	CB_ARRAY(uint64_t) proven; /* the allocators that are not known by their names */
+	/* What the file allocates or frees with, though no hook or probe sees all of it; or NULL.
+	 */
+	char *inlined;
+	bool is_rust; /* of `inlined` */
+	const char *stripped;
+};
+
 /* Tells a file from others, and from itself before a write. Has no padding. */
 struct cb_file_version {
 	uint64_t device, inode, size;
@@ -86,6 +96,7 @@ struct cb_binary {
 	/* NULL until cb_binary_load_debug_file() finds its separate debug file. */
 	struct cb_binary *debug;
 	struct cb_dwarf *dwarf; /* see cb_binary_load_dwarf() */
+	struct cb_heap_facts heap;
 	bool symbols_loaded, got_loaded, unwind_loaded, debug_loaded;
 
 	/* Set by the cache that opened it, if one did. */

@@ -60,7 +60,7 @@ struct cb_frame_info {
 
 static inline bool cb_frame_is_label(const struct cb_frame_info *info)
 {
-	return info->kind >= CB_FRAME_TASK;
+	return info->kind != CB_FRAME_FUNCTION && info->kind != CB_FRAME_GAP;
 }
 
 /* The path of its module, or NULL. */

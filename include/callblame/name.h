@@ -2,7 +2,7 @@
 #ifndef CALLBLAME_NAME_H
 #define CALLBLAME_NAME_H
 
-#include "callblame/hook.h"
+#include "callblame/allocators.h"
 #include "callblame/map.h"
 
 #define CB_UNKNOWN "[unknown]"
@@ -50,19 +50,15 @@ struct cb_size_rule {
 	uint8_t size, count;
 };
 
-struct cb_allocator {
-	const char *name; /* simple */
-	struct cb_heap_rule rule;
-	bool usual; /* the default WATCH names it */
-	enum cb_handover handover;
-};
-
 struct cb_name {
 	const char *raw; /* as the source spelt it */
 	/* Interned: within one cb_names, equal forms are equal pointers. */
 	const char *form[CB_FORMS];
-	const char *parameters;		      /* "(int, char)", or NULL if the source gave none */
-	const struct cb_allocator *allocator; /* or NULL; placement new is none */
+	const char *parameters; /* "(int, char)", or NULL if the source gave none */
+	/* Its entry, if it gives a block or if it only frees. A placement new or delete has none.
+	 */
+	const struct cb_allocator *allocator, *deallocator;
+	const struct cb_allocator_family *family; /* of either, or NULL */
 	/* The lambda or functor that std::thread or std::function calls from here, or NULL. */
 	const struct cb_name *invokes;
 	enum cb_stage stage;
@@ -93,6 +89,13 @@ struct cb_error *cb_names_get(struct cb_names *names, const char *raw, size_t le
  * libc's nor an allocator. Its raw form says so, and so a saved profile keeps that. */
 struct cb_error *cb_names_own(struct cb_names *names, const struct cb_name *name,
 			      const struct cb_name **ret);
+
+/* The same for one that its file shows to be an allocator's. It is still none if no entry fits. */
+struct cb_error *cb_names_allocator(struct cb_names *names, const struct cb_name *name,
+				    const struct cb_name **ret);
+
+/* Whether it is a clone, whose arguments the optimiser may have dropped or split. */
+bool cb_name_has_other_arguments(const struct cb_name *name);
 
 void cb_names_deinit(struct cb_names *names);
 

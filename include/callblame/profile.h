@@ -142,8 +142,10 @@ static inline enum cb_value cb_event_count(const struct cb_event *event)
 {
 	if (event->kind != CB_EVENT_SAMPLED)
 		return CB_CALLS;
-	for (enum cb_value value = CB_SAMPLES; value < CB_USER_VALUES; value++)
-		if (event->tree.values[value])
+	if (event->tree.values[CB_SAMPLES])
+		return CB_SAMPLES;
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		if (value != CB_CALLS && event->tree.values[value])
 			return value;
 	return CB_SAMPLES;
 }

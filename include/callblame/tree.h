@@ -50,6 +50,9 @@ struct cb_error *cb_tree_add_columns(struct cb_tree *tree, const struct cb_tree 
 /* Sets a column to zero. */
 void cb_tree_clear(struct cb_tree *tree, enum cb_value value);
 
+/* Makes a column absent. */
+void cb_tree_remove(struct cb_tree *tree, enum cb_value value);
+
 static inline uint64_t cb_tree_self(const struct cb_tree *tree, cb_node node, enum cb_value value)
 {
 	return tree->values[value] ? tree->values[value][tree->sample_of[node]] : 0;

@@ -132,6 +132,9 @@ bool cb_is_one_of(const char *word, const char *const *words);
 /* The length of the first of the NULL-terminated `prefixes` that starts `text`, or 0. */
 size_t cb_prefix_among(const char *text, const char *const *prefixes);
 
+/* Whether any of the NULL-terminated `parts` is in `text`. */
+bool cb_contains_any(const char *text, const char *const *parts);
+
 /* The part after the last slash. */
 const char *cb_basename(const char *path);
 

@@ -27,6 +27,9 @@ bool cb_watch_matches(const struct cb_watch *watch, const struct cb_function *fu
 
 bool cb_watches_match(const struct cb_watches *watches, const struct cb_function *function);
 
+/* Sets *ret to whether a watch matches any function that is an allocator by its name. */
+struct cb_error *cb_watches_match_allocator(const struct cb_watches *watches, bool *ret);
+
 /* Its pattern as it was typed. */
 const char *cb_watch_text(const struct cb_watch *watch);
 

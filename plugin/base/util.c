@@ -116,6 +116,13 @@ size_t cb_prefix_among(const char *text, const char *const *prefixes)
 	return *prefixes ? strlen(*prefixes) : 0;
 }
 
+bool cb_contains_any(const char *text, const char *const *parts)
+{
+	while (*parts && !strstr(text, *parts))
+		parts++;
+	return *parts;
+}
+
 const char *cb_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

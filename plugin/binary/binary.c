@@ -177,6 +177,8 @@ void cb_binary_deinit(struct cb_binary *binary)
 	free(binary->plts.items);
 	free(binary->got_slots.items);
 	free(binary->unwind_index);
+	free(binary->heap.proven.items);
+	free(binary->heap.inlined);
 	elf_end(binary->elf);
 	*binary = (struct cb_binary){ 0 };
 }

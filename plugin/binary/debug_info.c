@@ -114,9 +114,9 @@ static struct cb_error *find_function(struct cb_dwarf *dwarf, struct cb_dwarf_un
 				      uint64_t address)
 {
 	const struct cb_dwarf_span *span;
-	while (!(span = find_span(&unit->spans, address)) && unit->searched < EVERYWHERE) {
+	while (!(span = find_span(&unit->spans, address)) && unit->searched != EVERYWHERE) {
 		Dwarf_Die contents = contents_of(dwarf, unit);
-		unit->searched++;
+		unit->searched = unit->searched == NOT_SEARCHED ? NAMESPACES : EVERYWHERE;
 		unit->spans.count = unit->functions.count = 0;
 		CB_TRY(index_functions(unit, &contents, 0));
 		CB_SORT(&unit->spans, compare_spans);
@@ -254,8 +254,19 @@ static struct cb_error *find_definition(struct cb_dwarf *dwarf, const void *addr
 struct inlined_search {
 	const char *const *prefixes;
 	uint64_t address;
-	struct cb_map *seen; /* the functions */
+	struct cb_map *seen;		/* the functions */
+	struct cb_inlined_calls *calls; /* or NULL */
 };
+
+static struct cb_error *add_code(struct cb_inlined_calls *calls, const char *name, Dwarf_Die *call)
+{
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;)
+		if (start < end)
+			CB_TRY(CB_PUSH(calls,
+				       (struct cb_inlined_call){ name, { start, end - start } }));
+	return NULL;
+}
 
 static struct cb_error *add_inlined(struct cb_dwarf *dwarf, const struct inlined_search *search,
 				    Dwarf_Die *function, Dwarf_Die *call)
@@ -271,12 +282,15 @@ static struct cb_error *add_inlined(struct cb_dwarf *dwarf, const struct inlined
 		wanted |= cb_starts_with(name, *prefix);
 	if (wanted && is_own_part(function, call))
 		return NULL;
-	CB_TRY(cb_map_add(search->seen, &origin.addr, sizeof(origin.addr), &id));
+	if (!wanted || !search->calls)
+		CB_TRY(cb_map_add(search->seen, &origin.addr, sizeof(origin.addr), &id));
 	if (!wanted)
 		return NULL;
 	struct cb_source_frame frame = { 0 };
 	CB_TRY(cb_dwarf_name(&dwarf->namer, &origin, &dwarf->text));
 	CB_TRY(take_text(dwarf, &frame.name));
+	if (search->calls && frame.name)
+		return add_code(search->calls, frame.name, call);
 	cb_dwarf_file_attribute(&origin, DW_AT_decl_file, &dwarf->text);
 	CB_TRY(take_text(dwarf, &frame.file));
 	return frame.name ? CB_PUSH(&dwarf->frames, frame) : NULL;
@@ -349,8 +363,15 @@ struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address)
 struct cb_error *cb_dwarf_inlined(struct cb_dwarf *dwarf, const char *const *prefixes,
 				  uint64_t address)
 {
+	return cb_dwarf_inlined_calls(dwarf, prefixes, address, NULL);
+}
+
+struct cb_error *cb_dwarf_inlined_calls(struct cb_dwarf *dwarf, const char *const *prefixes,
+					uint64_t address, struct cb_inlined_calls *calls)
+{
 	CB_SCOPED(cb_map, seen);
-	return ask(dwarf, list_all_inlined, &(struct inlined_search){ prefixes, address, &seen });
+	return ask(dwarf, list_all_inlined,
+		   &(struct inlined_search){ prefixes, address, &seen, calls });
 }
 
 void cb_dwarf_deinit(struct cb_dwarf *dwarf)

@@ -57,6 +57,27 @@ struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address);
 struct cb_error *cb_dwarf_inlined(struct cb_dwarf *dwarf, const char *const *prefixes,
 				  uint64_t address);
 
+/* A stretch of the code of an inlined function. */
+struct cb_inlined_call {
+	const char *name; /* raw */
+	struct cb_range code;
+};
+
+/* Zero is empty. */
+struct cb_inlined_calls {
+	struct cb_inlined_call *items;
+	size_t count, capacity;
+};
+
+/* The same search, which appends every place where such a function was inlined. */
+struct cb_error *cb_dwarf_inlined_calls(struct cb_dwarf *dwarf, const char *const *prefixes,
+					uint64_t address, struct cb_inlined_calls *calls);
+
+static inline void cb_inlined_calls_deinit(struct cb_inlined_calls *calls)
+{
+	free(calls->items);
+}
+
 void cb_dwarf_deinit(struct cb_dwarf *dwarf);
 
 #endif

@@ -62,18 +62,43 @@ struct cb_range cb_binary_static_libc(const struct cb_binary *binary)
 	return (struct cb_range){ start, end_of_section(binary, first->address) - start };
 }
 
+bool cb_binary_has_family(const struct cb_binary *binary, const struct cb_symbol *near,
+			  const struct cb_allocator_family *family)
+{
+	/* A library's functions lie together, so the search goes outwards. */
+	const struct cb_symbol *symbols = binary->functions.items;
+	size_t middle = (size_t)(near - symbols), count = binary->functions.count;
+	for (size_t far = 0; far <= middle || middle + far < count; far++)
+		if ((far <= middle && cb_contains_any(symbols[middle - far].name, family->marks)) ||
+		    (middle + far < count &&
+		     cb_contains_any(symbols[middle + far].name, family->marks)))
+			return true;
+	return false;
+}
+
 bool cb_only_named_as_allocator(const struct cb_binary *binary, uint64_t address,
 				const struct cb_name *name)
 {
-	if (!name->allocator || name->scoped || name->stage == CB_STAGE_STUB)
+	if (!name->family || name->scoped || name->stage == CB_STAGE_STUB)
 		return false;
 	const struct cb_symbol *symbol = cb_binary_symbol_at(binary, address);
-	if (!symbol || (name->allocator->usual && symbol->binding != CB_BIND_LOCAL))
+	if (symbol && name->family->marks)
+		return !cb_binary_has_family(binary, symbol, name->family);
+	if (!symbol || !name->allocator || name->family != &cb_standard_allocators ||
+	    (name->allocator->usual && symbol->binding != CB_BIND_LOCAL))
 		return false;
 	const struct cb_symbol *first = find_symbol(binary, "malloc");
 	return !cb_range_holds(binary->libc, address) &&
 	       (!first || cb_range_holds(binary->libc, first->address) ||
 		!find_symbol(binary, "free"));
+}
+
+bool cb_binary_proves_allocator(const struct cb_binary *binary, uint64_t address)
+{
+	CB_EACH (proven, &binary->heap.proven)
+		if (*proven == address)
+			return true;
+	return false;
 }
 
 struct cb_error *cb_find_twin(const struct cb_binary *binary, struct cb_names *names,

@@ -161,6 +161,13 @@ struct cb_error *cb_tree_add_columns(struct cb_tree *tree, const struct cb_tree 
 	return NULL;
 }
 
+void cb_tree_remove(struct cb_tree *tree, enum cb_value value)
+{
+	free(tree->values[value]);
+	tree->values[value] = NULL;
+	tree->sums[value] = 0;
+}
+
 void cb_tree_clear(struct cb_tree *tree, enum cb_value value)
 {
 	if (tree->values[value])

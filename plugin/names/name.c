@@ -7,6 +7,7 @@
 #include "names/runtime.h"
 
 #define OWN_SUFFIX "@own"
+#define ALLOCATOR_SUFFIX "@allocator"
 
 /* Cuts one suffix that a compiler gave a copy or a piece of a function. */
 static bool cut_clone_suffix(char *text, enum cb_stage *stage)
@@ -57,6 +58,16 @@ static void cut_linkage(char *text, enum cb_stage *stage)
 	else if (!isupper((unsigned char)*version) || !strchr(version, '_'))
 		return;
 	*at = '\0';
+}
+
+/* Clang's -fsanitize=alloc-token calls __alloc_token_0_malloc for malloc, and TCMalloc has it. */
+static void drop_alloc_token(char *text)
+{
+	if (!cb_starts_with(text, "__alloc_token_"))
+		return;
+	const char *id = text + strlen("__alloc_token_"), *end = id + strspn(id, "0123456789");
+	if (end > id && *end == '_' && end[1])
+		memmove(text, end + 1, strlen(end));
 }
 
 /* Some tools split a legacy Rust name at "::" but leave its hash and its $LT$ escapes. */
@@ -164,8 +175,9 @@ static struct cb_error *parse(struct cb_names *names, struct cb_name *name)
 		return &cb_no_memory;
 	name->stage = CB_STAGE_BODY;
 	bool own = cb_ends_with(symbol, OWN_SUFFIX);
-	if (own)
-		symbol[strlen(symbol) - strlen(OWN_SUFFIX)] = '\0';
+	bool proven = cb_ends_with(symbol, ALLOCATOR_SUFFIX);
+	if (own || proven)
+		*strrchr(symbol, '@') = '\0';
 	cut_linkage(symbol, &name->stage);
 	size_t linked_length = strlen(symbol);
 	/* Real names have two or three; the bound keeps a made-up one from taking quadratic time.
@@ -175,6 +187,7 @@ static struct cb_error *parse(struct cb_names *names, struct cb_name *name)
 	const char *suffixes = name->raw + strlen(symbol);
 	int suffixes_length = (int)(linked_length - strlen(symbol));
 
+	drop_alloc_token(symbol);
 	CB_SCOPED(cb_buf, full);
 	enum cb_language language = cb_demangle(&full, symbol, true);
 	if (!language)
@@ -205,7 +218,7 @@ static struct cb_error *parse(struct cb_names *names, struct cb_name *name)
 	CB_TRY(name_lambdas(names, name));
 	name->unknown = !strcmp(name->raw, CB_UNKNOWN);
 	if (!own)
-		cb_name_classify(name, language);
+		cb_name_classify(name, language, proven);
 	return NULL;
 }
 
@@ -227,13 +240,32 @@ struct cb_error *cb_names_get(struct cb_names *names, const char *raw, size_t le
 	return NULL;
 }
 
+static struct cb_error *get_marked(struct cb_names *names, const struct cb_name *name,
+				   const char *suffix, const struct cb_name **ret)
+{
+	CB_SCOPED(cb_buf, raw);
+	cb_buf_printf(&raw, "%s%s", name->raw, cb_ends_with(name->raw, suffix) ? "" : suffix);
+	CB_TRY(cb_buf_check(&raw));
+	return cb_names_get(names, raw.data, raw.length, ret);
+}
+
 struct cb_error *cb_names_own(struct cb_names *names, const struct cb_name *name,
 			      const struct cb_name **ret)
 {
-	CB_SCOPED(cb_buf, raw);
-	cb_buf_printf(&raw, "%s" OWN_SUFFIX, name->raw);
-	CB_TRY(cb_buf_check(&raw));
-	return cb_names_get(names, raw.data, raw.length, ret);
+	return get_marked(names, name, OWN_SUFFIX, ret);
+}
+
+struct cb_error *cb_names_allocator(struct cb_names *names, const struct cb_name *name,
+				    const struct cb_name **ret)
+{
+	return get_marked(names, name, ALLOCATOR_SUFFIX, ret);
+}
+
+bool cb_name_has_other_arguments(const struct cb_name *name)
+{
+	static const char *const suffixes[] = { ".isra", ".constprop", ".part", ".specialized",
+						NULL };
+	return cb_contains_any(name->raw, suffixes);
 }
 
 void cb_names_deinit(struct cb_names *names)

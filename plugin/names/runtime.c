@@ -6,42 +6,6 @@
 
 #include "names/rust.h"
 
-const struct cb_allocator cb_allocators[] = {
-	{ "operator new", { CB_RETURNS_BLOCK, .size = 1, .forwards = true }, .usual = true },
-	{ "operator new[]", { CB_RETURNS_BLOCK, .size = 1, .forwards = true }, .usual = true },
-	{ "malloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = true },
-	{ "calloc", { CB_RETURNS_BLOCK, .size = 2, .count = 1 }, .usual = true },
-	{ "realloc", { CB_RETURNS_BLOCK, .frees = 1, .size = 2 }, .usual = true },
-	{ "reallocarray", { CB_RETURNS_BLOCK, .frees = 1, .size = 3, .count = 2 }, .usual = false },
-	{ "aligned_alloc", { CB_RETURNS_BLOCK, .size = 2 }, .usual = false },
-	{ "posix_memalign", { CB_STORES_BLOCK, .size = 3 }, .usual = false, CB_STORES_BLOCK },
-	{ "memalign", { CB_RETURNS_BLOCK, .size = 2 }, .usual = false },
-	{ "valloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = false },
-	{ "pvalloc", { CB_RETURNS_BLOCK, .size = 1 }, .usual = false },
-	{ .name = NULL },
-};
-
-const char *const cb_deallocators[] = {
-	"free", "free_sized", "free_aligned_sized", "dallocx", "sdallocx", "tc_free_sized", NULL,
-};
-
-bool cb_symbol_deletes(const char *symbol)
-{
-	/* After the pointer come a size or tags of std; anything else is a placement form. */
-	static const char *const forms[] = { "_ZdlPv", "_ZdaPv", NULL };
-	size_t length = cb_prefix_among(symbol, forms);
-	const char *rest = symbol + length + (length && symbol[length] == 'm');
-	return length && (!*rest || cb_starts_with(rest, "St") || cb_starts_with(rest, "RKSt"));
-}
-
-bool cb_symbol_hides_malloc(const char *symbol)
-{
-	static const char *const symbols[] = { "__interceptor_strdup", "__interceptor___strdup",
-					       "__interceptor_strndup", "__interceptor___strndup",
-					       NULL };
-	return cb_is_one_of(symbol, symbols);
-}
-
 /* libc functions that allocate or call back, for stacks that name no modules. */
 static const char *const libc_functions[] = {
 	"asprintf", "bsearch",	      "clone",	      "clone3",	   "dlopen", "exit",	"fdopen",
@@ -88,12 +52,10 @@ static const char *const runtime_prefixes[] = {
 	NULL,
 };
 
-static const struct cb_allocator *find_allocator(const char *name)
+static bool is_standard_allocator(const char *name)
 {
-	const struct cb_allocator *allocator = cb_allocators;
-	while (allocator->name && strcmp(allocator->name, name))
-		allocator++;
-	return allocator->name ? allocator : NULL;
+	const struct cb_allocator_family *family;
+	return cb_allocator_find(name, false, &family) && family == &cb_standard_allocators;
 }
 
 const char *cb_libc_public_name(const char *name)
@@ -104,39 +66,47 @@ const char *cb_libc_public_name(const char *name)
 	if (!strcmp(name, "cfree"))
 		return "free";
 	const char *bare = name + cb_prefix_among(name, prefixes);
-	return find_allocator(bare) || cb_is_one_of(bare, libc_functions) ? bare : name;
+	return is_standard_allocator(bare) || cb_is_one_of(bare, libc_functions) ? bare : name;
 }
 
-/* The standard forms take a size, and then only tags from namespace std. */
-static bool is_placement(const char *parameters)
+/* The standard forms take a size or a block, and then only tags from namespace std. A delete may
+ * also take the size. */
+static bool is_placement(const char *parameters, bool deletes)
 {
 	for (const char *at = parameters; at && (at = strchr(at, ',')); at++) {
 		const char *type = at + 1 + strspn(at + 1, " ");
 		static const char *const tags[] = { "std::nothrow_t", "std::align_val_t",
 						    "const std::nothrow_t", "__hot_cold_t", NULL };
-		if (!cb_prefix_among(type, tags))
+		bool size = deletes && at == strchr(parameters, ',') &&
+			    cb_starts_with(type, "unsigned ");
+		if (!size && !cb_prefix_among(type, tags))
 			return true;
 	}
 	return false;
 }
 
-void cb_name_classify(struct cb_name *name, enum cb_language language)
+void cb_name_classify(struct cb_name *name, enum cb_language language, bool proven)
 {
 	const char *simple = name->form[CB_FORM_SIMPLE];
-	const struct cb_allocator *allocator = find_allocator(simple);
+	const struct cb_allocator_family *family;
+	const struct cb_allocator *entry = cb_allocator_find(simple, proven, &family);
+	bool is_operator = entry && strstr(entry->name, "operator ");
 	/* C's allocators have C linkage, so valloc(Vector *, int) is another function. */
-	if (name->scoped && !cb_starts_with(simple, "operator"))
-		allocator = NULL;
-
-	name->placement =
-		allocator && cb_starts_with(simple, "operator") && is_placement(name->parameters);
-	name->allocator = name->placement ? NULL : allocator;
+	if (name->scoped && !is_operator && family != &cb_rust_allocators)
+		entry = NULL;
+	bool gives = entry && entry->rule.gives;
+	bool placement = is_operator && is_placement(name->parameters, !gives);
+	if (entry && !placement) {
+		*(gives ? &name->allocator : &name->deallocator) = entry;
+		name->family = family;
+	}
+	name->placement = placement && gives;
 	name->forwards = !name->placement && (cb_starts_with(simple, "operator new") ||
 					      cb_starts_with(simple, "operator delete"));
 	name->libc = !name->scoped && (cb_is_one_of(simple, libc_functions) ||
 				       cb_prefix_among(simple, libc_prefixes));
 	bool reserved = cb_starts_with(name->raw, "__GI_") || cb_starts_with(name->raw, "__libc_");
-	name->runtime = allocator || reserved || cb_prefix_among(simple, runtime_prefixes) ||
+	name->runtime = gives || reserved || cb_prefix_among(simple, runtime_prefixes) ||
 			!strcmp(simple, "_start") || cb_rust_is_runtime(name, language);
 	name->renamed &= !reserved;
 }

@@ -7,7 +7,7 @@
 /* The public name behind one of libc's aliases, as a pointer into `name` or a literal. */
 const char *cb_libc_public_name(const char *name);
 
-/* Sets allocator, forwards, placement, runtime and libc from the name's forms. */
-void cb_name_classify(struct cb_name *name, enum cb_language language);
+/* Sets all that follows from the name's forms. For `proven`, see cb_allocator_find(). */
+void cb_name_classify(struct cb_name *name, enum cb_language language, bool proven);
 
 #endif

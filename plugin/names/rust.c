@@ -76,6 +76,9 @@ bool cb_rust_is_runtime(const struct cb_name *name, enum cb_language language)
 {
 	static const char *const crates[] = { "4core", "5alloc", "3std", "9hashbrown", NULL };
 	const char *simple = name->form[CB_FORM_SIMPLE];
+	/* Whoever wrote it, it is the allocator. */
+	if (strstr(simple, " as core::alloc::global::GlobalAlloc>::"))
+		return true;
 	if (!cb_starts_with(name->raw, "_R"))
 		return language != CB_LANGUAGE_CXX && path_is_runtime(simple, language);
 	const char *crate = v0_crate(name->raw + 2);

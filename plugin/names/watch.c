@@ -66,7 +66,8 @@ static bool has_watch(const struct cb_watches *watches, const char *text)
 /* Whoever watches all the usual allocators, as the default list does, wants their sum too. */
 static bool implies_allocations(const struct cb_watches *watches)
 {
-	for (const struct cb_allocator *allocator = cb_allocators; allocator->name; allocator++)
+	for (const struct cb_allocator *allocator = cb_standard_allocators.functions;
+	     allocator->name; allocator++)
 		if (allocator->usual && !has_watch(watches, allocator->name))
 			return false;
 	return !has_watch(watches, CB_ALLOCATIONS);
@@ -109,6 +110,34 @@ bool cb_watches_match(const struct cb_watches *watches, const struct cb_function
 		if (cb_watch_matches(watch, function))
 			return true;
 	return false;
+}
+
+static struct cb_error *match_family(const struct cb_watches *watches, struct cb_names *names,
+				     const struct cb_allocator_family *family, bool *ret)
+{
+	CB_SCOPED(cb_buf, text);
+	for (const char *const *prefix = family->prefixes; prefix && *prefix; prefix++) {
+		for (const struct cb_allocator *entry = family->functions; entry->name && !*ret;
+		     entry++) {
+			struct cb_function function = { 0 };
+			cb_buf_truncate(&text, 0);
+			cb_buf_printf(&text, "%s%s", *prefix, entry->name);
+			CB_TRY(cb_buf_check(&text));
+			CB_TRY(cb_names_get(names, text.data, text.length, &function.name));
+			*ret = function.name->allocator && cb_watches_match(watches, &function);
+		}
+	}
+	return NULL;
+}
+
+struct cb_error *cb_watches_match_allocator(const struct cb_watches *watches, bool *ret)
+{
+	CB_SCOPED(cb_names, names);
+	*ret = false;
+	for (const struct cb_allocator_family *const *family = cb_allocator_families;
+	     *family && !*ret; family++)
+		CB_TRY(match_family(watches, &names, *family, ret));
+	return NULL;
 }
 
 struct cb_error *cb_watch_within(const struct cb_watch *watch, const char *list, bool *ret)

@@ -8,6 +8,7 @@
 #include "passes/locate.h"
 #include "passes/namesakes.h"
 #include "passes/skip.h"
+#include "passes/unseen.h"
 
 struct projection {
 	struct cb_views *views;
@@ -316,6 +317,7 @@ static struct cb_error *make_views(struct cb_views *views, struct cb_profile *pr
 	views->settings = settings;
 	if (!(views->inlined = calloc(settings->watch.count + 1, sizeof(*views->inlined))))
 		return &cb_no_memory;
+	CB_TRY(cb_blank_unseen(profile, settings));
 	CB_TRY(cb_locate(profile, settings));
 	CB_TRY(cb_restore_invoked(profile, settings));
 	CB_TRY(cb_tag_namesakes(views));

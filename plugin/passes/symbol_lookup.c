@@ -31,7 +31,7 @@ static void ask_source(const struct cb_dso *dso, uint64_t address, struct cb_fou
 }
 
 /* Allocators export each function under several names, such as tc_malloc and malloc. Moves *alias
- * on to the first that is the wanted allocator's (with NULL, any allocator's), or to NULL. */
+ * on to the first that is the wanted allocator's (with NULL, any standard one's), or to NULL. */
 static struct cb_error *find_allocator(struct cb_profile *profile, const struct cb_binary *binary,
 				       const struct cb_allocator *wanted,
 				       const struct cb_symbol **alias)
@@ -39,7 +39,8 @@ static struct cb_error *find_allocator(struct cb_profile *profile, const struct 
 	for (; *alias; *alias = cb_binary_next_alias(binary, *alias)) {
 		const struct cb_name *name;
 		CB_TRY(cb_profile_name(profile, (*alias)->name, strlen((*alias)->name), &name));
-		if (wanted ? name->allocator == wanted : !!name->allocator)
+		if (wanted ? name->allocator == wanted
+			   : name->allocator && name->family == &cb_standard_allocators)
 			break;
 	}
 	return NULL;

@@ -61,8 +61,11 @@ static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_p
 {
 	const struct cb_dso *dso = procedure->dso;
 	struct cb_binary *binary = dso->binary;
+	if (binary && !function->name->family &&
+	    cb_binary_proves_allocator(binary, procedure->start))
+		return cb_names_allocator(&profile->names, function->name, &function->name);
 	if (!binary || dso->module->runtime || function->name->scoped ||
-	    (binary->interpreter && !function->name->allocator))
+	    (binary->interpreter && !function->name->family))
 		return NULL;
 	CB_TRY(cb_binary_load_symbols(binary));
 	if (cb_range_holds(binary->libc, procedure->start))
@@ -221,7 +224,9 @@ struct cb_error *cb_symbolise_alias(struct cb_symboliser *symboliser,
 	const struct cb_site *given = *site;
 	struct cb_procedure *procedure = given->procedure;
 	if (!callee->name->allocator || !procedure->name->allocator ||
-	    !cb_procedure_is_stub(callee) || cb_same_name(callee, procedure))
+	    procedure->name->family != &cb_standard_allocators ||
+	    callee->name->family != &cb_standard_allocators || !cb_procedure_is_stub(callee) ||
+	    cb_same_name(callee, procedure))
 		return NULL;
 	struct cb_found_symbol alias = { .range = { procedure->start, procedure->size },
 					 .alias = true };

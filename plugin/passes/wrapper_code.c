@@ -172,7 +172,7 @@ static struct cb_error *describe(void *context, const struct cb_instruction *bra
 		ret->sizes = cb_size_arguments(code->watches,
 					       &(struct cb_function){ .name = target.name });
 		ret->kind = ret->sizes ? CB_CALLEE_ALLOCATES : kind_by_name(target.name);
-		if (target.name->allocator && target.name->allocator->handover == CB_STORES_BLOCK)
+		if (target.name->allocator && target.name->allocator->rule.gives == CB_STORES_BLOCK)
 			ret->fills = argument_bit(1);
 	} else if (!target.place.binary) {
 		ret->kind = CB_CALLEE_POINTER;

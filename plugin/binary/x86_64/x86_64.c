@@ -65,8 +65,28 @@ static bool next_short_jump(struct cb_reference_scan *scan)
 	return true;
 }
 
+/* An offset follows call, jmp, the second byte of jcc, and a ModRM byte that says %rip. */
+static bool next_any(struct cb_reference_scan *scan)
+{
+	const uint8_t *bytes = scan->code.bytes;
+	int32_t distance;
+	for (size_t at = scan->at; at + sizeof(distance) < scan->code.size; at++) {
+		if ((bytes[at] & 0xfe) != 0xe8 && (bytes[at] & 0xc7) != 0x05 &&
+		    !(at && bytes[at - 1] == 0x0f && (bytes[at] & 0xf0) == 0x80))
+			continue;
+		scan->at = at + 1;
+		memcpy(&distance, bytes + scan->at, sizeof(distance));
+		scan->from = scan->code.address + at;
+		scan->target = scan->from + 1 + sizeof(distance) + (uint64_t)distance;
+		return true;
+	}
+	return false;
+}
+
 static bool next_reference(struct cb_reference_scan *scan)
 {
+	if (scan->kind == CB_ANY_REFERENCE)
+		return next_any(scan);
 	if (scan->kind == CB_SHORT_JUMP)
 		return next_short_jump(scan);
 	for (; scan->pattern < CB_COUNT(opcodes); scan->pattern++, scan->at = 0)

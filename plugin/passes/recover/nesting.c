@@ -88,6 +88,37 @@ static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_pr
 	return NULL;
 }
 
+static bool is_allocators_code(const struct cb_procedure *procedure,
+			       const struct cb_allocator_family *family)
+{
+	return procedure->runtime || procedure->name->family ||
+	       (family->internals && cb_contains_any(procedure->name->raw, family->internals));
+}
+
+/* The functions of an allocator's own interface call each other in ways that no table could keep
+ * up with. So a hit belongs to the last one if that call's return address is still on the stack. */
+static struct cb_error *is_inside_interface(struct cb_code_index *code,
+					    const struct cb_prior_hit *last,
+					    const struct cb_allocator_hit *call,
+					    const struct cb_sampled_stack *stack, bool *ret)
+{
+	const struct cb_procedure *outer = last->hit.function, *inner = stack->leaf.site->procedure;
+	const struct cb_allocator_family *family = inner->name->family;
+	if (family == &cb_standard_allocators)
+		family = outer->name->family;
+	*ret = false;
+	if (!family || family == &cb_standard_allocators || !stack->caller.site ||
+	    !last->hit.caller || cb_same_code(outer, inner))
+		return NULL;
+	if (stack->caller.address == last->hit.caller)
+		return nested_by_caller(code, last, call, stack, ret);
+	*ret = same_chain(last, stack) || cb_stack_is_broken(stack);
+	for (size_t i = 0; i < stack->chain_length; i++)
+		*ret |= stack->chain[i].address == last->hit.caller;
+	*ret &= is_allocators_code(stack->caller.site->procedure, family);
+	return NULL;
+}
+
 /* Two probes see one call if they are on one function, or on two of one name of which the first
  * only jumps to the second, as musl's realloc does. */
 static bool is_repeat(const struct cb_prior_hit *last, const struct cb_allocator_hit *call,
@@ -113,6 +144,15 @@ struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, uint64_t tid,
 	CB_TRY(cb_prior_hit_of(&nesting->prior_hits, tid, &last));
 	*repeat = is_repeat(last, call, stack);
 	bool nested = false;
+	if (!*repeat && last->hit.function)
+		CB_TRY(is_inside_interface(nesting->code, last, call, stack, &nested));
+	/* The outer call stays the last hit, since more may come from inside it. */
+	if (nested) {
+		frames->count = 1;
+		CB_EACH (frame, &last->frames)
+			CB_TRY(CB_PUSH(frames, *frame));
+		return NULL;
+	}
 	if (!*repeat && last->hit.function)
 		CB_TRY(is_nested(nesting, last, call, stack, &nested));
 	const struct cb_site *caller = stack->caller.site;

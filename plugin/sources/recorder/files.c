@@ -121,8 +121,10 @@ static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
 					 const struct cb_recorded_file *file)
 {
 	CB_EACH (target, &file->targets) {
-		bool is_replaced =
-			target->name->allocator && (target->name->forwards || !file->is_program);
+		bool is_replaced = target->name->allocator &&
+				   target->name->family == &cb_standard_allocators &&
+				   !target->hook.rule.character &&
+				   (target->name->forwards || !file->is_program);
 		if (target->hook.counted && !is_replaced)
 			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
 					       "%s in %s is not counted: only x86-64 code can be "

@@ -23,23 +23,6 @@ static const struct {
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
 };
 
-static struct cb_error *add_allocators(struct cb_chooser *chooser)
-{
-	struct cb_sieve *sieve = &chooser->sieve;
-	for (const struct cb_allocator *allocator = cb_allocators; allocator->name; allocator++) {
-		const struct cb_name *name;
-		CB_TRY(cb_names_get(&chooser->names, allocator->name, strlen(allocator->name),
-				    &name));
-		chooser->allocations |=
-			cb_watches_match(chooser->watches, &(struct cb_function){ .name = name });
-		CB_TRY(cb_sieve_add_text(sieve, allocator->name));
-	}
-	for (const char *const *name = cb_deallocators; *name; name++)
-		CB_TRY(cb_sieve_add_text(sieve, *name));
-	CB_TRY(cb_sieve_add_text(sieve, "operator delete"));
-	return cb_sieve_add_text(sieve, "dup");
-}
-
 struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_watches *watches)
 {
 	chooser->watches = watches;
@@ -51,7 +34,7 @@ struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_wat
 	for (size_t i = 0; i < CB_COUNT(services); i++)
 		CB_TRY(cb_sieve_add_text(&chooser->sieve, services[i].name));
 	CB_TRY(cb_sieve_add_text(&chooser->sieve, CB_INSTRUMENTER));
-	return add_allocators(chooser);
+	return cb_watches_match_allocator(watches, &chooser->allocations);
 }
 
 void cb_chooser_deinit(struct cb_chooser *chooser)
@@ -71,13 +54,6 @@ struct search {
 	uint64_t instrumenter; /* its own, or 0 */
 };
 
-/* The optimiser may have dropped or split the arguments of a clone. */
-static bool has_other_arguments(const char *symbol)
-{
-	return strstr(symbol, ".isra") || strstr(symbol, ".constprop") || strstr(symbol, ".part") ||
-	       strstr(symbol, ".specialized");
-}
-
 static enum cb_service service_of(const struct search *search, const struct cb_symbol *symbol)
 {
 	for (size_t i = 0; i < CB_COUNT(services) && (search->is_libc || search->is_loader); i++)
@@ -93,25 +69,20 @@ static enum cb_service service_of(const struct search *search, const struct cb_s
 static struct cb_heap_rule rule_of(const struct search *search, const struct cb_symbol *symbol,
 				   const struct cb_name *name, bool watched)
 {
-	static const struct cb_heap_rule none, deletes = { .frees = 1, .forwards = true };
+	static const struct cb_heap_rule none;
 	/* Their operator delete only calls free. */
 	static const char *const standard[] = { "libstdc++.so", "libc++.so", "libc++abi.so", NULL };
-	if (cb_symbol_deletes(symbol->name) && watched)
-		return deletes;
-	if (!search->chooser->allocations)
+	bool deletes = name->deallocator && name->forwards;
+	if (deletes && watched && !cb_name_has_other_arguments(name))
+		return name->deallocator->rule;
+	const struct cb_heap_function *heap = cb_heap_function_of(&search->functions->heap, symbol);
+	if (!heap ||
+	    (deletes && cb_prefix_among(cb_basename(search->functions->module.path), standard)))
 		return none;
-	if (cb_symbol_deletes(symbol->name))
-		return cb_prefix_among(cb_basename(search->functions->module.path), standard)
-			       ? none
-			       : deletes;
-	if (!name->allocator)
-		return (struct cb_heap_rule){ .frees =
-						      cb_is_one_of(symbol->name, cb_deallocators) };
-	struct cb_heap_rule rule = name->allocator->rule;
-	if (has_other_arguments(symbol->name))
-		return rule.gives == CB_RETURNS_BLOCK && !rule.frees
-			       ? (struct cb_heap_rule){ CB_RETURNS_BLOCK, .forwards = true }
-			       : none;
+	struct cb_heap_rule rule = heap->rule;
+	/* Whoever watches mallctl wants all its calls. */
+	if (watched && rule.frees_many)
+		rule.condition = CB_EVERY_CALL;
 	return rule;
 }
 
@@ -181,35 +152,30 @@ static struct cb_error *add_choices(const struct search *search, struct cb_targe
 static struct cb_error *consider(const struct search *search, const struct cb_symbol *symbol)
 {
 	struct cb_chooser *chooser = search->chooser;
-	bool copies = chooser->allocations && cb_symbol_hides_malloc(symbol->name);
 	struct cb_function function;
 	CB_TRY(cb_symbol_function(search->functions, &chooser->names, symbol, &function));
-	if (copies)
-		CB_TRY(cb_names_get(&chooser->names, "malloc", strlen("malloc"), &function.name));
 	const struct cb_name *name = function.name;
 	/* A thunk ends in its function, and a cold part is entered from it. The loader's malloc
 	 * leads to libc's. */
 	if (name->stage == CB_STAGE_THUNK || name->stage == CB_STAGE_COLD ||
 	    (name->allocator && (search->is_loader || name->stage == CB_STAGE_PART)))
 		return NULL;
-	struct cb_target target = { .symbol = symbol, .name = name };
+	struct cb_target target = { .symbol = symbol,
+				    .name = name,
+				    .rank = cb_symbol_rank(search->functions, &function) };
 	struct cb_hook *hook = &target.hook;
 	bool watched = is_watched(chooser, &function);
 	hook->service = (uint8_t)service_of(search, symbol);
 	hook->rule = rule_of(search, symbol, name, watched);
-	hook->counted = watched || hook->rule.gives;
+	hook->counted = watched || hook->rule.gives || hook->rule.frees_many;
 	hook->leaf = search->is_libc && !hook->rule.frees && !hook->rule.count &&
 		     hook->rule.gives == CB_RETURNS_BLOCK;
-	if (copies) {
-		hook->rule = (struct cb_heap_rule){ CB_RETURNS_BLOCK, .character = 1 };
-	} else if (!has_other_arguments(name->raw)) {
-		struct cb_size_rule rule;
-		uint8_t bytes;
-		CB_TRY(cb_symbol_size_rule(search->functions, symbol, &function, &rule, &bytes));
-		hook->spare_bits = (uint8_t)(-8 * bytes & 63);
-		hook->rule.size = rule.size;
-		hook->rule.count = rule.count;
-	}
+	struct cb_size_rule rule;
+	uint8_t bytes;
+	CB_TRY(cb_symbol_size_rule(search->functions, symbol, &function, &rule, &bytes));
+	hook->spare_bits = (uint8_t)(-8 * bytes & 63);
+	hook->rule.size = rule.size;
+	hook->rule.count = rule.count;
 	if (!hook->counted && !cb_target_is_needed(&target))
 		return NULL;
 	return symbol->indirect ? add_choices(search, target)
@@ -226,6 +192,8 @@ static int compare_targets(const void *left, const void *right)
 		return CB_ORDER(b->hook.counted, a->hook.counted);
 	if (cb_target_is_needed(a) != cb_target_is_needed(b))
 		return cb_target_is_needed(a) ? -1 : 1;
+	if (a->rank != b->rank)
+		return CB_ORDER(b->rank, a->rank);
 	if (a->hook.rule.forwards != b->hook.rule.forwards)
 		return a->hook.rule.forwards ? 1 : -1;
 	return CB_ORDER(a->symbol, b->symbol);
@@ -251,8 +219,10 @@ static void merge_aliases(struct cb_targets *targets)
 struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser *chooser,
 				   const char *path, struct cb_binary *binary)
 {
-	struct cb_symbol_functions functions;
+	CB_SCOPED(cb_symbol_functions, functions);
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, chooser->watches));
+	if (chooser->allocations)
+		CB_TRY(cb_symbol_functions_find_heap(&functions, &chooser->names));
 	struct search search = { targets,
 				 chooser,
 				 binary,
@@ -265,7 +235,8 @@ struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser
 		if (!search.is_libc && !strcmp(symbol->name, CB_INSTRUMENTER))
 			search.instrumenter = symbol->address;
 	CB_EACH (symbol, &binary->functions) {
-		if (!cb_sieve_passes(&chooser->sieve, symbol->name))
+		if (!cb_sieve_passes(&chooser->sieve, symbol->name) &&
+		    !cb_heap_function_of(&functions.heap, symbol))
 			continue;
 		if (symbol->indirect || search.imports_instrumenter || search.instrumenter)
 			CB_TRY(cb_binary_load_got(binary));

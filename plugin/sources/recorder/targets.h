@@ -23,6 +23,7 @@ struct cb_target {
 	const struct cb_symbol *symbol; /* the name that it is hooked for */
 	const struct cb_name *name;	/* the same, or malloc for what hides one */
 	struct cb_hook hook;		/* with no key */
+	unsigned rank;			/* see cb_symbol_rank() */
 	bool instrumented;		/* it calls CB_INSTRUMENTER, wherever it is inlined too */
 };
 

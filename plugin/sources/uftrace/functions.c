@@ -47,6 +47,18 @@ static struct cb_error *note_nameless(struct cb_uf_recording *recording,
 				    : "its .sym file is missing, or its path has a space");
 }
 
+/* A program's valloc is an allocator only if it comes with a malloc, and its tc_malloc only if it
+ * comes with the rest of tcmalloc. */
+static bool is_real_allocator(const struct cb_uf_module *module, const struct cb_name *name)
+{
+	if (!name->family->marks)
+		return name->allocator->usual || cb_uf_module_exports(module, "malloc");
+	CB_EACH (symbol, &module->symbols)
+		if (symbol->name && cb_contains_any(symbol->name, name->family->marks))
+			return true;
+	return false;
+}
+
 /* A stub is filed under the library that it calls, where its time is spent. */
 static struct cb_error *add_frame(struct cb_uf_recording *recording,
 				  const struct cb_uf_space *space, struct cb_uf_module *module,
@@ -70,9 +82,8 @@ static struct cb_error *add_frame(struct cb_uf_recording *recording,
 					 &place.function.module));
 	const struct cb_name **parsed = &place.function.name;
 	CB_TRY(cb_profile_name(recording->profile, name.data, name.length, parsed));
-	/* A program's valloc or reallocarray is an allocator only if it comes with a malloc. */
-	if ((*parsed)->allocator && !(*parsed)->allocator->usual &&
-	    cb_frame_in_own_module(&place) && !cb_uf_module_exports(module, "malloc"))
+	if ((*parsed)->allocator && cb_frame_in_own_module(&place) &&
+	    !is_real_allocator(module, *parsed))
 		CB_TRY(cb_names_own(&recording->profile->names, *parsed, parsed));
 	return cb_profile_frame(recording->profile, &place, ret);
 }

@@ -320,6 +320,63 @@ TEST(a_watch_list_splits_at_its_own_commas_and_equals_signs)
 	assert_int_equal(cb_watches_size_rule(&watches, &pool).size, 2);
 }
 
+TEST(an_allocators_interface_is_known_by_name)
+{
+	static const struct {
+		const char *name;
+		uint8_t frees, count, size;
+	} cases[] = {
+		{ "je_calloc", 0, 1, 2 },
+		{ "_rjem_rallocx@plt", 1, 0, 2 },
+		{ "mallocx", 0, 0, 1 },
+		{ "mi_heap_recalloc_aligned_at", 2, 3, 4 },
+		{ "mi_theap_malloc_small", 0, 0, 2 },
+		{ "tc_newarray_aligned_nothrow", 0, 0, 1 },
+		{ "TCMallocInternalReallocArray", 1, 2, 3 },
+		{ "__size_returning_new_aligned_hot_cold", 0, 0, 1 },
+		{ "__alloc_token_1_calloc", 0, 1, 2 },
+		{ "__alloc_token_0__Znam", 0, 0, 1 },
+		{ "Acme_posix_memalign@allocator", 0, 0, 3 },
+		{ "_RNvCs1_7___rustc14___rust_realloc@allocator", 1, 0, 4 },
+		{ "_ZN1AnwEm@allocator", 0, 0, 1 },
+	};
+	for (size_t i = 0; i < CB_COUNT(cases); i++) {
+		const struct cb_allocator *allocator = name_of(cases[i].name)->allocator;
+		assert_non_null(allocator);
+		assert_true(cb_symbol_may_use_heap(cases[i].name));
+		assert_int_equal(allocator->rule.frees, cases[i].frees);
+		assert_int_equal(allocator->rule.count, cases[i].count);
+		assert_int_equal(allocator->rule.size, cases[i].size);
+	}
+	static const char *const frees[] = { "_ZdlPvm", "_ZdaPvmSt11align_val_t", "je_sdallocx",
+					     "TCMallocInternalDeleteSized" };
+	for (size_t i = 0; i < CB_COUNT(frees); i++)
+		assert_non_null(name_of(frees[i])->deallocator);
+	static const char *const others[] = { "xmalloc",       "my_mallocx",
+					      "strdup",	       "__rust_alloc",
+					      "mi_open",       "_ZdlPvS_",
+					      "mi_malloc@own", "_ZN1AnwEmPv@allocator" };
+	for (size_t i = 0; i < CB_COUNT(others); i++)
+		assert_null(name_of(others[i])->family);
+}
+
+/* A name that an earlier one hides, or that the quick test refuses, would never be hooked. */
+TEST(every_entry_of_the_allocators_can_be_found)
+{
+	for (const struct cb_allocator_family *const *family = cb_allocator_families; *family;
+	     family++) {
+		const struct cb_allocator_family *found;
+		const char *prefix = (*family)->prefixes ? (*family)->prefixes[0] : "";
+		for (const struct cb_allocator *entry = (*family)->functions; entry->name;
+		     entry++) {
+			char name[128];
+			snprintf(name, sizeof(name), "%s%s", prefix, entry->name);
+			assert_ptr_equal(cb_allocator_find(name, true, &found), entry);
+			assert_true(strchr(name, ' ') || cb_symbol_may_use_heap(name));
+		}
+	}
+}
+
 static void __attribute__((destructor)) release_names(void)
 {
 	cb_names_deinit(&names);

@@ -1,0 +1,44 @@
+/* What a function's code refers to, and which functions it may call. */
+#ifndef CALLBLAME_BINARY_CODE_WALK_H
+#define CALLBLAME_BINARY_CODE_WALK_H
+
+#include "callblame/binary.h"
+#include "callblame/name.h"
+
+/* A function or a writable variable, and all the ways in which some code uses it. */
+struct cb_use {
+	uint64_t address;   /* 0 for a function of another file */
+	const char *symbol; /* of a function, if it has one */
+	bool is_function, read, written;
+};
+
+/* Zero is empty. */
+struct cb_uses {
+	struct cb_use *items;
+	size_t count, capacity;
+	bool calls_pointer;
+};
+
+/* Replaces `uses` with those of a stretch of code, but for its jumps within itself. Needs the
+ * symbols, the GOT and the unwind tables loaded. */
+struct cb_error *cb_uses_of(struct cb_uses *uses, const struct cb_binary *binary,
+			    struct cb_range code);
+
+void cb_uses_deinit(struct cb_uses *uses);
+
+/* What a function leads to. Zero is empty. */
+struct cb_reach {
+	struct cb_map functions; /* their addresses, starting with its own */
+	/* It calls another function that is known by its name to give a block, or to free one. */
+	bool gives, frees;
+	bool open; /* it has calls that could not be followed */
+};
+
+/* Follows calls from the function at `start`, at most `depth` deep. It leaves out the standard
+ * libraries' paths for errors, which lead anywhere. */
+struct cb_error *cb_reach_from(struct cb_reach *reach, const struct cb_binary *binary,
+			       struct cb_names *names, uint64_t start, unsigned depth);
+
+void cb_reach_deinit(struct cb_reach *reach);
+
+#endif

@@ -1,0 +1,270 @@
+#include "binary/heap_functions.h"
+
+#include "binary/code_walk.h"
+#include "binary/functions.h"
+#include "binary/inlined_allocators.h"
+#include "binary/provenance.h"
+#include "binary/symbols.h"
+
+/* An unoptimised Rust allocator is this many calls from malloc. */
+#define DEEPEST 6
+
+struct survey {
+	struct cb_heap_functions *functions;
+	struct cb_heap_functions candidates; /* which need evidence */
+	struct cb_names *names;
+	const struct cb_module *module;
+	struct cb_binary *binary;
+};
+
+static void survey_deinit(struct survey *survey)
+{
+	cb_heap_functions_deinit(&survey->candidates);
+}
+
+/* The optimiser may have dropped or split the arguments of a clone. */
+static struct cb_heap_rule rule_of(const struct cb_name *name)
+{
+	struct cb_heap_rule rule = (name->allocator ? name->allocator : name->deallocator)->rule;
+	if (!cb_name_has_other_arguments(name))
+		return rule;
+	bool returns =
+		rule.gives == CB_RETURNS_BLOCK && !rule.frees && name->stage != CB_STAGE_PART;
+	return (struct cb_heap_rule){ returns ? CB_RETURNS_BLOCK : CB_NO_BLOCK, .forwards = returns,
+				      .frees_many = rule.frees_many && !rule.condition };
+}
+
+static struct cb_error *sort_symbol(struct survey *survey, const struct cb_symbol *symbol)
+{
+	const struct cb_name *name;
+	CB_TRY(cb_names_get(survey->names, symbol->name, strlen(symbol->name), &name));
+	struct cb_heap_functions *list = name->family ? survey->functions : &survey->candidates;
+	const struct cb_allocator_family *family;
+	if (!name->family && cb_allocator_find(name->form[CB_FORM_SIMPLE], true, &family))
+		CB_TRY(cb_names_allocator(survey->names, name, &name));
+	else if (!survey->module->runtime &&
+		 cb_only_named_as_allocator(survey->binary, symbol->address, name))
+		return NULL;
+	/* A program's own cfree is no free. */
+	if (!name->family || name->stage == CB_STAGE_COLD ||
+	    (name->deallocator && name->renamed && !survey->module->runtime))
+		return NULL;
+	return CB_PUSH(list, (struct cb_heap_function){ symbol, name, rule_of(name) });
+}
+
+/* The function whose simple name is the first `length` bytes of `start`, and then `end`. */
+static const struct cb_heap_function *find(const struct cb_heap_functions *list, const char *start,
+					   size_t length, const char *end)
+{
+	CB_EACH (function, list) {
+		const char *name = function->name->form[CB_FORM_SIMPLE];
+		if (!strncmp(name, start, length) && !strcmp(name + length, end))
+			return function;
+	}
+	return NULL;
+}
+
+/* The candidate that has the same prefix or scope as `function`, and this name after it. */
+static const struct cb_heap_function *
+sibling(const struct survey *survey, const struct cb_heap_function *function, const char *end)
+{
+	const struct cb_name *name = function->name;
+	const char *simple = name->form[CB_FORM_SIMPLE];
+	size_t own = strlen((name->allocator ? name->allocator : name->deallocator)->name);
+	return find(&survey->candidates, simple, strlen(simple) - own, end);
+}
+
+static struct cb_error *reach_from(const struct survey *survey, const struct cb_symbol *symbol,
+				   struct cb_reach *reach)
+{
+	CB_TRY(cb_binary_load_got(survey->binary));
+	CB_TRY(cb_binary_load_unwind(survey->binary));
+	return cb_reach_from(reach, survey->binary, survey->names, symbol->address, DEEPEST);
+}
+
+static bool comes_with_malloc(const struct survey *survey, const struct cb_heap_function *function)
+{
+	const struct cb_heap_function *first = find(survey->functions, "", 0, "malloc");
+	return first && !survey->module->libc && !survey->module->loader &&
+	       function->symbol->binding != CB_BIND_LOCAL &&
+	       !cb_range_holds(survey->binary->libc, first->symbol->address) &&
+	       !cb_range_holds(survey->binary->libc, function->symbol->address);
+}
+
+/* A class's operator new that calls an allocator is a wrapper, or a pool of counted blocks. */
+static struct cb_error *has_own_pool(const struct survey *survey, struct cb_heap_function *function,
+				     bool *ret)
+{
+	bool array = cb_ends_with(function->name->form[CB_FORM_SIMPLE], "[]");
+	const struct cb_heap_function *taker =
+		sibling(survey, function, array ? "::operator new[]" : "::operator new");
+	CB_SCOPED(cb_reach, reach);
+	if (taker)
+		CB_TRY(reach_from(survey, taker->symbol, &reach));
+	*ret = taker && !reach.gives && !reach.open && survey->binary->arch;
+	/* An arena's blocks have no lifetimes. */
+	if (!sibling(survey, function, array ? "::operator delete[]" : "::operator delete"))
+		function->rule = (struct cb_heap_rule){ .size = function->rule.size };
+	return NULL;
+}
+
+static struct cb_error *admit(const struct survey *survey, struct cb_heap_function function)
+{
+	CB_TRY(CB_PUSH(&survey->binary->heap.proven, function.symbol->address));
+	return CB_PUSH(survey->functions, function);
+}
+
+static struct cb_error *weigh(const struct survey *survey, struct cb_heap_function function)
+{
+	const struct cb_allocator_family *family = function.name->family;
+	bool proven = false;
+	if (family == &cb_supplied_allocators)
+		proven = comes_with_malloc(survey, &function);
+	else if (family == &cb_jemalloc)
+		proven = sibling(survey, &function, "sdallocx") &&
+			 sibling(survey, &function, "mallocx") &&
+			 cb_binary_has_family(survey->binary, function.symbol, family);
+	else if (family == &cb_class_allocators && !survey->module->runtime)
+		CB_TRY(has_own_pool(survey, &function, &proven));
+	return proven ? admit(survey, function) : NULL;
+}
+
+/* What a file's symbols show of its Rust code. */
+struct rust {
+	const struct cb_symbol *alloc;
+	bool grows;	      /* it has the code that grows a Vec, and so allocates */
+	bool is_default;      /* __rust_alloc only leads to the system's allocator */
+	bool passes_on;	      /* to an allocator that is counted anyway */
+	bool keeps_arguments; /* link-time optimisation has not been at them */
+};
+
+static struct cb_error *examine_rust(const struct survey *survey, struct rust *rust)
+{
+	static const char *const growers[] = { "11finish_grow", "21do_reserve_and_handle",
+					       "8grow_one", NULL };
+	CB_EACH (function, &survey->candidates)
+		if (cb_ends_with(function->name->form[CB_FORM_SIMPLE], "__rust_alloc"))
+			rust->alloc = function->symbol;
+	CB_EACH (symbol, &survey->binary->functions) {
+		const char *name = symbol->name;
+		/* The lengths in these show that they are mangled by Rust or as it does. */
+		if (name[0] != '_' || !(name[1] == 'R' || cb_starts_with(name, "_ZN4core") ||
+					cb_starts_with(name, "_ZN5alloc") || name[1] == '_'))
+			continue;
+		rust->keeps_arguments |=
+			cb_ends_with(name, "__rust_no_alloc_shim_is_unstable_v2") ||
+			(strstr(name, "4core9panicking") && symbol->binding != CB_BIND_LOCAL);
+		bool grows = !rust->alloc && strstr(name, "5alloc7raw_vec") &&
+			     cb_contains_any(name, growers);
+		rust->grows |= grows;
+		if (rust->passes_on || (symbol != rust->alloc && !grows))
+			continue;
+		CB_SCOPED(cb_reach, reach);
+		CB_TRY(reach_from(survey, symbol, &reach));
+		rust->passes_on = reach.gives;
+	}
+	CB_EACH (import, &survey->binary->imports)
+		rust->is_default |= cb_ends_with(*import, "__rdl_alloc") ||
+				    cb_ends_with(*import, "__rust_alloc");
+	if (!rust->alloc)
+		return NULL;
+	CB_SCOPED(cb_uses, uses);
+	CB_TRY(cb_uses_of(&uses, survey->binary,
+			  (struct cb_range){ rust->alloc->address, rust->alloc->size }));
+	CB_EACH (use, &uses)
+		rust->is_default |= use->symbol && cb_ends_with(use->symbol, "__rdl_alloc");
+	return NULL;
+}
+
+/* Rust's functions are counted only if every call goes through them, with the arguments that the
+ * table knows. Failing that, the allocator beneath them will do. */
+static struct cb_error *weigh_rust(const struct survey *survey)
+{
+	struct rust rust = { 0 };
+	CB_TRY(examine_rust(survey, &rust));
+	if (rust.is_default || !(rust.alloc || rust.grows))
+		return NULL;
+	CB_SCOPED(cb_heap_functions, shims);
+	CB_EACH (function, &survey->candidates)
+		if (function->name->family == &cb_rust_allocators)
+			CB_TRY(CB_PUSH(&shims, *function));
+	bool whole = rust.alloc && rust.keeps_arguments;
+	if (whole)
+		CB_TRY(cb_find_inlined_copy(&shims, survey->names, survey->binary,
+					    CB_EVEN_FORWARDERS));
+	if (whole && !shims.inlined) {
+		CB_EACH (function, &shims)
+			CB_TRY(admit(survey, *function));
+	} else if (!rust.passes_on) {
+		survey->functions->inlined = "the #[global_allocator]";
+		survey->binary->heap.is_rust = true;
+	}
+	return NULL;
+}
+
+static bool has_text(const struct cb_binary *binary, const char *text)
+{
+	CB_EACH (segment, &binary->segments)
+		if (!segment->writable &&
+		    memmem(binary->image + segment->offset, segment->file_size, text, strlen(text)))
+			return true;
+	return false;
+}
+
+/* The search reads the whole file, so it is only for one that asks the kernel for memory as an
+ * allocator does, and exports none. */
+static void find_stripped(const struct survey *survey)
+{
+	const struct cb_binary *binary = survey->binary;
+	CB_EACH (function, survey->functions)
+		if (function->rule.gives && !function->rule.forwards)
+			return;
+	if (!binary->stripped || !cb_binary_imports(binary, "madvise"))
+		return;
+	for (const struct cb_allocator_family *const *family = cb_allocator_families; *family;
+	     family++)
+		if ((*family)->text && has_text(binary, (*family)->text))
+			survey->binary->heap.stripped = (*family)->title;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct cb_heap_function *a = left, *b = right;
+	return CB_ORDER(a->symbol, b->symbol);
+}
+
+struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, struct cb_names *names,
+					const struct cb_module *module, struct cb_binary *binary)
+{
+	CB_SCOPED(survey, survey);
+	survey = (struct survey){ functions, .names = names, module, binary };
+	CB_EACH (symbol, &binary->functions)
+		if (cb_symbol_may_use_heap(symbol->name))
+			CB_TRY(sort_symbol(&survey, symbol));
+	CB_EACH (function, &survey.candidates)
+		CB_TRY(weigh(&survey, *function));
+	if (!module->runtime && !module->libc && binary->arch) {
+		find_stripped(&survey);
+		CB_TRY(cb_find_inlined_copy(functions, names, binary, CB_NO_FORWARDERS));
+		CB_TRY(cb_find_inlined_class_new(functions, names, binary));
+		CB_TRY(weigh_rust(&survey));
+	}
+	CB_SORT(functions, compare_symbols);
+	if (!functions->inlined || binary->heap.inlined)
+		return NULL;
+	return (binary->heap.inlined = strdup(functions->inlined)) ? NULL : &cb_no_memory;
+}
+
+const struct cb_heap_function *cb_heap_function_of(const struct cb_heap_functions *functions,
+						   const struct cb_symbol *symbol)
+{
+	const struct cb_heap_function key = { .symbol = symbol };
+	return functions->count ? bsearch(&key, functions->items, functions->count, sizeof(key),
+					  compare_symbols)
+				: NULL;
+}
+
+void cb_heap_functions_deinit(struct cb_heap_functions *functions)
+{
+	free(functions->items);
+}

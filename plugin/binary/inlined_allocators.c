@@ -1,0 +1,331 @@
+#include "binary/inlined_allocators.h"
+
+#include "binary/code_walk.h"
+#include "binary/debug_info.h"
+#include "binary/functions.h"
+#include "binary/symbols.h"
+
+#define DEEPEST 6
+#define FILTER_SIZE 4096
+
+/* Code that has all of these uses may hold a copy of the function. */
+struct fingerprint {
+	const struct cb_symbol *symbol;
+	const struct cb_name *name;
+	struct cb_uses uses;
+	bool certain; /* it is a piece of an allocator, which only a copy of the rest would call */
+};
+
+struct search {
+	struct cb_heap_functions *functions;
+	struct cb_names *names;
+	struct cb_binary *binary;
+	const struct cb_allocator_family *family; /* the allocator that the file holds, or NULL */
+	struct cb_map own; /* the addresses of the allocators and their helpers */
+	CB_ARRAY(struct fingerprint) prints;
+};
+
+static void search_deinit(struct search *search)
+{
+	cb_map_deinit(&search->own);
+	CB_EACH (print, &search->prints)
+		cb_uses_deinit(&print->uses);
+	free(search->prints.items);
+}
+
+static struct cb_error *name_of(const struct search *search, const char *raw,
+				const struct cb_name **ret)
+{
+	return cb_names_get(search->names, raw, strlen(raw), ret);
+}
+
+static struct cb_error *add_certain(struct search *search, const struct cb_symbol *symbol,
+				    const struct cb_name *name)
+{
+	CB_TRY(CB_PUSH(&search->prints, (struct fingerprint){ symbol, name, .certain = true }));
+	return CB_PUSH(&search->prints.items[search->prints.count - 1].uses,
+		       (struct cb_use){ symbol->address, .is_function = true });
+}
+
+/* Whether other code than an allocator's has reason to call a function. */
+static struct cb_error *is_common(const struct search *search, const struct cb_use *use,
+				  bool in_rust, bool *ret)
+{
+	const struct cb_name *callee = NULL;
+	if (use->symbol)
+		CB_TRY(name_of(search, use->symbol, &callee));
+	if (!use->address)
+		*ret = !in_rust || callee->libc || callee->runtime;
+	else
+		*ret = cb_range_holds(search->binary->libc, use->address) ||
+		       (callee && callee->runtime && !callee->family &&
+			!strstr(callee->raw, "GlobalAlloc"));
+	return NULL;
+}
+
+/* A copy with a constant size lacks some paths, but still updates the allocator's variables. Code
+ * that sets them up only writes them, and code that reports them only reads them. A function that
+ * updates none is known by all that it uses, if that includes a helper. Less will do for Rust's,
+ * which the compiler inlines whenever it can. */
+static struct cb_error *take_print(const struct search *search, struct fingerprint *print)
+{
+	struct cb_uses *uses = &print->uses;
+	CB_TRY(cb_uses_of(uses, search->binary,
+			  (struct cb_range){ print->symbol->address, print->symbol->size }));
+	bool in_rust = print->name->family == &cb_rust_allocators, updates = false,
+	     telling = in_rust;
+	CB_EACH (use, uses)
+		updates |= use->read && use->written;
+	size_t kept = 0;
+	CB_EACH (use, uses) {
+		bool common;
+		CB_TRY(is_common(search, use, in_rust, &common));
+		if (updates ? use->read && use->written : !common) {
+			telling |= updates || use->is_function;
+			uses->items[kept++] = *use;
+		}
+	}
+	uses->count = telling ? kept : 0;
+	return NULL;
+}
+
+static struct cb_error *add_function(struct search *search, const struct cb_heap_function *function,
+				     enum cb_forwarders forwarders)
+{
+	const struct cb_symbol *symbol = function->symbol;
+	const struct cb_name *name = function->name;
+	CB_SCOPED(cb_reach, near);
+	CB_SCOPED(cb_reach, far);
+	CB_TRY(cb_reach_from(&near, search->binary, search->names, symbol->address, 1));
+	CB_TRY(cb_reach_from(&far, search->binary, search->names, symbol->address, DEEPEST));
+	for (uint32_t helper = 0, id; helper < far.functions.count; helper++)
+		CB_TRY(cb_map_add(&search->own, cb_map_key(&far.functions, helper),
+				  sizeof(uint64_t), &id));
+	/* A real allocator's slow paths may call its other functions for their own needs. */
+	const struct cb_reach *reach = function->rule.forwards ? &far : &near;
+	if (function->rule.frees_many ||
+	    (forwarders == CB_NO_FORWARDERS && (name->allocator ? reach->gives : reach->frees)))
+		return NULL;
+	if (cb_name_has_other_arguments(name))
+		return function->rule.gives ? NULL : add_certain(search, symbol, name);
+	if (search->family && search->family->slow_paths && name->family != &cb_class_allocators)
+		return NULL;
+	CB_TRY(CB_PUSH(&search->prints, (struct fingerprint){ symbol, .name = name }));
+	return take_print(search, &search->prints.items[search->prints.count - 1]);
+}
+
+/* Link-time optimisation may leave only the slow paths of an allocator. */
+static struct cb_error *add_slow_paths(struct search *search)
+{
+	CB_EACH (symbol, &search->binary->functions) {
+		if (symbol->name[0] == '_' && symbol->name[1] == 'Z' && symbol->name[2] == 'N')
+			continue;
+		for (const struct cb_allocator_family *const *family = cb_allocator_families;
+		     *family; family++) {
+			if (!(*family)->slow_paths ||
+			    !cb_contains_any(symbol->name, (*family)->slow_paths))
+				continue;
+			const struct cb_name *name;
+			search->family = *family;
+			CB_TRY(name_of(search, strstr(symbol->name, "malloc") ? "malloc" : "free",
+				       &name));
+			CB_TRY(add_certain(search, symbol, name));
+		}
+	}
+	return NULL;
+}
+
+static bool is_own(const struct search *search, uint64_t address)
+{
+	const struct cb_symbol *symbol = cb_binary_symbol_at(search->binary, address);
+	uint32_t id;
+	return !symbol ||
+	       cb_map_find(&search->own, &symbol->address, sizeof(symbol->address), &id) ||
+	       cb_range_holds(search->binary->libc, address) ||
+
+	       (search->family && cb_contains_any(symbol->name, search->family->internals));
+}
+
+static bool has_print(const struct cb_uses *uses, const struct fingerprint *print)
+{
+	size_t found = 0;
+	CB_EACH (wanted, &print->uses)
+		CB_EACH (use, uses)
+			found += use->address == wanted->address &&
+				 (use->address || use->symbol == wanted->symbol) &&
+				 use->read >= wanted->read && use->written >= wanted->written;
+	return found && found >= print->uses.count;
+}
+
+/* Asks the unit that holds `address` for a copy outside the allocator. *known is false if there is
+ * no such unit. */
+static struct cb_error *ask_dwarf(const struct search *search, const struct fingerprint *print,
+				  uint64_t address, bool *known)
+{
+	struct cb_dwarf *dwarf;
+	CB_TRY(cb_binary_load_dwarf(search->binary, &dwarf));
+	CB_TRY(cb_dwarf_definition(dwarf, address));
+	*known = dwarf->frames.count;
+	const char *simple = print->name->form[CB_FORM_SIMPLE], *colon = strrchr(simple, ':');
+	CB_SCOPED(cb_inlined_calls, calls);
+	CB_TRY(cb_dwarf_inlined_calls(dwarf, (const char *[]){ colon ? colon + 1 : simple, NULL },
+				      address, &calls));
+	CB_EACH (call, &calls) {
+		const struct cb_name *name;
+		CB_TRY(name_of(search, call->name, &name));
+		bool same = print->name->family == &cb_rust_allocators ||
+			    name->form[CB_FORM_SIMPLE] == simple;
+		if (same && !name->placement && !is_own(search, call->code.start))
+			search->functions->inlined = simple;
+	}
+	return NULL;
+}
+
+static struct cb_error *examine(const struct search *search, const struct cb_symbol *suspect)
+{
+	CB_SCOPED(cb_uses, uses);
+	CB_TRY(cb_uses_of(&uses, search->binary,
+			  (struct cb_range){ suspect->address, suspect->size }));
+	CB_EACH (print, &search->prints) {
+		bool known = false;
+		if (!has_print(&uses, print))
+			continue;
+		if (!print->certain)
+			CB_TRY(ask_dwarf(search, print, suspect->address, &known));
+		if (!known)
+			search->functions->inlined = print->name->form[CB_FORM_SIMPLE];
+	}
+	return NULL;
+}
+
+/* Decoding a whole file is slow, so only the functions that seem to refer to the first address of
+ * some fingerprint, or to its GOT slot, are decoded. */
+static struct cb_error *scan(const struct search *search)
+{
+	const struct cb_binary *binary = search->binary;
+	CB_SCOPED(cb_map, keys);
+	bool filter[FILTER_SIZE] = { false };
+	uint32_t id;
+	CB_EACH (print, &search->prints) {
+		if (!print->uses.count)
+			continue;
+		const struct cb_use *first = print->uses.items;
+		for (uint64_t key = first->address;
+		     key && first->address - key <= CB_REFERENCE_SLACK; key--)
+			CB_TRY(cb_map_add(&keys, &key, sizeof(key), &id));
+		CB_EACH (slot, &binary->got_slots)
+			if (first->address ? (slot->name ? slot->definition : slot->target) ==
+						     first->address
+					   : slot->name == first->symbol)
+				CB_TRY(cb_map_add(&keys, &slot->address, sizeof(slot->address),
+						  &id));
+	}
+	for (id = 0; id < keys.count; id++)
+		filter[*(const uint64_t *)cb_map_key(&keys, id) % FILTER_SIZE] = true;
+	const struct cb_symbol *last = NULL;
+	CB_EACH (segment, &binary->segments) {
+		struct cb_reference_scan at = {
+			cb_binary_code(binary,
+				       (struct cb_range){ segment->address, segment->file_size }),
+			.kind = CB_ANY_REFERENCE
+		};
+		while (keys.count && segment->executable && !search->functions->inlined &&
+		       binary->arch->next_reference(&at)) {
+			if (!filter[at.target % FILTER_SIZE] ||
+			    !cb_map_find(&keys, &at.target, sizeof(at.target), &id))
+				continue;
+			const struct cb_symbol *suspect = cb_binary_symbol_at(binary, at.from);
+			if (suspect != last && !is_own(search, at.from))
+				CB_TRY(examine(search, last = suspect));
+		}
+	}
+	return NULL;
+}
+
+struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struct cb_names *names,
+				      struct cb_binary *binary, enum cb_forwarders forwarders)
+{
+	CB_SCOPED(search, search);
+	search = (struct search){ functions, names, .binary = binary };
+	if (forwarders == CB_NO_FORWARDERS)
+		CB_TRY(add_slow_paths(&search));
+	/* A sanitizer's allocator is built apart from the program. */
+	if (functions->inlined || !(functions->count || search.family) ||
+	    cb_binary_export(binary, "__sanitizer_get_allocated_size"))
+		return NULL;
+	CB_TRY(cb_binary_load_got(binary));
+	CB_TRY(cb_binary_load_unwind(binary));
+	CB_EACH (function, functions)
+		if (!search.family && function->name->family->internals)
+			search.family = function->name->family;
+	CB_EACH (function, functions)
+		if (!cb_range_holds(binary->libc, function->symbol->address))
+			CB_TRY(add_function(&search, function, forwarders));
+	CB_TRY(scan(&search));
+	/* A function may use no variable at all. Its own unit is where it is most often inlined. */
+	bool known;
+	CB_EACH (print, &search.prints)
+		if (!functions->inlined && !print->certain && !search.family && binary->has_dwarf)
+			CB_TRY(ask_dwarf(&search, print, print->symbol->address, &known));
+	return NULL;
+}
+
+/* Reading every unit is slow, so this first looks for such an operator's mangled name. */
+static bool may_have_class_new(const struct cb_binary *binary)
+{
+	GElf_Shdr header;
+	size_t names;
+	if (!binary->has_dwarf || elf_getshdrstrndx(binary->elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(binary->elf, names, header.sh_name)
+					   : NULL;
+		Elf_Data *data =
+			name && !strcmp(name, ".debug_str") ? elf_getdata(section, NULL) : NULL;
+		if (data && data->d_buf)
+			return header.sh_flags & SHF_COMPRESSED ||
+			       memmem(data->d_buf, data->d_size, "nwEm", 5) ||
+			       memmem(data->d_buf, data->d_size, "naEm", 5);
+	}
+	return false;
+}
+
+static bool has_call(const struct cb_binary *binary, struct cb_range range)
+{
+	const struct cb_symbol *holder = cb_binary_symbol_at(binary, range.start);
+	struct cb_code code = cb_binary_code(binary, range);
+	for (struct cb_instruction next; cb_code_next(&code, &next);)
+		if (next.kind == CB_INSN_CALL ||
+		    (next.kind == CB_INSN_JUMP &&
+		     (!next.direct || cb_binary_symbol_at(binary, next.target) != holder)))
+			return true;
+	return !holder;
+}
+
+struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
+					   struct cb_names *names, struct cb_binary *binary)
+{
+	if (functions->inlined || !may_have_class_new(binary))
+		return NULL;
+	struct cb_dwarf *dwarf;
+	CB_SCOPED(cb_inlined_calls, calls);
+	CB_SCOPED(cb_map, callers);
+	uint32_t id;
+	CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
+	CB_TRY(cb_dwarf_inlined_calls(dwarf, (const char *[]){ "operator new", NULL }, 0, &calls));
+	CB_EACH (call, &calls)
+		if (has_call(binary, call->code))
+			CB_TRY(cb_map_add(&callers, call->name, strlen(call->name), &id));
+	CB_EACH (call, &calls) {
+		const struct cb_name *name;
+		if (cb_map_find(&callers, call->name, strlen(call->name), &id))
+			continue;
+		CB_TRY(cb_names_get(names, call->name, strlen(call->name), &name));
+		CB_TRY(cb_names_allocator(names, name, &name));
+		if (name->family == &cb_class_allocators &&
+		    cb_binary_symbol_at(binary, call->code.start))
+			functions->inlined = name->form[CB_FORM_SIMPLE];
+	}
+	return NULL;
+}

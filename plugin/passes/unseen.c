@@ -1,0 +1,81 @@
+#include "passes/unseen.h"
+
+#include "callblame/binary.h"
+
+#define BLANK "peak, leaked and temporary are left blank"
+
+static bool has_blocks(const struct cb_profile *profile)
+{
+	CB_EACH (event, &profile->events)
+		for (enum cb_value value = 0; value < CB_VALUES; value++)
+			if (cb_value_is_of_blocks(value) && (*event)->tree.values[value])
+				return true;
+	return false;
+}
+
+static struct cb_error *note_module(struct cb_profile *profile, const struct cb_settings *settings,
+				    const struct cb_module *module, bool *spoilt)
+{
+	const struct cb_heap_facts *facts = &module->binary->heap;
+	const char *file = cb_basename(module->path),
+		   *blank = has_blocks(profile) ? ", and " BLANK : "";
+	*spoilt |= facts->inlined || facts->stripped;
+	if (facts->stripped)
+		CB_TRY(cb_profile_note(
+			profile, CB_LOSS,
+			"%s is stripped, so the calls to its own copy of %s are not counted%s; "
+			"run a build that keeps its symbols, or install its debug file",
+			file, facts->stripped, blank));
+	if (!facts->inlined)
+		return NULL;
+	return cb_profile_note(profile, settings->inlined ? CB_LOSS : CB_NOTE,
+			       "some calls to %s were inlined in %s, so they are not seen%s; %s%s",
+			       facts->inlined, file, blank,
+			       facts->is_rust
+				       ? "declare it in a crate of its own, and build without LTO"
+				       : "build with -g -fno-inline, and without -flto",
+			       settings->inlined ? ", or do without them by INLINE=no" : "");
+}
+
+static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct cb_tree *tree,
+					bool *spoilt)
+{
+	for (cb_node node = 1; node < tree->count; node++) {
+		const struct cb_name *name =
+			cb_profile_info(profile, tree->links[node].frame)->function.name;
+		if (!name || !name->deallocator || !name->deallocator->rule.frees_many ||
+		    !cb_tree_self(tree, node, CB_CALLS))
+			continue;
+		*spoilt = true;
+		CB_TRY(cb_profile_note(
+			profile, CB_LOSS,
+			"%s was called, which can free many blocks without naming them, so " BLANK,
+			name->form[CB_FORM_SIMPLE]));
+	}
+	return NULL;
+}
+
+static void blank(struct cb_event *event)
+{
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (cb_value_is_of_blocks(value))
+			cb_tree_remove(&event->tree, value);
+	cb_heaps_deinit(&event->heaps);
+	event->heaps = (struct cb_heaps){ 0 };
+	event->heaps_seen = 0;
+}
+
+struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_settings *settings)
+{
+	bool spoilt = false;
+	CB_EACH (module, &profile->modules)
+		if ((*module)->binary)
+			CB_TRY(note_module(profile, settings, *module, &spoilt));
+	CB_EACH (event, &profile->events)
+		if ((*event)->tree.values[CB_LEAKED])
+			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
+	CB_EACH (event, &profile->events)
+		if (spoilt)
+			blank(*event);
+	return NULL;
+}

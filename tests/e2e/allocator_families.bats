@@ -1,0 +1,196 @@
+#!/usr/bin/env bats
+# Every allocator is counted through its own interface, or the report says what was not seen.
+# shellcheck disable=SC2154 # `run` sets stderr
+# shellcheck disable=SC2034 # `compile` reads COMPILER, and `record` ROUTE
+
+load common
+load run
+
+# prefixed PREFIX INPUT OUTPUT: renames jemalloc's interface, as --with-jemalloc-prefix does.
+prefixed() {
+	local name renames=()
+	for name in malloc calloc realloc free aligned_alloc memalign posix_memalign valloc mallctl {m,r,x,d,sd,n,s}allocx; do
+		renames+=(--redefine-sym "$name=$1$name")
+	done
+	objcopy "${renames[@]}" "$2" "$3"
+}
+
+# with_jemalloc PREFIX: builds interfaces.c as ./program, with jemalloc inside it.
+with_jemalloc() {
+	compile user.o interfaces.c -O2 -c -DJEMALLOC
+	ld -r -S -o whole.o user.o "$(gcc -print-file-name=libjemalloc_pic.a)"
+	prefixed "$1" whole.o renamed.o
+	gcc -pthread -o program renamed.o -lm
+}
+
+# counts_interface LABEL: ./program's tables are those that it prints.
+counts_interface() {
+	record 0 --focus 'by_*' -- ./program
+	same "$1: $(table) $(table bytes) $(table leaked)" "$1:$(./program)"
+	lacks "$stderr" warning
+}
+
+# is_unseen WARNING [ARGUMENT...]: ./program has no values of blocks and gets no verdict, even kept.
+is_unseen() {
+	rm -f kept
+	record 0 --keep kept -- ./program "${@:2}"
+	has "$stderr" "warning: $1"
+	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
+	run -0 --separate-stderr "$CALLBLAME" --format json kept
+	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
+	run -2 "$CALLBLAME" check --budget budget --update kept
+	has "$output" "$1"
+}
+
+@test "the interfaces of jemalloc, mimalloc and tcmalloc are counted, with their frees" {
+	local flags
+	for flags in "-DJEMALLOC -ljemalloc" "-DMIMALLOC -lmimalloc" "-DTCMALLOC -ltcmalloc_minimal" \
+		"-DTCMALLOC -l:libtcmalloc_minimal.a -lstdc++ -lm"; do
+		# shellcheck disable=SC2086 # a list of words
+		compile program interfaces.c -O2 $flags
+		counts_interface "$flags"
+	done
+}
+
+@test "jemalloc is counted under any prefix" {
+	local prefix
+	for prefix in "" je_ _rjem_ Acme; do
+		with_jemalloc "$prefix"
+		counts_interface "$prefix"
+	done
+	record 0 --keep kept --focus 'by_*' -- ./program
+	run -0 --separate-stderr "$CALLBLAME" --format json --top 0 --focus 'by_*' kept
+	same " $(table) $(table bytes) $(table leaked)" "$(./program)"
+}
+
+@test "probes count each call to an interface once, with its bytes" {
+	needs_root "placing probes"
+	local ROUTE=--perf flags
+	for flags in "-DJEMALLOC -ljemalloc" "-DMIMALLOC -lmimalloc" "-DTCMALLOC -ltcmalloc_minimal" Acme; do
+		# shellcheck disable=SC2086 # a list of words
+		if [[ $flags == -* ]]; then compile program interfaces.c -O2 $flags; else with_jemalloc $flags; fi
+		# A probe cannot read a string's size, nor tell which calls to realpath allocate.
+		record 0 --focus 'by_*' --exclude by_realpath -- ./program
+		same "$flags: $(table) $(table bytes | sed 's/ by_str.*//')" \
+			"$flags:$(./program | sed -E 's/ by_realpath=[0-9]+//g; s/^(( by_[a-z_]+)=.*)\2=.*/\1/; s/ by_strdup=12.*//')"
+	done
+}
+
+@test "uftrace's calls to an interface are allocations" {
+	compile program interfaces.c -O2 -pg -DMIMALLOC -lmimalloc
+	"${UFTRACE:-uftrace}" record -A 'mi_heap_calloc@arg2,arg3' -A 'mi_malloc_aligned@arg1' ./program >/dev/null
+	run -0 --separate-stderr "$CALLBLAME" --format json --focus 'by_aligned, by_heap_calloc' uftrace.data
+	same "$(table) $(table bytes)" "by_aligned=2 by_heap_calloc=2 by_aligned=22 by_heap_calloc=78"
+}
+
+@test "a program's namesakes of an allocator's functions are its own" {
+	gcc -g -o program -xc - <<<'#include <stdlib.h>
+		void *tc_malloc(void *context, size_t size) { return malloc(size); }
+		void mi_free(void *context) {}
+		void *my_mallocx(int kind, size_t size) { return malloc(size); }
+		int main(void) { mi_free(tc_malloc(NULL, 5)); return !my_mallocx(0, 7); }'
+	record 0 -- ./program
+	same "$(table) $(table bytes) $(table leaked)$stderr" "my_mallocx=1 tc_malloc=1 my_mallocx=7 tc_malloc=5 my_mallocx=7 tc_malloc=5"
+}
+
+@test "a call that frees many blocks gives no false leaks" {
+	compile program interfaces.c -O2 -DMIMALLOC -lmimalloc
+	is_unseen "mi_heap_destroy was called" many
+	with_jemalloc Acme
+	is_unseen "Acmemallctl was called" many
+}
+
+@test "a stripped program with an allocator inside is a warning" {
+	with_jemalloc je_
+	strip program
+	is_unseen "program is stripped, so the calls to its own copy of jemalloc are not counted"
+}
+
+@test "an allocator's own strdup and realpath count as libc's do" {
+	echo '#include <string.h>
+		static char pool[1 << 20], *top = pool;
+		static void *take(size_t size) { return (top += (size + 15) & -16) - ((size + 15) & -16); }
+		void *malloc(size_t size) { return take(size); }
+		void free(void *block) { *top = !block; }
+		char *strdup(const char *text) { return strcpy(take(strlen(text) + 1), text); }
+		char *strndup(const char *text, size_t most) { return strncpy(take(most + 1), text, most); }
+		char *realpath(const char *path, char *buffer) { return strcpy(buffer ? buffer : take(4096), path); }' >own.c
+	gcc -fno-builtin -shared -fPIC -o libown.so own.c
+	echo '#include <stdlib.h>
+		#include <string.h>
+		void by_strdup(void) { free(strdup("four")); }
+		void by_strndup(void) { strndup("seven", 2); }
+		void by_realpath(void) { char room[4096]; realpath(realpath("/", room), NULL); }
+		int main(void) { by_strdup(), by_strndup(), by_realpath(); }' >user.c
+	local flags
+	for flags in "$PWD/libown.so" -fsanitize=address; do
+		gcc -w -fno-builtin -o program user.c "$flags"
+		ASAN_OPTIONS=detect_leaks=0 record 0 --focus 'by_*' -- ./program
+		same "$flags: $(table calls malloc) $(table bytes) $(table leaked)" \
+			"$flags: by_realpath=1 by_strdup=1 by_strndup=1 by_realpath=2 by_strdup=5 by_strndup=3 by_realpath=2 by_strndup=3"
+	done
+}
+
+# rust FLAG...
+rust() {
+	rustc --edition 2018 -o program "$@" "$PROGRAMS/global_allocator.rs"
+}
+
+counts_rust() {
+	rust "$@"
+	record 0 --focus '*::by_*' -- ./program
+	same "$*: $(echo "$(table) $(table bytes) $(table leaked)" | sed 's/global_allocator:://g')" \
+		"$*: by_boxes=50 by_growth=2 by_rows=100 by_boxes=5000 by_growth=1010 by_rows=409600 by_growth=1000 by_rows=409600"
+	lacks "$stderr" warning
+}
+
+@test "Rust is counted under a global allocator that calls no other, or is a warning" {
+	counts_rust --cfg pool -g
+	rustc --edition 2018 -O --crate-type rlib --crate-name heap "$PROGRAMS/global_allocator.rs"
+	counts_rust --cfg apart -O -L.
+	rust --cfg pool -O -Clto
+	is_unseen "some calls to the #[global_allocator] were inlined in program"
+	# Whether rustc inlines it within its crate depends on the version.
+	rust --cfg pool -O
+	record 0 --focus '*::by_rows' -- ./program
+	[[ $(table leaked) == global_allocator::by_rows=409600 ]] || is_unseen "some calls to the #[global_allocator]"
+}
+
+@test "Rust is counted over malloc or jemalloc, however it is optimised" {
+	prefixed _rjem_ "$(gcc -print-file-name=libjemalloc_pic.a)" librjem.a
+	counts_rust --cfg system -g
+	counts_rust --cfg system -O
+	counts_rust --cfg jemalloc -O -L. -lstatic=rjem -lm
+	counts_rust --cfg jemalloc -O -Clto -L. -lstatic=rjem -lm
+}
+
+@test "an inlined malloc or free is a warning, with or without debug information" {
+	local debug apart='__attribute__((noinline))'
+	for debug in -g -g0; do
+		compile program inlinable.cc -O2 $debug "-DAPART=$apart" -DAPART_FREE=
+		is_unseen "some calls to free were inlined in program"
+		compile program inlinable.cc -O2 $debug "-DAPART_FREE=$apart"
+		is_unseen "some calls to malloc were inlined in program"
+		compile program inlinable.cc -O2 $debug "-DAPART=$apart"
+		record 0 --focus by_pool -- ./program
+		same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
+		lacks "$stderr" warning
+	done
+}
+
+@test "INLINE=no gives a verdict on the calls that are left" {
+	compile program inlinable.cc -O2 -g '-DAPART=__attribute__((noinline))' -DAPART_FREE=
+	run -0 "$CALLBLAME" run --inline=no --budget budget --update -- ./program
+	lacks "$(<budget)" leaked
+}
+
+@test "a class's operator new with a pool of its own is counted, or is a warning if it was inlined" {
+	compile program inlinable.cc -g -DCLASS
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 by_pool=320"
+	compile program inlinable.cc -g -DCLASS -DARENA
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 "
+	compile program inlinable.cc -g -O2 -DCLASS
+	is_unseen "some calls to Node::operator new were inlined in program"
+}

@@ -1,0 +1,89 @@
+// Allocators with a pool of their own, which -O2 inlines unless APART says otherwise. Of the 100
+// blocks, 10 are kept. -DCLASS makes them a class's operators, and -DARENA gives that no delete.
+#include <cstddef>
+
+#ifndef APART
+#define APART
+#endif
+#ifndef APART_FREE
+#define APART_FREE APART
+#endif
+
+static char pool[1 << 20] __attribute__((aligned(16)));
+static size_t used;
+static void *unused;
+static void *volatile blocks[100];
+
+static inline __attribute__((always_inline)) void *take(size_t size)
+{
+	used += (size + 15) & ~size_t{ 15 };
+	return pool + sizeof(pool) - used;
+}
+
+static inline __attribute__((always_inline)) void give(void *block)
+{
+	if (block) {
+		*static_cast<void **>(block) = unused;
+		unused = block;
+	}
+}
+
+#ifdef CLASS
+struct Node {
+	char bytes[32];
+	APART static void *operator new(size_t size)
+	{
+		return take(size);
+	}
+#ifndef ARENA
+	APART_FREE static void operator delete(void *block)
+	{
+		give(block);
+	}
+#endif
+};
+#define TAKE new Node
+#else
+extern "C" APART void *malloc(size_t size)
+{
+	return take(size);
+}
+
+extern "C" APART_FREE void free(void *block)
+{
+	give(block);
+}
+#define TAKE malloc(32)
+#endif
+
+// Neither of these is a copy of an allocator.
+static __attribute__((noipa)) void forget_unused()
+{
+	unused = nullptr;
+}
+
+static __attribute__((noipa)) bool is_full()
+{
+	return used == sizeof(pool) && !unused;
+}
+
+static __attribute__((noipa)) void by_pool()
+{
+	for (auto &block : blocks)
+		block = TAKE;
+#ifndef ARENA
+	for (int i = 10; i < 100; i++)
+#ifdef CLASS
+		delete static_cast<Node *>(blocks[i]);
+#else
+		free(blocks[i]);
+#endif
+#endif
+}
+
+int main()
+{
+	forget_unused();
+	by_pool();
+	return is_full();
+}
