@@ -52,7 +52,8 @@ enum cb_extent {
 
 enum cb_value {
 	CB_USER_VALUE_LIST(CB_VALUE_CONSTANT) CB_HELPER_VALUE_LIST(CB_VALUE_CONSTANT) CB_VALUES,
-	CB_USER_VALUES = CB_SIZED,
+	/* How many come from the first list. */
+	CB_USER_VALUES = sizeof((char[]){ CB_USER_VALUE_LIST(CB_VALUE_CONSTANT) }),
 };
 
 struct cb_value_type {

@@ -41,6 +41,12 @@ static const char *const cb_pprof_labels[CB_PPROF_LABELS] = {
 	"bytes", "min_bytes", "max_bytes", "cpu_node", "memory_node", "pid", "tid", "command",
 };
 
+static inline bool cb_pprof_label_is_size(enum cb_pprof_label label)
+{
+	return label == CB_PPROF_BYTES || label == CB_PPROF_MIN_BYTES ||
+	       label == CB_PPROF_MAX_BYTES;
+}
+
 /* The saved form of each of a frame's flags. */
 static const struct {
 	enum cb_frame_flag flag;

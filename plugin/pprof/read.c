@@ -78,7 +78,7 @@ static struct cb_error *read_labels(struct pprof_reader *reader, const CbPb__Sam
 			reader->other_labels = true;
 			continue;
 		}
-		if (which <= CB_PPROF_MAX_BYTES && label->num < 0)
+		if (cb_pprof_label_is_size(which) && label->num < 0)
 			return cb_error_new("a negative size, %" PRId64, label->num);
 		labels->has[which] = true;
 		labels->number[which] = (uint64_t)label->num;

@@ -69,7 +69,7 @@ static struct cb_error *add_number(struct writer *writer, enum cb_pprof_label wh
 	CbPb__Label *label;
 	CB_TRY(add_label(writer, which, &label));
 	label->num = (int64_t)number;
-	return cb_records_string(&writer->records, which <= CB_PPROF_MAX_BYTES ? "bytes" : "id",
+	return cb_records_string(&writer->records, cb_pprof_label_is_size(which) ? "bytes" : "id",
 				 &label->num_unit);
 }
 
