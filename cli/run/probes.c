@@ -37,7 +37,8 @@ struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run
 				    &ret->name));
 	if (ret->name->allocator && ret->name->allocator->rule.condition)
 		CB_TRY(cb_names_own(&probes->names, ret->name, &ret->name));
-	if (!cb_watches_match(&run->watches, ret) || ret->name->stage == CB_STAGE_COLD)
+	if (!cb_watches_match(&run->watches, ret) || ret->name->stage == CB_STAGE_THUNK ||
+	    ret->name->stage == CB_STAGE_COLD)
 		ret->name = NULL;
 	return NULL;
 }

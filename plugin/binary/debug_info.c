@@ -341,8 +341,6 @@ struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf 
 	if ((*ret = cb_binary_dwarf(binary)))
 		return NULL;
 	cb_binary_touch(binary);
-	if (binary->debug && !cb_binary_is_at(binary->debug, binary->debug->path))
-		binary->debug = NULL;
 	struct cb_binary *holder = binary->has_dwarf || !binary->debug ? binary : binary->debug;
 	if (!(*ret = holder->dwarf = calloc(1, sizeof(**ret))))
 		return &cb_no_memory;

@@ -26,7 +26,7 @@ static struct cb_error *find_sized(const struct cb_profile *profile, const struc
 	return NULL;
 }
 
-/* Collects the simple names of the functions, not stubs, that probes hit. */
+/* Collects the functions, not stubs, that probes hit, both by symbol and by simple name. */
 static struct cb_error *find_probed_names(const struct cb_profile *profile,
 					  const struct cb_tree *tree, struct cb_map *names)
 {
@@ -36,8 +36,10 @@ static struct cb_error *find_probed_names(const struct cb_profile *profile,
 			continue;
 		const struct cb_name *name = name_at(profile, tree, node);
 		uint32_t id;
-		if (name && name != last && name->stage != CB_STAGE_STUB)
+		if (name && name != last && name->stage != CB_STAGE_STUB) {
+			CB_TRY(cb_map_add(names, &name, sizeof(void *), &id));
 			CB_TRY(cb_map_add(names, &name->form[CB_FORM_SIMPLE], sizeof(char *), &id));
+		}
 		last = name;
 	}
 	return NULL;
@@ -57,6 +59,22 @@ static bool is_later_stage(const struct cb_profile *profile, const struct cb_tre
 	/* An inlined function's name may lack its parameters. */
 	return !(marks[parent] & CB_JOINS_PARENT) &&
 	       name->form[CB_FORM_SIMPLE] == outer->form[CB_FORM_SIMPLE];
+}
+
+/* Whether the call came from an earlier stage that has a probe too, as when a constructor calls its
+ * base variant, or a function its .part. An inlined stage has none. */
+static bool follows_probe(const struct cb_profile *profile, const struct cb_tree *tree,
+			  const struct cb_map *probed, cb_node node)
+{
+	const struct cb_name *name = name_at(profile, tree, node);
+	do
+		node = tree->links[node].parent;
+	while (node != CB_ROOT && info_at(profile, tree, node)->flags & CB_INLINED);
+	const struct cb_name *outer = name_at(profile, tree, node);
+	uint32_t id;
+	return outer && cb_stage_precedes(outer->stage, name->stage) &&
+	       name->form[CB_FORM_SIGNATURE] == outer->form[CB_FORM_SIGNATURE] &&
+	       cb_map_find(probed, &outer, sizeof(void *), &id);
 }
 
 /* With -finstrument-functions an inlined function reports its own call, so it appears twice: once
@@ -104,6 +122,9 @@ struct cb_error *cb_count_calls_once(const struct cb_profile *profile, const str
 		bool repeats = probed_stub || (later_stage && event->kind == CB_EVENT_TRACE);
 		/* A later stage's sizes are wanted only if the first stage has none. */
 		bool repeats_sizes = repeats && (!later_stage || sized[parent]);
+		if (probed.count && cb_tree_self(tree, node, CB_CALLS) &&
+		    !(info->flags & CB_INLINED) && follows_probe(profile, tree, &probed, node))
+			repeats = repeats_sizes = true;
 		uint8_t joining =
 			info->flags & CB_HAS_ADDRESS ? CB_REPLACES_PARENT : CB_JOINS_PARENT;
 		marks[node] |= (later_stage ? joining : 0) | (repeats ? CB_REPEATS_CALLS : 0) |

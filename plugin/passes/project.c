@@ -46,7 +46,7 @@ static void need(uint8_t *marks, cb_node node)
 	marks[node] |= marks[node] & CB_FILTERED ? 0 : CB_NEEDED;
 }
 
-/* A frame stays if it counts calls of its own, or if text has not shown what holds it. */
+/* For INLINE=no. A frame stays if it counts calls of its own, or if its parent is no function. */
 static void join_inlined(const struct projection *projection)
 {
 	const struct cb_profile *profile = projection->views->profile;
@@ -169,7 +169,7 @@ static struct cb_error *open_heap(struct cb_view *view, const struct cb_heap *he
 	return NULL;
 }
 
-/* Sets *ret to the copy of `heap` that takes what it says of a node, or to NULL. Under BY a view
+/* Sets *ret to the copy of `heap` in a node's view, or to NULL if there is none. Under BY a view
  * has one heap: the first to reach it, which is the highest. */
 static struct cb_error *heap_at(const struct projection *projection, const struct cb_heap *heap,
 				cb_node node, struct cb_heap **ret)

@@ -25,6 +25,22 @@ static inline struct cb_error *cb_stack_add_leaf(struct cb_stack_walk *walk,
 	return CB_PUSH(walk->frames, frame);
 }
 
+/* Adds a watched function at its entry, under the name that the call before the return address
+ * `caller` gives it. That may be NULL. */
+static inline struct cb_error *cb_stack_add_entry(struct cb_stack_walk *walk, struct cb_site *site,
+						  struct cb_hooked_name hooked,
+						  const struct cb_site *caller,
+						  struct cb_entry **ret)
+{
+	struct cb_code_index *code = &walk->recovery->code;
+	struct cb_call call = { 0 };
+	if (caller)
+		CB_TRY(cb_code_call(code, caller, &call));
+	CB_TRY(cb_symbolise_entry(code->symboliser, site, hooked, call.callee, ret));
+	return cb_stack_add_leaf(walk, (*ret)->by_name ? NULL : site->procedure,
+				 (*ret)->site->procedure->frame, true);
+}
+
 static inline struct cb_error *cb_stack_add_gap(struct cb_stack_walk *walk)
 {
 	cb_frame gap;

@@ -31,29 +31,42 @@ static void ask_source(const struct cb_dso *dso, uint64_t address, struct cb_fou
 }
 
 /* Allocators export each function under several names, such as tc_malloc and malloc. Moves *alias
- * on to the first that is the wanted allocator's (with NULL, any standard one's), or to NULL. */
+ * on to the first that is a standard allocator's, or to NULL. */
 static struct cb_error *find_allocator(struct cb_profile *profile, const struct cb_binary *binary,
-				       const struct cb_allocator *wanted,
 				       const struct cb_symbol **alias)
 {
 	for (; *alias; *alias = cb_binary_next_alias(binary, *alias)) {
 		const struct cb_name *name;
 		CB_TRY(cb_profile_name(profile, (*alias)->name, strlen((*alias)->name), &name));
-		if (wanted ? name->allocator == wanted
-			   : name->allocator && name->family == &cb_standard_allocators)
+		if (name->allocator && name->family == &cb_standard_allocators)
 			break;
 	}
 	return NULL;
 }
 
 struct cb_error *cb_lookup_allocator(struct cb_profile *profile,
-				     const struct cb_procedure *procedure,
-				     const struct cb_allocator *wanted, const char **ret)
+				     const struct cb_procedure *procedure, const char **ret)
 {
 	const struct cb_symbol *alias;
 	CB_TRY(first_alias(procedure->dso->binary, procedure->start, &alias));
-	CB_TRY(find_allocator(profile, procedure->dso->binary, wanted, &alias));
+	CB_TRY(find_allocator(profile, procedure->dso->binary, &alias));
 	*ret = alias ? alias->name : NULL;
+	return NULL;
+}
+
+struct cb_error *cb_lookup_stub(const struct cb_procedure *procedure,
+				const struct cb_procedure *stub, bool indirect, const char **ret)
+{
+	struct cb_binary *binary = procedure->dso->binary;
+	size_t length = strcspn(stub->name->raw, "@");
+	*ret = NULL;
+	if (!binary)
+		return NULL;
+	CB_TRY(cb_binary_load_symbols(binary));
+	CB_EACH (symbol, &binary->functions)
+		if ((indirect ? symbol->indirect : symbol->address == procedure->start) &&
+		    !strncmp(symbol->name, stub->name->raw, length) && !symbol->name[length])
+			*ret = symbol->name;
 	return NULL;
 }
 
@@ -104,7 +117,7 @@ static struct cb_error *ask_file(struct cb_profile *profile, const struct cb_dso
 					 cb_basename(dso->path), ret->range.start);
 	const struct cb_symbol *allocator =
 		cb_binary_next_alias(dso->binary, symbol) ? symbol : NULL;
-	CB_TRY(find_allocator(profile, dso->binary, NULL, &allocator));
+	CB_TRY(find_allocator(profile, dso->binary, &allocator));
 	ret->name = (allocator ? allocator : symbol)->name;
 	return NULL;
 }

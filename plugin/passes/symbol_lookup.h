@@ -15,12 +15,15 @@ struct cb_found_symbol {
 struct cb_error *cb_lookup_symbol(struct cb_profile *profile, const struct cb_dso *dso,
 				  uint64_t address, struct cb_found_symbol *ret);
 
-/* Each sets *ret to one of a function's raw names, or to NULL: that of an allocator (with NULL, of
- * any), or the one with this cb_symbol_crc(). `run` also probes as malloc what allocates without
- * it. */
+/* Each sets *ret to one of a function's raw names, or to NULL. This finds an allocator's. */
 struct cb_error *cb_lookup_allocator(struct cb_profile *profile,
-				     const struct cb_procedure *procedure,
-				     const struct cb_allocator *wanted, const char **ret);
+				     const struct cb_procedure *procedure, const char **ret);
+
+/* The name that a stub leads to. If the function is `indirect`, any IFUNC may lead to it. */
+struct cb_error *cb_lookup_stub(const struct cb_procedure *procedure,
+				const struct cb_procedure *stub, bool indirect, const char **ret);
+
+/* The name with this cb_symbol_crc(). `run` also probes as malloc what allocates without it. */
 struct cb_error *cb_lookup_crc(const struct cb_procedure *procedure, uint64_t crc,
 			       const char **ret);
 

@@ -5,7 +5,7 @@
 #include "callblame/runtime.h"
 #include "passes/symbol_lookup.h"
 
-/* Longer than this, a symbol's size is more likely a guess than a function's. */
+/* A symbol with a larger size than this is unlikely to be one function, so its code is not read. */
 #define LONGEST_READ (1u << 20)
 
 static struct cb_error *intern(struct cb_profile *profile, const char *text, const char **ret)
@@ -55,7 +55,8 @@ static struct cb_error *describe_stub(struct cb_profile *profile, struct cb_proc
 	return cb_profile_function(profile, stub->name->raw, library, NULL, &stub->called);
 }
 
-/* Corrects a function whose name or module would misplace it. */
+/* Corrects what the name and module alone would get wrong: libc's part of a static program, and
+ * which functions are allocators. */
 static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_procedure *procedure,
 				   struct cb_function *function)
 {
@@ -196,7 +197,8 @@ struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *d
 	return make_frame(symboliser->profile, site);
 }
 
-/* A function's probe is hit before any stack has it further up, so it has no other sites yet. */
+/* A probe is hit before any stack has its function as a caller, so no other site has the old name.
+ */
 struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_site *site,
 				    uint64_t crc)
 {
@@ -210,7 +212,7 @@ struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_
 	if (crc)
 		CB_TRY(cb_lookup_crc(procedure, crc, &symbol));
 	else if (!procedure->name->allocator)
-		CB_TRY(cb_lookup_allocator(profile, procedure, NULL, &symbol));
+		CB_TRY(cb_lookup_allocator(profile, procedure, &symbol));
 	if (symbol)
 		CB_TRY(cb_profile_name(profile, symbol, strlen(symbol), &name));
 	if (name->form[CB_FORM_SIMPLE] != procedure->name->form[CB_FORM_SIMPLE])
@@ -218,28 +220,36 @@ struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_
 	return make_frame(profile, site);
 }
 
-struct cb_error *cb_symbolise_alias(struct cb_symboliser *symboliser,
-				    const struct cb_procedure *callee, struct cb_site **site)
+struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_site *site,
+				    struct cb_hooked_name hooked, const struct cb_procedure *callee,
+				    struct cb_entry **ret)
 {
-	const struct cb_site *given = *site;
-	struct cb_procedure *procedure = given->procedure;
-	if (!callee->name->allocator || !procedure->name->allocator ||
-	    procedure->name->family != &cb_standard_allocators ||
-	    callee->name->family != &cb_standard_allocators || !cb_procedure_is_stub(callee) ||
-	    cb_same_name(callee, procedure))
+	const void *key[] = { site, callee };
+	CB_TRY(CB_KEYED_GET(&symboliser->entries, key, sizeof(key), ret));
+	struct cb_entry *entry = *ret;
+	if (entry->site)
 		return NULL;
-	struct cb_found_symbol alias = { .range = { procedure->start, procedure->size },
-					 .alias = true };
-	CB_TRY(cb_lookup_allocator(symboliser->profile, procedure, callee->name->allocator,
-				   &alias.name));
-	if (!alias.name)
+	entry->site = site;
+	struct cb_procedure *procedure = site->procedure;
+	const char *called = NULL;
+	if (callee && cb_procedure_is_stub(callee))
+		CB_TRY(cb_lookup_stub(procedure, callee, hooked.indirect, &called));
+	entry->by_name = called;
+	bool standard =
+		called && (callee->name->allocator || callee->name->forwards || callee->name->libc);
+	const struct cb_found_symbol alias = {
+		.name = called && (standard || hooked.indirect) ? called : hooked.raw,
+		.range = { procedure->start, procedure->size },
+		.alias = true,
+	};
+	const struct cb_name *name;
+	CB_TRY(cb_profile_name(symboliser->profile, alias.name, strlen(alias.name), &name));
+	if (name->form[CB_FORM_SIGNATURE] == procedure->name->form[CB_FORM_SIGNATURE])
 		return NULL;
 	CB_TRY(get_procedure(symboliser, procedure->dso, &alias, &procedure));
-	CB_TRY(get_site(symboliser, procedure, given->address, given->kind, site));
-	if ((*site)->procedure)
-		return NULL;
-	(*site)->procedure = procedure;
-	return make_frame(symboliser->profile, *site);
+	CB_TRY(get_site(symboliser, procedure, site->address, site->kind, &entry->site));
+	entry->site->procedure = procedure;
+	return make_frame(symboliser->profile, entry->site);
 }
 
 struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_dso *dso,
@@ -318,6 +328,7 @@ struct cb_error *cb_dso_code(struct cb_symboliser *symboliser, const struct cb_d
 
 void cb_symboliser_deinit(struct cb_symboliser *symboliser)
 {
+	CB_KEYED_DEINIT(&symboliser->entries);
 	CB_KEYED_DEINIT(&symboliser->sites);
 	CB_KEYED_DEINIT(&symboliser->procedures);
 	CB_KEYED_DEINIT(&symboliser->dsos);

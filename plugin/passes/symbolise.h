@@ -3,7 +3,7 @@
 #define CALLBLAME_PASSES_SYMBOLISE_H
 
 #include "callblame/profile.h"
-#include "sources/address_space.h"
+#include "sources/stack_sample.h"
 
 /* A module as the symboliser sees it. Its addresses are those that the file was linked at; with no
  * file, they are the source's offsets. */
@@ -14,7 +14,7 @@ struct cb_dso {
 	const struct cb_arch *arch;	/* NULL if its code cannot be decoded */
 	uint32_t id;			/* dense, for side tables */
 	bool symbolised;		/* the source names its functions */
-	/* Set by cb_symbolise_address() for the process at hand. */
+	/* Set by cb_symbolise_address() for the current process. */
 	struct {
 		const struct cb_address_space *space;
 		uint64_t bias;	/* what that process adds to its addresses */
@@ -48,6 +48,12 @@ struct cb_site {
 	uint32_t id; /* dense, for side tables */
 };
 
+/* A watched function's entry, under the name that one call gives it. */
+struct cb_entry {
+	struct cb_site *site;
+	bool by_name; /* the call names it, so no frame is missing between the two */
+};
+
 /* Zero, given a profile, is ready. All that it hands out lasts as long as it does, and asking
  * again costs one hash look-up. */
 struct cb_symboliser {
@@ -55,6 +61,7 @@ struct cb_symboliser {
 	CB_KEYED(struct cb_dso) dsos;
 	CB_KEYED(struct cb_procedure) procedures;
 	CB_KEYED(struct cb_site) sites;
+	CB_KEYED(struct cb_entry) entries;
 	char binaries;		/* unused */
 	CB_ARRAY(uint8_t) code; /* the last that a source has read */
 	bool has_gap;
@@ -79,10 +86,11 @@ struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_d
 struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_site *site,
 				    uint64_t crc);
 
-/* One function may be two allocators, such as new and new[]. If `callee` is a stub for another of
- * its names, sets *site to the same place under that name. */
-struct cb_error *cb_symbolise_alias(struct cb_symboliser *symboliser,
-				    const struct cb_procedure *callee, struct cb_site **site);
+/* One function can be new and new[], or memcpy and memmove, and only the call tells which.
+ * `callee` is what the call leads to, or NULL. */
+struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_site *site,
+				    struct cb_hooked_name hooked, const struct cb_procedure *callee,
+				    struct cb_entry **ret);
 
 /* The frame that stands for frames that are lost. */
 struct cb_error *cb_symbolise_gap(struct cb_symboliser *symboliser, cb_frame *ret);

@@ -3,11 +3,11 @@
 #include "binary/functions.h"
 #include "binary/symbols.h"
 
-/* No wrapper is longer, and the time to follow values grows faster than the code. */
+/* In bytes. No wrapper is longer, and the dataflow analysis takes more than linear time. */
 #define LONGEST_WRAPPER 2048
 /* A function that only returns its argument has fewer bytes, even at -O0. */
 #define SHORTEST_WORK 32
-/* Of tail calls from one wrapper to the next. */
+/* How many tail calls from one wrapper to the next are followed. */
 #define LONGEST_CHAIN 3
 
 struct place {
@@ -29,7 +29,7 @@ uint8_t cb_size_arguments(const struct cb_watches *watches, const struct cb_func
 	return argument_bit(rule.size) | argument_bit(rule.count);
 }
 
-/* Completes a body from its start, or leaves it with no binary. */
+/* Sets *ret to the function that starts at `place`. If none does, ret->binary stays NULL. */
 static struct cb_error *body_at(struct place place, struct cb_body *ret)
 {
 	struct cb_binary *binary = place.binary;
@@ -140,7 +140,7 @@ struct reading {
 
 static struct cb_error *follow(struct reading *reading, struct cb_block_flow *ret);
 
-/* No stack shows a function that was jumped to and left by a jump, so it is judged here. */
+/* A function that is entered and left by tail calls is on no stack, so it is classified here. */
 static struct cb_error *describe_hidden(const struct reading *from, struct target target,
 					struct cb_callee *ret)
 {

@@ -26,6 +26,12 @@ struct cb_stack_copy {
 	bool full; /* it has the size that was asked for: the kernel stops at an untouched page */
 };
 
+/* A function may have several names. This is the one that it was hooked or probed for. */
+struct cb_hooked_name {
+	const char *raw;
+	bool indirect; /* an IFUNC, whose implementation other IFUNCs may share */
+};
+
 enum cb_stack_method {
 	CB_STACK_NONE,		 /* the chain has only the leaf */
 	CB_STACK_FRAME_POINTERS, /* it lacks the callers of functions with no frame */

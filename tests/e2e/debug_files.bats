@@ -75,8 +75,9 @@ unplaced() {
 		same "$ending: $(placed -- sh -c "./program && $ending" "$OTHER")" "$ending: $EXPECTED"
 	done
 	separate "$WHOLE"
-	same "$(placed -- sh -c './program && rm program')" "$EXPECTED"
-	separate "$WHOLE"
+	same "$(placed -- sh -c './program && rm program && : >program.debug')" "$EXPECTED"
+	objcopy --only-keep-debug "$WHOLE" program.debug
+	objcopy --strip-debug --add-gnu-debuglink=program.debug "$WHOLE" program
 	run -0 --separate-stderr "$CALLBLAME" run -- sh -c './program && rm program program.debug'
 	has "$stderr" "it was replaced while it ran, and its debug file is not found"
 }

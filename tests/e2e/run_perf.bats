@@ -291,3 +291,13 @@ counts_under() {
 	run -2 "${as_user[@]}" /proc/self/fd/5 run --perf -- true 5<"$CALLBLAME"
 	has "$output" "needs root"
 }
+
+@test "a destructor counts once, through all its variants and thunks" {
+	g++ -O0 -o variants -xc++ - <<<'
+		struct A { virtual ~A() {} };
+		struct B { virtual ~B() {} };
+		struct C : A, B { ~C() override {} };
+		int main() { B *b = new C; delete b; C c; }'
+	record 0 --watch 'C::~C' -- ./variants
+	same "$(table calls 'C::~C')" main=2
+}

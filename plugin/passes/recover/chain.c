@@ -111,11 +111,12 @@ static struct cb_error *chain_has_caller(struct chain_walk *walk,
 static struct cb_error *name_leaf_by_call(struct chain_walk *walk)
 {
 	struct cb_sampled_stack *stack = walk->stack;
-	struct cb_call call;
-	CB_TRY(cb_code_call(walk->code, stack->caller.site, &call));
-	if (call.callee)
-		CB_TRY(cb_symbolise_alias(walk->code->symboliser, call.callee, &stack->leaf.site));
-	walk->pass.inner = stack->leaf.site->procedure;
+	const struct cb_hooked_name probed = { .raw = walk->pass.inner->name->raw };
+	struct cb_entry *entry;
+	stack->frames.count = 0;
+	CB_TRY(cb_stack_add_entry(&walk->pass, stack->leaf.site, probed, stack->caller.site,
+				  &entry));
+	stack->leaf.site = entry->site;
 	stack->frames.items[0] = stack->leaf.site->frame;
 	return NULL;
 }
@@ -144,7 +145,8 @@ static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 	if (!caller)
 		return NULL;
 	CB_TRY(resolve(walk, caller, CB_RETURN_ADDRESS, &stack->caller));
-	if (walk->sample->probe.symbol_crc)
+	if (walk->sample->probe.symbol_crc && walk->pass.inner->name->allocator &&
+	    walk->pass.inner->name->family == &cb_standard_allocators)
 		CB_TRY(name_leaf_by_call(walk));
 	return add_site(walk, stack->caller.site);
 }

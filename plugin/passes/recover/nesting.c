@@ -11,7 +11,7 @@ static bool other_size(const struct cb_allocator_hit *a, const struct cb_allocat
 	return a->sized && b->sized && a->bytes != b->bytes;
 }
 
-/* The return address settles it: it is the outer call's own, or it lies in an allocator. */
+/* A hit is nested if it has the outer call's return address, or one inside an allocator. */
 static struct cb_error *nested_by_caller(struct cb_code_index *code,
 					 const struct cb_prior_hit *last,
 					 const struct cb_allocator_hit *call,
@@ -73,7 +73,8 @@ static struct cb_error *is_nested(struct cb_nesting *nesting, const struct cb_pr
 				  const struct cb_sampled_stack *stack, bool *ret)
 {
 	*ret = false;
-	/* One that the table does not know, such as musl's calloc, shows by its return address. */
+	/* A pair that cb_delegation() does not know, such as musl's calloc and malloc, shows by the
+	 * return address. */
 	bool called = stack->caller.site &&
 		      cb_same_code(stack->caller.site->procedure, last->hit.function);
 	enum cb_delegation delegation =

@@ -225,6 +225,29 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 	return make_plan(files, *ret, request->can_patch);
 }
 
+/* The program can write to its keys, so the number may be anything. */
+static const struct cb_recorded_file *file_of(const struct cb_recorded_files *files, uint64_t key)
+{
+	return files->by_number
+		.items[cb_key_file(key) < files->by_number.count ? cb_key_file(key) : 0];
+}
+
+const struct cb_module *cb_recorded_module(const struct cb_recorded_files *files, uint64_t key)
+{
+	return file_of(files, key)->module;
+}
+
+struct cb_hooked_name cb_recorded_name(const struct cb_recorded_files *files, uint64_t key,
+				       bool *patched)
+{
+	const struct cb_target *target =
+		cb_targets_find(&file_of(files, key)->targets, cb_key_address(key));
+	*patched = target && needs_patch(target);
+	if (!target)
+		return (struct cb_hooked_name){ 0 };
+	return (struct cb_hooked_name){ target->name->raw, target->symbol->indirect };
+}
+
 struct cb_error *cb_recorded_files_note_unplaced(const struct cb_recorded_files *files,
 						 size_t wanted)
 {

@@ -2,8 +2,8 @@
 #ifndef CALLBLAME_RECORDER_FILES_H
 #define CALLBLAME_RECORDER_FILES_H
 
-#include "callblame/profile.h"
 #include "sources/recorder/targets.h"
+#include "sources/stack_sample.h"
 
 struct cb_recorded_file {
 	/* NULL in the first, which stands for code in no file. It has no binary if none could be
@@ -31,6 +31,14 @@ struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,
 struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t pid,
 				       const struct cb_module_request *request,
 				       struct cb_recorded_file **ret);
+
+/* The module of a key that is a location, or NULL if it lies in no file. */
+const struct cb_module *cb_recorded_module(const struct cb_recorded_files *files, uint64_t key);
+
+/* For an entry's key: its name, with a NULL `raw` if no such function is hooked. Sets *patched to
+ * whether it has a patch, by which an instrumented function's call is also seen. */
+struct cb_hooked_name cb_recorded_name(const struct cb_recorded_files *files, uint64_t key,
+				       bool *patched);
 
 /* Warns of those of the first `wanted` watches that no symbol matched, if a program is stripped. */
 struct cb_error *cb_recorded_files_note_unplaced(const struct cb_recorded_files *files,
