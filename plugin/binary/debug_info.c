@@ -15,11 +15,11 @@ struct cb_dwarf_span {
 };
 
 /* Most functions lie directly in a unit or a namespace, and the others cost far more to find. */
-enum search { NOT_SEARCHED, NAMESPACES, EVERYWHERE };
+enum search_depth { NOT_SEARCHED, NAMESPACES, EVERYWHERE };
 
 struct cb_dwarf_unit {
 	Dwarf_Die die; /* with split DWARF, the skeleton */
-	enum search searched;
+	enum search_depth searched;
 	struct cb_die_list functions;
 	struct cb_dwarf_spans spans; /* of the functions */
 };

@@ -131,17 +131,17 @@ static enum cb_callee_kind kind_by_name(const struct cb_name *name)
 						 : CB_CALLEE_OTHER;
 }
 
-struct reading {
+struct body_reading {
 	struct cb_wrapper_code *code;
 	const struct cb_body *body;
 	unsigned jumps; /* that led here */
 	bool hides;
 };
 
-static struct cb_error *follow(struct reading *reading, struct cb_block_flow *ret);
+static struct cb_error *follow(struct body_reading *reading, struct cb_block_flow *ret);
 
 /* A function that is entered and left by tail calls is on no stack, so it is classified here. */
-static struct cb_error *describe_hidden(const struct reading *from, struct target target,
+static struct cb_error *describe_hidden(const struct body_reading *from, struct target target,
 					struct cb_callee *ret)
 {
 	struct cb_body body = { 0 };
@@ -149,7 +149,7 @@ static struct cb_error *describe_hidden(const struct reading *from, struct targe
 	CB_TRY(target.place.binary ? body_at(target.place, &body)
 				   : exported_body(from->code, target.name, &body));
 	if (body.binary)
-		CB_TRY(follow(&(struct reading){ from->code, &body, .jumps = from->jumps + 1 },
+		CB_TRY(follow(&(struct body_reading){ from->code, &body, .jumps = from->jumps + 1 },
 			      &flow));
 	if (flow.returns && flow.sizes && !flow.stores && !flow.by_pointer)
 		*ret = (struct cb_callee){ CB_CALLEE_ALLOCATES, flow.sizes, flow.fills };
@@ -159,7 +159,7 @@ static struct cb_error *describe_hidden(const struct reading *from, struct targe
 static struct cb_error *describe(void *context, const struct cb_instruction *branch,
 				 struct cb_callee *ret)
 {
-	struct reading *reading = context;
+	struct body_reading *reading = context;
 	struct cb_wrapper_code *code = reading->code;
 	struct target target;
 	CB_TRY(find_target(code, reading->body->binary, branch, &target));
@@ -189,7 +189,7 @@ static struct cb_error *describe(void *context, const struct cb_instruction *bra
 	return NULL;
 }
 
-static struct cb_error *follow(struct reading *reading, struct cb_block_flow *ret)
+static struct cb_error *follow(struct body_reading *reading, struct cb_block_flow *ret)
 {
 	const struct cb_body *body = reading->body;
 	*ret = (struct cb_block_flow){ 0 };
@@ -202,7 +202,7 @@ static struct cb_error *follow(struct reading *reading, struct cb_block_flow *re
 struct cb_error *cb_wrapper_follow(struct cb_wrapper_code *code, const struct cb_body *body,
 				   struct cb_block_flow *ret, bool *hides)
 {
-	struct reading reading = { .code = code, .body = body };
+	struct body_reading reading = { .code = code, .body = body };
 	CB_TRY(follow(&reading, ret));
 	*hides = reading.hides;
 	return NULL;
