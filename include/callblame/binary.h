@@ -49,8 +49,9 @@ struct cb_heap_facts {
 	/* What the file allocates or frees with, though no hook or probe sees all of it; or NULL.
 	 */
 	char *inlined;
-	bool is_rust; /* of `inlined` */
-	const char *stripped;
+	char *holder;	      /* a function that has a copy of it, or NULL */
+	bool is_rust;	      /* of `inlined` */
+	const char *stripped; /* an allocator that it holds with no symbols, or NULL */
 };
 
 /* Tells a file from others, and from itself before a write. Has no padding. */

@@ -179,6 +179,7 @@ void cb_binary_deinit(struct cb_binary *binary)
 	free(binary->unwind_index);
 	free(binary->heap.proven.items);
 	free(binary->heap.inlined);
+	free(binary->heap.holder);
 	elf_end(binary->elf);
 	*binary = (struct cb_binary){ 0 };
 }

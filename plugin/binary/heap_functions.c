@@ -8,6 +8,7 @@
 
 /* An unoptimised Rust allocator is this many calls from malloc. */
 #define DEEPEST 6
+#define RUSTS "the #[global_allocator]"
 
 struct survey {
 	struct cb_heap_functions *functions;
@@ -196,7 +197,8 @@ static struct cb_error *weigh_rust(const struct survey *survey)
 		CB_EACH (function, &shims)
 			CB_TRY(admit(survey, *function));
 	} else if (!rust.passes_on) {
-		survey->functions->inlined = "the #[global_allocator]";
+		survey->functions->inlined = RUSTS;
+		survey->functions->holder = shims.holder;
 		survey->binary->heap.is_rust = true;
 	}
 	return NULL;
@@ -211,20 +213,45 @@ static bool has_text(const struct cb_binary *binary, const char *text)
 	return false;
 }
 
-/* The search reads the whole file, so it is only for one that asks the kernel for memory as an
- * allocator does, and exports none. */
+/* Rust's default allocator needs calloc and posix_memalign. The standard library calls malloc and
+ * realloc for itself, whichever allocator the program has. */
+static bool imports_rusts_allocator(const struct cb_binary *binary)
+{
+	const struct cb_allocator_family *family;
+	CB_EACH (import, &binary->imports) {
+		const struct cb_allocator *entry = cb_allocator_find(*import, false, &family);
+		if (entry && entry->rule.gives && strcmp(*import, "malloc") &&
+		    strcmp(*import, "realloc"))
+			return true;
+	}
+	return false;
+}
+
+static bool exports_family(const struct survey *survey, const struct cb_allocator_family *family)
+{
+	CB_EACH (function, survey->functions)
+		if (function->name->family == family)
+			return true;
+	return false;
+}
+
+/* Exporting malloc is not enough, as the file may call the rest of the interface itself. A search
+ * reads the whole file, so it is only for one that imports what an allocator, or Rust, always does.
+ */
 static void find_stripped(const struct survey *survey)
 {
-	const struct cb_binary *binary = survey->binary;
-	CB_EACH (function, survey->functions)
-		if (function->rule.gives && !function->rule.forwards)
-			return;
-	if (!binary->stripped || !cb_binary_imports(binary, "madvise"))
+	struct cb_binary *binary = survey->binary;
+	if (!binary->stripped)
 		return;
-	for (const struct cb_allocator_family *const *family = cb_allocator_families; *family;
-	     family++)
-		if ((*family)->text && has_text(binary, (*family)->text))
-			survey->binary->heap.stripped = (*family)->title;
+	if (cb_binary_imports(binary, "sigaltstack") && !imports_rusts_allocator(binary) &&
+	    !find(survey->functions, "", 0, "malloc") && has_text(binary, "library/std/src/"))
+		binary->heap.stripped = RUSTS;
+	bool advises = cb_binary_imports(binary, "madvise");
+	for (const struct cb_allocator_family *const *family = cb_allocator_families;
+	     advises && *family; family++)
+		if ((*family)->text && !exports_family(survey, *family) &&
+		    has_text(binary, (*family)->text))
+			binary->heap.stripped = (*family)->title;
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -252,6 +279,13 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 	CB_SORT(functions, compare_symbols);
 	if (!functions->inlined || binary->heap.inlined)
 		return NULL;
+	if (functions->holder) {
+		const struct cb_name *holder;
+		CB_TRY(cb_names_get(names, functions->holder->name, strlen(functions->holder->name),
+				    &holder));
+		if (!(binary->heap.holder = strdup(holder->form[CB_FORM_SIMPLE])))
+			return &cb_no_memory;
+	}
 	return (binary->heap.inlined = strdup(functions->inlined)) ? NULL : &cb_no_memory;
 }
 

@@ -18,7 +18,8 @@ struct cb_heap_function {
 struct cb_heap_functions {
 	struct cb_heap_function *items;
 	size_t count, capacity;
-	const char *inlined; /* one that has copies, or NULL */
+	const char *inlined;		/* one that has copies, or NULL */
+	const struct cb_symbol *holder; /* of one such copy, or NULL */
 };
 
 /* Also sets binary->heap. Needs the symbols loaded. */

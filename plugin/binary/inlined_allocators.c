@@ -39,6 +39,13 @@ static struct cb_error *name_of(const struct search *search, const char *raw,
 	return cb_names_get(search->names, raw, strlen(raw), ret);
 }
 
+static void report(struct cb_heap_functions *functions, const struct cb_name *name,
+		   const struct cb_symbol *holder)
+{
+	functions->inlined = name->form[CB_FORM_SIMPLE];
+	functions->holder = holder;
+}
+
 static struct cb_error *add_certain(struct search *search, const struct cb_symbol *symbol,
 				    const struct cb_name *name)
 {
@@ -176,7 +183,8 @@ static struct cb_error *ask_dwarf(const struct search *search, const struct fing
 		bool same = print->name->family == &cb_rust_allocators ||
 			    name->form[CB_FORM_SIMPLE] == simple;
 		if (same && !name->placement && !is_own(search, call->code.start))
-			search->functions->inlined = simple;
+			report(search->functions, print->name,
+			       cb_binary_symbol_at(search->binary, call->code.start));
 	}
 	return NULL;
 }
@@ -193,7 +201,7 @@ static struct cb_error *examine(const struct search *search, const struct cb_sym
 		if (!print->certain)
 			CB_TRY(ask_dwarf(search, print, suspect->address, &known));
 		if (!known)
-			search->functions->inlined = print->name->form[CB_FORM_SIMPLE];
+			report(search->functions, print->name, suspect);
 	}
 	return NULL;
 }
@@ -323,9 +331,9 @@ struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
 			continue;
 		CB_TRY(cb_names_get(names, call->name, strlen(call->name), &name));
 		CB_TRY(cb_names_allocator(names, name, &name));
-		if (name->family == &cb_class_allocators &&
-		    cb_binary_symbol_at(binary, call->code.start))
-			functions->inlined = name->form[CB_FORM_SIMPLE];
+		const struct cb_symbol *holder = cb_binary_symbol_at(binary, call->code.start);
+		if (name->family == &cb_class_allocators && holder)
+			report(functions, name, holder);
 	}
 	return NULL;
 }

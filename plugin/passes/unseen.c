@@ -23,18 +23,19 @@ static struct cb_error *note_module(struct cb_profile *profile, const struct cb_
 	if (facts->stripped)
 		CB_TRY(cb_profile_note(
 			profile, CB_LOSS,
-			"%s is stripped, so the calls to its own copy of %s are not counted%s; "
+			"%s is stripped, so the calls to its copy of %s are not counted%s; "
 			"run a build that keeps its symbols, or install its debug file",
 			file, facts->stripped, blank));
 	if (!facts->inlined)
 		return NULL;
-	return cb_profile_note(profile, settings->inlined ? CB_LOSS : CB_NOTE,
-			       "some calls to %s were inlined in %s, so they are not seen%s; %s%s",
-			       facts->inlined, file, blank,
-			       facts->is_rust
-				       ? "declare it in a crate of its own, and build without LTO"
-				       : "build with -g -fno-inline, and without -flto",
-			       settings->inlined ? ", or do without them by INLINE=no" : "");
+	return cb_profile_note(
+		profile, settings->inlined ? CB_LOSS : CB_NOTE,
+		"some calls to %s were inlined in %s%s%s, so they are not seen%s; %s%s",
+		facts->inlined, file, facts->holder ? ", such as in " : "",
+		facts->holder ? facts->holder : "", blank,
+		facts->is_rust ? "declare it in a crate of its own, and build without LTO"
+			       : "build with -g -fno-inline, and without -flto",
+		settings->inlined ? ", or do without them by INLINE=no" : "");
 }
 
 static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct cb_tree *tree,

@@ -101,6 +101,8 @@ static struct cb_error *search_module(struct inlined_watches *job, const struct 
 		return NULL;
 	if (job->prefixes.count > 1)
 		CB_TRY(search_file(job, module, job->prefixes.items, 0));
+	/* passes/unseen.c has warned of a file that was examined before it ran. */
+	allocations &= !module->binary->heap.inlined;
 	uint64_t own_new = allocations ? cb_binary_export(module->binary, "_Znwm") : 0;
 	return own_new ? search_file(job, module, (const char *[]){ "operator new", NULL }, own_new)
 		       : NULL;

@@ -23,6 +23,11 @@ with_jemalloc() {
 	gcc -pthread -o program renamed.o -lm
 }
 
+# rust FLAG...: builds global_allocator.rs as ./program.
+rust() {
+	rustc --edition 2018 -o program "$@" "$PROGRAMS/global_allocator.rs"
+}
+
 # counts_interface LABEL: ./program's tables are those that it prints.
 counts_interface() {
 	record 0 --focus 'by_*' -- ./program
@@ -83,6 +88,32 @@ is_unseen() {
 	same "$(table) $(table bytes)" "by_aligned=2 by_heap_calloc=2 by_aligned=22 by_heap_calloc=78"
 }
 
+@test "a wrapper of an interface is known by its code, and text names the interface too" {
+	gcc -O2 -g -o program -xc - -lmimalloc <<<'#include <mimalloc.h>
+		#include <stdlib.h>
+		void *volatile kept;
+		#define APART __attribute__((noipa))
+		APART void *grab(size_t size) { return mi_heap_malloc(mi_heap_get_default(), size) ?: (abort(), NULL); }
+		APART void small(void) { kept = grab(10); }
+		APART void large(void) { kept = grab(2000); }
+		int main(void) { small(), large(); }'
+	record 0 --skip runtime,wrappers -- ./program
+	same "$(table bytes)" "large=2000 small=10"
+	printf '%s\n' 'main;f;je_mallocx;imalloc 5' 'main;g;tc_new 3' >stacks.folded
+	run -0 --separate-stderr "$CALLBLAME" --format json stacks.folded
+	same "$(table samples)" "f=5 g=3"
+}
+
+@test "the portable recorder warns of an interface that is used, and only then" {
+	use_recorder portable
+	compile program interfaces.c -O2 -DMIMALLOC -lmimalloc
+	record 0 -- ./program
+	has "$stderr" "warning: the calls from program to the interface of mimalloc are not counted"
+	compile program other_allocators.c -O2 -lmimalloc
+	record 0 -- ./program
+	lacks "$stderr" warning
+}
+
 @test "a program's namesakes of an allocator's functions are its own" {
 	gcc -g -o program -xc - <<<'#include <stdlib.h>
 		void *tc_malloc(void *context, size_t size) { return malloc(size); }
@@ -103,7 +134,12 @@ is_unseen() {
 @test "a stripped program with an allocator inside is a warning" {
 	with_jemalloc je_
 	strip program
-	is_unseen "program is stripped, so the calls to its own copy of jemalloc are not counted"
+	is_unseen "program is stripped, so the calls to its copy of jemalloc are not counted"
+	rust --cfg pool -O -Cstrip=symbols
+	is_unseen "program is stripped, so the calls to its copy of the #[global_allocator]"
+	rust --cfg system -O -Clto -Cstrip=symbols
+	record 0 -- ./program
+	lacks "$stderr" warning
 }
 
 @test "an allocator's own strdup and realpath count as libc's do" {
@@ -129,11 +165,6 @@ is_unseen() {
 		same "$flags: $(table calls malloc) $(table bytes) $(table leaked)" \
 			"$flags: by_realpath=1 by_strdup=1 by_strndup=1 by_realpath=2 by_strdup=5 by_strndup=3 by_realpath=2 by_strndup=3"
 	done
-}
-
-# rust FLAG...
-rust() {
-	rustc --edition 2018 -o program "$@" "$PROGRAMS/global_allocator.rs"
 }
 
 counts_rust() {
@@ -168,7 +199,7 @@ counts_rust() {
 	local debug apart='__attribute__((noinline))'
 	for debug in -g -g0; do
 		compile program inlinable.cc -O2 $debug "-DAPART=$apart" -DAPART_FREE=
-		is_unseen "some calls to free were inlined in program"
+		is_unseen "some calls to free were inlined in program, such as in by_pool"
 		compile program inlinable.cc -O2 $debug "-DAPART_FREE=$apart"
 		is_unseen "some calls to malloc were inlined in program"
 		compile program inlinable.cc -O2 $debug "-DAPART=$apart"

@@ -2,6 +2,7 @@
 #include "binary/constants.h"
 #include "binary/dataflow.h"
 #include "binary/functions.h"
+#include "binary/heap_functions.h"
 #include "binary/symbols.h"
 #include "fuzz.h"
 #include "passes/recover/edge.h"
@@ -68,6 +69,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	cb_constants_among(&binary, start, (const char *const[]){ "St", NULL });
 
 	CB_SCOPED(cb_profile, profile);
+	CB_SCOPED(cb_heap_functions, heap);
+	fuzz_accepted(
+		cb_heap_functions_find(&heap, &profile.names, &(struct cb_module){ 0 }, &binary));
 	CB_SCOPED(cb_symboliser, symboliser);
 	CB_SCOPED(cb_recovery, recovery);
 	symboliser.profile = &profile;
