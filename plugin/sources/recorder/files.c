@@ -120,12 +120,23 @@ static struct cb_error *patch_targets(struct cb_recorded_files *files,
 static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
 					 const struct cb_recorded_file *file)
 {
+	const struct cb_allocator_family *family;
+	CB_EACH (import, &file->module->binary->imports)
+		if (files->chooser.allocations && !file->module->runtime &&
+		    cb_allocator_find(*import, false, &family) && family->marks)
+			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
+					       "the calls from %s to the interface of %s are not "
+					       "counted: only x86-64 code can be "
+					       "patched; record it with uftrace",
+					       cb_basename(file->module->path), family->title));
 	CB_EACH (target, &file->targets) {
-		bool is_replaced = target->name->allocator &&
-				   target->name->family == &cb_standard_allocators &&
-				   !target->hook.rule.character &&
-				   (target->name->forwards || !file->is_program);
-		if (target->hook.counted && !is_replaced)
+		const struct cb_name *name = target->name;
+		bool is_replaced = name->allocator && name->family == &cb_standard_allocators &&
+				   (name->forwards || !file->is_program);
+		/* Most programs use no more of a shared allocator than its malloc. */
+		bool is_offered = name->family && name->family != &cb_standard_allocators &&
+				  file->module->runtime;
+		if (target->hook.counted && !is_replaced && !is_offered)
 			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
 					       "%s in %s is not counted: only x86-64 code can be "
 					       "patched; record it with uftrace",
