@@ -16,7 +16,7 @@ struct fingerprint {
 	bool certain; /* it is a piece of an allocator, which only a copy of the rest would call */
 };
 
-struct search {
+struct allocator_search {
 	struct cb_heap_functions *functions;
 	struct cb_names *names;
 	struct cb_binary *binary;
@@ -25,7 +25,7 @@ struct search {
 	CB_ARRAY(struct fingerprint) prints;
 };
 
-static void search_deinit(struct search *search)
+static void allocator_search_deinit(struct allocator_search *search)
 {
 	cb_map_deinit(&search->own);
 	CB_EACH (print, &search->prints)
@@ -33,7 +33,7 @@ static void search_deinit(struct search *search)
 	free(search->prints.items);
 }
 
-static struct cb_error *name_of(const struct search *search, const char *raw,
+static struct cb_error *name_of(const struct allocator_search *search, const char *raw,
 				const struct cb_name **ret)
 {
 	return cb_names_get(search->names, raw, strlen(raw), ret);
@@ -46,7 +46,7 @@ static void report(struct cb_heap_functions *functions, const struct cb_name *na
 	functions->holder = holder;
 }
 
-static struct cb_error *add_certain(struct search *search, const struct cb_symbol *symbol,
+static struct cb_error *add_certain(struct allocator_search *search, const struct cb_symbol *symbol,
 				    const struct cb_name *name)
 {
 	CB_TRY(CB_PUSH(&search->prints, (struct fingerprint){ symbol, name, .certain = true }));
@@ -55,7 +55,7 @@ static struct cb_error *add_certain(struct search *search, const struct cb_symbo
 }
 
 /* Whether other code than an allocator's has reason to call a function. */
-static struct cb_error *is_common(const struct search *search, const struct cb_use *use,
+static struct cb_error *is_common(const struct allocator_search *search, const struct cb_use *use,
 				  bool in_rust, bool *ret)
 {
 	const struct cb_name *callee = NULL;
@@ -74,7 +74,7 @@ static struct cb_error *is_common(const struct search *search, const struct cb_u
  * that sets them up only writes them, and code that reports them only reads them. A function that
  * updates none is known by all that it uses, if that includes a helper. Less will do for Rust's,
  * which the compiler inlines whenever it can. */
-static struct cb_error *take_print(const struct search *search, struct fingerprint *print)
+static struct cb_error *take_print(const struct allocator_search *search, struct fingerprint *print)
 {
 	struct cb_uses *uses = &print->uses;
 	CB_TRY(cb_uses_of(uses, search->binary,
@@ -96,7 +96,8 @@ static struct cb_error *take_print(const struct search *search, struct fingerpri
 	return NULL;
 }
 
-static struct cb_error *add_function(struct search *search, const struct cb_heap_function *function,
+static struct cb_error *add_function(struct allocator_search *search,
+				     const struct cb_heap_function *function,
 				     enum cb_forwarders forwarders)
 {
 	const struct cb_symbol *symbol = function->symbol;
@@ -122,7 +123,7 @@ static struct cb_error *add_function(struct search *search, const struct cb_heap
 }
 
 /* Link-time optimisation may leave only the slow paths of an allocator. */
-static struct cb_error *add_slow_paths(struct search *search)
+static struct cb_error *add_slow_paths(struct allocator_search *search)
 {
 	CB_EACH (symbol, &search->binary->functions) {
 		if (symbol->name[0] == '_' && symbol->name[1] == 'Z' && symbol->name[2] == 'N')
@@ -142,7 +143,7 @@ static struct cb_error *add_slow_paths(struct search *search)
 	return NULL;
 }
 
-static bool is_own(const struct search *search, uint64_t address)
+static bool is_own(const struct allocator_search *search, uint64_t address)
 {
 	const struct cb_symbol *symbol = cb_binary_symbol_at(search->binary, address);
 	uint32_t id;
@@ -166,8 +167,8 @@ static bool has_print(const struct cb_uses *uses, const struct fingerprint *prin
 
 /* Asks the unit that holds `address` for a copy outside the allocator. *known is false if there is
  * no such unit. */
-static struct cb_error *ask_dwarf(const struct search *search, const struct fingerprint *print,
-				  uint64_t address, bool *known)
+static struct cb_error *ask_dwarf(const struct allocator_search *search,
+				  const struct fingerprint *print, uint64_t address, bool *known)
 {
 	struct cb_dwarf *dwarf;
 	CB_TRY(cb_binary_load_dwarf(search->binary, &dwarf));
@@ -189,7 +190,8 @@ static struct cb_error *ask_dwarf(const struct search *search, const struct fing
 	return NULL;
 }
 
-static struct cb_error *examine(const struct search *search, const struct cb_symbol *suspect)
+static struct cb_error *examine(const struct allocator_search *search,
+				const struct cb_symbol *suspect)
 {
 	CB_SCOPED(cb_uses, uses);
 	CB_TRY(cb_uses_of(&uses, search->binary,
@@ -208,7 +210,7 @@ static struct cb_error *examine(const struct search *search, const struct cb_sym
 
 /* Decoding a whole file is slow, so only the functions that seem to refer to the first address of
  * some fingerprint, or to its GOT slot, are decoded. */
-static struct cb_error *scan(const struct search *search)
+static struct cb_error *scan(const struct allocator_search *search)
 {
 	const struct cb_binary *binary = search->binary;
 	CB_SCOPED(cb_map, keys);
@@ -253,8 +255,8 @@ static struct cb_error *scan(const struct search *search)
 struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struct cb_names *names,
 				      struct cb_binary *binary, enum cb_forwarders forwarders)
 {
-	CB_SCOPED(search, search);
-	search = (struct search){ functions, names, .binary = binary };
+	CB_SCOPED(allocator_search, search);
+	search = (struct allocator_search){ functions, names, .binary = binary };
 	if (forwarders == CB_NO_FORWARDERS)
 		CB_TRY(add_slow_paths(&search));
 	/* A sanitizer's allocator is built apart from the program. */
