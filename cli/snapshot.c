@@ -7,6 +7,7 @@
 #include "callblame/read_pprof.h"
 #include "cli/report.h"
 #include "cli/run/snapshots.h"
+#include "sources/recorder/proc.h"
 
 /* Returns a connection, or -1 if that process is no run. */
 static int connect_to(pid_t run)
@@ -29,7 +30,7 @@ static struct cb_error *ask(pid_t pid, int *ret)
 		return cb_error_new("there is no process %d", pid);
 	pid_t run = pid;
 	while (run && (*ret = connect_to(run)) < 0)
-		run = cb_parent_of(run);
+		run = (pid_t)cb_proc_stat(run, CB_STAT_PARENT);
 	if (!run)
 		return cb_error_new(
 			"process %d is not under `callblame run`; `callblame attach --for 5s "

@@ -2,16 +2,16 @@
 # with no help from libc. The portable one is what other machines get; the tests build it here too.
 
 RECORDER_SOURCES := $(wildcard recorder/*.c) plugin/binary/unwind_rules.c \
-	plugin/sources/recorder/launch.c
+	$(addprefix plugin/sources/recorder/,launch.c units.c)
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
 	include/callblame/hook.h \
-	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h)
+	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
 RECORDER_KIND := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),x86_64,portable)
 
 # With no vector registers, gcc would clear a small struct by a slow string instruction.
-RECORDER_FLAGS_x86_64 = -mgeneral-regs-only -ffreestanding -fcf-protection=none \
+RECORDER_FLAGS_x86_64 = -mgeneral-regs-only -mcx16 -ffreestanding -fcf-protection=none \
 	$(if $(findstring clang,$(shell $(CC) --version)),,-mstringop-strategy=unrolled_loop)
-RECORDER_FLAGS_portable := -static-libgcc
+RECORDER_FLAGS_portable := -static-libgcc $(if $(filter x86_64,$(RECORDER_KIND)),-mcx16)
 
 # $(call link_recorder,KIND)
 link_recorder = $(CC) -std=gnu11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(WERROR) \

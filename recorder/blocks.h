@@ -1,101 +1,154 @@
-/* The live blocks of a process, by address. Each 64 KiB of addresses is a region with a table and
- * a lock of its own, so neighbours share cache lines, and threads seldom share a lock. */
+/* The live blocks of a process, in a radix tree by address. It takes no lock and moves no entry.
+ *
+ * A block's cell follows from its address and its size, and no two live blocks have one cell: a
+ * small block has a cell for its very address, and a larger one that of a range no longer than
+ * itself, in which no other such block can start. So only the thread that holds a block uses its
+ * cell, and the allocator orders the threads that hold it in turn. */
 #ifndef CALLBLAME_RECORDER_BLOCKS_H
 #define CALLBLAME_RECORDER_BLOCKS_H
 
 #include "recorder/memory.h"
 
+#define CB_GRANULE_BITS 8
 #define CB_REGION_BITS 16
-#define CB_REGION_MASK ((1u << CB_REGION_BITS) - 1)
-#define CB_CELL_BITS 4
+#define CB_LEVEL_BITS 10
+#define CB_TOP_BITS 12
+#define CB_SMALL_STEP 16
+
+#define CB_GRANULE_SIZE (1u << CB_GRANULE_BITS)
+#define CB_REGION_SIZE (1u << CB_REGION_BITS)
 
 struct cb_block {
 	uint32_t tally; /* its reference, or 0 for no block */
 	uint64_t size;
 };
 
+/* The blocks of a granule that are smaller than it, and have one address modulo CB_SMALL_STEP. */
+struct cb_small_blocks {
+	uint32_t tallies[CB_GRANULE_SIZE / CB_SMALL_STEP];
+	uint8_t sizes[CB_GRANULE_SIZE / CB_SMALL_STEP];
+	_Atomic(struct cb_small_blocks *) next;
+	uint8_t residue; /* 0 in the first of a granule */
+};
+
+/* A cell that a neighbour's thread may read, to see that the address is not its own. */
+struct cb_granule {
+	_Atomic uint64_t cell; /* an offset of 8 bits, a size of 24 and a tally of 32 */
+	_Atomic(struct cb_small_blocks *) small;
+};
+
 struct cb_region {
-	/* The first thread to come here needs no lock, until a second comes. */
-	_Atomic uint16_t owner;
-	atomic_bool owner_is_in;
-	uint8_t bits;	/* of the capacity of `slots` */
-	uint32_t count; /* in `slots` */
-	_Atomic uint32_t lock;
-	/* For each 16 bytes, a size above a reference. Only the first regions with small blocks
-	 * have them, since they cost half as much as the heap. */
-	uint64_t *cells;
-	uint64_t *slots; /* a hash table, for all that `cells` cannot hold */
+	_Atomic(struct cb_granule *) granules;
+	_Atomic uint64_t cell; /* an offset of 16 bits and a size of 48; 0 for no block */
+	uint32_t tally;
 };
 
 /* Zero is empty. */
 struct cb_blocks {
-	_Atomic uint32_t with_cells;
-	_Atomic(struct cb_region *) regions[1 << CB_REGION_BITS]; /* for each 4 GiB */
+	_Atomic(_Atomic(struct cb_region *) *) top[1 << CB_TOP_BITS];
 };
 
-/* Comes before the program has a second thread. */
-void cb_blocks_init(void);
-
-/* Who is asking. */
-struct cb_blocks_user {
-	struct cb_blocks *blocks;
-	struct cb_pool *pool;
-	uint32_t owner;
+/* Where the blocks at an address are. Each is NULL while nothing has been put near it. */
+struct cb_cells {
+	struct cb_region *region;
+	struct cb_granule *granule;
+	struct cb_small_blocks *small;
 };
 
-/* Puts a block at an address, or with no block empties it, and sets *old to what was there. False
- * if the table is stuck or has no room. */
-bool cb_blocks_swap_slowly(const struct cb_blocks_user *user, uintptr_t address,
-			   struct cb_block block, struct cb_block *old);
-
-static inline _Atomic(struct cb_region *) *cb_regions_at(struct cb_blocks *blocks,
-							 uintptr_t address)
+static inline size_t cb_address_part(uintptr_t address, unsigned low, unsigned bits)
 {
-	return &blocks->regions[(uint64_t)address >> 2 * CB_REGION_BITS & CB_REGION_MASK];
+	return (uint64_t)address >> low & ((1u << bits) - 1);
 }
 
-/* The thread that ends its ownership makes every other pass a barrier, so this needs none. */
-static inline bool cb_region_enter(struct cb_region *region, uint32_t owner)
+#define CB_TOP_INDEX(address)                                                                      \
+	cb_address_part(address, CB_REGION_BITS + 2 * CB_LEVEL_BITS, CB_TOP_BITS)
+#define CB_MIDDLE_INDEX(address)                                                                   \
+	cb_address_part(address, CB_REGION_BITS + CB_LEVEL_BITS, CB_LEVEL_BITS)
+#define CB_REGION_INDEX(address) cb_address_part(address, CB_REGION_BITS, CB_LEVEL_BITS)
+#define CB_GRANULE_INDEX(address) ((address) % CB_REGION_SIZE / CB_GRANULE_SIZE)
+#define CB_SMALL_INDEX(address) ((address) % CB_GRANULE_SIZE / CB_SMALL_STEP)
+
+static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t address)
 {
-	if (CB_UNLIKELY(CB_RELAXED(&region->owner) != owner))
-		return false;
-	CB_SET_RELAXED(&region->owner_is_in, true);
-	atomic_signal_fence(memory_order_seq_cst);
-	if (CB_LIKELY(CB_RELAXED(&region->owner) == owner))
-		return true;
-	CB_SET_RELAXED(&region->owner_is_in, false);
-	return false;
+	struct cb_cells cells = { 0 };
+	_Atomic(struct cb_region *) *middle = CB_ACQUIRE(&blocks->top[CB_TOP_INDEX(address)]);
+	if (CB_UNLIKELY(!middle || !(cells.region = CB_ACQUIRE(&middle[CB_MIDDLE_INDEX(address)]))))
+		return cells;
+	cells.region += CB_REGION_INDEX(address);
+	if (CB_UNLIKELY(!(cells.granule = CB_ACQUIRE(&cells.region->granules))))
+		return cells;
+	cells.granule += CB_GRANULE_INDEX(address);
+	cells.small = CB_ACQUIRE(&cells.granule->small);
+	if (CB_UNLIKELY(address % CB_SMALL_STEP))
+		while (cells.small && cells.small->residue != address % CB_SMALL_STEP)
+			cells.small = CB_ACQUIRE(&cells.small->next);
+	return cells;
 }
 
-static inline void cb_region_leave(struct cb_region *region)
+/* Adds what a block of this size lacks. False if there is no room. */
+bool cb_blocks_extend(struct cb_blocks *blocks, struct cb_pool *pool, uintptr_t address,
+		      uint64_t size);
+
+static inline bool cb_cells_suffice(struct cb_cells cells, uint64_t size)
 {
-	atomic_store_explicit(&region->owner_is_in, false, memory_order_release);
+	return CB_LIKELY(cells.small) ||
+	       (size >= CB_GRANULE_SIZE &&
+		(cells.granule || (size >= CB_REGION_SIZE && cells.region)));
 }
 
-static inline bool cb_region_swap_cell(struct cb_region *region, uintptr_t address,
-				       struct cb_block block, struct cb_block *old)
+static inline struct cb_block cb_granule_block(uint64_t cell)
 {
-	if (CB_UNLIKELY(!region->cells || address % (1 << CB_CELL_BITS) || block.size >> 32))
-		return false;
-	uint64_t *cell = &region->cells[(address & CB_REGION_MASK) >> CB_CELL_BITS];
-	*old = (struct cb_block){ (uint32_t)*cell, *cell >> 32 };
-	*cell = block.size << 32 | block.tally;
-	return true;
+	return (struct cb_block){ (uint32_t)cell,
+				  cell << CB_GRANULE_BITS >> (32 + CB_GRANULE_BITS) };
 }
 
-static inline bool cb_blocks_swap(const struct cb_blocks_user *user, uintptr_t address,
-				  struct cb_block block, struct cb_block *old)
+static inline struct cb_block cb_region_block(const struct cb_region *region, uint64_t cell)
 {
-	struct cb_region *region = CB_RELAXED(cb_regions_at(user->blocks, address));
-	if (CB_LIKELY(region &&
-		      cb_region_enter(region += address >> CB_REGION_BITS & CB_REGION_MASK,
-				      user->owner))) {
-		bool done = !region->count && cb_region_swap_cell(region, address, block, old);
-		cb_region_leave(region);
-		if (CB_LIKELY(done))
-			return true;
+	return (struct cb_block){ cell ? region->tally : 0,
+				  cell << CB_REGION_BITS >> CB_REGION_BITS };
+}
+
+/* Removes the block that starts at an address, and returns it or no block. */
+static inline struct cb_block cb_cells_take(struct cb_cells cells, uintptr_t address)
+{
+	size_t index = CB_SMALL_INDEX(address);
+	if (CB_LIKELY(cells.small) && cells.small->tallies[index]) {
+		struct cb_block block = { cells.small->tallies[index], cells.small->sizes[index] };
+		cells.small->tallies[index] = 0;
+		return block;
 	}
-	return cb_blocks_swap_slowly(user, address, block, old);
+	uint64_t cell = CB_LIKELY(cells.granule) ? CB_RELAXED(&cells.granule->cell) : 0;
+	if (cell && cell >> (64 - CB_GRANULE_BITS) == address % CB_GRANULE_SIZE) {
+		CB_SET_RELAXED(&cells.granule->cell, 0);
+		return cb_granule_block(cell);
+	}
+	cell = CB_LIKELY(cells.region) ? CB_RELAXED(&cells.region->cell) : 0;
+	if (CB_LIKELY(!cell || cell >> (64 - CB_REGION_BITS) != address % CB_REGION_SIZE))
+		return (struct cb_block){ 0 };
+	CB_SET_RELAXED(&cells.region->cell, 0);
+	return cb_region_block(cells.region, cell);
+}
+
+/* Adds a block where the cells suffice, and none starts. Returns any block that had its cell: the
+ * two overlap, so that one is gone. */
+static inline struct cb_block cb_cells_put(struct cb_cells cells, uintptr_t address,
+					   struct cb_block block)
+{
+	struct cb_block old = { 0 };
+	if (CB_LIKELY(block.size < CB_GRANULE_SIZE)) {
+		cells.small->sizes[CB_SMALL_INDEX(address)] = (uint8_t)block.size;
+		cells.small->tallies[CB_SMALL_INDEX(address)] = block.tally;
+	} else if (block.size < CB_REGION_SIZE) {
+		old = cb_granule_block(CB_RELAXED(&cells.granule->cell));
+		CB_SET_RELAXED(&cells.granule->cell, (uint64_t)address << (64 - CB_GRANULE_BITS) |
+							     block.size << 32 | block.tally);
+	} else {
+		old = cb_region_block(cells.region, CB_RELAXED(&cells.region->cell));
+		cells.region->tally = block.tally;
+		CB_SET_RELAXED(&cells.region->cell,
+			       (uint64_t)address << (64 - CB_REGION_BITS) | block.size);
+	}
+	return old;
 }
 
 #endif

@@ -7,12 +7,14 @@
 
 static void add_call(struct cb_tally *tally, uint64_t size)
 {
-	tally->calls++;
-	tally->bytes += size < CB_NO_SIZE ? size : 0;
+	CB_ADD_RELAXED(&tally->calls, 1);
+	CB_ADD_RELAXED(&tally->bytes, size < CB_NO_SIZE ? size : 0);
 }
 
 static void count(struct cb_thread *thread, struct cb_tally *tally, uint64_t size)
 {
+	if (CB_LIKELY(size < CB_NO_SIZE))
+		cb_thread_start_change(thread);
 	add_call(tally, size);
 	if (CB_UNLIKELY(thread->keeps_sizes || size >= CB_NO_SIZE) &&
 	    (tally = cb_tree_size(&thread->tree, tally, size)))
@@ -29,11 +31,27 @@ static struct cb_tally *holder(struct cb_thread *thread, const struct cb_call *c
 	return sized ? sized : call->tally;
 }
 
+/* Freeing the block that a thread allocated last makes that a temporary. Only the tally's own
+ * thread may write to it, and a signal may have given this one another tree. */
+static void count_temporary(struct cb_thread *thread, struct cb_block block)
+{
+	struct cb_tally *tally = cb_heap_tally(thread, block.tally);
+	if (tally)
+		CB_ADD_RELAXED(&tally->temporary, 1);
+}
+
+static bool is_temporary(const struct cb_thread *thread, uintptr_t address, struct cb_block block)
+{
+	return address == thread->last_block && block.tally == thread->last_tally && block.tally;
+}
+
 static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *call)
 {
 	uintptr_t address = cb_rule_old_block(&call->hook->rule, call);
+	cb_thread_start_change(thread);
 	if (address)
-		call->temporary = cb_heap_freeing(thread, address, &call->old);
+		call->old = cb_heap_remove(thread, address);
+	call->temporary = is_temporary(thread, address, call->old);
 }
 
 static bool begin(struct cb_thread *thread, struct cb_call *call, const struct cb_hook *hook)
@@ -68,7 +86,7 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 
 static CB_APART FLAT bool count_call(struct cb_call *call, const struct cb_hook *hook)
 {
-	struct cb_thread *thread = cb_thread_enter();
+	struct cb_thread *thread = cb_thread_enter(call);
 	if (CB_UNLIKELY(!thread))
 		return false;
 	bool wants_end = begin(thread, call, hook);
@@ -76,15 +94,15 @@ static CB_APART FLAT bool count_call(struct cb_call *call, const struct cb_hook 
 	return wants_end;
 }
 
-static CB_APART FLAT void free_block(uintptr_t address)
+static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t address)
 {
-	struct cb_thread *thread = cb_thread_enter();
+	struct cb_thread *thread = cb_thread_enter(call);
 	if (CB_UNLIKELY(!thread))
 		return;
-	struct cb_block block;
-	struct cb_tally *temporary = cb_heap_freeing(thread, address, &block);
-	if (temporary)
-		temporary->temporary++;
+	cb_thread_start_change(thread);
+	struct cb_block block = cb_heap_remove(thread, address);
+	if (is_temporary(thread, address, block))
+		count_temporary(thread, block);
 	cb_thread_leave(thread);
 }
 
@@ -94,7 +112,7 @@ bool cb_call_begin(struct cb_call *call, const struct cb_hook *hook)
 	if (!cb_rule_applies(rule, call))
 		return false;
 	if (rule->frees && !rule->gives && cb_argument(call, rule->frees))
-		free_block(cb_argument(call, rule->frees));
+		free_block(call, cb_argument(call, rule->frees));
 	return hook->counted && count_call(call, hook);
 }
 
@@ -106,6 +124,13 @@ static CB_COLD void count_string(struct cb_thread *thread, struct cb_call *call,
 		call->size = size;
 }
 
+static CB_COLD void restore_old_block(struct cb_thread *thread, const struct cb_call *call)
+{
+	cb_heap_add(thread, cb_rule_old_block(&call->hook->rule, call), call->old);
+	if (call->temporary)
+		thread->last_tally = 0;
+}
+
 static void end(struct cb_thread *thread, struct cb_call *call)
 {
 	const struct cb_heap_rule *rule = &call->hook->rule;
@@ -113,19 +138,23 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 	if (CB_UNLIKELY(rule->character) && address)
 		count_string(thread, call, address);
 	if (call->old.tally && !address && cb_rule_keeps_old_block(rule, call))
-		cb_heap_restore(thread, cb_rule_old_block(rule, call), call->old);
+		restore_old_block(thread, call);
 	else if (call->old.tally && call->temporary)
-		call->temporary->temporary++;
-	if (CB_LIKELY(address && call->size < CB_NO_SIZE))
-		cb_heap_allocated(thread, address, holder(thread, call), call->size);
+		count_temporary(thread, call->old);
+	if (CB_UNLIKELY(!address || call->size >= CB_NO_SIZE))
+		return;
+	thread->last_block = address;
+	thread->last_tally = holder(thread, call)->record.reference;
+	cb_heap_add(thread, address, (struct cb_block){ thread->last_tally, call->size });
 }
 
 FLAT void cb_call_end(struct cb_call *call)
 {
 	/* After a fork inside the allocator, the tallies are the parent's. */
-	struct cb_thread *thread = call->thread->process ? cb_thread_enter() : NULL;
+	struct cb_thread *thread = call->thread->process ? cb_thread_enter(call) : NULL;
 	if (CB_UNLIKELY(!thread))
 		return;
+	cb_thread_start_change(thread);
 	end(thread, call);
 	cb_thread_leave(thread);
 }

@@ -13,14 +13,14 @@ struct cb_call {
 	uintptr_t scratch[2];
 	uintptr_t bx, bp, r12_to_r15[4];
 	uintptr_t function;
-	/* Set by cb_call_begin() if it asks for the end. */
+	/* The function runs with its stack over all of the above. The rest lasts until its end. */
 	const struct cb_hook *hook;
-	struct cb_thread *thread;
+	struct cb_thread *thread; /* NULL unless cb_call_begin() has asked for the end */
 	struct cb_tally *tally;
-	uint64_t size;		    /* CB_NO_SIZE if the block is not this call's to track */
-	uintptr_t operand;	    /* see cb_rule_operand() */
-	struct cb_block old;	    /* the block that a realloc replaces */
-	struct cb_tally *temporary; /* the tally of `old`, if freeing it counts there */
+	uint64_t size;	     /* CB_NO_SIZE if the block is not this call's to track */
+	uintptr_t operand;   /* see cb_rule_operand() */
+	struct cb_block old; /* the block that a realloc replaces */
+	bool temporary;	     /* freeing that makes it one */
 	/* What lay on the stack. */
 	const uint8_t *stub;
 	uintptr_t return_address;

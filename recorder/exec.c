@@ -4,17 +4,26 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "recorder/sandbox.h"
 #include "sources/recorder/launch.h"
 
 /* posix_spawn gives its child 32 KiB of stack. */
 #define MOST_ON_STACK (12 << 10)
+/* The kernel takes no variable of 128 KiB. */
+#define LONGEST_FILTERS (120 << 10)
+
+static bool may_access(const char *path, int mode)
+{
+	long result = CB_SYSCALL(faccessat, AT_FDCWD, path, mode);
+	return !result || result == -CB_FORBIDDEN;
+}
 
 /* This asks as the real user, with none of the rights that the exec will drop. */
 static bool is_within_reach(void)
 {
-	return CB_SYSCALL(getuid) == CB_SYSCALL(geteuid) &&
-	       !CB_SYSCALL(faccessat, AT_FDCWD, cb_shared->library, R_OK) &&
-	       !CB_SYSCALL(faccessat, AT_FDCWD, cb_shared->path, R_OK | W_OK);
+	long user = CB_SYSCALL(getuid), effective = CB_SYSCALL(geteuid);
+	return (user == effective || user < 0 || effective < 0) &&
+	       may_access(cb_shared->library, R_OK) && may_access(cb_shared->path, R_OK | W_OK);
 }
 
 static bool belongs_to_other_run(char *const *environment)
@@ -22,7 +31,8 @@ static bool belongs_to_other_run(char *const *environment)
 	const char *value = cb_launch_variable(environment, CB_RECORDER_VARIABLE);
 	while (value && *value && *value++ != ':')
 		;
-	return value && !cb_after(value, cb_shared->path);
+	const char *rest = value ? cb_after(value, cb_shared->path) : ":";
+	return !rest || *rest != ':';
 }
 
 static enum cb_obstacle find_obstacle(int folder, const char *path, char *const *environment)
@@ -32,43 +42,35 @@ static enum cb_obstacle find_obstacle(int folder, const char *path, char *const 
 		return obstacle;
 	if (belongs_to_other_run(environment))
 		return CB_OTHER_RUN;
+	if (cb_length(cb_sandbox_filters()) > LONGEST_FILTERS || !cb_shared_may_open())
+		return CB_SECCOMP;
 	return is_within_reach() ? CB_NO_OBSTACLE : CB_NO_ACCESS;
 }
 
-/* Returns the chunk's offset, or 0. */
-static uint64_t announce(const char *path, enum cb_obstacle obstacle)
+static bool announce(const char *path, enum cb_obstacle obstacle, bool failed)
 {
 	struct cb_exec_chunk *chunk = cb_chunk_take(CB_CHUNK_EXEC, sizeof(*chunk));
 	if (!chunk)
-		return 0;
-	uint64_t offset = chunk->chunk.offset;
+		return false;
+	chunk->id = cb_exec_id(path, obstacle);
+	chunk->failed = failed;
 	chunk->obstacle = obstacle;
 	cb_append(chunk->path, chunk->path + sizeof(chunk->path), path);
 	cb_chunk_push(&chunk->chunk);
 	CB_SYSCALL(munmap, chunk, sizeof(*chunk));
-	return offset;
+	return true;
 }
 
-void cb_exec_settle(uint64_t offset)
-{
-	struct cb_exec_chunk *chunk = offset ? cb_shared_map(offset, sizeof(*chunk)) : NULL;
-	if (!chunk)
-		return;
-	chunk->settled = true;
-	CB_SYSCALL(munmap, chunk, sizeof(*chunk));
-}
-
-static long execute_recorded(char *const *environment, uint64_t chunk, cb_executor *execute,
+static long execute_recorded(char *const *environment, uint64_t id, cb_executor *execute,
 			     void *context)
 {
-	size_t size = cb_launch_room(cb_shared, environment);
+	const struct cb_launch launch = { cb_shared, environment, id, cb_sandbox_filters() };
+	size_t size = cb_launch_room(&launch);
 	void *room = size <= MOST_ON_STACK
 			     ? __builtin_alloca(size)
 			     : cb_mapped(CB_SYSCALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
 						    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-	long result =
-		execute(context, room ? cb_launch_environment(cb_shared, environment, chunk, room)
-				      : environment);
+	long result = execute(context, room ? cb_launch_environment(&launch, room) : environment);
 	if (room && size > MOST_ON_STACK)
 		CB_SYSCALL(munmap, room, size);
 	return result;
@@ -78,7 +80,7 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 	     void *context)
 {
 	/* For ldd, the loader lists the libraries and runs none of the program. */
-	if (!cb_shared || !cb_shared_is_heard() || !path ||
+	if (!cb_shared || !cb_command_is_alive() || !path ||
 	    cb_launch_variable(environment, "LD_TRACE_LOADED_OBJECTS="))
 		return execute(context, environment);
 	char by_descriptor[sizeof("/proc/self/fd/4294967295")];
@@ -89,13 +91,13 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 			(unsigned)folder);
 	}
 	enum cb_obstacle obstacle = find_obstacle(folder, path, environment);
-	if (obstacle == CB_NO_SUCH_FILE)
+	if (obstacle == CB_NO_SUCH_FILE || !announce(path, obstacle, false))
 		return execute(context, environment);
-	uint64_t chunk = announce(path, obstacle);
-	long result = obstacle || !chunk ? execute(context, environment)
-					 : execute_recorded(environment, chunk, execute, context);
+	long result = obstacle ? execute(context, environment)
+			       : execute_recorded(environment, cb_exec_id(path, obstacle), execute,
+						  context);
 	if (result)
-		cb_exec_settle(chunk);
+		announce(path, obstacle, true);
 	return result;
 }
 

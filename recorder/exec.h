@@ -11,9 +11,6 @@ typedef long cb_executor(void *context, char *const *environment);
 long cb_exec(int folder, const char *path, char *const *environment, cb_executor *execute,
 	     void *context);
 
-/* Tells the command that the exec which led here needs no warning. */
-void cb_exec_settle(uint64_t offset);
-
 /* Takes the recorder's variables out of `environ`. `first` is the array that the kernel made. */
 void cb_exec_hide_variables(char **first);
 

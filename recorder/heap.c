@@ -2,55 +2,74 @@
 
 #include <sys/param.h>
 
-static bool lock_heap(struct cb_process_chunk *heap)
+/* Threads that grow together would fight over the peak, so they raise each other's in steps. */
+#define PEAK_STEP 1024
+/* Of equal peaks DHAT takes the last. A steady loop stops paying for that after this many. */
+#define MOST_TIES 65536
+/* Only a heap that others keep changing, so that they mark its peaks, fails a swap this often. */
+#define MOST_TRIES 256
+
+union level_words {
+	struct {
+		int64_t headroom;
+		uint64_t peaks;
+	};
+	unsigned __int128 both;
+};
+
+/* gcc inlines a double-word compare-and-swap only in this form. x86-64 and arm64 order it with the
+ * additions to its first word; TSan would make it a lock, which does not. */
+static __attribute__((no_sanitize("thread"))) bool
+swap_level(struct cb_level *level, union level_words old, union level_words new)
 {
-	if (!heap->lifetimes_lost && cb_lock(&heap->lock))
-		return true;
-	heap->lifetimes_lost = true;
-	return false;
+	return __sync_bool_compare_and_swap((unsigned __int128 *)level, old.both, new.both);
 }
 
+/* A signal between the two steps must find the heap too small, never too large: its hook could
+ * take the present for a peak. */
 CB_APART void cb_heap_settle(struct cb_thread *thread, uint64_t size)
 {
-	struct cb_process_chunk *heap = thread->heap;
-	int64_t again = (int64_t)MIN(size, CB_MOST_IN_HAND), half = CB_MOST_IN_HAND / 2;
-	int64_t wanted =
-		thread->in_hand < 0 ? MIN(half, CB_MOST_IN_HAND - again) : MAX(half, again);
-	if (!lock_heap(heap))
-		return;
-	CB_SET_RELAXED(&heap->reserved, CB_RELAXED(&heap->reserved) + wanted - thread->in_hand);
-	thread->in_hand = wanted;
-	cb_unlock(&heap->lock);
+	int64_t again = (int64_t)MIN(size, CB_MOST_CREDIT), half = CB_MOST_CREDIT / 2;
+	int64_t credit = CB_RELAXED(&thread->credit);
+	int64_t wanted = credit < 0 ? MIN(half, CB_MOST_CREDIT - again) : MAX(half, again);
+	if (credit < 0)
+		CB_SET_RELAXED(&thread->credit, wanted);
+	thread->heap->level.headroom += credit - wanted;
+	CB_SET_RELAXED(&thread->credit, wanted);
 }
 
-CB_APART void cb_heap_mark_peak(const struct cb_thread *thread)
+/* The swap fails if the heap has changed since it was read, so however long this thread was held
+ * up, the moment that it marks is the one that it measured. */
+CB_APART void cb_heap_mark_peak(struct cb_thread *thread)
 {
 	struct cb_process_chunk *heap = thread->heap;
-	bool threaded = thread->process->threaded;
-	if (threaded && !lock_heap(heap))
-		return;
-	if (cb_heap_is_at_peak(thread)) {
-		CB_SET_RELAXED(&heap->peak, cb_heap_live(thread));
-		CB_SET_RELAXED(&heap->peak_setter, thread->tree.owner);
-		CB_SET_RELAXED(&heap->peak_tick, CB_RELAXED(&cb_shared->tick));
-		CB_SET_RELAXED(&heap->peaks, CB_RELAXED(&heap->peaks) + 1);
+	int64_t credit = CB_RELAXED(&thread->credit), rise;
+	bool threaded = CB_RELAXED(&thread->process->threaded);
+	bool own = !threaded || CB_RELAXED(&heap->peak_setter) == thread->tree.owner;
+	for (unsigned tries = 0;; tries++) {
+		union level_words old = { { CB_RELAXED(&heap->level.headroom),
+					    CB_RELAXED(&heap->level.peaks) } };
+		rise = -old.headroom - credit;
+		if (rise < (own ? !!tries : PEAK_STEP) || tries == MOST_TRIES)
+			return;
+		if (swap_level(&heap->level, old,
+			       (union level_words){ { -credit, old.peaks + 1 } }))
+			break;
 	}
-	if (threaded)
-		cb_unlock(&heap->lock);
+	/* With threads, ignore ties, to avoid contention on the cache line. */
+	thread->ties = rise ? 0 : thread->ties + 1;
+	thread->marks_ties = !threaded && thread->ties < MOST_TIES;
+	CB_SET_RELAXED(&heap->peak_setter, thread->tree.owner);
+	CB_SET_RELAXED(&heap->peak_tick, CB_RELAXED(&cb_shared->tick));
 }
 
-CB_APART void cb_heap_change_foreign(struct cb_thread *thread, uint32_t reference, int64_t change)
+CB_APART struct cb_tally *cb_heap_proxy(struct cb_thread *thread, uint32_t reference)
 {
-	struct cb_record *stand_in =
-		cb_child(&thread->tree, thread->tree.root, cb_key(CB_KEY_FREED, reference));
-	if (stand_in)
-		cb_heap_change(thread, (struct cb_tally *)stand_in, change);
+	return (struct cb_tally *)cb_child(&thread->tree, thread->tree.root,
+					   cb_key(CB_KEY_FREED, reference));
 }
 
-CB_COLD void cb_heap_restore(struct cb_thread *thread, uintptr_t address, struct cb_block block)
+CB_COLD void cb_heap_evict(struct cb_thread *thread, struct cb_block block)
 {
-	uintptr_t last = thread->last_block;
-	cb_heap_allocated(thread, address,
-			  (struct cb_tally *)cb_record_at(&thread->tree, block.tally), block.size);
-	thread->last_block = last == address ? 0 : last;
+	cb_heap_release(thread, block);
 }

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define ENTRIES_AT_ONCE 128
+#define MOST_IN_REQUEST 240
 
 /* The loader's lists for dlmopen, as glibc has them from 2.35 on. */
 struct namespace
@@ -22,15 +23,24 @@ static const struct namespace *namespaces;
 static const ElfW(Phdr) * program_segments;
 static size_t program_segment_count;
 static uintptr_t loader_base;
+/* Set only for `ld.so PROGRAM`, where /proc/self/exe is the loader. */
+static const char *program_name;
+static uint64_t unreported_exec;
 
-void cb_modules_init(const ElfW(auxv_t) * auxiliary)
+void cb_modules_init(const ElfW(auxv_t) * auxiliary, uint64_t exec)
 {
+	bool has_interpreter = false;
+	unreported_exec = exec;
 	for (; auxiliary->a_type != AT_NULL; auxiliary++) {
+		has_interpreter |= auxiliary->a_type == AT_BASE && auxiliary->a_un.a_val;
+		if (auxiliary->a_type == AT_EXECFN)
+			program_name = cb_pointer(auxiliary->a_un.a_val);
 		if (auxiliary->a_type == AT_PHDR)
 			program_segments = cb_pointer(auxiliary->a_un.a_val);
 		if (auxiliary->a_type == AT_PHNUM)
 			program_segment_count = auxiliary->a_un.a_val;
 	}
+	program_name = has_interpreter ? NULL : program_name;
 	/* A program that names _r_debug has a copy, which the loader does not keep up. */
 	const struct r_debug *debug = &_r_debug;
 	for (const ElfW(Dyn) *entry = debug->r_map->l_ld; entry->d_tag != DT_NULL; entry++)
@@ -62,10 +72,10 @@ static struct cb_loaded *unused_entry(void)
 		last = module;
 	if (module)
 		return module;
-	module = cb_mapped(CB_SYSCALL(mmap, NULL, ENTRIES_AT_ONCE * sizeof(*module),
-				      PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-	if (!module) {
-		cb_shared->out_of_room = true;
+	long result = CB_SYSCALL(mmap, NULL, ENTRIES_AT_ONCE * sizeof(*module),
+				 PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (!(module = cb_mapped(result))) {
+		cb_shared_fail(result);
 		return NULL;
 	}
 	for (size_t i = 1; i < ENTRIES_AT_ONCE; i++)
@@ -86,8 +96,7 @@ static void find_segments(struct cb_loaded *module)
 	if (module->map == namespaces->debug.r_map) {
 		module->segments = program_segments;
 		module->segment_count = program_segment_count;
-	} else if (!CB_SYSCALL(mincore, header, 1, &(uint8_t){ 0 }) &&
-		   cb_after((const char *)header, ELFMAG)) {
+	} else if (cb_is_readable(module->bias) && cb_after((const char *)header, ELFMAG)) {
 		module->segments = cb_pointer(module->bias + header->e_phoff);
 		module->segment_count = header->e_phnum;
 	}
@@ -143,8 +152,9 @@ static void read_path(const struct cb_loaded *module, struct cb_module_request *
 {
 	const char *name = module->map->l_name, *end = request->path + sizeof(request->path);
 	char *at = request->path;
-	if ((request->is_program = !*name)) {
-		CB_SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", at, end - at - 1);
+	if ((request->is_program = !*name) && !(name = program_name)) {
+		if (CB_SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", at, end - at - 1) <= 0)
+			cb_append(at, end, "/proc/self/exe");
 		return;
 	}
 	/* The vDSO has a name, but no file. */
@@ -152,48 +162,58 @@ static void read_path(const struct cb_loaded *module, struct cb_module_request *
 	long length = relative ? CB_SYSCALL(getcwd, at, end - at - 1) : 0;
 	if (length > 0)
 		at = cb_append(at + length - 1, end, "/");
+	else if (relative)
+		at = cb_append(at, end, "/proc/self/cwd/");
 	cb_append(at, end, name);
 }
 
 static void follow_plan(struct cb_loaded *module, struct cb_module_request *request)
 {
-	struct cb_plan *plan =
-		request->plan ? cb_shared_map(request->plan, request->plan_size) : NULL;
-	if (!plan)
+	uint64_t within = request->plan % cb_shared->page_size, size = within + request->plan_size;
+	char *pages = request->plan ? cb_shared_map(request->plan - within, size) : NULL;
+	if (!pages)
 		return;
+	const struct cb_plan *plan = (const void *)(pages + within);
 	module->file = plan->file;
 	request->failure = cb_patch_module(module, plan);
-	CB_SYSCALL(munmap, plan, request->plan_size);
+	CB_SYSCALL(munmap, pages, size);
 }
 
 static bool is_new(const struct cb_loaded *module)
 {
-	return module->map && !module->end && !module->seen;
+	return module->map && !module->end;
 }
 
-/* One request serves them all, since each costs two switches between processes. */
+/* One request serves the first `count` new modules, since each costs two switches between
+ * processes. */
 static void introduce(uint32_t count)
 {
 	size_t size = sizeof(struct cb_request_chunk) + count * sizeof(struct cb_module_request);
 	struct cb_request_chunk *request = cb_chunk_take(CB_CHUNK_REQUEST, size);
-	for (struct cb_loaded *module = modules; request && module; module = module->next) {
+	for (struct cb_loaded *module = modules; request && request->count < count;
+	     module = module->next) {
 		if (!is_new(module))
 			continue;
 		request->modules[request->count].can_patch = cb_can_patch;
 		read_path(module, &request->modules[request->count]);
 		read_build_id(module, &request->modules[request->count++]);
 	}
-	if (request)
+	if (request) {
 		request->pid = (uint32_t)CB_SYSCALL(getpid);
+		request->exec = unreported_exec;
+		unreported_exec = 0;
+	}
 	bool answered = request && cb_shared_ask(request);
-	count = 0;
-	for (struct cb_loaded *module = modules; module; module = module->next) {
+	uint32_t done = 0;
+	for (struct cb_loaded *module = modules; done < count; module = module->next) {
 		if (!is_new(module))
 			continue;
 		uintptr_t end = read_layout(module);
 		if (answered)
-			follow_plan(module, &request->modules[count++]);
-		module->end = end;
+			follow_plan(module, &request->modules[done]);
+		/* One whose headers cannot be found holds no address, but is not new again. */
+		module->end = MAX(end, 1);
+		done++;
 	}
 	if (request) {
 		request->state = CB_APPLIED;
@@ -201,24 +221,23 @@ static void introduce(uint32_t count)
 	}
 }
 
-/* Returns whether the module is new. The loader is in every namespace. */
-static bool notice(const struct link_map *map)
+/* The loader is in every namespace. */
+static void notice(const struct link_map *map)
 {
 	struct cb_loaded *module = modules;
 	while (module && !(module->map && module->dynamic == map->l_ld))
 		module = module->next;
 	if (module) {
 		module->seen = true;
-		return false;
+		return;
 	}
 	if (!map->l_ld || !(module = unused_entry()))
-		return false;
+		return;
 	module->map = map;
 	module->dynamic = map->l_ld;
 	module->bias = map->l_addr;
 	module->file = 0;
 	find_segments(module);
-	return true;
 }
 
 static void forget(struct cb_loaded *module)
@@ -243,14 +262,16 @@ bool cb_modules_update(void)
 			return false;
 	for (struct cb_loaded *module = modules; module; module = module->next)
 		module->seen = false;
-	uint32_t count = 0;
 	EACH_NAMESPACE (space)
 		for (const struct link_map *map = space->debug.r_map; map; map = map->l_next)
-			count += notice(map);
-	for (struct cb_loaded *module = modules; module; module = module->next)
+			notice(map);
+	uint32_t count = 0;
+	for (struct cb_loaded *module = modules; module; module = module->next) {
 		if (module->end && !module->seen)
 			forget(module);
-	if (count)
-		introduce(count);
+		count += is_new(module);
+	}
+	for (; count; count -= MIN(count, MOST_IN_REQUEST))
+		introduce(MIN(count, MOST_IN_REQUEST));
 	return true;
 }

@@ -30,8 +30,8 @@ struct cb_loaded {
 /* Rises when a module goes, after which its addresses may mean something else. */
 extern _Atomic uint64_t cb_modules_generation;
 
-/* `auxiliary` is the vector that the kernel gave the program. */
-void cb_modules_init(const ElfW(auxv_t) * auxiliary);
+/* `auxiliary` is the vector that the kernel gave the program, and `exec` the id of its exec. */
+void cb_modules_init(const ElfW(auxv_t) * auxiliary, uint64_t exec);
 
 /* Follows the loader's lists, and patches what is new in them. The loader must be at rest, or
  * the caller hold its lock. False if it is in the middle of a change. */

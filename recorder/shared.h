@@ -13,20 +13,44 @@
 #define CB_COLD __attribute__((cold, noinline))
 #define CB_RELAXED(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
 #define CB_SET_RELAXED(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
+#define CB_ACQUIRE(atomic) atomic_load_explicit(atomic, memory_order_acquire)
+#define CB_RELEASE(atomic, value) atomic_store_explicit(atomic, value, memory_order_release)
+/* For what only one thread writes. */
+#define CB_ADD_RELAXED(atomic, amount) CB_SET_RELAXED(atomic, CB_RELAXED(atomic) + (amount))
 
 /* NULL outside a run. */
 extern struct cb_shared *cb_shared;
 
 bool cb_shared_open(const char *path);
 
-/* False once the command has reported, or was killed. */
-bool cb_shared_is_heard(void);
+/* Whether the seccomp filters would let a new program open it. */
+bool cb_shared_may_open(void);
 
-/* Each returns NULL on failure, and tells the command that it has run out of room. */
+/* False once the command has reported, has failed, or was killed. */
+bool cb_command_is_alive(void);
+
+/* Tells the command that calls go uncounted, since a system call gave this result. */
+void cb_shared_fail(long result);
+
+/* Each of these tells the command if it fails, and returns false, 0 or NULL. */
+bool cb_shared_charge(int64_t bytes);
+/* Returns the offset of zeroed units, and charges `charge` bytes for them. */
+uint64_t cb_shared_take(uint64_t size, int64_t charge);
+/* `offset` is that of a page. A fork's child does not inherit the mapping. */
 void *cb_shared_map(uint64_t offset, uint64_t size);
 void *cb_chunk_take(enum cb_chunk_kind kind, uint64_t size);
 
+/* For units that were never written to. */
+void cb_shared_give(uint64_t offset, uint64_t size, int64_t charge);
+
 void cb_chunk_push(struct cb_chunk *chunk);
+
+/* Whether the word at an address can be read. */
+bool cb_is_readable(uintptr_t address);
+
+/* Blocks all signals but those of faults, which would then kill. Returns the mask from before. */
+uint64_t cb_signals_block(void);
+void cb_signals_restore(uint64_t mask);
 
 /* Pushes a request, and waits. False if the command is gone. */
 bool cb_shared_ask(struct cb_request_chunk *request);

@@ -2,6 +2,7 @@
 
 #include "recorder/exec.h"
 #include "recorder/modules.h"
+#include "recorder/sandbox.h"
 #include "recorder/thread.h"
 #include "sources/recorder/launch.h"
 
@@ -21,21 +22,37 @@ static void make_way_for_asan(void)
 	}
 }
 
+/* `value` is that of CB_RECORDER_VARIABLE. Whoever inherits it as it is, through an exec that libc
+ * did not make, finds an id of 0. */
+static bool join(char *value, char **environment)
+{
+	char path[sizeof(cb_shared->path)] = "";
+	if (cb_length(value) <= CB_HEX_DIGITS)
+		return false;
+	const char *next = value + CB_HEX_DIGITS + 1;
+	for (char *to = path; *next && *next != ':' && to + 1 < path + sizeof(path);)
+		*to++ = *next++;
+	if (*next != ':')
+		return false;
+	cb_sandbox_inherit(next + 1);
+	if (!cb_shared_open(path) || !cb_threads_init())
+		return false;
+	uint64_t exec = cb_get_hex(value);
+	cb_put_hex(value, 0);
+	cb_shared->raw_execs -= !exec;
+	while (*environment++)
+		;
+	cb_modules_init((const void *)environment, exec);
+	return true;
+}
+
 /* The library is linked to be initialised first, even before libc. */
 static __attribute__((constructor)) void start(int count, char **words, char **environment)
 {
 	(void)count, (void)words;
-	const char *value = cb_launch_variable(environment, CB_RECORDER_VARIABLE);
-	uint64_t exec_chunk = 0;
-	for (; value && *value >= '0' && *value <= '9'; value++)
-		exec_chunk = 10 * exec_chunk + (uint64_t)(*value - '0');
-	if (value && *value == ':' && cb_shared_open(value + 1) && cb_threads_init()) {
+	if (join((char *)cb_launch_variable(environment, CB_RECORDER_VARIABLE), environment)) {
 		cb_first_environment = environment;
-		while (*environment++)
-			;
-		cb_modules_init((const void *)environment);
 		cb_modules_update();
-		cb_exec_settle(exec_chunk);
 	}
 	make_way_for_asan();
 }

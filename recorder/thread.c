@@ -1,23 +1,38 @@
 #include "recorder/thread.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "recorder/modules.h"
 
 /* How many threads a new one asks after, in search of one that has ended. */
-#define MOST_CHECKS 8
+#define MOST_CHECKS 3
+
+/* In place of a lease's tid. */
+#define UNUSED 0
+#define UNKNOWN_TID UINT32_MAX
 
 _Thread_local struct cb_local cb_local;
 
 static struct cb_process *process;
 
+static uint32_t id_or_zero(long result)
+{
+	return result > 0 ? (uint32_t)result : 0;
+}
+
+void cb_threads_forked(void)
+{
+	if (process)
+		process->pid = id_or_zero(CB_SYSCALL(getpid));
+}
+
 bool cb_threads_init(void)
 {
-	cb_blocks_init();
-	return (process = cb_pages_take(sizeof(*process)));
+	process = cb_pages_take(sizeof(*process));
+	cb_threads_forked();
+	return process;
 }
 
 /* The child of a vfork runs on its parent's memory, under ids of its own. glibc gives every
@@ -30,50 +45,76 @@ static bool has_own_memory(void)
 	return head;
 }
 
-static bool shares_pids_with_command(void)
+static uint64_t pid_namespace(void)
 {
-	struct statx file = { 0 };
+	struct statx file;
+	file.stx_ino = 0;
 	CB_SYSCALL(statx, AT_FDCWD, "/proc/self/ns/pid", 0, STATX_INO, &file);
-	return file.stx_ino && file.stx_ino == cb_shared->pid_namespace;
+	return file.stx_ino;
 }
 
+/* Of two threads that start it at once, one leaves an empty chunk with the same serial. */
 static bool start_process(void)
 {
-	struct cb_process_chunk *chunk = cb_chunk_take(CB_CHUNK_PROCESS, sizeof(*chunk));
+	uint32_t serial = 0;
+	atomic_compare_exchange_strong(&process->serial, &serial, ++cb_shared->serial);
+	struct cb_process_chunk *chunk = cb_chunk_take(CB_CHUNK_PROCESS, CB_SMALLEST_UNIT);
 	if (!chunk)
 		return false;
-	chunk->pid = (uint32_t)CB_SYSCALL(getpid);
+	chunk->serial = process->serial;
+	if (!(chunk->pid = process->pid)) {
+		chunk->pid = id_or_zero(CB_SYSCALL(getpid));
+		chunk->parent = has_own_memory() ? 0 : id_or_zero(CB_SYSCALL(getppid));
+	}
+	chunk->pid_namespace = pid_namespace();
 	chunk->program = cb_modules_program();
 	chunk->start_tick = cb_shared->tick;
-	chunk->pid_is_sure = has_own_memory() && shares_pids_with_command();
 	CB_SYSCALL(prctl, PR_GET_NAME, chunk->command);
-	process->forest.process = chunk->chunk.offset;
 	cb_chunk_push(&chunk->chunk);
-	return (process->chunk = chunk);
+	struct cb_process_chunk *none = NULL;
+	atomic_compare_exchange_strong(&process->chunk, &none, chunk);
+	return true;
+}
+
+static uint64_t next_lease(uint64_t lease, uint32_t tid)
+{
+	return ((lease >> 32) + 1) << 32 | tid;
 }
 
 /* A destructor would take one of the program's keys, and hooks run after the last of them. But a
  * thread has ended if another has its thread-local storage, or if the kernel does not know it. */
-static struct cb_thread *find_unused(void)
+static bool has_ended(const struct cb_thread *thread, uint32_t tid, uint32_t own_tid)
 {
-	for (struct cb_thread *thread = process->threads; thread; thread = thread->next)
-		if (!thread->holder || (thread->holder == &cb_local && !thread->busy))
-			return thread;
-	long pid = has_own_memory() ? CB_SYSCALL(getpid) : 0;
-	for (unsigned i = 0; pid && i < MOST_CHECKS && i < process->thread_count; i++) {
+	if (tid == own_tid || tid == UNKNOWN_TID || own_tid == UNKNOWN_TID)
+		return false;
+	return thread->holder == &cb_local ||
+	       CB_SYSCALL(tgkill, process->chunk->pid, tid, 0) == -ESRCH;
+}
+
+/* Checking a few in turn keeps the list within a small multiple of the live threads. */
+static struct cb_thread *take_unused(uint32_t tid)
+{
+	for (unsigned i = 0; i < MOST_CHECKS && i < process->thread_count; i++) {
 		struct cb_thread *thread = process->next_to_check;
-		thread = thread ? thread : process->threads;
+		if (!thread && !(thread = process->threads))
+			break;
 		process->next_to_check = thread->next;
-		if (thread->tid && CB_SYSCALL(tgkill, pid, thread->tid, 0) == -ESRCH &&
-		    !thread->busy)
+		uint64_t lease = thread->lease;
+		bool unused = (uint32_t)lease == UNUSED ||
+			      (!process->chunk->parent && has_ended(thread, (uint32_t)lease, tid));
+		if (unused && !CB_ACQUIRE(&thread->call) &&
+		    atomic_compare_exchange_strong(&thread->lease, &lease, next_lease(lease, tid)))
 			return thread;
 	}
 	return NULL;
 }
 
-static struct cb_thread *add_thread(void)
+static struct cb_thread *add_thread(uint32_t tid)
 {
-	struct cb_pool pool = { 0 };
+	struct cb_process_chunk *chunk = process->chunk;
+	process->slabs.charged = &chunk->private_bytes;
+	process->forest.chunks[0] = (void *)((char *)chunk + CB_SEGMENT_SIZE);
+	struct cb_pool pool = { .slabs = &process->slabs };
 	struct cb_thread *thread = cb_pool_take(&pool, sizeof(*thread));
 	if (!thread)
 		return NULL;
@@ -81,66 +122,81 @@ static struct cb_thread *add_thread(void)
 	thread->process = process;
 	thread->tree.pool = thread->stack.pool = &thread->pool;
 	thread->keeps_sizes = cb_shared->keep_sizes;
-	thread->heap = process->chunk;
+	thread->marks_ties = true;
+	thread->heap = chunk;
 	thread->tree.forest = &process->forest;
 	thread->tree.owner = ++process->thread_count;
-	thread->blocks =
-		(struct cb_blocks_user){ &process->blocks, &thread->pool, thread->tree.owner };
-	thread->next = process->threads;
-	process->threaded |= thread->next && thread->next->holder != &cb_local;
-	return process->threads = thread;
+	thread->lease = tid;
+	for (thread->next = process->threads;
+	     !atomic_compare_exchange_weak(&process->threads, &thread->next, thread);)
+		;
+	return thread;
+}
+
+/* `holder` goes first, since it is read after the next user's lease. */
+static void end_lease(struct cb_thread *thread)
+{
+	thread->holder = NULL;
+	thread->lease = next_lease(thread->lease, UNUSED);
 }
 
 static struct cb_thread *take_thread(void)
 {
 	if (!process->chunk && !start_process())
 		return NULL;
-	struct cb_thread *thread = find_unused();
-	if (!thread && !(thread = add_thread()))
+	const struct cb_local *first = NULL;
+	if (!atomic_compare_exchange_strong(&process->first_thread, &first, &cb_local) &&
+	    first != &cb_local)
+		process->threaded = true;
+	uint32_t tid = id_or_zero(CB_SYSCALL(gettid));
+	uint32_t sure_tid = tid && has_own_memory() ? tid : UNKNOWN_TID;
+	struct cb_thread *thread = take_unused(sure_tid);
+	if (!thread && !(thread = add_thread(sure_tid)))
 		return NULL;
-	long tid = CB_SYSCALL(gettid);
 	thread->holder = &cb_local;
-	thread->tid = has_own_memory() ? tid : 0;
-	thread->last_block = 0;
-	if (!cb_tree_start(&thread->tree, cb_shared->keep_tasks ? (uint32_t)tid : 0) ||
-	    !cb_stack_start(&thread->stack, thread->tree.root))
-		return NULL;
-	return cb_local.thread = thread;
+	thread->last_tally = 0;
+	if (process->task_count >= cb_shared->most_tasks)
+		tid = 0;
+	else if (!cb_local.thread || !cb_local.thread->process)
+		process->task_count++;
+	if (cb_tree_start(&thread->tree, tid) && cb_stack_start(&thread->stack, thread->tree.root))
+		return thread;
+	end_lease(thread);
+	return NULL;
 }
 
-static void block_signals(uint64_t *before)
+/* The interrupted hook may still be about to store its credit, so that is only read. */
+static void take_over(struct cb_thread *old, struct cb_thread *thread)
 {
-	CB_SYSCALL(rt_sigprocmask, SIG_SETMASK, &(uint64_t){ UINT64_MAX }, before, sizeof(*before));
+	int64_t credit = CB_RELAXED(&old->credit);
+	old->returned_credit = credit;
+	old->heap->level.headroom += credit;
+	thread->last_block = old->last_block;
+	thread->last_tally = old->last_tally;
+	old->heap->interrupted += old->was_changing = old->changing;
+	old->interrupted = old->call;
 }
 
-static void restore_signals(const uint64_t *before)
+CB_COLD bool cb_thread_replace(struct cb_thread *old)
 {
-	CB_SYSCALL(rt_sigprocmask, SIG_SETMASK, before, NULL, sizeof(*before));
-}
-
-CB_COLD struct cb_thread *cb_thread_start(void)
-{
-	if (!process || cb_shared->out_of_room || !cb_shared_is_heard())
-		return NULL;
-	uint64_t mask;
-	struct cb_thread *thread = NULL;
-	block_signals(&mask);
-	while (!cb_lock(&process->lock))
-		;
-	thread = take_thread();
-	cb_unlock(&process->lock);
-	restore_signals(&mask);
-	return thread;
+	if (!process || cb_shared->out_of_room || !cb_command_is_alive())
+		return false;
+	struct cb_thread *thread = take_thread(), *expected = old;
+	if (!thread)
+		return false;
+	if (!atomic_compare_exchange_strong(&cb_local.thread, &expected, thread))
+		end_lease(thread);
+	else if (old && old->process)
+		take_over(old, thread);
+	return true;
 }
 
 CB_COLD void cb_thread_retire(struct cb_thread *thread)
 {
-	uint64_t mask;
-	block_signals(&mask);
-	while (!cb_lock(&process->lock))
-		;
-	if (thread->holder == &cb_local && thread != cb_local.thread)
-		thread->holder = NULL;
-	cb_unlock(&process->lock);
-	restore_signals(&mask);
+	if (!atomic_exchange(&thread->interrupted, NULL))
+		return;
+	thread->heap->interrupted -= thread->was_changing;
+	thread->heap->level.headroom +=
+		atomic_exchange(&thread->credit, 0) - thread->returned_credit;
+	end_lease(thread);
 }

@@ -1,4 +1,5 @@
-/* What the recorder keeps for each thread and each process. */
+/* What the recorder keeps for each thread and each process. Nothing here takes a lock, since a
+ * signal handler may interrupt a hook anywhere, and never return to it. */
 #ifndef CALLBLAME_RECORDER_THREAD_H
 #define CALLBLAME_RECORDER_THREAD_H
 
@@ -7,67 +8,89 @@
 #include "recorder/tree.h"
 
 struct cb_process {
-	struct cb_process_chunk *chunk; /* NULL until it starts */
-	_Atomic uint32_t lock;		/* over starting, and the list of threads */
-	uint32_t thread_count;
-	struct cb_thread *threads, *next_to_check;
-	bool threaded;
+	_Atomic(struct cb_process_chunk *) chunk; /* NULL until it starts */
+	_Atomic uint32_t pid;			  /* if it is known before that */
+	_Atomic uint32_t serial, thread_count, task_count;
+	_Atomic(struct cb_thread *) threads, next_to_check;
+	_Atomic(const struct cb_local *) first_thread;
+	atomic_bool threaded; /* another thread than that has run a hook */
+	struct cb_slabs slabs;
 	struct cb_forest forest;
 	struct cb_blocks blocks;
 };
 
-/* A thread that ends leaves this to the next that starts. */
+/* A thread that ends leaves this to a later one. */
 struct cb_thread {
-	struct cb_process *process; /* NULL in the child of a fork */
-	bool busy;		    /* a hook is at work on it */
+	struct cb_process *process;	      /* NULL in the child of a fork */
+	_Atomic(const struct cb_call *) call; /* whose hook is at work on it, or NULL */
+	atomic_bool changing;		      /* that hook may have half changed the counts */
 	bool keeps_sizes;
+	bool marks_ties; /* a heap that equals the peak is a new peak */
+	uint32_t ties;	 /* so many in a row have been */
 	struct cb_process_chunk *heap;
-	int64_t in_hand; /* reserved bytes that no block has */
-	uintptr_t last_block;
-	struct cb_blocks_user blocks;
+	_Atomic int64_t credit; /* bytes that it has reserved, and that no block has */
+	uintptr_t last_block;	/* that it allocated */
+	uint32_t last_tally;	/* that block's, or 0 */
 	struct cb_thread_tree tree;
 	struct cb_stack stack;
 	struct cb_pool pool;
-	/* Who has it. Under the process's lock. */
-	const void *holder; /* its thread-local storage, or NULL */
-	long tid;	    /* 0 if unsure */
+	/* What a signal handler's hook found and did, for the interrupted one to undo. */
+	_Atomic(const struct cb_call *) interrupted;
+	atomic_bool was_changing;
+	_Atomic int64_t returned_credit;
+	/* A count of its users above the present one's tid. See thread.c. */
+	_Atomic uint64_t lease;
+	_Atomic(const struct cb_local *) holder;
 	struct cb_thread *next;
 };
 
 struct cb_local {
-	struct cb_thread *volatile thread;
-	volatile bool in_heap; /* it may hold a lock */
+	_Atomic(struct cb_thread *) thread;
+	uintptr_t signal_stack, signal_stack_size; /* as sigaltstack() set them */
 };
 
 extern _Thread_local struct cb_local cb_local __attribute__((tls_model("initial-exec")));
 
 bool cb_threads_init(void);
 
-struct cb_thread *cb_thread_start(void);
+/* Comes in the child of a fork. */
+void cb_threads_forked(void);
+
+/* Gives the calling thread a cb_thread in place of `old`. False if there is none to be had. */
+bool cb_thread_replace(struct cb_thread *old);
 void cb_thread_retire(struct cb_thread *thread);
 
 /* Returns NULL if nothing can be recorded. A hook that interrupts another, by a signal, gives the
  * thread a new cb_thread for good: the handler may longjmp, and the first hook never go on. */
-static inline struct cb_thread *cb_thread_enter(void)
+static inline struct cb_thread *cb_thread_enter(const struct cb_call *call)
 {
-	struct cb_thread *thread;
-	do {
-		thread = cb_local.thread;
-		if (CB_UNLIKELY(!thread || !thread->process || thread->busy) &&
-		    !(thread = cb_thread_start()))
+	for (;;) {
+		struct cb_thread *thread = CB_RELAXED(&cb_local.thread);
+		if (CB_LIKELY(thread && thread->process && !CB_RELAXED(&thread->call))) {
+			CB_SET_RELAXED(&thread->call, call);
+			atomic_signal_fence(memory_order_seq_cst);
+			/* It is not ours if handlers took it between the test and the store. */
+			if (CB_LIKELY(thread == CB_RELAXED(&cb_local.thread)) ||
+			    thread->interrupted == call)
+				return thread;
+		} else if (!cb_thread_replace(thread)) {
 			return NULL;
-		thread->busy = true;
-		atomic_signal_fence(memory_order_seq_cst);
-	} while (CB_UNLIKELY(thread != cb_local.thread));
-	return thread;
+		}
+	}
+}
+
+static inline void cb_thread_start_change(struct cb_thread *thread)
+{
+	CB_SET_RELAXED(&thread->changing, true);
+	atomic_signal_fence(memory_order_seq_cst);
 }
 
 static inline void cb_thread_leave(struct cb_thread *thread)
 {
+	CB_RELEASE(&thread->changing, false);
+	CB_RELEASE(&thread->call, NULL);
 	atomic_signal_fence(memory_order_seq_cst);
-	thread->busy = false;
-	atomic_signal_fence(memory_order_seq_cst);
-	if (CB_UNLIKELY(thread != cb_local.thread))
+	if (CB_UNLIKELY(thread != CB_RELAXED(&cb_local.thread)))
 		cb_thread_retire(thread);
 }
 

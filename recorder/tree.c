@@ -4,55 +4,74 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#define SMALLEST_CHUNK (16 << 10)
+/* Threads are often named after they start, so the name is asked again while the tree is small. */
+#define RECORDS_WHILE_NAMING 400
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
-static CB_COLD bool add_chunk(struct cb_thread_tree *tree)
+/* Links and maps the chunk after a full one. Any thread can do either step, or finish another's. */
+static CB_COLD bool add_chunk(struct cb_forest *forest, uint32_t full)
 {
-	if (cb_shared->out_of_room || !cb_shared_is_heard())
+	if (full + 1 == CB_MOST_CHUNKS)
+		cb_shared_fail(-ENOMEM);
+	if (cb_shared->out_of_room || !cb_command_is_alive())
 		return false;
-	uint32_t number = tree->forest->count++;
-	if (number >= CB_MOST_CHUNKS) {
-		cb_shared->out_of_room = true;
-		return false;
+	uint32_t size = cb_nodes_size(full + 1);
+	int64_t charge = (int64_t)size * CB_TREE_CHARGE;
+	_Atomic uint64_t *link = &forest->chunks[full]->next;
+	if (!*link) {
+		uint64_t none = 0, offset = cb_shared_take(size, charge);
+		if (!offset)
+			return false;
+		if (!atomic_compare_exchange_strong(link, &none, offset))
+			cb_shared_give(offset, size, charge);
 	}
-	uint64_t size = tree->chunk ? MIN(2 * tree->chunk->chunk.size, CB_LARGEST_NODES_CHUNK)
-				    : SMALLEST_CHUNK;
-	struct cb_nodes_chunk *chunk = cb_chunk_take(CB_CHUNK_NODES, size);
-	if (!chunk)
-		return false;
-	/* One call costs less than a fault for each page. */
-	if (tree->chunk)
-		CB_SYSCALL(madvise, chunk, size, MADV_POPULATE_WRITE);
-	tree->forest->chunks[number].address = (char *)chunk;
-	tree->forest->chunks[number].owner = tree->owner;
-	chunk->process = tree->forest->process;
-	chunk->number = number;
-	chunk->used = sizeof(*chunk);
-	cb_chunk_push(&chunk->chunk);
-	return (tree->chunk = chunk);
+	if (!forest->chunks[full + 1]) {
+		struct cb_nodes_chunk *none = NULL, *chunk = cb_shared_map(*link, size);
+		if (!chunk)
+			return false;
+		if (!atomic_compare_exchange_strong(&forest->chunks[full + 1], &none, chunk))
+			CB_SYSCALL(munmap, chunk, size);
+		else /* One call costs less than a fault for each page. */
+			CB_SYSCALL(madvise, chunk, size, MADV_POPULATE_WRITE);
+	}
+	atomic_compare_exchange_strong(&forest->newest, &full, full + 1);
+	return true;
+}
+
+static CB_APART bool claim_segment(struct cb_thread_tree *tree)
+{
+	for (;;) {
+		uint32_t number = tree->forest->newest, size = cb_nodes_size(number);
+		struct cb_nodes_chunk *chunk = tree->forest->chunks[number];
+		uint64_t offset = cb_segment_offset(number, chunk->claimed);
+		if (offset < size &&
+		    (offset = cb_segment_offset(number, chunk->claimed++)) < size) {
+			chunk->owners[offset / CB_SEGMENT_SIZE] = tree->owner;
+			tree->next = cb_reference(number, (uint32_t)offset);
+			return true;
+		}
+		if (!add_chunk(tree->forest, number))
+			return false;
+	}
 }
 
 static struct cb_record *add_record(struct cb_thread_tree *tree, struct cb_record *parent,
 				    uint64_t key)
 {
-	unsigned size = cb_record_size(key);
-	if ((!tree->chunk || CB_RELAXED(&tree->chunk->used) + size > tree->chunk->chunk.size) &&
-	    !add_chunk(tree))
+	if (!cb_segment_has_room(cb_reference_offset(tree->next)) && !claim_segment(tree))
 		return NULL;
-	uint32_t used = CB_RELAXED(&tree->chunk->used);
-	struct cb_record *record = (void *)((char *)tree->chunk + used);
-	record->key = key;
+	struct cb_record *record = cb_record_at(tree, tree->next);
 	record->parent = parent ? parent->reference : 0;
-	record->reference = cb_reference(tree->chunk->number, used);
-	atomic_store_explicit(&tree->chunk->used, used + size, memory_order_release);
+	record->reference = tree->next;
+	CB_RELEASE(&record->key, key);
+	tree->next += cb_record_size(key) / CB_RECORD_ALIGNMENT;
+	tree->records++;
 	return record;
 }
 
-/* Threads are often named after they start, so this is asked again while the tree is small. */
 static void name_task(const struct cb_thread_tree *tree)
 {
 	if (cb_key_number(tree->root->key))
@@ -64,6 +83,7 @@ bool cb_tree_start(struct cb_thread_tree *tree, uint32_t tid)
 	uint64_t key = cb_key(CB_KEY_TASK, tid);
 	if (tree->root && tree->root->key == key)
 		return true;
+	tree->records = 0;
 	if ((tree->root = add_record(tree, NULL, key)))
 		name_task(tree);
 	return tree->root;
@@ -101,7 +121,7 @@ static inline struct cb_record *look_up(const struct cb_thread_tree *tree,
 		if ((*slot ^ hash) > UINT32_MAX)
 			continue;
 		struct cb_record *record = cb_record_at(tree, (uint32_t)*slot);
-		if (record->key == key && record->parent == parent->reference)
+		if (CB_RELAXED(&record->key) == key && record->parent == parent->reference)
 			return record;
 	}
 	return NULL;
@@ -117,7 +137,7 @@ static void put(const struct cb_thread_tree *tree, uint64_t entry)
 
 static void enter(struct cb_thread_tree *tree, const struct cb_record *record)
 {
-	put(tree, hash_of(record->parent, record->key) | record->reference);
+	put(tree, hash_of(record->parent, CB_RELAXED(&record->key)) | record->reference);
 	tree->count++;
 }
 
@@ -125,7 +145,7 @@ static CB_COLD bool enlarge(struct cb_thread_tree *tree)
 {
 	uint64_t *old = tree->slots;
 	size_t capacity = old ? (size_t)1 << tree->bits : 0;
-	unsigned bits = old ? tree->bits + 1 : 8;
+	unsigned bits = old ? tree->bits + 1 : 4;
 	uint64_t *slots = cb_pool_take(tree->pool, sizeof(*slots) << bits);
 	if (!slots)
 		return false;
@@ -152,7 +172,7 @@ static CB_APART struct cb_record *add_child(struct cb_thread_tree *tree, struct 
 	if (parent->children++)
 		enter(tree, child);
 	parent->child_bits |= bit_for(key);
-	if (tree->chunk->chunk.size == SMALLEST_CHUNK && cb_key_kind(key) == CB_KEY_ENTRY)
+	if (tree->records < RECORDS_WHILE_NAMING && cb_key_kind(key) == CB_KEY_ENTRY)
 		name_task(tree);
 	return parent->last = child;
 }

@@ -6,12 +6,8 @@
 
 /* A process's chunks of nodes, by their numbers. Zero is empty. */
 struct cb_forest {
-	uint64_t process; /* the offset of its chunk */
-	_Atomic uint32_t count;
-	struct {
-		char *address;
-		uint32_t owner;
-	} chunks[CB_MOST_CHUNKS];
+	_Atomic uint32_t newest;
+	_Atomic(struct cb_nodes_chunk *) chunks[CB_MOST_CHUNKS];
 };
 
 struct cb_thread_tree {
@@ -19,7 +15,8 @@ struct cb_thread_tree {
 	struct cb_forest *forest;
 	uint32_t owner; /* from 1 */
 	struct cb_pool *pool;
-	struct cb_nodes_chunk *chunk;
+	uint32_t next;	  /* the reference for the next record, if its segment has room */
+	uint32_t records; /* since the root */
 	/* Finds the children of the nodes that have several. */
 	uint64_t *slots;
 	unsigned bits; /* of its capacity */
@@ -37,23 +34,34 @@ static inline struct cb_record *cb_child(struct cb_thread_tree *tree, struct cb_
 					 uint64_t key)
 {
 	struct cb_record *last = parent->last;
-	return CB_LIKELY(last && last->key == key) ? last : cb_tree_find_child(tree, parent, key);
+	return CB_LIKELY(last && CB_RELAXED(&last->key) == key)
+		       ? last
+		       : cb_tree_find_child(tree, parent, key);
 }
 
 /* The tally for one size of a tally's calls, or for none if that is CB_NO_SIZE or more. */
 struct cb_tally *cb_tree_size(struct cb_thread_tree *tree, struct cb_tally *tally, uint64_t size);
 
+/* Whoever has a reference has seen its chunk added. */
+static inline struct cb_nodes_chunk *cb_chunk_of(const struct cb_thread_tree *tree,
+						 uint32_t reference)
+{
+	return CB_RELAXED(&tree->forest->chunks[cb_reference_chunk(reference)]);
+}
+
 static inline struct cb_record *cb_record_at(const struct cb_thread_tree *tree, uint32_t reference)
 {
-	return (void *)(tree->forest->chunks[cb_reference_chunk(reference)].address +
-			cb_reference_offset(reference));
+	return (void *)((char *)cb_chunk_of(tree, reference) + cb_reference_offset(reference));
 }
 
 /* NULL if it is another thread's. */
 static inline struct cb_tally *cb_own_tally(const struct cb_thread_tree *tree, uint32_t reference)
 {
-	bool own = tree->forest->chunks[cb_reference_chunk(reference)].owner == tree->owner;
-	return own ? (struct cb_tally *)cb_record_at(tree, reference) : NULL;
+	struct cb_nodes_chunk *chunk = cb_chunk_of(tree, reference);
+	uint32_t offset = cb_reference_offset(reference);
+	return chunk->owners[offset / CB_SEGMENT_SIZE] == tree->owner
+		       ? (void *)((char *)chunk + offset)
+		       : NULL;
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "callblame/advice.h"
 #include "cli/path.h"
@@ -86,11 +87,11 @@ static void *serve(void *context)
 	struct cb_recorder_session *session = &server->recorded.session;
 	CB_AUTO_FD int listener = cb_snapshots_listen();
 	for (bool last = false; !last;) {
-		uint32_t heard = session->shared->doorbell;
+		uint32_t heard = session->file.header->doorbell;
 		unsigned pause = 0;
 		last = server->stopping;
 		if ((server->err = cb_recorded_step(&server->recorded, &pause))) {
-			session->shared->abandoned = true;
+			cb_shared_file_hang_up(&session->file);
 			break;
 		}
 		cb_snapshots_answer(listener, &server->recorded, server->named_watches);
@@ -108,7 +109,7 @@ static struct cb_error *stop_server(struct server *server)
 	cb_recorder_session_wake(&server->recorded.session);
 	pthread_join(server->thread, NULL);
 	server->running = false;
-	cb_recorder_session_close(&server->recorded.session);
+	cb_shared_file_hang_up(&server->recorded.session.file);
 	return server->err;
 }
 
@@ -128,6 +129,7 @@ struct cb_error *cb_record(struct cb_run *run)
 	CB_AUTO_FD int gate = -1;
 	struct cb_recorder_session *session = &server.recorded.session;
 	CB_TRY(cb_find_part(CB_PART_RECORDER, &library));
+	server.recorded.every_task = run->settings->by != CB_BY_NONE;
 	CB_TRY(cb_recorded_init(&server.recorded, run->profile, &run->watches, library));
 	CB_TRY(cb_recorder_session_launch(session, run->program.path, &environment));
 	CB_TRY(cb_program_fork(&run->program, environment, &program, &gate));
@@ -137,7 +139,7 @@ struct cb_error *cb_record(struct cb_run *run)
 		return cb_error_os(code, "cannot start a thread");
 	server.running = true;
 	CB_TRY(cb_program_release(&run->program, gate));
-	CB_TRY(cb_wait_for_program(&program, 0, &run->ending));
+	CB_TRY(cb_wait_for_program(&program, &run->ending));
 	CB_TRY(stop_server(&server));
 	CB_TRY(cb_recorded_finish(&server.recorded, NULL, NULL));
 	CB_TRY(cb_recorder_session_note(session, true));

@@ -5,22 +5,13 @@
 #include <sys/wait.h>
 
 #include "cli/run/keep.h"
+#include "sources/recorder/proc.h"
 
 struct sockaddr_un cb_snapshot_address(pid_t run)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "callblame-run-%d", run);
 	return address;
-}
-
-pid_t cb_parent_of(pid_t pid)
-{
-	char line[128]; /* PID (COMMAND) STATE PARENT... */
-	snprintf(line, sizeof(line), "/proc/%d/stat", pid);
-	CB_AUTO_CLOSE FILE *file = fopen(line, "re");
-	line[file ? fread(line, 1, sizeof(line) - 1, file) : 0] = '\0';
-	const char *end = strrchr(line, ')');
-	return end && strlen(end) > 4 ? (pid_t)strtol(end + 4, NULL, 10) : 0;
 }
 
 int cb_snapshots_listen(void)
@@ -36,7 +27,7 @@ int cb_snapshots_listen(void)
 static bool descends_from(uint32_t pid, void *ancestor)
 {
 	while (pid && pid != *(uint32_t *)ancestor)
-		pid = (uint32_t)cb_parent_of((pid_t)pid);
+		pid = (uint32_t)cb_proc_stat((pid_t)pid, CB_STAT_PARENT);
 	return pid;
 }
 

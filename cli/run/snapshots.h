@@ -13,9 +13,6 @@ enum cb_snapshot_answer { CB_SNAPSHOT_FOLLOWS, CB_SNAPSHOT_REFUSED, CB_SNAPSHOT_
 /* It is in the abstract space, and so goes with the process. */
 struct sockaddr_un cb_snapshot_address(pid_t run);
 
-/* 0 if there is no such process. */
-pid_t cb_parent_of(pid_t pid);
-
 /* Returns a socket that does not block, or -1. */
 int cb_snapshots_listen(void);
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "callblame/say.h"
+#include "cli/run/group_signals.h"
 
 #define MOST_CHILDREN 1024
 /* A descendant that ends within this long is not worth a word. */
@@ -51,13 +52,14 @@ void cb_hold_signals(struct cb_program *program)
 
 /* A terminal signals the whole group, the program included, except that a hangup goes to the
  * session's leader alone. */
-static bool needs_passing_on(const siginfo_t *info, pid_t program)
+static bool needs_passing_on(const siginfo_t *info, pid_t program, struct cb_group_signals *group)
 {
 	if (info->si_signo == SIGCHLD || info->si_signo == SIGPIPE)
 		return false;
+	bool to_group = cb_signal_was_for_group(group, info->si_signo);
 	if (info->si_code == SI_KERNEL)
 		return info->si_signo == SIGHUP && getsid(0) == getpid();
-	return info->si_pid != program;
+	return info->si_pid != program && !(to_group && getpgid(program) == getpgrp());
 }
 
 /* With no limit, waits for as long as it takes. */
@@ -109,12 +111,12 @@ static size_t reap_orphans(pid_t program, pid_t helper)
 	}
 }
 
-static void wait_for_orphans(const char *name, pid_t helper, struct cb_ending *ending)
+static void wait_for_orphans(const char *name, struct cb_ending *ending)
 {
 	static const struct timespec silence = { .tv_nsec = SILENT_WAIT_NS };
 	sigset_t held = held_signals();
 	bool said = false;
-	for (siginfo_t info; (ending->left = reap_orphans(0, helper));) {
+	for (siginfo_t info; (ending->left = reap_orphans(0, 0));) {
 		if (take_signal(held, &info, said ? NULL : &silence)) {
 			if (info.si_signo == SIGINT || info.si_signo == SIGTERM ||
 			    info.si_signo == SIGHUP || info.si_signo == SIGQUIT)
@@ -129,22 +131,24 @@ static void wait_for_orphans(const char *name, pid_t helper, struct cb_ending *e
 	}
 }
 
-struct cb_error *cb_wait_for_program(struct cb_process *program, pid_t helper,
-				     struct cb_ending *ret)
+struct cb_error *cb_wait_for_program(struct cb_process *program, struct cb_ending *ret)
 {
 	sigset_t held = held_signals();
+	struct cb_group_signals group;
+	cb_group_signals_init(&group);
 	for (siginfo_t info; !waitpid(program->pid, &ret->status, WNOHANG);) {
 		if (!take_signal(held, &info, NULL))
 			continue;
 		if (info.si_signo == SIGCHLD)
-			reap_orphans(program->pid, helper);
+			reap_orphans(program->pid, group.helper.pid);
 		if (info.si_signo == SIGINT || info.si_signo == SIGTERM)
 			ret->stopped_by = info.si_signo;
-		if (needs_passing_on(&info, program->pid))
+		if (needs_passing_on(&info, program->pid, &group))
 			kill(program->pid, info.si_signo);
 	}
 	program->pid = 0;
-	wait_for_orphans(program->name, helper, ret);
+	cb_group_signals_deinit(&group);
+	wait_for_orphans(program->name, ret);
 	discard_signals(held);
 	return NULL;
 }

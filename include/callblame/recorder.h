@@ -1,14 +1,13 @@
 /* The memory that the command shares with the recorder in each process of a run. Both come from
- * one build, and nothing here is ever stored.
+ * one build, and nothing here is ever stored. docs/recorder.md argues why the sharing is right.
  *
- * It is one sparse file: a header, then chunks. A process takes a chunk from the end, maps it,
- * fills in its head and pushes it on a list, which the command drains. Records are written before
- * they are counted as used, so a process may die at any instruction. */
+ * It is one sparse file: a header, then chunks. A process takes a chunk's units from the header's
+ * bitmap, maps it, fills it in and pushes it on a list. The command drains that list, and gives
+ * the units back when it is done with them. */
 #ifndef CALLBLAME_RECORDER_H
 #define CALLBLAME_RECORDER_H
 
 #include <linux/limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,27 +17,42 @@
 #define CB_SHARED_MAGIC "callblame recorder " CB_VERSION
 #define CB_BUILD_ID_SIZE 20
 #define CB_COMMAND_SIZE 16
+#define CB_CACHE_LINE 64
+
+/* Chunks are made of units of this size, or of pages where those are larger. */
+#define CB_SMALLEST_UNIT (16u << 10)
+#define CB_LARGEST_CHUNK (1u << 20)
+
+/* The command copies a tree, names it and makes views of it, so each byte of one is charged this
+ * many times against `room`. */
+#define CB_TREE_CHARGE 4
 
 struct cb_shared {
 	char magic[48];
+	uint64_t size;	      /* of this header, with its bitmap */
+	uint64_t unit, words; /* the bytes of a unit, and the length of the bitmap */
+	uint64_t page_size;
+	bool keep_sizes;	/* each context counts its calls by size */
+	uint32_t most_tasks;	/* so many of a process's threads get a tree of their own */
 	char path[48];		/* by which a new program opens this memory */
 	char library[PATH_MAX]; /* the recorder, as LD_PRELOAD can take it */
-	uint64_t page_size, file_size;
-	uint64_t pid_namespace; /* the command's */
-	bool keep_sizes;	/* each context counts its calls by size */
-	bool keep_tasks;	/* each thread gets a tree of its own */
-	/* The command holds it. It is robust, so the kernel marks it if the command is killed. */
-	pthread_mutex_t listener;
-	_Atomic uint64_t end;	   /* of the chunks taken so far */
-	_Atomic int64_t room;	   /* bytes that chunks may still take */
-	_Atomic uint64_t newest;   /* the offset of the chunk last pushed, or 0 */
-	_Atomic uint32_t doorbell; /* a futex that the command sleeps on */
-	_Atomic uint32_t tick;	   /* the command's clock, in milliseconds */
-	atomic_bool abandoned;	   /* the command has failed, and answers no more */
+	/* A robust futex that holds the command's tid, so the kernel clears it if that is killed.
+	 */
+	_Atomic uint32_t command;
 	atomic_bool out_of_room;   /* so calls went uncounted */
+	atomic_bool forbidden;	   /* a seccomp filter forbade a system call that was needed */
+	_Atomic uint32_t tick;	   /* the command's clock, in milliseconds */
+	_Atomic uint32_t doorbell; /* a futex that the command sleeps on */
+	_Atomic uint32_t serial;   /* the last that a process took */
+	_Atomic int64_t room;	   /* bytes that the recorders may still take, shared or private */
+	_Atomic uint64_t newest;   /* the offset of the chunk last pushed, or 0 */
+	/* Execs that libc did not make, less the programs that then started the recorder. */
+	_Atomic int64_t raw_execs;
+	_Atomic uint32_t raw_exec_file; /* whose code made the last */
+	_Atomic uint64_t taken[];	/* a bit for each unit */
 };
 
-enum cb_chunk_kind { CB_CHUNK_PROCESS = 1, CB_CHUNK_NODES, CB_CHUNK_REQUEST, CB_CHUNK_EXEC };
+enum cb_chunk_kind { CB_CHUNK_PROCESS = 1, CB_CHUNK_REQUEST, CB_CHUNK_EXEC };
 
 struct cb_chunk {
 	uint64_t next; /* the chunk pushed before it */
@@ -46,38 +60,65 @@ struct cb_chunk {
 	uint64_t kind;
 };
 
-/* One for each program that a process runs, from its first watched call. */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the heap has a cache line to itself */
-struct cb_process_chunk {
-	struct cb_chunk chunk;
-	uint32_t pid, start_tick;
-	uint32_t program; /* its file */
-	bool pid_is_sure; /* when the command finds no such process, this one has ended */
-	atomic_bool lifetimes_lost;
-	char command[CB_COMMAND_SIZE];
-	_Atomic uint64_t untracked; /* blocks that signal handlers took or freed unseen */
-	/* The heap. These change under `lock`. */
-	_Alignas(64) _Atomic uint32_t lock;
-	_Atomic uint32_t peak_setter, peak_tick;
-	_Atomic int64_t reserved; /* live bytes, and what each thread has in hand */
-	_Atomic int64_t peak;
+/* A thread may reserve up to this many bytes ahead, so that it seldom writes to the cb_level. */
+#define CB_MOST_CREDIT 4096
+
+/* Where a process's heap stands against its peak. A new peak changes both words at once. */
+struct cb_level {
+	/* The peak, less the live bytes and the threads' credit. */
+	_Alignas(16) _Atomic int64_t headroom;
 	_Atomic uint64_t peaks; /* how many there have been; see cb_tally */
 };
 
-/* A thread keeps up to this many bytes reserved, so that it seldom takes the heap's lock. */
-#define CB_MOST_IN_HAND 4096
-
-/* Records of one thread's tree. A parent precedes its children. */
-struct cb_nodes_chunk {
+/* One for each program that a process runs, from its first watched call. Its first chunk of nodes
+ * follows, one segment from its start. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the level has a cache line to itself */
+struct cb_process_chunk {
 	struct cb_chunk chunk;
-	uint64_t process;      /* the offset of its chunk */
-	_Atomic uint32_t used; /* bytes, from the start of the chunk */
-	uint32_t number;       /* within that process */
+	uint32_t serial; /* rises with each program that starts */
+	uint32_t pid;	 /* in its own namespace, or 0 if it may not ask */
+	/* The process that really owns this memory if `pid` is only the child of a vfork, or 0. */
+	uint32_t parent;
+	uint64_t pid_namespace; /* or 0 */
+	uint32_t start_tick;
+	uint32_t program; /* its file */
+	char command[CB_COMMAND_SIZE];
+	_Atomic int64_t private_bytes; /* that the recorder has charged against `room` */
+	/* Hooks that were changing the counts when a signal came, and that have not gone on. */
+	_Atomic int32_t interrupted;
+	atomic_bool blocks_lost; /* the table of blocks had no room */
+	_Alignas(CB_CACHE_LINE) struct cb_level level;
+	_Atomic uint32_t peak_setter, peak_tick;
 };
 
-#define CB_MOST_CHUNKS (1u << 16)
+/* A chunk of nodes is cut into segments, each of which holds records of one thread. A record is
+ * there once its key is. A parent precedes its children. */
+#define CB_SEGMENT_SIZE 1024u
+
+struct cb_nodes_chunk {
+	_Atomic uint64_t next;	  /* the offset of the process's next chunk of nodes, or 0 */
+	_Atomic uint32_t claimed; /* segments; it may rise past those that there are */
+	uint32_t owners[];	  /* by segment; for the recorder alone */
+};
+
+#define CB_MOST_CHUNKS (1u << 14)
 #define CB_RECORD_ALIGNMENT 16
-#define CB_LARGEST_NODES_CHUNK (CB_RECORD_ALIGNMENT << 16)
+
+/* The bytes of a process's chunk of nodes, by its number. */
+static inline uint32_t cb_nodes_size(uint32_t number)
+{
+	if (!number)
+		return CB_SMALLEST_UNIT - CB_SEGMENT_SIZE;
+	return number < 6 ? CB_SMALLEST_UNIT << number : CB_LARGEST_CHUNK;
+}
+
+/* Where the segment that was claimed `index`th starts, which may be past the chunk's end. */
+static inline uint64_t cb_segment_offset(uint32_t number, uint32_t index)
+{
+	uint32_t head = sizeof(struct cb_nodes_chunk) +
+			cb_nodes_size(number) / CB_SEGMENT_SIZE * sizeof(uint32_t);
+	return (head / CB_SEGMENT_SIZE + 1 + (uint64_t)index) * CB_SEGMENT_SIZE;
+}
 
 /* A reference finds a record within its process. It is never 0. */
 static inline uint32_t cb_reference(uint32_t chunk, uint32_t offset)
@@ -95,22 +136,31 @@ static inline uint32_t cb_reference_offset(uint32_t reference)
 	return (reference & 0xffff) * CB_RECORD_ALIGNMENT;
 }
 
-/* A node's key is a kind and a number. */
+/* A node's key is a kind and a number. It is never 0. */
 enum cb_key_kind {
 	/* The number is a location: see cb_location_key(). */
-	CB_KEY_RETURN,	/* a return address */
-	CB_KEY_GUESSED, /* the same, but found by a frame pointer: frames may be missing */
-	CB_KEY_EXACT,	/* where a signal arrived, or a function that nothing called */
-	/* These three are a cb_tally. */
-	CB_KEY_ENTRY,	/* a watched function */
-	CB_KEY_INLINED, /* one that told of its own entry, as -finstrument-functions makes it */
-	CB_KEY_FREED,	/* no location: what this thread freed of the tally with this reference */
-	CB_KEY_GAP,	/* frames that cannot be had */
-	CB_KEY_TASK,	/* a root, in a cb_task_record; the number is a tid, or 0 */
-	/* These are a cb_tally for some of their parent's calls, and for those calls' blocks. */
+	CB_KEY_RETURN = 1, /* a return address */
+	CB_KEY_GUESSED,	   /* the same, but found by a frame pointer: frames may be missing */
+	CB_KEY_EXACT,	   /* where a signal arrived, or a function that nothing called */
+	CB_KEY_ENTRY,	   /* a watched function */
+	CB_KEY_INLINED,	   /* one that told of its own entry, as -finstrument-functions makes it */
+
+	CB_KEY_FREED, /* what this thread freed of the tally with this reference */
+	CB_KEY_GAP,   /* frames that cannot be had */
+	CB_KEY_TASK,  /* a root, in a cb_task_record; the number is a tid, or 0 */
+	/* Some of their parent's calls, and those calls' blocks. */
 	CB_KEY_UNSIZED,
 	CB_KEY_SIZE,  /* those that asked for this many bytes */
 	CB_KEY_RANGE, /* those whose size has this many bits */
+};
+
+/* Sets of kinds, for cb_key_is(). */
+enum {
+	CB_KEYS_CALLER = 1 << CB_KEY_RETURN | 1 << CB_KEY_GUESSED,
+	CB_KEYS_ENTRY = 1 << CB_KEY_ENTRY | 1 << CB_KEY_INLINED,
+	CB_KEYS_LOCATION = CB_KEYS_CALLER | 1 << CB_KEY_EXACT | CB_KEYS_ENTRY,
+	CB_KEYS_SIZE = 1 << CB_KEY_UNSIZED | 1 << CB_KEY_SIZE | 1 << CB_KEY_RANGE,
+	CB_KEYS_TALLY = CB_KEYS_ENTRY | 1 << CB_KEY_FREED | CB_KEYS_SIZE, /* in a cb_tally */
 };
 
 /* No process has this much address space, so a request for it can only fail. */
@@ -128,6 +178,11 @@ static inline uint64_t cb_key(enum cb_key_kind kind, uint64_t number)
 static inline enum cb_key_kind cb_key_kind(uint64_t key)
 {
 	return (enum cb_key_kind)(key >> CB_KEY_BITS);
+}
+
+static inline bool cb_key_is(uint64_t key, unsigned kinds)
+{
+	return kinds >> cb_key_kind(key) & 1;
 }
 
 static inline uint64_t cb_key_number(uint64_t key)
@@ -153,7 +208,7 @@ static inline uint64_t cb_key_address(uint64_t key)
 }
 
 struct cb_record {
-	uint64_t key;
+	_Atomic uint64_t key;
 	uint32_t parent, reference;
 	/* For the recorder alone. */
 	struct cb_record *last; /* the child last asked for */
@@ -166,42 +221,38 @@ struct cb_task_record {
 	char command[CB_COMMAND_SIZE];
 };
 
-/* Before `live` first changes after a new peak, it is saved in `share`. So the tally's part of the
- * peak is `share` if `peaks` equals the process's, and `live` otherwise. */
+/* Only its thread writes to it. Before `live` first changes after a new peak, it is saved in
+ * `share`. So the tally's part of the peak is `share` if `peaks` equals the level's, and `live`
+ * otherwise. */
 struct cb_tally {
 	struct cb_record record;
-	uint64_t calls, bytes, temporary;
-	int64_t live, share;
-	uint64_t peaks;
+	_Atomic uint64_t calls, bytes, temporary;
+	_Atomic int64_t live, share;
+	_Atomic uint64_t peaks;
 };
-
-static inline bool cb_key_is_size(uint64_t key)
-{
-	return cb_key_kind(key) >= CB_KEY_UNSIZED;
-}
-
-static inline bool cb_key_is_tally(uint64_t key)
-{
-	return (cb_key_kind(key) >= CB_KEY_ENTRY && cb_key_kind(key) <= CB_KEY_FREED) ||
-	       cb_key_is_size(key);
-}
 
 static inline unsigned cb_record_size(uint64_t key)
 {
-	if (cb_key_is_tally(key))
+	if (cb_key_is(key, CB_KEYS_TALLY))
 		return sizeof(struct cb_tally);
-	return cb_key_kind(key) < CB_KEY_TASK ? sizeof(struct cb_record)
-					      : sizeof(struct cb_task_record);
+	return cb_key_kind(key) == CB_KEY_TASK ? sizeof(struct cb_task_record)
+					       : sizeof(struct cb_record);
+}
+
+/* Whether another record may start at this offset, within the segment that it has reached. */
+static inline bool cb_segment_has_room(uint32_t offset)
+{
+	return -offset % CB_SEGMENT_SIZE >= sizeof(struct cb_tally);
 }
 
 /* Asks what to patch in a module that was just loaded. */
 struct cb_module_request {
-	char path[PATH_MAX - 128];
 	uint8_t build_id[CB_BUILD_ID_SIZE];
 	uint32_t build_id_size;
 	bool is_program, can_patch;
 	uint64_t plan, plan_size; /* the answer: where its cb_plan lies, or 0 */
 	int32_t failure; /* the recorder's reply: 0, or the errno that stopped the patching */
+	char path[PATH_MAX - 128];
 };
 
 enum cb_request_state { CB_ASKED, CB_ANSWERED, CB_APPLIED };
@@ -210,6 +261,7 @@ struct cb_request_chunk {
 	struct cb_chunk chunk;
 	_Atomic uint32_t state; /* a futex */
 	uint32_t pid, count;
+	uint64_t exec; /* the id of the exec that started this program, in its first request */
 	struct cb_module_request modules[];
 };
 
@@ -253,12 +305,15 @@ enum cb_obstacle {
 	CB_FOREIGN,   /* for another machine or C library */
 	CB_NO_ACCESS, /* to the recorder or its memory */
 	CB_OTHER_RUN, /* it is under a `callblame run` of its own */
+	CB_SECCOMP,   /* a filter forbids what the recorder needs to start */
 };
 
-/* Written before an exec, and settled by the new program's recorder or by the exec's failure. */
+/* Announces an exec, or takes that back if it failed. One that is left over at the end, with no
+ * request from its program, was not recorded. */
 struct cb_exec_chunk {
 	struct cb_chunk chunk;
-	atomic_bool settled;
+	uint64_t id; /* see cb_exec_id() */
+	bool failed;
 	uint32_t obstacle;
 	char path[PATH_MAX - 64];
 };

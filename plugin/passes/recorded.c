@@ -2,8 +2,10 @@
 
 #include <time.h>
 
+#include "callblame/limits.h"
 #include "passes/recorded_timeline.h"
 #include "passes/replaced_files.h"
+#include "sources/recorder/proc.h"
 
 #define MILLISECOND UINT64_C(1000000)
 #define LONGEST_PAUSE_MS 20
@@ -12,6 +14,12 @@
 #define REST_FACTOR 25
 /* A process with fewer samples than this keeps its timeline only if its peak is the highest yet. */
 #define LONG_LIVED 32
+/* Each task that stays apart repeats the stacks of the others. These bound what that may cost. */
+#define FEWEST_TASKS 16
+#define MOST_TASKS 1000
+#define MOST_CONTEXTS_FOR_TASKS 250000
+/* Inlined functions add contexts later. */
+#define MOST_CONTEXTS (CB_MAX_CONTEXTS / 4 * 3)
 
 /* What is kept for a process until it ends. */
 struct reading {
@@ -34,7 +42,8 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 	recorded->profile = recorded->symboliser.profile = recorded->session.files.profile =
 		profile;
 	recorded->recovery.code.symboliser = &recorded->symboliser;
-	recorded->session.files.binaries = &recorded->symboliser.binaries;
+	if (profile->keep_tasks)
+		recorded->session.most_tasks = recorded->every_task ? UINT32_MAX : MOST_TASKS;
 	recorded->placer.recovery = &recorded->recovery;
 	recorded->runtime_blocks.code = &recorded->recovery.code;
 	recorded->placer.files = &recorded->session.files;
@@ -67,22 +76,41 @@ static size_t whole_of(const struct cb_trees *trees, size_t size)
 	return nodes[nodes[trees->tallies.items[size].node].parent].detail;
 }
 
+static struct cb_error *start_reading(struct cb_recorded *recorded,
+				      struct cb_recorded_process *process)
+{
+	struct reading *reading = process->reader = calloc(1, sizeof(*reading));
+	if (!reading)
+		return &cb_no_memory;
+	bool is_large = recorded->placer.event->tree.count > MOST_CONTEXTS_FOR_TASKS;
+	if (recorded->profile->keep_tasks && !recorded->every_task &&
+	    recorded->tasks >= (is_large ? FEWEST_TASKS : MOST_TASKS)) {
+		process->trees.hides_ids = true;
+		process->trees.task.pid = 0;
+		CB_TRY(cb_profile_note(recorded->profile, CB_NOTE,
+				       "later processes are merged by their names, to bound the "
+				       "memory; `run --by process` keeps all apart"));
+	}
+	return cb_sampler_add(&reading->sampler, (struct cb_point){ 0 },
+			      (struct cb_live_bytes){ 0 }, false);
+}
+
 static struct cb_error *read_new_stacks(struct cb_recorded *recorded,
 					struct cb_recorded_process *process)
 {
+	if (!process->reader)
+		CB_TRY(start_reading(recorded, process));
 	struct reading *reading = process->reader;
-	if (!reading) {
-		if (!(process->reader = reading = calloc(1, sizeof(*reading))))
-			return &cb_no_memory;
-		CB_TRY(cb_sampler_add(&reading->sampler, (struct cb_point){ 0 },
-				      (struct cb_live_bytes){ 0 }, false));
-	}
 	struct cb_trees *trees = &process->trees;
+	size_t tasks = trees->tasks.count;
 	CB_TRY(cb_trees_update(trees));
+	recorded->tasks += trees->tasks.count - tasks;
 	CB_TRY(CB_RESERVE(&reading->nodes, trees->tallies.count + 1));
 	for (size_t *next = &reading->nodes.count; *next < trees->tallies.count; ++*next)
-		if (cb_key_is_size(key_of(trees, *next)))
+		if (cb_key_is(key_of(trees, *next), CB_KEYS_SIZE))
 			reading->nodes.items[*next] = reading->nodes.items[whole_of(trees, *next)];
+		else if (recorded->placer.event->tree.count >= MOST_CONTEXTS)
+			recorded->session.file.header->out_of_room = true;
 		else if (cb_key_kind(key_of(trees, *next)) != CB_KEY_FREED)
 			CB_TRY(cb_place_tally(&recorded->placer, &reading->placements, trees, *next,
 					      &reading->nodes.items[*next]));
@@ -93,19 +121,14 @@ static struct cb_error *read_new_stacks(struct cb_recorded *recorded,
 /* Less the recorder's trees. It is 0 if it cannot be had. */
 static uint64_t resident_bytes(const struct cb_recorded_process *process)
 {
-	const struct cb_process_chunk *chunk = process->trees.process;
-	char text[128];
-	snprintf(text, sizeof(text), "/proc/%u/statm", chunk->pid);
-	CB_AUTO_CLOSE FILE *file =
-		chunk->pid_is_sure && !process->replaced ? fopen(text, "re") : NULL;
-	const char *second = file && fgets(text, sizeof(text), file) ? strchr(text, ' ') : NULL;
-	uint64_t bytes = second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+	bool known = process->is_local && !process->ended;
+	uint64_t bytes = known ? cb_proc_resident((pid_t)process->head.pid).all : 0;
 	return bytes - MIN(bytes, process->trees.bytes);
 }
 
 static uint64_t age_at(const struct cb_recorded_process *process, uint32_t tick)
 {
-	uint32_t start = process->trees.process->start_tick;
+	uint32_t start = process->head.start_tick;
 	return (tick - MIN(tick, start)) * MILLISECOND;
 }
 
@@ -115,7 +138,7 @@ static struct cb_error *add_point(struct cb_recorded_process *process, struct cb
 	struct reading *reading = process->reader;
 	/* A timeline keeps few contexts, so it does not spend them on sizes. */
 	for (size_t i = 0; i < reading->nodes.count; i++) {
-		if (live[i] && cb_key_is_size(key_of(&process->trees, i))) {
+		if (live[i] && cb_key_is(key_of(&process->trees, i), CB_KEYS_SIZE)) {
 			live[whole_of(&process->trees, i)] += live[i];
 			live[i] = 0;
 		}
@@ -127,7 +150,7 @@ static struct cb_error *add_point(struct cb_recorded_process *process, struct cb
 static struct cb_error *sample(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	struct reading *reading = process->reader;
-	struct cb_point point = { .time = age_at(process, recorded->session.shared->tick) };
+	struct cb_point point = { .time = age_at(process, recorded->session.file.header->tick) };
 	uint64_t began = clock_now();
 	if (!recorded->session.files.chooser.allocations || began < reading->next_sample ||
 	    !cb_sampler_is_due(&reading->sampler, point.time))
@@ -142,7 +165,7 @@ static struct cb_error *sample(struct cb_recorded *recorded, struct cb_recorded_
 /* Moves *node to the label of a key's size, if it has one. */
 static struct cb_error *label_size(struct cb_recorded *recorded, uint64_t key, cb_node *node)
 {
-	if (cb_key_kind(key) < CB_KEY_SIZE)
+	if (!cb_key_is(key, 1 << CB_KEY_SIZE | 1 << CB_KEY_RANGE))
 		return NULL;
 	uint64_t number = cb_key_number(key), least = UINT64_C(1) << (number - 1) % 63;
 	struct cb_size size = cb_key_kind(key) == CB_KEY_SIZE
@@ -158,14 +181,14 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 	const struct cb_trees *trees = &process->trees;
 	const cb_node *nodes = ((const struct reading *)process->reader)->nodes.items;
 	struct cb_event *event = recorded->placer.event;
-	bool by_size = recorded->session.shared->keep_sizes;
+	bool by_size = recorded->profile->keep_sizes;
 	CB_AUTO_FREE uint64_t *listed = calloc(trees->tallies.count + 1, sizeof(*listed));
 	if (!listed)
 		return &cb_no_memory;
 	for (size_t i = 0; i < trees->tallies.count; i++) {
 		uint64_t key = key_of(trees, i);
 		const struct cb_tally *tally = trees->tallies.items[i].shared;
-		uint64_t calls = cb_key_is_size(key) ? tally->calls : 0;
+		uint64_t calls = cb_key_is(key, CB_KEYS_SIZE) ? tally->calls : 0;
 		cb_node node = nodes[i];
 		if (!calls || node == CB_ROOT)
 			continue;
@@ -180,7 +203,7 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 	for (size_t i = 0; i < trees->tallies.count; i++) {
 		const struct cb_tally *tally = trees->tallies.items[i].shared;
 		uint64_t calls = by_size ? listed[i] : tally->calls;
-		if (nodes[i] == CB_ROOT || cb_key_is_size(key_of(trees, i)))
+		if (nodes[i] == CB_ROOT || cb_key_is(key_of(trees, i), CB_KEYS_SIZE))
 			continue;
 		CB_TRY(cb_tree_add(&event->tree, nodes[i], CB_CALLS, calls));
 		if (calls > listed[i] && (tally->bytes || !listed[i]))
@@ -201,9 +224,9 @@ static struct cb_error *add_timeline(struct cb_recorded *recorded,
 				     uint64_t peak, struct cb_heap *heap)
 {
 	struct reading *reading = process->reader;
-	uint64_t end = age_at(process, recorded->session.shared->tick) + MILLISECOND;
+	uint64_t end = age_at(process, recorded->session.file.header->tick) + MILLISECOND;
 	struct cb_point last = { end, resident_bytes(process), live };
-	uint64_t peak_time = age_at(process, process->trees.process->peak_tick) + MILLISECOND / 2;
+	uint64_t peak_time = age_at(process, process->trees.shared->peak_tick) + MILLISECOND / 2;
 	if (peak > live)
 		CB_TRY(add_point(process, (struct cb_point){ MIN(peak_time, end), 0, peak },
 				 recorded->at_peak.items, false));
@@ -224,8 +247,10 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_LEAKED, 0));
 	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_TEMPORARY, 0));
 	for (size_t i = 0; i < reading->nodes.count; i++) {
-		cb_node node = reading->nodes.items[i];
 		uint64_t temporary = trees->tallies.items[i].shared->temporary;
+		uint32_t from = trees->tallies.items[i].freed_from;
+		size_t holder = from == CB_NO_RECORD ? i : from;
+		cb_node node = reading->nodes.items[holder];
 		if (node == CB_ROOT)
 			continue;
 		uint64_t bytes = (uint64_t)recorded->live.items[i];
@@ -234,37 +259,36 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 			CB_TRY(cb_runtime_keeps(&recorded->runtime_blocks, tree, node, bytes,
 						&kept));
 		if (!kept || temporary || shares[i])
-			CB_TRY(label_size(recorded, key_of(trees, i), &node));
+			CB_TRY(label_size(recorded, key_of(trees, holder), &node));
 		if (!kept)
 			CB_TRY(cb_tree_add(tree, node, CB_LEAKED, bytes));
 		if (temporary)
 			CB_TRY(cb_tree_add(tree, node, CB_TEMPORARY, temporary));
 		CB_TRY(cb_heap_share(&heap, node, (uint64_t)shares[i]));
 	}
-	heap.task.pid = trees->process->pid;
-	CB_TRY(cb_profile_text(recorded->profile, trees->process->command,
-			       strnlen(trees->process->command, CB_COMMAND_SIZE),
+	heap.task.pid = trees->task.pid;
+	CB_TRY(cb_profile_text(recorded->profile, trees->command, strlen(trees->command),
 			       &heap.task.command));
 	if (may_be_shown(recorded, heap.peak) || reading->sampler.samples.count > LONG_LIVED)
 		CB_TRY(add_timeline(recorded, process, live, peak, &heap));
 	return cb_profile_heap(recorded->profile, recorded->placer.event, &heap);
 }
 
-static struct cb_error *note_doubts(const struct cb_recorded *recorded,
+static struct cb_error *note_losses(const struct cb_recorded *recorded,
 				    const struct cb_trees *trees)
 {
 	struct cb_profile *profile = recorded->profile;
-	if (trees->process->lifetimes_lost)
+	if (trees->shared->blocks_lost)
 		CB_TRY(cb_profile_note(
 			profile, CB_LOSS,
 			"the recorder lost track of live blocks, so peak, leaked and "
 			"temporary are incomplete"));
-	if (!trees->process->untracked)
+	if (trees->shared->interrupted <= 0)
 		return NULL;
-	return cb_profile_note(
-		profile, CB_NOTE,
-		"peak, leaked and temporary leave out what signal handlers allocated or "
-		"freed while they interrupted an allocator");
+	return cb_profile_note(profile, CB_LOSS,
+			       "a signal handler in %s jumped or exited in the middle of a watched "
+			       "call, so that call's bytes may be miscounted",
+			       trees->command);
 }
 
 static struct cb_error *add_process(struct cb_recorded *recorded,
@@ -276,18 +300,19 @@ static struct cb_error *add_process(struct cb_recorded *recorded,
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
 		CB_TRY(add_heap(recorded, process));
 	recorded->session.damaged |= trees->damaged;
-	return note_doubts(recorded, trees);
+	return note_losses(recorded, trees);
 }
 
 static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 {
 	struct cb_recorder_session *session = &recorded->session;
-	for (size_t i = 0; i < session->processes.count;) {
+	CB_TRY(cb_recorder_session_survey(session));
+	for (size_t i = 0, left = session->processes.count; left; left--) {
 		struct cb_recorded_process *process = session->processes.items[i];
-		bool ended = cb_recorded_process_has_ended(process);
-		/* Its last chunks may have come just before its end. Others may be waiting, too. */
-		CB_TRY(cb_recorder_session_serve(session));
-		if (ended) {
+		/* Others may be waiting for an answer. */
+		if (session->file.header->newest)
+			CB_TRY(cb_recorder_session_serve(session));
+		if (process->ended) {
 			CB_TRY(add_process(recorded, process));
 			free_reading(process);
 			cb_recorder_session_release(session, i);
@@ -303,7 +328,7 @@ static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 static uint64_t advance_clock(const struct cb_recorded *recorded)
 {
 	uint64_t elapsed = clock_now() - recorded->began;
-	recorded->session.shared->tick = (uint32_t)(elapsed / MILLISECOND);
+	recorded->session.file.header->tick = (uint32_t)(elapsed / MILLISECOND);
 	return elapsed;
 }
 
@@ -322,7 +347,7 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
 				    bool (*wanted)(uint32_t pid, void *), void *context)
 {
 	CB_EACH (process, &recorded->session.processes)
-		if (!wanted || wanted((*process)->trees.process->pid, context))
+		if (!wanted || wanted((*process)->head.pid, context))
 			CB_TRY(add_process(recorded, *process));
 	return cb_copy_replaced_files(&recorded->symboliser);
 }

@@ -9,6 +9,10 @@
 
 /* Zero is ready for cb_recorded_init(). It points into itself, and so cannot be moved. */
 struct cb_recorded {
+	/* With keep_tasks: every process and thread stays apart, and not just the first thousand.
+	 */
+	bool every_task;
+	size_t tasks; /* that are apart */
 	struct cb_profile *profile;
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;

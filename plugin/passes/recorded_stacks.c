@@ -33,7 +33,7 @@ struct job {
 
 static bool is_entry(uint64_t key)
 {
-	return cb_key_kind(key) == CB_KEY_ENTRY || cb_key_kind(key) == CB_KEY_INLINED;
+	return cb_key_is(key, CB_KEYS_ENTRY);
 }
 
 static const struct cb_recorded_file *file_of(const struct job *job, uint64_t key)
@@ -55,7 +55,7 @@ static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_s
 {
 	struct cb_dso *dso;
 	CB_TRY(dso_of(job, file_of(job, key), &dso));
-	bool returns = cb_key_kind(key) <= CB_KEY_GUESSED;
+	bool returns = cb_key_is(key, CB_KEYS_CALLER);
 	return cb_symbolise(job->symboliser, dso, cb_key_address(key),
 			    returns ? CB_RETURN_ADDRESS : CB_EXACT_ADDRESS, ret);
 }
@@ -64,7 +64,7 @@ static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_s
 static inline struct cb_error *site_of(const struct job *job, uint64_t key, struct cb_site **ret)
 {
 	*ret = NULL;
-	if (cb_key_kind(key) > CB_KEY_INLINED)
+	if (!cb_key_is(key, CB_KEYS_LOCATION))
 		return NULL;
 	struct cb_keyed_site *recent = &job->placer->recent[cb_mix(key) % RECENT_SITES];
 	if (recent->key != key || !recent->site) {
@@ -98,11 +98,10 @@ static struct cb_error *place_task(const struct job *job, const struct cb_record
 				   cb_node *ret)
 {
 	char command[CB_COMMAND_SIZE + 1] = "";
-	const struct cb_process_chunk *process = job->trees->process;
-	struct cb_task task = { process->pid, cb_key_number(node->key), command };
-	memcpy(command,
-	       task.tid ? job->trees->tasks.items[node->detail]->command : process->command,
-	       CB_COMMAND_SIZE);
+	struct cb_task task = job->trees->task;
+	if ((task.tid = cb_key_number(node->key)))
+		task.command = memcpy(command, job->trees->tasks.items[node->detail]->command,
+				      CB_COMMAND_SIZE);
 	return cb_profile_task(job->symboliser->profile, job->placer->event, &task, ret);
 }
 
@@ -198,7 +197,7 @@ static struct cb_error *any_jumps_to(const struct job *job, const struct cb_proc
 {
 	struct cb_stack_placer *placer = job->placer;
 	const struct cb_recorded_files *files = placer->files;
-	const uint64_t key[] = { to->id, job->trees->process->program, files->by_number.count };
+	const uint64_t key[] = { to->id, job->trees->program, files->by_number.count };
 	uint32_t id;
 	CB_TRY(cb_map_add(&placer->jump_keys, key, sizeof(key), &id));
 	if (id < placer->jumps.count) {
@@ -224,7 +223,7 @@ static struct cb_error *place_entry(const struct job *job, const struct edge *ed
 	struct cb_call call = { 0 };
 	struct cb_missing missing = { 0 };
 	struct cb_leaf leaf;
-	if (cb_key_kind(edge->outer_key) <= CB_KEY_GUESSED)
+	if (cb_key_is(edge->outer_key, CB_KEYS_CALLER))
 		CB_TRY(cb_code_call(&job->placer->recovery->code, edge->outer, &call));
 	CB_TRY(find_leaf(job, edge->key, edge->site, call.callee, &leaf));
 	if (!leaf.by_name)
@@ -297,8 +296,10 @@ static struct cb_error *place(const struct job *job, uint32_t index, bool seekin
 	if (edge.outer && is_entry(parent->key) &&
 	    cb_stands_for(edge.outer->procedure, edge.site->procedure))
 		return NULL;
-	struct cb_missing missing;
-	CB_TRY(find_missing(job, &edge, &missing));
+	/* No call leads to a signal, so the call that it interrupted hides no frame. */
+	struct cb_missing missing = { 0 };
+	if (kind != CB_KEY_EXACT)
+		CB_TRY(find_missing(job, &edge, &missing));
 	CB_TRY(descend_missing(job, missing, node));
 	return descend_site(job, edge.site, node);
 }

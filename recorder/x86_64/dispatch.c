@@ -1,101 +1,73 @@
-/* Does what a hook asks for. */
-#include <fcntl.h>
+/* Takes a call from the handler to the code for its hook, on a stack that has room for that. */
+#include <sys/mman.h>
 
-#include "recorder/exec.h"
-#include "recorder/modules.h"
-#include "recorder/start.h"
+#include "recorder/thread.h"
 #include "recorder/x86_64/handler.h"
+#include "recorder/x86_64/services.h"
+
+#define SPARE_STACK_SIZE (64 << 10)
 
 _Static_assert(offsetof(struct cb_call, bx) == 72 && offsetof(struct cb_call, function) == 120 &&
 		       offsetof(struct cb_call, stub) == CB_FRAME_SIZE,
 	       "handler.S knows this layout");
-_Static_assert(CB_FRAME_SIZE % 16 == 0, "a function must find the stack aligned as it was");
+_Static_assert(CB_FRAME_SIZE % 16 == 0 && CB_FRAME_RELEASED % 16 == 0,
+	       "a function must find the stack aligned as it was");
 
 const void *cb_next_instrumenter;
 
-/* An exec function, and which of its arguments is the environment. */
-struct exec_call {
-	const struct cb_call *call;
-	unsigned environment;
-};
-
-static long execute(void *context, char *const *environment)
+static const struct cb_hook *hook_of(const struct cb_call *call)
 {
-	typedef long function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
-	const struct exec_call *exec = context;
-	uintptr_t with[CB_REGISTER_ARGUMENTS];
-	for (unsigned i = 0; i < CB_REGISTER_ARGUMENTS; i++)
-		with[i] =
-			i == exec->environment ? (uintptr_t)environment : exec->call->arguments[i];
-	function *displaced = (function *)(exec->call->stub + CB_STUB_SIZE - CB_STUB_CALL_END);
-	return displaced(with[0], with[1], with[2], with[3], with[4], with[5]);
+	static const struct cb_hook instrumenter = { .service = CB_SERVICE_INSTRUMENTED };
+	return CB_UNLIKELY(call->stub == cb_instrumenter_stub)
+		       ? &instrumenter
+		       : (const struct cb_hook *)(call->stub - CB_STUB_CALL_END) - 1;
 }
 
-static int run_exec(struct cb_call *call, enum cb_service service, unsigned first)
+static CB_APART int begin(struct cb_call *call)
 {
-	const uintptr_t *arguments = call->arguments + first;
-	int folder = service == CB_SERVICE_EXECVE ? AT_FDCWD : (int)arguments[0];
-	const char *path = service == CB_SERVICE_FEXECVE
-				   ? ""
-				   : cb_pointer(arguments[service == CB_SERVICE_EXECVEAT]);
-	struct exec_call exec = { call, first + 2 + (service == CB_SERVICE_EXECVEAT) };
-	call->result = (uintptr_t)cb_exec(
-		folder, path, cb_pointer(call->arguments[exec.environment]), execute, &exec);
-	return CB_HAS_RUN;
+	const struct cb_hook *hook = hook_of(call);
+	if (CB_UNLIKELY(hook->service))
+		return cb_service_begin(call, hook);
+	return cb_call_begin(call, hook) ? CB_RUN_AND_END : CB_RUN_FUNCTION;
 }
 
-static void count_instrumented(struct cb_call *call)
+static CB_APART int end(struct cb_call *call)
 {
-	const struct cb_loaded *module = cb_modules_find(call->arguments[0]);
-	uint64_t key = cb_loaded_key(module, CB_KEY_INLINED, call->arguments[0]);
-	for (size_t low = 0, high = module ? module->inlined_count : 0; low < high;) {
-		const struct cb_hook *hook = &module->inlined[low + (high - low) / 2];
-		if (hook->key == key) {
-			cb_call_begin(call, hook);
-			return;
-		}
-		if (hook->key < key)
-			low = (size_t)(hook - module->inlined) + 1;
-		else
-			high = (size_t)(hook - module->inlined);
-	}
+	if (CB_LIKELY(call->thread))
+		cb_call_end(call);
+	else
+		cb_service_end(call);
+	return 0;
 }
 
-static CB_APART int dispatch_rare(struct cb_call *call, const struct cb_hook *hook)
+/* Off the alternate stack, a second signal would start again at its top, over the first's frames.
+ * So signals wait, except during an exec. */
+static CB_COLD int on_spare_stack(struct cb_call *call, cb_hook_step *step)
 {
-	if (hook->counted)
-		cb_call_begin(call, hook);
-	switch (hook->service) {
-	case CB_SERVICE_INSTRUMENTED:
-		count_instrumented(call);
-		return CB_RUN_FUNCTION;
-	case CB_SERVICE_LOADER:
-		cb_modules_update();
-		return CB_RUN_FUNCTION;
-	case CB_SERVICE_START:
-		cb_exec_hide_variables(cb_first_environment);
-		return CB_RUN_FUNCTION;
-	case CB_SERVICE_SYSCALL:
-		if (call->arguments[0] == SYS_execve)
-			return run_exec(call, CB_SERVICE_EXECVE, 1);
-		return call->arguments[0] == SYS_execveat ? run_exec(call, CB_SERVICE_EXECVEAT, 1)
-							  : CB_RUN_FUNCTION;
-	case CB_SERVICE_EXECVE:
-	case CB_SERVICE_EXECVEAT:
-	case CB_SERVICE_FEXECVE:
-		return run_exec(call, hook->service, 0);
-	default:
-		return CB_RUN_FUNCTION;
-	}
+	uint64_t mask = cb_signals_block();
+	if (step == begin && cb_service_executes(call, hook_of(call)))
+		cb_signals_restore(mask);
+	char *stack = cb_mapped(CB_SYSCALL(mmap, NULL, SPARE_STACK_SIZE, PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	int next = stack ? cb_call_on_stack(call, step, stack + SPARE_STACK_SIZE) : step(call);
+	if (stack)
+		CB_SYSCALL(munmap, stack, SPARE_STACK_SIZE);
+	cb_signals_restore(mask);
+	return next;
+}
+
+/* A program sizes its alternate stack for its own handlers. */
+static bool is_on_signal_stack(const struct cb_call *call)
+{
+	return CB_UNLIKELY((uintptr_t)call - cb_local.signal_stack < cb_local.signal_stack_size);
 }
 
 int cb_dispatch(struct cb_call *call)
 {
-	static const struct cb_hook instrumenter = { .service = CB_SERVICE_INSTRUMENTED };
-	const struct cb_hook *hook = (const struct cb_hook *)(call->stub - CB_STUB_CALL_END) - 1;
-	if (CB_UNLIKELY(call->stub == cb_instrumenter_stub))
-		hook = &instrumenter;
-	if (CB_UNLIKELY(hook->service))
-		return dispatch_rare(call, hook);
-	return cb_call_begin(call, hook) ? CB_RUN_AND_END : CB_RUN_FUNCTION;
+	return is_on_signal_stack(call) ? on_spare_stack(call, begin) : begin(call);
+}
+
+int cb_dispatch_end(struct cb_call *call)
+{
+	return is_on_signal_stack(call) ? on_spare_stack(call, end) : end(call);
 }

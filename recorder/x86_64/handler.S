@@ -22,6 +22,16 @@
 	mov \offset(%rsp), \register
 .endm
 
+.macro save_all
+	each_scratch_register save
+	save %rbx, 72
+	save %rbp, 80
+	save %r12, 88
+	save %r13, 96
+	save %r14, 104
+	save %r15, 112
+.endm
+
 /* It leaves the flags alone. */
 .macro leave_handler
 	each_scratch_register restore
@@ -33,8 +43,8 @@
 .endm
 
 	.text
-	.globl cb_handler, cb_handler_return
-	.hidden cb_handler, cb_handler_return
+	.globl cb_handler, cb_handler_return, cb_handler_limit
+	.hidden cb_handler, cb_handler_return, cb_handler_limit
 	.type cb_handler, @function
 	.p2align 6
 cb_handler:
@@ -43,13 +53,7 @@ cb_handler:
 	.cfi_def_cfa_offset 16
 	sub $CB_FRAME_SIZE, %rsp
 	.cfi_adjust_cfa_offset CB_FRAME_SIZE
-	each_scratch_register save
-	save %rbx, 72
-	save %rbp, 80
-	save %r12, 88
-	save %r13, 96
-	save %r14, 104
-	save %r15, 112
+	save_all
 	mov %rsp, %rdi
 	call cb_dispatch
 	cmp $CB_RUN_AND_END, %eax
@@ -61,15 +65,39 @@ cb_handler:
 	add $3, %rax			/* past jz and ret */
 	save %rax, 120
 	each_scratch_register restore
-	call *120(%rsp)
+	lea CB_FRAME_RELEASED(%rsp), %rsp
+	.cfi_adjust_cfa_offset -CB_FRAME_RELEASED
+	call *120 - CB_FRAME_RELEASED(%rsp)	/* the red zone keeps it from signals */
 cb_handler_return:
-	each_scratch_register save
+	lea -CB_FRAME_RELEASED(%rsp), %rsp
+	.cfi_adjust_cfa_offset CB_FRAME_RELEASED
+	save_all
 	mov %rsp, %rdi
-	call cb_call_end
+	call cb_dispatch_end
 	test %rsp, %rsp
 	leave_handler
+cb_handler_limit:
 	.cfi_endproc
 	.size cb_handler, . - cb_handler
+
+	.globl cb_call_on_stack
+	.hidden cb_call_on_stack
+	.type cb_call_on_stack, @function
+cb_call_on_stack:
+	.cfi_startproc
+	push %rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset %rbp, 0
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	mov %rdx, %rsp
+	call *%rsi
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
+	ret
+	.cfi_endproc
+	.size cb_call_on_stack, . - cb_call_on_stack
 
 /* libc's own is one function with __cyg_profile_func_exit, so a patch could not tell them apart. */
 	.globl __cyg_profile_func_enter

@@ -9,19 +9,35 @@
 
 /* The handler's frame is a cb_call, up to its `stub`. */
 #define CB_FRAME_SIZE 192
+/* So many bytes at its start are given up while the function runs. */
+#define CB_FRAME_RELEASED 128
 
 #ifndef __ASSEMBLER__
 #include "recorder/call.h"
 
 #pragma GCC visibility push(hidden)
-/* Code. A function that the handler runs returns to cb_handler_return, with SP at its cb_call. */
-extern const char cb_handler[], cb_handler_return[];
+/* Code. A function that the handler runs returns to cb_handler_return. */
+extern const char cb_handler[], cb_handler_return[], cb_handler_limit[];
+
+/* The bytes before each return address in the handler that make its call into C. */
+#define CB_HANDLER_CALL_SIZE 8
+
+/* The call that a function belongs to, if it returns to cb_handler_return with this SP. */
+static inline const struct cb_call *cb_waiting_call(uintptr_t sp)
+{
+	return cb_pointer(sp - CB_FRAME_RELEASED);
+}
+
+typedef int cb_hook_step(struct cb_call *call);
+
+/* Calls `step` with SP at `top`. */
+int cb_call_on_stack(struct cb_call *call, cb_hook_step *step, void *top);
 
 /* The stub in the exported __cyg_profile_func_enter, and where that goes on to, or NULL. */
 extern const uint8_t cb_instrumenter_stub[];
 extern const void *cb_next_instrumenter;
 
-int cb_dispatch(struct cb_call *call);
+cb_hook_step cb_dispatch, cb_dispatch_end;
 #pragma GCC visibility pop
 #endif
 

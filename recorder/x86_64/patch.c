@@ -23,19 +23,19 @@ static uintptr_t end_of(const struct cb_loaded *module)
 }
 
 /* Within a jump of all the module. Never just above it, where a program's heap grows. */
-static uint8_t *map_near(const struct cb_loaded *module, size_t size)
+static long map_near(const struct cb_loaded *module, size_t size)
 {
 	uintptr_t start = module->start & -(uintptr_t)PAGE, end = end_of(module);
 	for (uintptr_t hint = 0, below = size; below < start && below < REACH;
 	     hint = start - below, below += SEARCH_STEP) {
-		uint8_t *code = cb_mapped(CB_SYSCALL(mmap, hint, size, PROT_READ | PROT_WRITE,
-						     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-		uintptr_t address = (uintptr_t)code;
-		if (!code || MAX(address + size, end) - MIN(address, start) < REACH)
-			return code;
-		CB_SYSCALL(munmap, code, size);
+		long result = CB_SYSCALL(mmap, hint, size, PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		uintptr_t address = (uintptr_t)cb_mapped(result);
+		if (!address || MAX(address + size, end) - MIN(address, start) < REACH)
+			return result;
+		CB_SYSCALL(munmap, address, size);
 	}
-	return NULL;
+	return -ENOMEM;
 }
 
 static void add_to(uint8_t *field, size_t size, uint64_t amount)
@@ -83,9 +83,10 @@ static int place_code(struct cb_loaded *module, const struct cb_plan *plan,
 		      const struct cb_fixup *fixups)
 {
 	module->code_size = roundup(plan->code_size, PAGE);
-	uint8_t *code = module->code = map_near(module, module->code_size);
+	long result = map_near(module, module->code_size);
+	uint8_t *code = module->code = cb_mapped(result);
 	if (!code)
-		return ENOMEM;
+		return (int)-result;
 	memcpy(code, fixups + plan->fixup_count, plan->code_size);
 	add_to(code, sizeof(uint64_t), (uintptr_t)cb_handler);
 	for (const struct cb_fixup *fixup = fixups; fixup < fixups + plan->fixup_count; fixup++) {

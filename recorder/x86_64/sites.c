@@ -2,7 +2,7 @@
 
 #include "recorder/modules.h"
 
-#define FIRST_CAPACITY 128
+#define FIRST_CAPACITY 16
 
 static struct cb_site *slot_for(const struct cb_stack *stack, uintptr_t address)
 {

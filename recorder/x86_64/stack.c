@@ -141,7 +141,7 @@ static inline struct cb_record *remember(struct cb_thread *thread, size_t kept, 
 		&stack->recent.items[hash & (stack->recent.capacity - 1)];
 	if (recent->hash != hash)
 		return find_tally(thread, frame, key, hash);
-	if (((struct cb_tally *)recent->tally)->calls % CALLS_PER_SHORTCUT ==
+	if (CB_RELAXED(&((struct cb_tally *)recent->tally)->calls) % CALLS_PER_SHORTCUT ==
 	    CALLS_PER_SHORTCUT - 1)
 		cb_shortcut_add(stack, call, recent->tally);
 	return recent->tally;
@@ -182,7 +182,7 @@ static inline uintptr_t leave_frame(const struct cb_site *site, struct cb_step *
 /* The call that is waiting in the handler, if that is what returns to the address beneath `sp`. */
 static inline const struct cb_call *waiting_call(const struct cb_thread *thread, uintptr_t sp)
 {
-	const struct cb_call *call = cb_pointer(sp);
+	const struct cb_call *call = cb_waiting_call(sp);
 	return word_at(sp - 8) == (uintptr_t)cb_handler_return && call->thread == thread ? call
 											 : NULL;
 }
@@ -199,7 +199,7 @@ static CB_APART struct cb_record *descend_beneath(struct cb_thread *thread,
 	uint64_t start = cb_key(CB_KEY_RETURN, cb_key_number(outer->hook->key));
 	if (steps == 1 && !step->uses_bp && step->key - start <= outer->hook->function_size) {
 		stack->inner_return = word_at(step->sp - 8);
-		stack->inner_frame = (uintptr_t)outer - step->sp;
+		stack->inner_frame = (uintptr_t)outer + CB_FRAME_RELEASED - step->sp;
 		steps = 0;
 	}
 	return cb_stack_descend(&thread->tree, &outer->tally->record, step, steps, call->hook->key);

@@ -2,7 +2,9 @@
 
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
+#include "recorder/modules.h"
 #include "recorder/x86_64/handler.h"
 #include "recorder/x86_64/sites.h"
 
@@ -31,12 +33,6 @@ static __attribute__((constructor(101))) void remember_main_thread(void)
 	main_thread = thread_pointer();
 }
 
-/* The kernel reads the new mask before it finds that there is no such operation. */
-static bool is_readable(uintptr_t page)
-{
-	return CB_SYSCALL(rt_sigprocmask, -1, page + 8, NULL, 8) != -EFAULT;
-}
-
 /* glibc puts a thread's control block at the top of its stack. */
 void cb_bounds_start(struct cb_stack *stack)
 {
@@ -45,7 +41,8 @@ void cb_bounds_start(struct cb_stack *stack)
 	if (stack->top != main_thread)
 		return;
 	struct rlimit limit = { 0 };
-	CB_SYSCALL(getrlimit, RLIMIT_STACK, &limit);
+	CB_SYSCALL(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+	stack->low_is_final = limit.rlim_cur;
 	stack->top = (uintptr_t)__libc_stack_end;
 	stack->low = stack->top - MIN(limit.rlim_cur, UNLIMITED_STACK);
 }
@@ -54,7 +51,7 @@ bool cb_bounds_reach(struct cb_stack *stack, uintptr_t sp)
 {
 	while (sp < stack->low && !stack->low_is_final) {
 		uintptr_t page = (stack->low - 1) & -PAGE;
-		if (is_readable(page))
+		if (cb_is_readable(page))
 			stack->low = page;
 		else
 			stack->low_is_final = true;
@@ -63,11 +60,10 @@ bool cb_bounds_reach(struct cb_stack *stack, uintptr_t sp)
 }
 
 struct walk {
-	struct cb_stack *stack;
 	struct cb_registers registers;
-	uintptr_t own_from;	 /* the thread's own stack is mapped from here to its top */
-	uintptr_t readable_page; /* the last of any other stack */
-	size_t after_signal;	 /* the steps up to the last signal frame, or 0 */
+	uintptr_t own_from, own_to; /* this much of the thread's own stack is mapped */
+	uintptr_t readable_page;    /* the last of any other stack */
+	size_t after_signal;	    /* the steps up to the last signal frame, or 0 */
 };
 
 /* A fiber's stack may be unmapped at any time, so each walk asks anew. */
@@ -76,8 +72,8 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 	struct walk *walk = context;
 	if (address % sizeof(*ret))
 		return false;
-	if (address < walk->own_from || address >= walk->stack->top) {
-		if ((address & -PAGE) != walk->readable_page && !is_readable(address & -PAGE))
+	if (address < walk->own_from || address >= walk->own_to) {
+		if ((address & -PAGE) != walk->readable_page && !cb_is_readable(address))
 			return false;
 		walk->readable_page = address & -PAGE;
 	}
@@ -85,7 +81,8 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 	return true;
 }
 
-static void start_walk(struct walk *walk, const struct cb_call *call)
+/* `low` and `top` are the bounds of the thread's own stack. */
+static void start_walk(struct walk *walk, const struct cb_call *call, uintptr_t low, uintptr_t top)
 {
 	uint64_t *values = walk->registers.values;
 	values[CB_REG_BX] = call->bx;
@@ -96,8 +93,8 @@ static void start_walk(struct walk *walk, const struct cb_call *call)
 	values[CB_REG_IP] = call->return_address;
 	walk->registers.known =
 		1 << CB_REG_BX | 1 << CB_REG_BP | 1 << CB_REG_SP | 0x1f << CB_REG_R12;
-	bool own = values[CB_REG_SP] >= walk->stack->low;
-	walk->own_from = own ? values[CB_REG_SP] : walk->stack->top;
+	walk->own_from = values[CB_REG_SP] >= low ? values[CB_REG_SP] : top;
+	walk->own_to = top;
 	walk->readable_page = (uintptr_t)&call->return_address & -PAGE;
 }
 
@@ -137,16 +134,16 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		     const struct cb_call **outer)
 {
 	struct walk walk;
-	struct cb_stack *stack = walk.stack = &thread->stack;
+	struct cb_stack *stack = &thread->stack;
 	const uint64_t *values = walk.registers.values;
-	start_walk(&walk, call);
+	start_walk(&walk, call, stack->low, stack->top);
 	stack->steps.count = walk.after_signal = 0;
 	enum cb_key_kind kind = CB_KEY_RETURN;
 	for (unsigned switches = 0; switches < MOST_SWITCHES;) {
 		uint64_t sp = values[CB_REG_SP];
 		if (values[CB_REG_IP] == (uintptr_t)cb_handler_return && kind == CB_KEY_RETURN &&
-		    !walk.after_signal) {
-			*outer = cb_pointer(sp);
+		    !walk.after_signal && cb_waiting_call(sp)->thread) {
+			*outer = cb_waiting_call(sp);
 			if ((*outer)->thread == thread)
 				return true;
 		}
@@ -175,4 +172,47 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		switches += values[CB_REG_SP] <= sp;
 	}
 	return push(stack, cb_key(CB_KEY_GAP, 0));
+}
+
+/* Has a signal handler return to just before the handler's call into C, with these registers. */
+static void restart_hook(ucontext_t *context, const uint64_t *values)
+{
+	greg_t *registers = context->uc_mcontext.gregs;
+	registers[REG_RBX] = (greg_t)values[CB_REG_BX];
+	registers[REG_RBP] = (greg_t)values[CB_REG_BP];
+	for (unsigned i = 0; i < 4; i++)
+		registers[REG_R12 + i] = (greg_t)values[CB_REG_R12 + i];
+	registers[REG_RSP] = (greg_t)values[CB_REG_SP];
+	registers[REG_RIP] = (greg_t)(values[CB_REG_IP] - CB_HANDLER_CALL_SIZE);
+}
+
+/* It uses no cache, since the child of a fork has none. */
+unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
+{
+	struct walk walk;
+	const uint64_t *values = walk.registers.values;
+	start_walk(&walk, call, 0, 0);
+	ucontext_t *context = NULL; /* of a signal that came in the recorder's code */
+	unsigned found = 0;
+	for (unsigned switches = 0, exact = false; switches < MOST_SWITCHES;) {
+		uint64_t sp = values[CB_REG_SP], ip = values[CB_REG_IP];
+		const struct cb_loaded *module = cb_modules_find(ip - !exact);
+		bool in_handler = ip >= (uintptr_t)cb_handler && ip < (uintptr_t)cb_handler_limit;
+		bool interrupted = context && in_handler && !exact;
+		found += interrupted;
+		if (interrupted && restart)
+			restart_hook(context, values);
+		if (in_handler || !module || !module->is_recorder)
+			context = NULL;
+		struct cb_unwind_rules rules;
+		bool known = module && cb_unwind_rules_at(&module->tables, ip - !exact, &rules);
+		/* A handler returns with SP at its context. */
+		if ((exact = known && rules.signal))
+			context = cb_pointer(sp);
+		if ((known ? cb_unwind_step(&rules, &walk.registers, read_word, &walk)
+			   : guess_caller(&walk)) != CB_UNWOUND)
+			break;
+		switches += values[CB_REG_SP] <= sp;
+	}
+	return found;
 }

@@ -15,4 +15,8 @@ bool cb_bounds_reach(struct cb_stack *stack, uintptr_t sp);
 bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		     const struct cb_call **outer);
 
+/* Counts the hooks beneath a call that a signal has interrupted. With `restart`, each starts again
+ * when its handler returns: in the child of a fork, the memory that it was using is gone. */
+unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart);
+
 #endif

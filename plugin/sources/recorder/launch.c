@@ -18,22 +18,36 @@ union head {
 	ElfW(Ehdr) elf;
 };
 
+/* The loader has no interpreter either, but unlike a static program it has a DT_SONAME. */
+static bool is_library(long fd, const ElfW(Phdr) * dynamic)
+{
+	ElfW(Dyn) entry = { 0 };
+	for (size_t at = 0; at < dynamic->p_filesz && entry.d_tag != DT_SONAME; at += sizeof(entry))
+		if (CB_SYSCALL(pread64, fd, &entry, sizeof(entry), dynamic->p_offset + at) <= 0)
+			break;
+	return entry.d_tag == DT_SONAME;
+}
+
 static enum cb_obstacle check_loader(long fd, union head *head)
 {
 	ElfW(Ehdr) elf = head->elf;
 	if (elf.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] ||
 	    elf.e_machine != __ehdr_start.e_machine)
 		return CB_FOREIGN;
+	ElfW(Phdr) dynamic = { 0 };
 	for (unsigned i = 0; i < elf.e_phnum; i++) {
 		ElfW(Phdr) segment = { 0 };
-		CB_SYSCALL(pread64, fd, &segment, sizeof(segment),
-			   elf.e_phoff + i * sizeof(segment));
+		if (CB_SYSCALL(pread64, fd, &segment, sizeof(segment),
+			       elf.e_phoff + i * sizeof(segment)) == -CB_FORBIDDEN)
+			return CB_SECCOMP;
+		if (segment.p_type == PT_DYNAMIC)
+			dynamic = segment;
 		if (segment.p_type != PT_INTERP)
 			continue;
 		CB_SYSCALL(pread64, fd, head->text, HEAD_SIZE - 1, segment.p_offset);
 		return cb_after(cb_file_name(head->text), "ld-musl") ? CB_FOREIGN : CB_NO_OBSTACLE;
 	}
-	return CB_STATIC;
+	return is_library(fd, &dynamic) ? CB_NO_OBSTACLE : CB_STATIC;
 }
 
 static const char *cut_interpreter(char *line)
@@ -95,36 +109,40 @@ static size_t count_variables(char *const *environment)
 	return count;
 }
 
-static size_t length_of(const char *text)
+/* FNV-1a. */
+uint64_t cb_exec_id(const char *path, enum cb_obstacle obstacle)
 {
-	size_t length = 0;
-	while (text && text[length])
-		length++;
-	return length;
+	uint64_t hash = UINT64_C(0xcbf29ce484222325) + obstacle;
+	while (*path)
+		hash = (hash ^ (uint8_t)*path++) * UINT64_C(0x100000001b3);
+	return hash | 1;
 }
 
-size_t cb_launch_room(const struct cb_shared *shared, char *const *environment)
+size_t cb_launch_room(const struct cb_launch *launch)
 {
-	const size_t names = sizeof(CB_RECORDER_VARIABLE "18446744073709551615:") +
-			     sizeof(CB_PRELOAD_VARIABLE ":");
-	return (count_variables(environment) + 3) * sizeof(char *) + names +
-	       length_of(shared->path) + length_of(shared->library) +
-	       length_of(cb_launch_variable(environment, CB_PRELOAD_VARIABLE));
+	const size_t names =
+		sizeof(CB_RECORDER_VARIABLE "::") + CB_HEX_DIGITS + sizeof(CB_PRELOAD_VARIABLE ":");
+	return (count_variables(launch->environment) + 3) * sizeof(char *) + names +
+	       cb_length(launch->shared->path) + cb_length(launch->shared->library) +
+	       cb_length(launch->filters) +
+	       cb_length(cb_launch_variable(launch->environment, CB_PRELOAD_VARIABLE));
 }
 
-char **cb_launch_environment(const struct cb_shared *shared, char *const *environment,
-			     uint64_t exec_chunk, void *room)
+char **cb_launch_environment(const struct cb_launch *launch, void *room)
 {
+	const struct cb_shared *shared = launch->shared;
+	char *const *environment = launch->environment;
 	size_t count = count_variables(environment);
 	char **next = room, *text = (char *)(next + count + 3);
-	const char *end = (char *)room + cb_launch_room(shared, environment);
+	const char *end = (char *)room + cb_launch_room(launch);
 	for (size_t i = 0; i < count; i++)
 		if (!cb_after(environment[i], CB_RECORDER_VARIABLE))
 			*next++ = environment[i];
 
 	*next++ = text;
-	text = cb_append_number(cb_append(text, end, CB_RECORDER_VARIABLE), exec_chunk);
-	text = cb_append(cb_append(text, end, ":"), end, shared->path) + 1;
+	text = cb_put_hex(cb_append(text, end, CB_RECORDER_VARIABLE), launch->exec);
+	text = cb_append(cb_append(text, end, ":"), end, shared->path);
+	text = cb_append(cb_append(text, end, ":"), end, launch->filters) + 1;
 
 	*next++ = text;
 	text = cb_append(cb_append(text, end, CB_PRELOAD_VARIABLE), end, shared->library);

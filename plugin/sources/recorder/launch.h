@@ -7,7 +7,7 @@
 
 #include "callblame/recorder.h"
 
-/* "OFFSET:PATH": the cb_exec_chunk to settle, and the shared memory. */
+/* "ID:PATH:FILTERS": the exec, in hex; the shared memory; and any seccomp filters in force. */
 #define CB_RECORDER_VARIABLE "CB_RECORDER="
 #define CB_PRELOAD_VARIABLE "LD_PRELOAD="
 
@@ -17,12 +17,22 @@ enum cb_obstacle cb_launch_obstacle(int folder, const char *path);
 /* The value of the last variable that starts with `name`, or NULL. `environment` may be NULL. */
 const char *cb_launch_variable(char *const *environment, const char *name);
 
+/* Stands for every exec of one path with one obstacle. It is never 0. */
+uint64_t cb_exec_id(const char *path, enum cb_obstacle obstacle);
+
+/* What a new program is told. */
+struct cb_launch {
+	const struct cb_shared *shared;
+	char *const *environment; /* its own */
+	uint64_t exec;
+	const char *filters;
+};
+
 /* The bytes that cb_launch_environment() needs. */
-size_t cb_launch_room(const struct cb_shared *shared, char *const *environment);
+size_t cb_launch_room(const struct cb_launch *launch);
 
 /* Builds, in `room`, the environment with the recorder's two variables at its end. The loader
  * obeys the last LD_PRELOAD, so the program's own stays as it is. */
-char **cb_launch_environment(const struct cb_shared *shared, char *const *environment,
-			     uint64_t exec_chunk, void *room);
+char **cb_launch_environment(const struct cb_launch *launch, void *room);
 
 #endif

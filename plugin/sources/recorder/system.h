@@ -10,24 +10,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Returns the result, or minus an errno. */
-static inline long cb_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-	long result;
-#ifdef __x86_64__
-	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-	__asm__ volatile("syscall"
-			 : "=a"(result)
-			 : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-			 : "rcx", "r11", "memory");
-#else
-	int saved = errno;
-	result = syscall(number, a, b, c, d, e, f);
-	result = result == -1 ? -errno : result;
-	errno = saved;
-#endif
-	return result;
-}
+/* In place of an errno: a seccomp filter forbids the call, so it was not made. */
+#define CB_FORBIDDEN 4000
+
+/* Returns the result, or minus an errno. The command and the recorder each have their own. */
+long cb_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 #define CB_SYSCALL_(number, a, b, c, d, e, f, ...)                                                 \
 	cb_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
@@ -69,6 +56,32 @@ static inline char *cb_append(char *to, const char *end, const char *text)
 		*to++ = *text++;
 	*to = '\0';
 	return to;
+}
+
+static inline size_t cb_length(const char *text)
+{
+	size_t length = 0;
+	while (text && text[length])
+		length++;
+	return length;
+}
+
+#define CB_HEX_DIGITS 16
+
+/* Writes CB_HEX_DIGITS digits and no NUL, and returns their end. */
+static inline char *cb_put_hex(char *to, uint64_t number)
+{
+	for (unsigned i = CB_HEX_DIGITS; i--; number >>= 4)
+		to[i] = "0123456789abcdef"[number & 15];
+	return to + CB_HEX_DIGITS;
+}
+
+static inline uint64_t cb_get_hex(const char *text)
+{
+	uint64_t number = 0;
+	for (unsigned i = 0; i < CB_HEX_DIGITS && text[i]; i++)
+		number = number << 4 | (uint64_t)((text[i] & 15) + (text[i] > '9' ? 9 : 0));
+	return number;
 }
 
 /* At most 20 digits. */

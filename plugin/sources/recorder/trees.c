@@ -3,47 +3,95 @@
 /* No two records start within this many bytes. */
 #define GRAIN sizeof(struct cb_record)
 
-struct cb_error *cb_trees_add_chunk(struct cb_trees *trees, const struct cb_nodes_chunk *chunk,
-				    uint64_t size)
+/* The nodes are the last bytes of the chunk. */
+static struct cb_error *add_chunk(struct cb_trees *trees, const struct cb_mapped_chunk *mapped)
 {
-	uint32_t number = chunk->number % CB_MOST_CHUNKS;
-	CB_TRY(CB_RESERVE(&trees->chunks, number + 1));
-	trees->chunks.count = MAX(trees->chunks.count, number + 1);
-	struct cb_mapped_nodes *mapped = &trees->chunks.items[number];
-	if (mapped->chunk) {
-		trees->damaged = true;
-		return NULL;
+	uint32_t size = cb_nodes_size((uint32_t)trees->chunks.count);
+	CB_TRY(CB_PUSH(&trees->chunks, (struct cb_mapped_nodes){
+					       *mapped, .chunk = (void *)((char *)mapped->start +
+									  mapped->size - size) }));
+	uint32_t **nodes = &trees->chunks.items[trees->chunks.count - 1].nodes;
+	return (*nodes = calloc(size / GRAIN, sizeof(**nodes))) ? NULL : &cb_no_memory;
+}
+
+struct cb_error *cb_trees_init(struct cb_trees *trees, struct cb_shared_file *file,
+			       const struct cb_mapped_chunk *mapped)
+{
+	const struct cb_process_chunk *shared = mapped->start;
+	*trees = (struct cb_trees){
+		file, shared, { shared->pid, 0, trees->command }, .program = shared->program
+	};
+	memcpy(trees->command, shared->command, CB_COMMAND_SIZE);
+	return add_chunk(trees, mapped);
+}
+
+static struct cb_error *follow_chunks(struct cb_trees *trees)
+{
+	while (trees->chunks.count < CB_MOST_CHUNKS) {
+		uint32_t size = cb_nodes_size((uint32_t)trees->chunks.count);
+		struct cb_mapped_chunk mapped = {
+			NULL, trees->chunks.items[trees->chunks.count - 1].chunk->next, size,
+			(int64_t)size * CB_TREE_CHARGE
+		};
+		if (mapped.offset)
+			CB_TRY(cb_shared_file_adopt(trees->file, &mapped));
+		trees->damaged |= mapped.offset && !mapped.start;
+		if (!mapped.start)
+			break;
+		CB_TRY(add_chunk(trees, &mapped));
 	}
-	uint32_t *nodes = calloc(size / GRAIN, sizeof(*nodes));
-	if (!nodes)
-		return &cb_no_memory;
-	*mapped = (struct cb_mapped_nodes){ chunk, (uint32_t)size, sizeof(*chunk), nodes };
 	return NULL;
+}
+
+/* A thread fills one segment before it claims the next. So if they are listed in the order of
+ * their claims before any is read, every parent is read before its children. */
+static struct cb_error *list_segments(struct cb_trees *trees)
+{
+	CB_TRY(follow_chunks(trees));
+	for (uint32_t number = 0; number < trees->chunks.count; number++) {
+		struct cb_mapped_nodes *nodes = &trees->chunks.items[number];
+		uint64_t offset;
+		for (; (offset = cb_segment_offset(number, nodes->segments)) <
+			       cb_nodes_size(number) &&
+		       nodes->segments < nodes->chunk->claimed;
+		     nodes->segments++)
+			CB_TRY(CB_PUSH(&trees->open, cb_reference(number, (uint32_t)offset)));
+	}
+	return NULL;
+}
+
+/* NULL for a reference that is in no chunk. */
+static uint32_t *node_slot(const struct cb_trees *trees, uint32_t reference)
+{
+	uint32_t number = cb_reference_chunk(reference), offset = cb_reference_offset(reference);
+	if (number >= trees->chunks.count || offset >= cb_nodes_size(number))
+		return NULL;
+	return &trees->chunks.items[number].nodes[offset / GRAIN];
 }
 
 static uint32_t node_at(const struct cb_trees *trees, uint32_t reference)
 {
-	uint32_t number = cb_reference_chunk(reference), offset = cb_reference_offset(reference);
-	if (number >= trees->chunks.count || offset >= trees->chunks.items[number].size)
-		return CB_NO_RECORD;
-	return trees->chunks.items[number].nodes[offset / GRAIN] - 1;
+	const uint32_t *slot = node_slot(trees, reference);
+	return slot ? *slot - 1 : CB_NO_RECORD;
 }
 
 static bool may_follow(uint64_t key, uint64_t parent)
 {
-	enum cb_key_kind kind = cb_key_kind(key);
-	if (kind == CB_KEY_FREED)
+	if (cb_key_kind(key) == CB_KEY_FREED)
 		return cb_key_kind(parent) == CB_KEY_TASK;
-	return cb_key_kind(parent) != CB_KEY_FREED && !cb_key_is_size(parent) &&
-	       kind <= CB_KEY_RANGE && (!cb_key_is_size(key) || cb_key_is_tally(parent));
+	if (cb_key_is(key, CB_KEYS_SIZE))
+		return cb_key_is(parent, CB_KEYS_ENTRY);
+	return cb_key_is(key, CB_KEYS_LOCATION | 1 << CB_KEY_GAP) &&
+	       !cb_key_is(parent, CB_KEYS_SIZE | 1 << CB_KEY_FREED);
 }
 
-static struct cb_error *read_record(struct cb_trees *trees, struct cb_mapped_nodes *mapped,
+static struct cb_error *read_record(struct cb_trees *trees, uint32_t reference,
 				    const struct cb_record *record, uint64_t key)
 {
 	struct cb_recorded_node node = { key, CB_NO_RECORD, 0 };
 	uint32_t index = (uint32_t)trees->nodes.count;
 	if (cb_key_kind(key) == CB_KEY_TASK) {
+		node.key = trees->hides_ids ? cb_key(CB_KEY_TASK, 0) : key;
 		node.detail = (uint32_t)trees->tasks.count;
 		CB_TRY(CB_PUSH(&trees->tasks, (const struct cb_task_record *)record));
 	} else if ((node.parent = node_at(trees, record->parent)) == CB_NO_RECORD ||
@@ -51,12 +99,12 @@ static struct cb_error *read_record(struct cb_trees *trees, struct cb_mapped_nod
 		trees->damaged = true;
 		return NULL;
 	}
-	if (cb_key_is_tally(key)) {
+	if (cb_key_is(key, CB_KEYS_TALLY)) {
 		node.detail = (uint32_t)trees->tallies.count;
 		CB_TRY(CB_PUSH(&trees->tallies, (struct cb_recorded_tally){ (const void *)record,
 									    index, CB_NO_RECORD }));
 	}
-	mapped->nodes[mapped->read / GRAIN] = index + 1;
+	*node_slot(trees, reference) = index + 1;
 	return CB_PUSH(&trees->nodes, node);
 }
 
@@ -69,7 +117,8 @@ static void link_frees(struct cb_trees *trees)
 		uint64_t key = trees->nodes.items[tally->node].key;
 		if (cb_key_kind(key) == CB_KEY_FREED && tally->freed_from == CB_NO_RECORD) {
 			uint32_t node = node_at(trees, (uint32_t)key);
-			if (node != CB_NO_RECORD && cb_key_is_tally(trees->nodes.items[node].key))
+			if (node != CB_NO_RECORD &&
+			    cb_key_is(trees->nodes.items[node].key, CB_KEYS_ENTRY | CB_KEYS_SIZE))
 				tally->freed_from = trees->nodes.items[node].detail;
 			waiting |= tally->freed_from == CB_NO_RECORD;
 		}
@@ -77,25 +126,35 @@ static void link_frees(struct cb_trees *trees)
 	}
 }
 
+/* Moves *reference past the records that are there, or sets it to 0 if the segment is full. */
+static struct cb_error *read_segment(struct cb_trees *trees, uint32_t *reference)
+{
+	const char *chunk = (const char *)trees->chunks.items[cb_reference_chunk(*reference)].chunk;
+	for (uint32_t offset = cb_reference_offset(*reference); *reference;) {
+		const struct cb_record *record = (const void *)(chunk + offset);
+		uint64_t key = atomic_load_explicit(&record->key, memory_order_acquire);
+		if (!key)
+			break;
+		CB_TRY(read_record(trees, *reference, record, key));
+		uint32_t size = cb_record_size(key);
+		trees->bytes += size;
+		offset += size;
+		*reference =
+			cb_segment_has_room(offset) ? *reference + size / CB_RECORD_ALIGNMENT : 0;
+	}
+	return NULL;
+}
+
 struct cb_error *cb_trees_update(struct cb_trees *trees)
 {
-	CB_EACH (mapped, &trees->chunks) {
-		uint32_t used = mapped->chunk ? mapped->chunk->used : 0;
-		trees->damaged |= used > mapped->size;
-		for (used = MIN(used, mapped->size);
-		     mapped->read + sizeof(struct cb_record) <= used;) {
-			const struct cb_record *record =
-				(const void *)((const char *)mapped->chunk + mapped->read);
-			uint64_t key = record->key;
-			uint32_t size = cb_record_size(key);
-			if (mapped->read + size <= used)
-				CB_TRY(read_record(trees, mapped, record, key));
-			else
-				trees->damaged = true;
-			mapped->read += size;
-			trees->bytes += size;
-		}
-	}
+	CB_TRY(list_segments(trees));
+	size_t kept = 0;
+	CB_EACH (reference, &trees->open)
+		CB_TRY(read_segment(trees, reference));
+	CB_EACH (reference, &trees->open)
+		if (*reference)
+			trees->open.items[kept++] = *reference;
+	trees->open.count = kept;
 	link_frees(trees);
 	return NULL;
 }
@@ -103,12 +162,14 @@ struct cb_error *cb_trees_update(struct cb_trees *trees)
 uint64_t cb_trees_live(const struct cb_trees *trees, enum cb_moment moment, int64_t *live)
 {
 	const struct cb_recorded_tally *tallies = trees->tallies.items;
-	uint64_t peaks = trees->process->peaks, sum = 0;
+	uint64_t peaks = trees->shared->level.peaks, sum = 0;
 	size_t count = trees->tallies.count;
 	for (size_t i = 0; i < count; i++) {
 		const struct cb_tally *tally = tallies[i].shared;
-		live[i] =
-			moment == CB_AT_PEAK && tally->peaks == peaks ? tally->share : tally->live;
+		/* In the reverse of the order in which the recorder stores them. */
+		live[i] = tally->live;
+		if (moment == CB_AT_PEAK && tally->peaks == peaks)
+			live[i] = tally->share;
 	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t from = tallies[i].freed_from;
@@ -116,8 +177,12 @@ uint64_t cb_trees_live(const struct cb_trees *trees, enum cb_moment moment, int6
 			live[from] = (int64_t)((uint64_t)live[from] + (uint64_t)live[i]);
 	}
 	/* While threads run, a free may be seen before its allocation. */
-	for (size_t i = 0; i < count; i++)
-		sum += (uint64_t)(live[i] = MAX(live[i], 0));
+	for (size_t i = 0; i < count; i++) {
+		bool is_proxy =
+			cb_key_kind(trees->nodes.items[tallies[i].node].key) == CB_KEY_FREED;
+		sum += (uint64_t)(live[i] =
+					  is_proxy ? 0 : MIN(MAX(live[i], 0), (int64_t)CB_NO_SIZE));
+	}
 	return sum;
 }
 
@@ -126,6 +191,7 @@ void cb_trees_deinit(struct cb_trees *trees)
 	CB_EACH (mapped, &trees->chunks)
 		free(mapped->nodes);
 	free(trees->chunks.items);
+	free(trees->open.items);
 	free(trees->nodes.items);
 	free(trees->tallies.items);
 	free(trees->tasks.items);

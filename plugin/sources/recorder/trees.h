@@ -2,8 +2,8 @@
 #ifndef CALLBLAME_RECORDER_TREES_H
 #define CALLBLAME_RECORDER_TREES_H
 
-#include "callblame/recorder.h"
-#include "callblame/util.h"
+#include "callblame/frame.h"
+#include "sources/recorder/shared_file.h"
 
 #define CB_NO_RECORD UINT32_MAX
 
@@ -21,15 +21,23 @@ struct cb_recorded_tally {
 };
 
 struct cb_mapped_nodes {
-	const struct cb_nodes_chunk *chunk; /* NULL until it comes */
-	uint32_t size, read;
-	uint32_t *nodes; /* by offset: 1 + the node that starts there */
+	struct cb_mapped_chunk mapped;
+	const struct cb_nodes_chunk *chunk;
+	uint32_t segments; /* that are known to be claimed */
+	uint32_t *nodes;   /* by offset: 1 + the node that starts there */
 };
 
-/* Zero, given its chunk, is empty. */
+/* Zero is empty. */
 struct cb_trees {
-	const struct cb_process_chunk *process;
+	struct cb_shared_file *file;
+	const struct cb_process_chunk *shared;
+	struct cb_task task; /* the process */
+	char command[CB_COMMAND_SIZE + 1];
+	uint32_t program; /* its file */
+	bool hides_ids;	  /* its process and threads are merged with others of the same name */
 	CB_ARRAY(struct cb_mapped_nodes) chunks; /* by number */
+	/* For each segment that may still grow, the reference to read next. */
+	CB_ARRAY(uint32_t) open;
 	CB_ARRAY(struct cb_recorded_node) nodes;
 	CB_ARRAY(struct cb_recorded_tally) tallies;
 	CB_ARRAY(const struct cb_task_record *) tasks;
@@ -38,9 +46,9 @@ struct cb_trees {
 	bool damaged;
 };
 
-/* `size` bytes of it are mapped. */
-struct cb_error *cb_trees_add_chunk(struct cb_trees *trees, const struct cb_nodes_chunk *chunk,
-				    uint64_t size);
+/* Takes over a process's chunk. */
+struct cb_error *cb_trees_init(struct cb_trees *trees, struct cb_shared_file *file,
+			       const struct cb_mapped_chunk *mapped);
 
 /* Reads what has been added since the last time. */
 struct cb_error *cb_trees_update(struct cb_trees *trees);

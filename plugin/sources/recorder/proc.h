@@ -1,0 +1,41 @@
+/* What /proc and the cgroups say of processes. A pid of 0 is this process. */
+#ifndef CALLBLAME_RECORDER_PROC_H
+#define CALLBLAME_RECORDER_PROC_H
+
+#include "callblame/map.h"
+
+/* Numbered as in proc(5). */
+enum cb_stat_field { CB_STAT_PARENT = 4, CB_STAT_START_TIME = 22 };
+
+/* Each is 0 if it cannot be had. */
+uint64_t cb_proc_stat(pid_t pid, enum cb_stat_field field);
+uint64_t cb_proc_pid_namespace(pid_t pid);
+
+/* The last number of the line of /proc/PID/status that starts with `name`. False with no line. */
+bool cb_proc_status(pid_t pid, const char *name, int base, uint64_t *ret);
+
+struct cb_resident {
+	uint64_t all, anonymous; /* bytes */
+};
+
+struct cb_resident cb_proc_resident(pid_t pid);
+
+/* The bytes that this process can have: the least of the machine's memory, its cgroups' limits and
+ * its limit on addresses. */
+uint64_t cb_memory_limit(void);
+
+/* The processes that started after this one and still exist, by the ids that they know themselves
+ * by. Zero is empty. */
+struct cb_living {
+	struct cb_map ids;
+	bool complete;
+};
+
+struct cb_error *cb_living_find(struct cb_living *living);
+
+/* `pid_namespace` may be 0, for any. */
+bool cb_living_has(const struct cb_living *living, uint64_t pid_namespace, uint32_t pid);
+
+void cb_living_deinit(struct cb_living *living);
+
+#endif

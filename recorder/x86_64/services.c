@@ -1,0 +1,199 @@
+#include "recorder/x86_64/services.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "recorder/exec.h"
+#include "recorder/modules.h"
+#include "recorder/sandbox.h"
+#include "recorder/start.h"
+#include "recorder/x86_64/handler.h"
+#include "recorder/x86_64/unwind.h"
+
+/* A call as the system call that it comes to, whether it is to syscall() or to libc's wrapper. */
+struct system_call {
+	long number;
+	const uintptr_t *arguments;
+};
+
+/* fexecve has no system call of its own. */
+#define FEXECVE (-2)
+#define NONE (-1)
+
+static struct system_call system_call_of(const struct cb_call *call, enum cb_service service)
+{
+	switch (service) {
+	case CB_SERVICE_SYSCALL:
+		return (struct system_call){ (long)call->arguments[0], call->arguments + 1 };
+	case CB_SERVICE_EXECVE:
+		return (struct system_call){ SYS_execve, call->arguments };
+	case CB_SERVICE_EXECVEAT:
+		return (struct system_call){ SYS_execveat, call->arguments };
+	case CB_SERVICE_FEXECVE:
+		return (struct system_call){ FEXECVE, call->arguments };
+	case CB_SERVICE_FORK:
+		return (struct system_call){ SYS_fork, call->arguments };
+	case CB_SERVICE_PRCTL:
+		return (struct system_call){ SYS_prctl, call->arguments };
+	case CB_SERVICE_SIGALTSTACK:
+		return (struct system_call){ SYS_sigaltstack, call->arguments };
+	default:
+		return (struct system_call){ NONE, call->arguments };
+	}
+}
+
+bool cb_service_executes(const struct cb_call *call, const struct cb_hook *hook)
+{
+	long number = system_call_of(call, hook->service).number;
+	return number == SYS_execve || number == SYS_execveat || number == FEXECVE;
+}
+
+/* An exec function, and the argument that is its environment. */
+struct exec_call {
+	const struct cb_call *call;
+	const uintptr_t *environment;
+};
+
+static long execute(void *context, char *const *environment)
+{
+	typedef long function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+	const struct exec_call *exec = context;
+	const uintptr_t *arguments = exec->call->arguments;
+	uintptr_t with[CB_REGISTER_ARGUMENTS];
+	for (unsigned i = 0; i < CB_REGISTER_ARGUMENTS; i++)
+		with[i] =
+			arguments + i == exec->environment ? (uintptr_t)environment : arguments[i];
+	function *displaced = (function *)(exec->call->stub + CB_STUB_SIZE - CB_STUB_CALL_END);
+	return displaced(with[0], with[1], with[2], with[3], with[4], with[5]);
+}
+
+static int run_exec(struct cb_call *call, struct system_call system)
+{
+	bool at = system.number == SYS_execveat;
+	int folder = system.number == SYS_execve ? AT_FDCWD : (int)system.arguments[0];
+	const char *path = system.number == FEXECVE ? "" : cb_pointer(system.arguments[at]);
+	struct exec_call exec = { call, system.arguments + 2 + at };
+	call->result =
+		(uintptr_t)cb_exec(folder, path, cb_pointer(*exec.environment), execute, &exec);
+	return CB_HAS_RUN;
+}
+
+static void count_instrumented(struct cb_call *call)
+{
+	const struct cb_loaded *module = cb_modules_find(call->arguments[0]);
+	uint64_t key = cb_loaded_key(module, CB_KEY_INLINED, call->arguments[0]);
+	for (size_t low = 0, high = module ? module->inlined_count : 0; low < high;) {
+		const struct cb_hook *hook = &module->inlined[low + (high - low) / 2];
+		if (hook->key == key) {
+			cb_call_begin(call, hook);
+			return;
+		}
+		if (hook->key < key)
+			low = (size_t)(hook - module->inlined) + 1;
+		else
+			high = (size_t)(hook - module->inlined);
+	}
+}
+
+/* A service keeps its system call's number in `size`, and what else its end needs in `operand`. */
+static int await_end(struct cb_call *call, long number, uintptr_t operand)
+{
+	call->thread = NULL;
+	call->size = (uint64_t)number;
+	call->operand = operand;
+	return CB_RUN_AND_END;
+}
+
+/* Under the filter it may be too late to map the memory that counting needs. */
+static int enter_sandbox(struct cb_call *call, const struct sock_fprog *filter)
+{
+	struct cb_thread *thread = cb_thread_enter(call);
+	if (thread)
+		cb_thread_leave(thread);
+	return await_end(call, SYS_seccomp, (uintptr_t)cb_sandbox_add(filter));
+}
+
+/* Apart, since CB_SERVICE_RAW_EXEC may come on a goroutine's stack, which has little room. */
+static CB_APART int begin_system_call(struct cb_call *call, struct system_call system)
+{
+	const uintptr_t *with = system.arguments;
+	bool sets_filter = system.number == SYS_prctl ? (int)with[1] == SECCOMP_MODE_FILTER
+						      : (int)with[0] == SECCOMP_SET_MODE_FILTER;
+	bool is_strict = system.number == SYS_prctl
+				 ? (int)with[1] == SECCOMP_MODE_STRICT
+				 : (int)with[0] == SECCOMP_SET_MODE_STRICT && !(int)with[1];
+	switch (system.number) {
+	case SYS_execve:
+	case SYS_execveat:
+	case FEXECVE:
+		return run_exec(call, system);
+	case SYS_clone:
+		if (with[0] & CLONE_VM || with[1])
+			break;
+		/* fall through */
+	case SYS_fork:
+		return await_end(call, SYS_fork, cb_unwind_interrupted_hooks(call, false));
+	case SYS_sigaltstack:
+		return await_end(call, SYS_sigaltstack, with[0]);
+	case SYS_prctl:
+		if ((int)with[0] != PR_SET_SECCOMP)
+			break;
+		/* fall through */
+	case SYS_seccomp:
+		/* libseccomp asks what the kernel can do with a NULL filter. */
+		if (is_strict || (sets_filter && with[2]))
+			return enter_sandbox(call, is_strict ? NULL : cb_pointer(with[2]));
+	}
+	return CB_RUN_FUNCTION;
+}
+
+/* A handler that left an update half done would leave code half patched. */
+static CB_APART void update_modules(void)
+{
+	uint64_t mask = cb_signals_block();
+	cb_modules_update();
+	cb_signals_restore(mask);
+}
+
+CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
+{
+	if (hook->counted)
+		cb_call_begin(call, hook);
+	call->hook = hook;
+	switch (hook->service) {
+	case CB_SERVICE_INSTRUMENTED:
+		count_instrumented(call);
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_LOADER:
+		update_modules();
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_START:
+		cb_exec_hide_variables(cb_first_environment);
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_RAW_EXEC:
+		cb_shared->raw_exec_file = cb_key_file(hook->key);
+		cb_shared->raw_execs++;
+		return CB_RUN_FUNCTION;
+	default:
+		return begin_system_call(call, system_call_of(call, hook->service));
+	}
+}
+
+CB_APART void cb_service_end(const struct cb_call *call)
+{
+	int result = (int)call->result;
+	const stack_t *stack = cb_pointer(call->operand);
+	if (call->size == SYS_fork && !result) {
+		cb_threads_forked();
+		if (call->operand)
+			cb_unwind_interrupted_hooks(call, true);
+	} else if (call->size == SYS_sigaltstack && !result && stack) {
+		cb_local.signal_stack = (uintptr_t)stack->ss_sp;
+		cb_local.signal_stack_size = stack->ss_flags & SS_DISABLE ? 0 : stack->ss_size;
+	} else if (call->size == SYS_seccomp && result < 0) {
+		cb_sandbox_withdraw(cb_pointer(call->operand));
+	}
+}
