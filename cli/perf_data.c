@@ -27,15 +27,15 @@ static struct cb_error *ask_perf(struct cb_profile *profile, const char *path, c
 				      "--no-inline", "--fields=+pid,+ip,+sym,+symoff,+dso",
 				      "--itrace=ig", "--input",
 				      path,	     NULL };
-	CB_SCOPED(cb_process, perf);
+	CB_SCOPED(cb_child, perf);
 	int output, status;
-	CB_TRY(cb_error_wrap(cb_process_pipe(&perf, words, &output), "only perf can decode %s",
+	CB_TRY(cb_error_wrap(cb_child_pipe(&perf, words, &output), "only perf can decode %s",
 			     what));
 	struct cb_error *unread = read_script(profile, output);
-	struct cb_error *err = cb_process_wait(&perf, &status);
+	struct cb_error *err = cb_child_wait(&perf, &status);
 	/* Whichever side fails first makes the other fail too. */
 	if (!err && !(unread && WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE))
-		err = cb_process_failure("perf script", status);
+		err = cb_child_failure("perf script", status);
 	if (!err)
 		return unread;
 	cb_error_free(unread);

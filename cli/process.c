@@ -30,7 +30,7 @@ static int spawn(pid_t *pid, const char *const *argv, int out)
 	return code;
 }
 
-struct cb_error *cb_process_pipe(struct cb_process *process, const char *const *argv, int *ret)
+struct cb_error *cb_child_pipe(struct cb_child *process, const char *const *argv, int *ret)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -44,34 +44,34 @@ struct cb_error *cb_process_pipe(struct cb_process *process, const char *const *
 		close(ends[0]);
 		return cannot_run(argv[0], code);
 	}
-	*process = (struct cb_process){ pid, argv[0] };
+	*process = (struct cb_child){ pid, argv[0] };
 	*ret = ends[0];
 	return NULL;
 }
 
-struct cb_error *cb_process_wait(struct cb_process *process, int *status)
+struct cb_error *cb_child_wait(struct cb_child *process, int *status)
 {
 	pid_t ended = TEMP_FAILURE_RETRY(waitpid(process->pid, status, 0));
 	process->pid = 0;
 	return ended < 0 ? cb_error_os(errno, "cannot wait for %s", process->name) : NULL;
 }
 
-struct cb_error *cb_process_finish(struct cb_process *process)
+struct cb_error *cb_child_finish(struct cb_child *process)
 {
 	int status;
-	CB_TRY(cb_process_wait(process, &status));
-	return cb_process_failure(process->name, status);
+	CB_TRY(cb_child_wait(process, &status));
+	return cb_child_failure(process->name, status);
 }
 
-void cb_process_deinit(struct cb_process *process)
+void cb_child_deinit(struct cb_child *process)
 {
 	if (!process->pid)
 		return;
 	kill(process->pid, SIGKILL);
-	cb_error_free(cb_process_wait(process, NULL));
+	cb_error_free(cb_child_wait(process, NULL));
 }
 
-struct cb_error *cb_process_failure(const char *name, int status)
+struct cb_error *cb_child_failure(const char *name, int status)
 {
 	if (WIFSIGNALED(status))
 		return cb_error_new("%s was killed by signal %d (%s)", name, WTERMSIG(status),

@@ -50,6 +50,6 @@ bool cb_signal_was_for_group(struct cb_group_signals *group, int number)
 
 void cb_group_signals_deinit(struct cb_group_signals *group)
 {
-	cb_process_deinit(&group->helper);
+	cb_child_deinit(&group->helper);
 	cb_close_guard(&group->lifeline);
 }

@@ -6,9 +6,9 @@
 #include "cli/process.h"
 
 struct cb_group_signals {
-	struct cb_process helper; /* none if it could not be started */
-	int lifeline;		  /* it ends when this is closed */
-	uint64_t pending;	  /* a bit for each signal that it got, and we have not yet taken */
+	struct cb_child helper; /* none if it could not be started */
+	int lifeline;		/* it ends when this is closed */
+	uint64_t pending;	/* a bit for each signal that it got, and we have not yet taken */
 };
 
 void cb_group_signals_init(struct cb_group_signals *group);

@@ -94,7 +94,7 @@ static struct cb_error *note_limits(struct cb_run *run, const struct cb_probes *
 static struct cb_error *run_program(struct cb_run *run, const struct cb_probes *probes,
 				    uint32_t copy_size, struct cb_perf_collector *collector)
 {
-	CB_SCOPED(cb_process, program);
+	CB_SCOPED(cb_child, program);
 	CB_SCOPED(cb_live, live);
 	CB_SCOPED(cb_task_counters, counters);
 	CB_AUTO_FD int gate = -1;

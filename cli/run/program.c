@@ -37,16 +37,16 @@ static struct cb_error *add_libraries(struct cb_program *program)
 	if (!binary.interpreter)
 		return NULL;
 	const char *argv[] = { binary.interpreter, "--list", program->files.items[0], NULL };
-	CB_SCOPED(cb_process, loader);
+	CB_SCOPED(cb_child, loader);
 	CB_SCOPED(cb_lines, lines);
 	int output;
-	CB_TRY(cb_process_pipe(&loader, argv, &output));
+	CB_TRY(cb_child_pipe(&loader, argv, &output));
 	CB_TRY(cb_lines_init(&lines, output, argv[0]));
 	for (;;) {
 		char *line;
 		CB_TRY(cb_lines_next(&lines, &line, NULL));
 		if (!line)
-			return cb_error_wrap(cb_process_finish(&loader), "cannot load %s",
+			return cb_error_wrap(cb_child_finish(&loader), "cannot load %s",
 					     program->path);
 		CB_TRY(add_library(program, line));
 	}
@@ -83,7 +83,7 @@ static _Noreturn void await_word(const struct cb_program *program, char *const *
 }
 
 struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
-				 struct cb_process *process, int *gate)
+				 struct cb_child *process, int *gate)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -97,7 +97,7 @@ struct cb_error *cb_program_fork(const struct cb_program *program, char *const *
 		close(*gate);
 		await_word(program, environment, inner);
 	}
-	*process = (struct cb_process){ pid, program->path };
+	*process = (struct cb_child){ pid, program->path };
 	return NULL;
 }
 

@@ -21,7 +21,7 @@ struct cb_error *cb_program_list_files(struct cb_program *program);
 
 /* Makes its process, which waits at *gate. NULL is our own environment. */
 struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
-				 struct cb_process *process, int *gate);
+				 struct cb_child *process, int *gate);
 
 /* Lets it go, and fails if it cannot be executed. */
 struct cb_error *cb_program_release(const struct cb_program *program, int gate);

@@ -125,7 +125,7 @@ struct cb_error *cb_record(struct cb_run *run)
 	CB_AUTO_FREE char *library = NULL;
 	CB_AUTO_FREE char **environment = NULL;
 	CB_SCOPED(server, server);
-	CB_SCOPED(cb_process, program);
+	CB_SCOPED(cb_child, program);
 	CB_AUTO_FD int gate = -1;
 	struct cb_recorder_session *session = &server.recorded.session;
 	CB_TRY(cb_find_part(CB_PART_RECORDER, &library));

@@ -131,7 +131,7 @@ static void wait_for_orphans(const char *name, struct cb_ending *ending)
 	}
 }
 
-struct cb_error *cb_wait_for_program(struct cb_process *program, struct cb_ending *ret)
+struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_ending *ret)
 {
 	sigset_t held = held_signals();
 	struct cb_group_signals group;
@@ -161,7 +161,7 @@ struct cb_error *cb_note_ending(struct cb_profile *profile, const char *name,
 			profile, CB_ENDED,
 			"children of the program still ran when the wait was ended"));
 	int signal = WIFSIGNALED(ending->status) ? WTERMSIG(ending->status) : 0;
-	struct cb_error *failure = cb_process_failure(name, ending->status);
+	struct cb_error *failure = cb_child_failure(name, ending->status);
 	if (!failure && ending->stopped_by)
 		return cb_profile_note(profile, CB_ENDED, "%s ended after signal %d (%s)", name,
 				       ending->stopped_by, strsignal(ending->stopped_by));

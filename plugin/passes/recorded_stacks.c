@@ -6,7 +6,7 @@
 
 struct cb_keyed_site {
 	uint64_t key;
-	struct cb_site *site;
+	struct cb_module_site *site;
 };
 
 /* What a watched function is called at one call site. */
@@ -51,7 +51,7 @@ static struct cb_error *dso_of(const struct job *job, const struct cb_recorded_f
 				   module ? module->build_id : NULL, ret);
 }
 
-static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_site **ret)
+static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_module_site **ret)
 {
 	struct cb_dso *dso;
 	CB_TRY(dso_of(job, file_of(job, key), &dso));
@@ -61,7 +61,8 @@ static struct cb_error *resolve(const struct job *job, uint64_t key, struct cb_s
 }
 
 /* *ret is NULL for a key that is no location. */
-static inline struct cb_error *site_of(const struct job *job, uint64_t key, struct cb_site **ret)
+static inline struct cb_error *site_of(const struct job *job, uint64_t key,
+				       struct cb_module_site **ret)
 {
 	*ret = NULL;
 	if (!cb_key_is(key, CB_KEYS_LOCATION))
@@ -88,7 +89,7 @@ static struct cb_error *descend_gap(const struct job *job, cb_node *node)
 	return *node != CB_ROOT && tree->links[*node].frame == gap ? NULL : descend(job, gap, node);
 }
 
-static struct cb_error *descend_site(const struct job *job, const struct cb_site *site,
+static struct cb_error *descend_site(const struct job *job, const struct cb_module_site *site,
 				     cb_node *node)
 {
 	return descend(job, site->frame, node);
@@ -106,7 +107,8 @@ static struct cb_error *place_task(const struct job *job, const struct cb_record
 }
 
 /* One function can be new and new[], or memcpy and memmove. The call tells which. */
-static struct cb_error *name_leaf(const struct job *job, uint64_t key, const struct cb_site *entry,
+static struct cb_error *name_leaf(const struct job *job, uint64_t key,
+				  const struct cb_module_site *entry,
 				  const struct cb_procedure *callee, struct cb_leaf *ret)
 {
 	const struct cb_recorded_file *file = file_of(job, key);
@@ -131,13 +133,14 @@ static struct cb_error *name_leaf(const struct job *job, uint64_t key, const str
 	}
 	if (!strcmp(name->form[CB_FORM_SIGNATURE], procedure->name->form[CB_FORM_SIGNATURE]))
 		return NULL;
-	struct cb_site *named;
+	struct cb_module_site *named;
 	CB_TRY(cb_symbolise_name(job->symboliser, procedure->dso, raw, &named));
 	ret->frame = named->procedure->frame;
 	return NULL;
 }
 
-static struct cb_error *find_leaf(const struct job *job, uint64_t key, const struct cb_site *entry,
+static struct cb_error *find_leaf(const struct job *job, uint64_t key,
+				  const struct cb_module_site *entry,
 				  const struct cb_procedure *callee, struct cb_leaf *ret)
 {
 	struct cb_stack_placer *placer = job->placer;
@@ -170,7 +173,7 @@ static struct cb_error *descend_missing(const struct job *job, struct cb_missing
 /* The step from a recorded node's parent to that node. */
 struct edge {
 	uint64_t key, outer_key;
-	struct cb_site *site, *outer;
+	struct cb_module_site *site, *outer;
 	unsigned flags;
 };
 
@@ -184,7 +187,7 @@ static struct cb_error *find_missing(const struct job *job, const struct edge *e
 				       ret);
 	if (cb_key_kind(edge->outer_key) != CB_KEY_GUESSED)
 		return NULL;
-	struct cb_call call;
+	struct cb_decoded_call call;
 	CB_TRY(cb_code_call(&recovery->code, edge->outer, &call));
 	ret->gap = !call.callee || !cb_stands_for(call.callee, edge->site->procedure);
 	return NULL;
@@ -220,7 +223,7 @@ static struct cb_error *any_jumps_to(const struct job *job, const struct cb_proc
 static struct cb_error *place_entry(const struct job *job, const struct edge *edge, cb_node *node)
 {
 	const struct cb_procedure *procedure = edge->site->procedure;
-	struct cb_call call = { 0 };
+	struct cb_decoded_call call = { 0 };
 	struct cb_missing missing = { 0 };
 	struct cb_leaf leaf;
 	if (cb_key_is(edge->outer_key, CB_KEYS_CALLER))
@@ -307,7 +310,7 @@ static struct cb_error *place(const struct job *job, uint32_t index, bool seekin
 /* Whether the caller to blame is still sought at a node, if it was at the child. */
 static struct cb_error *goes_on_seeking(const struct job *job, uint64_t key, bool *seeking)
 {
-	struct cb_site *site = NULL;
+	struct cb_module_site *site = NULL;
 	if (*seeking)
 		CB_TRY(site_of(job, key, &site));
 	*seeking = is_entry(key) || (site && site->procedure->runtime);

@@ -27,13 +27,14 @@ static inline struct cb_error *cb_stack_add_leaf(struct cb_stack_walk *walk,
 
 /* Adds a watched function at its entry, under the name that the call before the return address
  * `caller` gives it. That may be NULL. */
-static inline struct cb_error *cb_stack_add_entry(struct cb_stack_walk *walk, struct cb_site *site,
+static inline struct cb_error *cb_stack_add_entry(struct cb_stack_walk *walk,
+						  struct cb_module_site *site,
 						  struct cb_hooked_name hooked,
-						  const struct cb_site *caller,
+						  const struct cb_module_site *caller,
 						  struct cb_entry **ret)
 {
 	struct cb_code_index *code = &walk->recovery->code;
-	struct cb_call call = { 0 };
+	struct cb_decoded_call call = { 0 };
 	if (caller)
 		CB_TRY(cb_code_call(code, caller, &call));
 	CB_TRY(cb_symbolise_entry(code->symboliser, site, hooked, call.callee, ret));
@@ -50,7 +51,7 @@ static inline struct cb_error *cb_stack_add_gap(struct cb_stack_walk *walk)
 
 /* Adds the frames that are missing inside a site, and then the site's own. */
 static inline struct cb_error *cb_stack_add_site(struct cb_stack_walk *walk,
-						 const struct cb_site *site)
+						 const struct cb_module_site *site)
 {
 	struct cb_missing missing = { 0 };
 	if (walk->inner && site->kind == CB_RETURN_ADDRESS)

@@ -141,20 +141,21 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 
 /* `owner` is the module of an address, or the procedure of a name. A new site has no procedure. */
 static struct cb_error *get_site(struct cb_symboliser *symboliser, const void *owner,
-				 uint64_t address, enum cb_address_kind kind, struct cb_site **ret)
+				 uint64_t address, enum cb_address_kind kind,
+				 struct cb_module_site **ret)
 {
 	const uint64_t key[] = { (uintptr_t)owner, address, kind };
 	CB_TRY(CB_KEYED_GET(&symboliser->sites, key, sizeof(key), ret));
 	if (!(*ret)->id)
-		**ret = (struct cb_site){ .address = address,
-					  .kind = kind,
-					  .id = (uint32_t)symboliser->sites.count };
+		**ret = (struct cb_module_site){ .address = address,
+						 .kind = kind,
+						 .id = (uint32_t)symboliser->sites.count };
 	return NULL;
 }
 
 /* Sets *ret to a site's offset in its file, if a line is wanted for it. A function's entry stands
  * for the whole call, and an allocator stays one frame, so that the calls within it nest. */
-static bool find_offset(const struct cb_site *site, uint64_t *ret)
+static bool find_offset(const struct cb_module_site *site, uint64_t *ret)
 {
 	const struct cb_procedure *procedure = site->procedure;
 	const struct cb_dso *dso = procedure->dso;
@@ -167,7 +168,7 @@ static bool find_offset(const struct cb_site *site, uint64_t *ret)
 			   : dso->module && dso->module->build_id && *dso->path == '/';
 }
 
-static struct cb_error *make_frame(struct cb_profile *profile, struct cb_site *site)
+static struct cb_error *make_frame(struct cb_profile *profile, struct cb_module_site *site)
 {
 	const struct cb_procedure *procedure = site->procedure;
 	struct cb_frame_info info = *procedure->info;
@@ -184,10 +185,11 @@ static struct cb_error *make_frame(struct cb_profile *profile, struct cb_site *s
 }
 
 struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *dso,
-			      uint64_t address, enum cb_address_kind kind, struct cb_site **ret)
+			      uint64_t address, enum cb_address_kind kind,
+			      struct cb_module_site **ret)
 {
 	CB_TRY(get_site(symboliser, dso, address, kind, ret));
-	struct cb_site *site = *ret;
+	struct cb_module_site *site = *ret;
 	if (site->procedure)
 		return NULL;
 	struct cb_found_symbol symbol;
@@ -199,7 +201,7 @@ struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *d
 
 /* A probe is hit before any stack has its function as a caller, so no other site has the old name.
  */
-struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_site *site,
+struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_module_site *site,
 				    uint64_t crc)
 {
 	struct cb_profile *profile = symboliser->profile;
@@ -220,7 +222,7 @@ struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_
 	return make_frame(profile, site);
 }
 
-struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_site *site,
+struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_module_site *site,
 				    struct cb_hooked_name hooked, const struct cb_procedure *callee,
 				    struct cb_entry **ret)
 {
@@ -253,7 +255,7 @@ struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_
 }
 
 struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_dso *dso,
-				   const char *name, struct cb_site **ret)
+				   const char *name, struct cb_module_site **ret)
 {
 	struct cb_procedure *procedure;
 	CB_TRY(get_procedure(symboliser, dso, &(struct cb_found_symbol){ .name = name },

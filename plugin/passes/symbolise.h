@@ -40,7 +40,7 @@ struct cb_procedure {
 };
 
 /* One address in a module. */
-struct cb_site {
+struct cb_module_site {
 	struct cb_procedure *procedure;
 	uint64_t address; /* a return address is kept as such */
 	enum cb_address_kind kind;
@@ -50,7 +50,7 @@ struct cb_site {
 
 /* A watched function's entry, under the name that one call gives it. */
 struct cb_entry {
-	struct cb_site *site;
+	struct cb_module_site *site;
 	bool by_name; /* the call names it, so no frame is missing between the two */
 };
 
@@ -60,7 +60,7 @@ struct cb_symboliser {
 	struct cb_profile *profile;
 	CB_KEYED(struct cb_dso) dsos;
 	CB_KEYED(struct cb_procedure) procedures;
-	CB_KEYED(struct cb_site) sites;
+	CB_KEYED(struct cb_module_site) sites;
 	CB_KEYED(struct cb_entry) entries;
 	char binaries;		/* unused */
 	CB_ARRAY(uint8_t) code; /* the last that a source has read */
@@ -74,21 +74,22 @@ struct cb_error *cb_symbolise_module(struct cb_symboliser *symboliser, const cha
 
 /* A function with no symbol is named MODULE+0xSTART if the unwind rules cover it. */
 struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *dso,
-			      uint64_t address, enum cb_address_kind kind, struct cb_site **ret);
+			      uint64_t address, enum cb_address_kind kind,
+			      struct cb_module_site **ret);
 
 /* For a function that is known by its raw name alone, such as one that was interposed. */
 struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_dso *dso,
-				   const char *name, struct cb_site **ret);
+				   const char *name, struct cb_module_site **ret);
 
 /* Renames the function at a probe's site after the symbol that was probed, which need not be the
  * alias that the source prefers. `crc` is that symbol's cb_symbol_crc(), or 0, and then an
  * allocator's name is the likeliest. */
-struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_site *site,
+struct cb_error *cb_symbolise_probe(struct cb_symboliser *symboliser, struct cb_module_site *site,
 				    uint64_t crc);
 
 /* One function can be new and new[], or memcpy and memmove, and only the call tells which.
  * `callee` is what the call leads to, or NULL. */
-struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_site *site,
+struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_module_site *site,
 				    struct cb_hooked_name hooked, const struct cb_procedure *callee,
 				    struct cb_entry **ret);
 

@@ -50,7 +50,7 @@ struct cb_error *cb_symbolise_uncached(struct cb_process_symboliser *process, ui
 	bool readable = dso->binary ? dso->binary->arch == place.arch : dso->arch || place.symbol;
 	dso->arch = readable ? place.arch : NULL;
 
-	struct cb_site *site = recent->pc.site;
+	struct cb_module_site *site = recent->pc.site;
 	if (dso != recent->dso || site->address != linked)
 		CB_TRY(cb_symbolise(process->symboliser, dso, linked, kind, &site));
 	*recent = (struct cb_recent_pc){ { site, address }, dso };

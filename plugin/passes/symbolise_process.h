@@ -6,7 +6,7 @@
 
 /* A program counter: an address in the current process, and its site. */
 struct cb_pc {
-	struct cb_site *site;
+	struct cb_module_site *site;
 	uint64_t address;
 };
 

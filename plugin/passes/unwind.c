@@ -36,7 +36,7 @@ static void assume_frame_pointer(struct cb_unwind_rules *rules)
 	rules->registers[CB_REG_BP] = (struct cb_unwind_rule){ CB_REG_CFA, true, .offset = -16 };
 }
 
-static struct cb_error *find_rules(struct cb_unwinder *unwinder, const struct cb_site *site,
+static struct cb_error *find_rules(struct cb_unwinder *unwinder, const struct cb_module_site *site,
 				   const struct cb_site_rules **ret)
 {
 	CB_TRY(CB_RESERVE(&unwinder->rules, site->id + (size_t)1));

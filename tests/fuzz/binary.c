@@ -25,9 +25,9 @@ static void unwind(const struct cb_binary *binary, uint64_t address)
 }
 
 static void recover(struct cb_recovery *recovery, struct cb_dso *dso, uint64_t address,
-		    struct cb_site **inner)
+		    struct cb_module_site **inner)
 {
-	struct cb_site *outer;
+	struct cb_module_site *outer;
 	struct cb_missing missing;
 	bool has_frame;
 	fuzz_must(cb_symbolise(recovery->code.symboliser, dso, address, CB_RETURN_ADDRESS, &outer));
@@ -77,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	symboliser.profile = &profile;
 	recovery.code.symboliser = &symboliser;
 	struct cb_dso *dso;
-	struct cb_site *inner;
+	struct cb_module_site *inner;
 	fuzz_must(cb_symbolise_module(&symboliser, "input", "", &dso));
 	fuzz_must(cb_symbolise_name(&symboliser, dso, "malloc", &inner));
 	dso->binary = &binary;

@@ -19,7 +19,8 @@ static inline struct cb_error *resolve(struct chain_walk *walk, uint64_t address
 }
 
 /* Says whether the next address is where the function at `site` itself returns to. */
-static inline struct cb_error *check_frame(struct chain_walk *walk, const struct cb_site *site)
+static inline struct cb_error *check_frame(struct chain_walk *walk,
+					   const struct cb_module_site *site)
 {
 	bool own_return = walk->sample->method == CB_STACK_COPY;
 	if (!walk->builder->recover)
@@ -30,7 +31,7 @@ static inline struct cb_error *check_frame(struct chain_walk *walk, const struct
 	return NULL;
 }
 
-static inline struct cb_error *add_site(struct chain_walk *walk, const struct cb_site *site)
+static inline struct cb_error *add_site(struct chain_walk *walk, const struct cb_module_site *site)
 {
 	CB_TRY(cb_stack_add_site(&walk->pass, site));
 	return check_frame(walk, site);
@@ -64,7 +65,7 @@ static struct cb_error *starts_with_caller(struct chain_walk *walk, enum cb_answ
 			*ret = CB_YES;
 		return NULL;
 	}
-	struct cb_call call;
+	struct cb_decoded_call call;
 	CB_TRY(cb_code_call(walk->code, first.site, &call));
 	if (!call.callee)
 		return NULL;
@@ -158,7 +159,7 @@ static struct cb_error *add_leaf(struct chain_walk *walk, bool probe)
 	if (probe)
 		CB_TRY(cb_symbolise_probe(walk->code->symboliser, walk->stack->leaf.site,
 					  walk->sample->probe.symbol_crc));
-	const struct cb_site *leaf = walk->stack->leaf.site;
+	const struct cb_module_site *leaf = walk->stack->leaf.site;
 	CB_TRY(cb_stack_add_leaf(&walk->pass, leaf->procedure, leaf->frame, probe));
 	CB_TRY(check_frame(walk, leaf));
 	if (returning) {

@@ -10,7 +10,7 @@ struct cb_procedure_code {
 
 struct cb_site_code {
 	bool knows_call, knows_likely_callee;
-	struct cb_call call;
+	struct cb_decoded_call call;
 	struct cb_procedure *likely_callee;
 };
 
@@ -26,7 +26,7 @@ static struct cb_error *procedure_entry(struct cb_code_index *index,
 	return NULL;
 }
 
-static struct cb_error *site_entry(struct cb_code_index *index, const struct cb_site *site,
+static struct cb_error *site_entry(struct cb_code_index *index, const struct cb_module_site *site,
 				   struct cb_site_code **ret)
 {
 	CB_TRY(CB_RESERVE(&index->sites, site->id + (size_t)1));
@@ -198,8 +198,8 @@ static bool ends_in_call(struct cb_code code, bool direct, struct cb_instruction
 
 /* Decodes backwards, which costs the same in any function. The bytes may decode as either kind of
  * call, so a direct one counts only if it leads to a function. */
-static struct cb_error *decode_call(struct cb_code_index *index, const struct cb_site *site,
-				    struct cb_call *call)
+static struct cb_error *decode_call(struct cb_code_index *index, const struct cb_module_site *site,
+				    struct cb_decoded_call *call)
 {
 	struct cb_dso *dso = site->procedure->dso;
 	struct cb_range range = { site->address - CB_LONGEST_CALL, CB_LONGEST_CALL };
@@ -219,8 +219,8 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 	return global ? callee_in_slot(index, dso, indirect.target, &call->callee) : NULL;
 }
 
-struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_site *site,
-			      struct cb_call *ret)
+struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_module_site *site,
+			      struct cb_decoded_call *ret)
 {
 	struct cb_site_code *entry;
 	CB_TRY(site_entry(index, site, &entry));
@@ -231,7 +231,8 @@ struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_site 
 	return NULL;
 }
 
-static struct cb_error *find_likely_callee(struct cb_code_index *index, const struct cb_site *site,
+static struct cb_error *find_likely_callee(struct cb_code_index *index,
+					   const struct cb_module_site *site,
 					   struct cb_procedure **ret)
 {
 	const struct cb_procedure *procedure = site->procedure;
@@ -249,8 +250,8 @@ static struct cb_error *find_likely_callee(struct cb_code_index *index, const st
 	return callee_in_slot(index, procedure->dso, loaded[last.reg], ret);
 }
 
-struct cb_error *cb_code_likely_callee(struct cb_code_index *index, const struct cb_site *site,
-				       struct cb_procedure **ret)
+struct cb_error *cb_code_likely_callee(struct cb_code_index *index,
+				       const struct cb_module_site *site, struct cb_procedure **ret)
 {
 	struct cb_site_code *entry;
 	CB_TRY(site_entry(index, site, &entry));
@@ -261,7 +262,7 @@ struct cb_error *cb_code_likely_callee(struct cb_code_index *index, const struct
 	return NULL;
 }
 
-static struct cb_error *has_frame(struct cb_code_index *index, const struct cb_site *site,
+static struct cb_error *has_frame(struct cb_code_index *index, const struct cb_module_site *site,
 				  bool *ret)
 {
 	const struct cb_procedure *procedure = site->procedure;
@@ -280,7 +281,7 @@ static struct cb_error *has_frame(struct cb_code_index *index, const struct cb_s
 	return NULL;
 }
 
-struct cb_error *cb_code_find_frame(struct cb_code_index *index, const struct cb_site *site)
+struct cb_error *cb_code_find_frame(struct cb_code_index *index, const struct cb_module_site *site)
 {
 	bool framed;
 	CB_TRY(has_frame(index, site, &framed));

@@ -29,7 +29,7 @@ struct cb_branches {
 	bool via_global; /* such as a GOT slot */
 };
 
-struct cb_call {
+struct cb_decoded_call {
 	struct cb_procedure
 		*callee; /* NULL if it is unreadable, or not direct or through the GOT */
 	enum { CB_NO_POINTER, CB_ANY_POINTER, CB_GLOBAL_POINTER } pointer;
@@ -56,8 +56,8 @@ struct cb_error *cb_code_branches(struct cb_code_index *index, const struct cb_p
 				  struct cb_branches *ret);
 
 /* The call before a return address. */
-struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_site *site,
-			      struct cb_call *ret);
+struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_module_site *site,
+			      struct cb_decoded_call *ret);
 
 /* A library calls its own exports through stubs. If *callee is such a stub, moves it to the
  * function. */
@@ -66,16 +66,17 @@ struct cb_error *cb_code_definition(struct cb_code_index *index,
 
 /* For a call through a register: sets *ret to the function whose GOT slot was last loaded into it,
  * as optimisers do for a loop, or to NULL. */
-struct cb_error *cb_code_likely_callee(struct cb_code_index *index, const struct cb_site *site,
+struct cb_error *cb_code_likely_callee(struct cb_code_index *index,
+				       const struct cb_module_site *site,
 				       struct cb_procedure **ret);
 
 /* Fills in a site's entry of `framed`. */
-struct cb_error *cb_code_find_frame(struct cb_code_index *index, const struct cb_site *site);
+struct cb_error *cb_code_find_frame(struct cb_code_index *index, const struct cb_module_site *site);
 
 /* Sets *ret to whether a function's own frame is on the frame-pointer chain at a site. Like perf,
  * it assumes a frame in code that cannot be read. */
 static inline struct cb_error *cb_code_has_frame(struct cb_code_index *index,
-						 const struct cb_site *site, bool *ret)
+						 const struct cb_module_site *site, bool *ret)
 {
 	if (site->id >= index->framed.capacity || index->framed.items[site->id] == CB_UNSURE)
 		CB_TRY(cb_code_find_frame(index, site));

@@ -104,8 +104,9 @@ static struct cb_error *helper_may_hide(struct cb_recovery *recovery,
 
 /* Sets *ret to whether a call through a pointer may have gone to one of the program's own
  * functions, which then jumped to `inner`. */
-static struct cb_error *pointer_may_hide(struct cb_recovery *recovery, const struct cb_site *outer,
-					 const struct cb_call *call,
+static struct cb_error *pointer_may_hide(struct cb_recovery *recovery,
+					 const struct cb_module_site *outer,
+					 const struct cb_decoded_call *call,
 					 const struct cb_procedure *inner, bool at_leaf, bool *ret)
 {
 	const struct cb_procedure *from = outer->procedure;
@@ -147,14 +148,15 @@ static bool made_tail_call(const struct cb_procedure *callee, const struct cb_pr
 	return !alias || cb_delegation(callee->info, inner->info) != CB_NEVER;
 }
 
-static struct cb_error *find_missing(struct cb_recovery *recovery, const struct cb_site *outer,
+static struct cb_error *find_missing(struct cb_recovery *recovery,
+				     const struct cb_module_site *outer,
 				     const struct cb_procedure *inner, unsigned flags,
 				     struct cb_missing *ret)
 {
 	bool own_return = flags & CB_EDGE_OWN_RETURN;
 	if (!outer->procedure->dso->path)
 		return NULL;
-	struct cb_call call;
+	struct cb_decoded_call call;
 	CB_TRY(cb_code_call(&recovery->code, outer, &call));
 	const struct cb_procedure *callee = call.callee;
 	if (own_return && !callee)
@@ -207,7 +209,7 @@ static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb
 			count++;
 		}
 	}
-	struct cb_site *site = NULL;
+	struct cb_module_site *site = NULL;
 	if (count == 1)
 		CB_TRY(cb_symbolise(recovery->code.symboliser, callee->dso, end, CB_RETURN_ADDRESS,
 				    &site));
@@ -216,7 +218,8 @@ static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb
 	return NULL;
 }
 
-struct cb_error *cb_recover_uncached(struct cb_recovery *recovery, const struct cb_site *outer,
+struct cb_error *cb_recover_uncached(struct cb_recovery *recovery,
+				     const struct cb_module_site *outer,
 				     const struct cb_procedure *inner, unsigned flags)
 {
 	struct cb_missing missing = { 0 };

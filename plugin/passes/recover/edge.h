@@ -40,13 +40,14 @@ struct cb_recovery {
 };
 
 /* The slow path: replaces the outer site's cache entry. */
-struct cb_error *cb_recover_uncached(struct cb_recovery *recovery, const struct cb_site *outer,
+struct cb_error *cb_recover_uncached(struct cb_recovery *recovery,
+				     const struct cb_module_site *outer,
 				     const struct cb_procedure *inner, unsigned flags);
 
 /* `outer` is a return address, and `flags` holds cb_edge_flags. Code is read once for each site
  * and each pair of functions. */
 static inline struct cb_error *cb_recover_edge(struct cb_recovery *recovery,
-					       const struct cb_site *outer,
+					       const struct cb_module_site *outer,
 					       const struct cb_procedure *inner, unsigned flags,
 					       struct cb_missing *ret)
 {

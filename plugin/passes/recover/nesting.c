@@ -24,7 +24,7 @@ static struct cb_error *nested_by_caller(struct cb_code_index *code,
 		return NULL;
 	}
 	/* A pointer or a wrapper can reach two allocators in turn from one call site. */
-	struct cb_call outer;
+	struct cb_decoded_call outer;
 	CB_TRY(cb_code_call(code, stack->caller.site, &outer));
 	bool direct = outer.callee && outer.callee->name->allocator;
 	*ret = same_chain(last, stack) && (direct || !other_size(&last->hit, call));
@@ -58,7 +58,7 @@ static struct cb_error *nested_by_chain(struct cb_nesting *nesting, const struct
 	}
 	if (!same_chain(last, stack))
 		return NULL;
-	struct cb_call owner;
+	struct cb_decoded_call owner;
 	struct cb_branches branches = { 0 };
 	CB_TRY(cb_code_call(nesting->code, stack->chain_start.site, &owner));
 	if (owner.callee)
@@ -156,7 +156,7 @@ struct cb_error *cb_nesting_apply(struct cb_nesting *nesting, uint64_t tid,
 	}
 	if (!*repeat && last->hit.function)
 		CB_TRY(is_nested(nesting, last, call, stack, &nested));
-	const struct cb_site *caller = stack->caller.site;
+	const struct cb_module_site *caller = stack->caller.site;
 	frames->count = nested ? 1 : frames->count;
 	if (nested && caller && call->caller != last->hit.caller &&
 	    !cb_same_code(caller->procedure, last->hit.function))

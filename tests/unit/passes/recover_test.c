@@ -38,7 +38,7 @@ static void sample_deinit(struct sample *sample)
 }
 
 /* The return address of a function's first call. */
-static struct cb_site *call_in(struct sample *sample, const char *function)
+static struct cb_module_site *call_in(struct sample *sample, const char *function)
 {
 	const struct cb_symbol *symbol = symbol_named(&sample->named, function);
 	struct cb_code code =
@@ -47,7 +47,7 @@ static struct cb_site *call_in(struct sample *sample, const char *function)
 	do
 		assert_true(cb_code_next(&code, &instruction));
 	while (instruction.kind != CB_INSN_CALL);
-	struct cb_site *site;
+	struct cb_module_site *site;
 	assert_null(cb_symbolise(&sample->symboliser, sample->dso, code.address, CB_RETURN_ADDRESS,
 				 &site));
 	return site;
@@ -57,7 +57,7 @@ static struct cb_site *call_in(struct sample *sample, const char *function)
 static const struct cb_procedure *procedure(struct sample *sample, const char *name)
 {
 	struct cb_dso *libc;
-	struct cb_site *site;
+	struct cb_module_site *site;
 	bool in_libc = cb_starts_with(name, "libc:");
 	name += in_libc ? strlen("libc:") : 0;
 	if (in_libc && sample->named.interpreter) {
@@ -106,10 +106,10 @@ static void check_names(struct sample *sample)
 		snprintf(expected, sizeof(expected), "%s+0x%" PRIx64,
 			 cb_basename(sample->dso->path),
 			 symbol_named(&sample->named, "by_malloc")->address);
-	const struct cb_site *site = call_in(sample, "by_malloc");
+	const struct cb_module_site *site = call_in(sample, "by_malloc");
 	assert_string_equal(site->procedure->name->form[CB_FORM_SIMPLE], expected);
 	assert_ptr_equal(site, call_in(sample, "by_malloc"));
-	struct cb_call call;
+	struct cb_decoded_call call;
 	assert_null(cb_code_call(&sample->recovery.code, site, &call));
 	assert_string_equal(call.callee->name->form[CB_FORM_SIMPLE], "malloc");
 }
