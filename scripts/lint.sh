@@ -15,7 +15,16 @@ each() {
 	fi | { grep -E "$pattern" || true; } | sort | xargs -r -P "$(nproc)" -n "${BATCH:-1000}" "$@"
 }
 
+# The compiler cannot see a clash between headers that no file includes together.
+unique_tags() {
+	echo "lint: tags"
+	grep -rnoE --include='*.[ch]' '\b(struct|enum|union) cb_\w+ \{' include plugin cli recorder |
+		awk '$2 in first { print $1, $2, "is also defined at", first[$2]; failed = 1 }
+			{ first[$2] = $1; sub(/:[a-z]+$/, "", first[$2]) } END { exit failed }'
+}
+
 status=0
+unique_tags || status=1
 each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 each '^(include|plugin)/.*\.[ch]$' scripts/layers.sh || status=1
 each '\.(sh|bash|bats)$|^\.ci/run$' shellcheck -x || status=1

@@ -4,7 +4,7 @@
 #include "recorder/modules.h"
 #include "recorder/thread.h"
 
-struct walk {
+struct libgcc_walk {
 	struct cb_stack *stack;
 	uintptr_t forwarder; /* the function that each allocator's call goes through */
 	unsigned calls;
@@ -21,7 +21,7 @@ bool cb_stack_start(struct cb_stack *stack, struct cb_record *root)
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
 {
-	struct walk *walk = argument;
+	struct libgcc_walk *walk = argument;
 	struct cb_stack *stack = walk->stack;
 	int interrupted;
 	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
@@ -47,7 +47,7 @@ struct cb_record *cb_stack_find(struct cb_thread *thread, const struct cb_call *
 				const struct cb_call **outer)
 {
 	(void)outer;
-	struct walk walk = { &thread->stack, .forwarder = call->function };
+	struct libgcc_walk walk = { &thread->stack, .forwarder = call->function };
 	walk.stack->steps.count = 0;
 	_Unwind_Backtrace(add_frame, &walk);
 	if (walk.given_up)
