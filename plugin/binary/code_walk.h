@@ -22,7 +22,7 @@ struct cb_uses {
 /* Replaces `uses` with those of a stretch of code, but for its jumps within itself. Needs the
  * symbols, the GOT and the unwind tables loaded. */
 struct cb_error *cb_uses_of(struct cb_uses *uses, const struct cb_binary *binary,
-			    struct cb_range code);
+			    struct cb_range range);
 
 void cb_uses_deinit(struct cb_uses *uses);
 

@@ -23,10 +23,15 @@ static void survey_deinit(struct survey *survey)
 	cb_heap_functions_deinit(&survey->candidates);
 }
 
+static const struct cb_allocator *entry_of(const struct cb_name *name)
+{
+	return name->allocator ? name->allocator : name->deallocator;
+}
+
 /* The optimiser may have dropped or split the arguments of a clone. */
 static struct cb_heap_rule rule_of(const struct cb_name *name)
 {
-	struct cb_heap_rule rule = (name->allocator ? name->allocator : name->deallocator)->rule;
+	struct cb_heap_rule rule = entry_of(name)->rule;
 	if (!cb_name_has_other_arguments(name))
 		return rule;
 	bool returns =
@@ -47,7 +52,7 @@ static struct cb_error *sort_symbol(struct survey *survey, const struct cb_symbo
 		 cb_only_named_as_allocator(survey->binary, symbol->address, name))
 		return NULL;
 	/* A program's own cfree is no free. */
-	if (!name->family || name->stage == CB_STAGE_COLD ||
+	if (!entry_of(name) || name->stage == CB_STAGE_COLD ||
 	    (name->deallocator && name->renamed && !survey->module->runtime))
 		return NULL;
 	return CB_PUSH(list, (struct cb_heap_function){ symbol, name, rule_of(name) });
@@ -71,7 +76,7 @@ sibling(const struct survey *survey, const struct cb_heap_function *function, co
 {
 	const struct cb_name *name = function->name;
 	const char *simple = name->form[CB_FORM_SIMPLE];
-	size_t own = strlen((name->allocator ? name->allocator : name->deallocator)->name);
+	size_t own = strlen(entry_of(name)->name);
 	return find(&survey->candidates, simple, strlen(simple) - own, end);
 }
 
@@ -130,6 +135,20 @@ static struct cb_error *weigh(const struct survey *survey, struct cb_heap_functi
 	return proven ? admit(survey, function) : NULL;
 }
 
+/* Rust's default allocator needs calloc and posix_memalign. The standard library calls malloc and
+ * realloc for itself, whichever allocator the program has. */
+static bool imports_rusts_allocator(const struct cb_binary *binary)
+{
+	const struct cb_allocator_family *family;
+	CB_EACH (import, &binary->imports) {
+		const struct cb_allocator *entry = cb_allocator_find(*import, false, &family);
+		if (entry && entry->rule.gives && strcmp(*import, "malloc") &&
+		    strcmp(*import, "realloc"))
+			return true;
+	}
+	return false;
+}
+
 /* What a file's symbols show of its Rust code. */
 struct rust {
 	const struct cb_symbol *alloc;
@@ -155,8 +174,9 @@ static struct cb_error *examine_rust(const struct survey *survey, struct rust *r
 		rust->keeps_arguments |=
 			cb_ends_with(name, "__rust_no_alloc_shim_is_unstable_v2") ||
 			(strstr(name, "4core9panicking") && symbol->binding != CB_BIND_LOCAL);
-		bool grows = !rust->alloc && strstr(name, "5alloc7raw_vec") &&
-			     cb_contains_any(name, growers);
+		/* The standard library has vectors of its own that use System. */
+		bool grows = !rust->alloc && !strstr(name, "6System") &&
+			     strstr(name, "5alloc7raw_vec") && cb_contains_any(name, growers);
 		rust->grows |= grows;
 		if (rust->passes_on || (symbol != rust->alloc && !grows))
 			continue;
@@ -167,8 +187,12 @@ static struct cb_error *examine_rust(const struct survey *survey, struct rust *r
 	CB_EACH (import, &survey->binary->imports)
 		rust->is_default |= cb_ends_with(*import, "__rdl_alloc") ||
 				    cb_ends_with(*import, "__rust_alloc");
-	if (!rust->alloc)
+	if (!rust->alloc) {
+		/* Under legacy mangling, a name does not show those that use System. */
+		rust->passes_on &=
+			survey->functions->count || imports_rusts_allocator(survey->binary);
 		return NULL;
+	}
 	CB_SCOPED(cb_uses, uses);
 	CB_TRY(cb_uses_of(&uses, survey->binary,
 			  (struct cb_range){ rust->alloc->address, rust->alloc->size }));
@@ -210,20 +234,6 @@ static bool has_text(const struct cb_binary *binary, const char *text)
 		if (!segment->writable &&
 		    memmem(binary->image + segment->offset, segment->file_size, text, strlen(text)))
 			return true;
-	return false;
-}
-
-/* Rust's default allocator needs calloc and posix_memalign. The standard library calls malloc and
- * realloc for itself, whichever allocator the program has. */
-static bool imports_rusts_allocator(const struct cb_binary *binary)
-{
-	const struct cb_allocator_family *family;
-	CB_EACH (import, &binary->imports) {
-		const struct cb_allocator *entry = cb_allocator_find(*import, false, &family);
-		if (entry && entry->rule.gives && strcmp(*import, "malloc") &&
-		    strcmp(*import, "realloc"))
-			return true;
-	}
 	return false;
 }
 

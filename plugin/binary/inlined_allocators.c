@@ -62,7 +62,7 @@ static struct cb_error *is_common(const struct allocator_search *search, const s
 	if (use->symbol)
 		CB_TRY(name_of(search, use->symbol, &callee));
 	if (!use->address)
-		*ret = !in_rust || callee->libc || callee->runtime;
+		*ret = !in_rust || !callee || callee->libc || callee->runtime;
 	else
 		*ret = cb_range_holds(search->binary->libc, use->address) ||
 		       (callee && callee->runtime && !callee->family &&
@@ -280,23 +280,25 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 	return NULL;
 }
 
-/* Reading every unit is slow, so this first looks for such an operator's mangled name. */
-static bool may_have_class_new(const struct cb_binary *binary)
+/* Whether the debug information may name a class's operator new. Reading every unit is slow, so
+ * this looks for the end of its mangled name. */
+static bool may_have_class_new(Elf *elf)
 {
+	static const char *const ends[] = { "nwEm", "naEm", ".dwo" };
 	GElf_Shdr header;
 	size_t names;
-	if (!binary->has_dwarf || elf_getshdrstrndx(binary->elf, &names))
+	if (!elf || elf_getshdrstrndx(elf, &names))
 		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(binary->elf, names, header.sh_name)
+					   ? elf_strptr(elf, names, header.sh_name)
 					   : NULL;
 		Elf_Data *data =
 			name && !strcmp(name, ".debug_str") ? elf_getdata(section, NULL) : NULL;
-		if (data && data->d_buf)
-			return header.sh_flags & SHF_COMPRESSED ||
-			       memmem(data->d_buf, data->d_size, "nwEm", 5) ||
-			       memmem(data->d_buf, data->d_size, "naEm", 5);
+		for (size_t i = 0; data && data->d_buf && i < CB_COUNT(ends); i++)
+			if (header.sh_flags & SHF_COMPRESSED ||
+			    memmem(data->d_buf, data->d_size, ends[i], strlen(ends[i]) + 1))
+				return true;
 	}
 	return false;
 }
@@ -316,13 +318,16 @@ static bool has_call(const struct cb_binary *binary, struct cb_range range)
 struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
 					   struct cb_names *names, struct cb_binary *binary)
 {
-	if (functions->inlined || !may_have_class_new(binary))
+	if (functions->inlined || !binary->has_dwarf || !may_have_class_new(binary->elf))
 		return NULL;
 	struct cb_dwarf *dwarf;
 	CB_SCOPED(cb_inlined_calls, calls);
 	CB_SCOPED(cb_map, callers);
 	uint32_t id;
 	CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
+	/* libdw has now inflated what was compressed. */
+	if (!may_have_class_new(dwarf->file.elf))
+		return NULL;
 	CB_TRY(cb_dwarf_inlined_calls(dwarf, (const char *[]){ "operator new", NULL }, 0, &calls));
 	CB_EACH (call, &calls)
 		if (has_call(binary, call->code))

@@ -67,7 +67,7 @@ static void drop_alloc_token(char *text)
 		return;
 	const char *id = text + strlen("__alloc_token_"), *end = id + strspn(id, "0123456789");
 	if (end > id && *end == '_' && end[1])
-		memmove(text, end + 1, strlen(end));
+		memmove(text, end + 1, strlen(end + 1) + 1);
 }
 
 /* Some tools split a legacy Rust name at "::" but leave its hash and its $LT$ escapes. */

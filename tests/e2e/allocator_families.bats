@@ -181,6 +181,8 @@ counts_rust() {
 	counts_rust --cfg apart -O -L.
 	rust --cfg pool -O -Clto
 	is_unseen "some calls to the #[global_allocator] were inlined in program"
+	rust --cfg pool -O -Clto=thin
+	is_unseen "some calls to the #[global_allocator] were inlined in program"
 	# Whether rustc inlines it within its crate depends on the version.
 	rust --cfg pool -O
 	record 0 --focus '*::by_rows' -- ./program
@@ -191,6 +193,7 @@ counts_rust() {
 	prefixed _rjem_ "$(gcc -print-file-name=libjemalloc_pic.a)" librjem.a
 	counts_rust --cfg system -g
 	counts_rust --cfg system -O
+	counts_rust --cfg system -O -Clto=thin
 	counts_rust --cfg jemalloc -O -L. -lstatic=rjem -lm
 	counts_rust --cfg jemalloc -O -Clto -L. -lstatic=rjem -lm
 }
@@ -222,6 +225,9 @@ counts_rust() {
 	compile program inlinable.cc -g -DCLASS -DARENA
 	record 0 --focus by_pool -- ./program
 	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 "
-	compile program inlinable.cc -g -O2 -DCLASS
-	is_unseen "some calls to Node::operator new were inlined in program"
+	local debug
+	for debug in -g -gz -gsplit-dwarf; do
+		compile program inlinable.cc -g $debug -O2 -DCLASS
+		is_unseen "some calls to Node::operator new were inlined in program"
+	done
 }

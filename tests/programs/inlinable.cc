@@ -44,6 +44,9 @@ struct Node {
 };
 #define TAKE new Node
 #else
+extern "C" void *malloc(size_t size);
+extern "C" void free(void *block);
+
 extern "C" APART void *malloc(size_t size)
 {
 	return take(size);
@@ -57,17 +60,17 @@ extern "C" APART_FREE void free(void *block)
 #endif
 
 // Neither of these is a copy of an allocator.
-static __attribute__((noipa)) void forget_unused()
+static __attribute__((noinline)) void forget_unused()
 {
 	unused = nullptr;
 }
 
-static __attribute__((noipa)) bool is_full()
+static __attribute__((noinline)) bool is_full()
 {
 	return used == sizeof(pool) && !unused;
 }
 
-static __attribute__((noipa)) void by_pool()
+static __attribute__((noinline)) void by_pool()
 {
 	for (auto &block : blocks)
 		block = TAKE;

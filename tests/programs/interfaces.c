@@ -103,7 +103,7 @@ static void free_many(void)
 static void *volatile kept;
 
 #define DEFINE(name, calls, bytes, block, take, give)                                              \
-	static __attribute__((noipa)) void by_##name(void)                                         \
+	static __attribute__((noinline)) void by_##name(void)                                      \
 	{                                                                                          \
 		void *p;                                                                           \
 		kept = (take);                                                                     \
