@@ -86,8 +86,7 @@ static struct cb_error *open_file(struct cb_profile *profile, const struct cb_co
 {
 	*ret = NULL;
 	struct cb_error *err =
-		mapping->path ? cb_binary_cache_open(&profile->modules.files, mapping->path, ret)
-			      : NULL;
+		mapping->path ? cb_binary_cache_open(&profile->files, mapping->path, ret) : NULL;
 	if (err && err->os_code != ENOEXEC)
 		return cb_error_wrap(err, "%s", mapping->name);
 	cb_error_free(err);

@@ -71,7 +71,7 @@ static struct cb_error *note_file(struct cb_probes *probes, struct cb_run *run, 
 				  const char *why)
 {
 	struct cb_binary *binary;
-	struct cb_error *err = cb_binary_cache_open(&run->profile->modules.files, path, &binary);
+	struct cb_error *err = cb_binary_cache_open(&run->profile->files, path, &binary);
 	if (err) {
 		if (err->os_code == ENOMEM)
 			return err;

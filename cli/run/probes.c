@@ -55,7 +55,7 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 				  const char *way)
 {
 	struct cb_binary *binary;
-	CB_TRY(cb_binary_cache_open(&run->profile->modules.files, way, &binary));
+	CB_TRY(cb_binary_cache_open(&run->profile->files, way, &binary));
 	/* musl's loader is its C library too. */
 	if (cb_probes_cover(probes, binary))
 		return NULL;

@@ -113,7 +113,7 @@ struct cb_error *cb_run_complete(struct cb_run *run, cb_recording_step *record, 
 	if (run->command->dry_run)
 		return show(run);
 	CB_TRY(describe(run));
-	cb_survive_truncation(&run->profile->modules.files);
+	cb_survive_truncation(&run->profile->files);
 	struct cb_error *err = record(run, context);
 	if (err)
 		cb_say_notes(run->profile);

@@ -36,15 +36,6 @@ struct cb_note {
 	const char *text;
 };
 
-/* Every pass gets a module's file from here, so its symbols and debug information load once. */
-struct cb_modules {
-	struct cb_module **items; /* in order of arrival */
-	size_t count, capacity;
-	struct cb_map keys;
-	struct cb_arena arena;
-	struct cb_binary_cache files;
-};
-
 /* Zero is empty. Every pointer that it hands out lasts as long as the profile. */
 struct cb_profile {
 	/* From cb_profile_prepare(). Detail that no report needs would only multiply the contexts.
@@ -52,7 +43,9 @@ struct cb_profile {
 	bool keep_tasks, keep_offsets, keep_sizes;
 	struct cb_names names;
 	struct cb_map texts, frames, note_texts;
-	struct cb_modules modules;
+	/* Every pass gets a module's file from here, so its symbols and DWARF are loaded once. */
+	CB_KEYED(struct cb_module) modules;
+	struct cb_binary_cache files;
 	CB_ARRAY(cb_frame) chains; /* see location.h */
 	/* Texts for a title: the programs that were recorded, which are saved, and the files read.
 	 */

@@ -5,22 +5,18 @@
 static struct cb_error *intern(struct cb_profile *profile, const char *path, const char *build_id,
 			       bool add, struct cb_module **ret)
 {
-	struct cb_modules *modules = &profile->modules;
 	const char *key[2] = { 0 };
 	uint32_t id;
 	CB_TRY(cb_profile_text(profile, path, strlen(path), &key[0]));
 	if (build_id && *build_id)
 		CB_TRY(cb_profile_text(profile, build_id, strlen(build_id), &key[1]));
-	*ret = cb_map_find(&modules->keys, key, sizeof(key), &id) ? modules->items[id] : NULL;
-	if (*ret || !add)
+	*ret = NULL;
+	if (!add && !cb_map_find(&profile->modules.keys, key, sizeof(key), &id))
 		return NULL;
-	CB_TRY(CB_RESERVE(modules, modules->count + 1));
-	if (!(*ret = cb_arena_take(&modules->arena, sizeof(**ret))))
-		return &cb_no_memory;
-	CB_TRY(cb_map_add(&modules->keys, key, sizeof(key), &id));
-	**ret = cb_module_at(key[0]);
+	CB_TRY(CB_KEYED_GET(&profile->modules, key, sizeof(key), ret));
+	if (!(*ret)->path)
+		**ret = cb_module_at(key[0]);
 	(*ret)->build_id = key[1];
-	modules->items[modules->count++] = *ret;
 	return NULL;
 }
 
@@ -38,7 +34,7 @@ struct cb_error *cb_profile_find_module(struct cb_profile *profile, const char *
 	struct cb_binary *binary;
 	CB_TRY(intern(profile, path, build_id, false, &module));
 	if (!module || !module->binary) {
-		CB_TRY(cb_find_build(&profile->modules.files, path, build_id, &binary));
+		CB_TRY(cb_find_build(&profile->files, path, build_id, &binary));
 		CB_TRY(intern(profile, path,
 			      binary && *binary->build_id ? binary->build_id : build_id, true,
 			      &module));
@@ -72,7 +68,7 @@ struct cb_error *cb_module_open(struct cb_profile *profile, const struct cb_modu
 		return NULL;
 	struct cb_module *entry = (struct cb_module *)module; /* the table owns it */
 	struct cb_binary *binary;
-	CB_TRY(cb_find_build(&profile->modules.files, module->path,
+	CB_TRY(cb_find_build(&profile->files, module->path,
 			     module->build_id ? module->build_id : "", &binary));
 	entry->binary = binary && !module->build_id && *binary->build_id ? NULL : binary;
 	entry->searched = true;
@@ -82,7 +78,7 @@ struct cb_error *cb_module_open(struct cb_profile *profile, const struct cb_modu
 struct cb_error *cb_profile_check_modules(struct cb_profile *profile)
 {
 	/* A snapshot's child process shares the spool, so it must not write there. */
-	profile->modules.files.copying = false;
+	profile->files.copying = false;
 	CB_EACH (item, &profile->modules) {
 		struct cb_module *module = *item;
 		if (!module->binary || !cb_binary_was_overwritten(module->binary, module->path))

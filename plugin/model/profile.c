@@ -22,10 +22,8 @@ void cb_profile_deinit(struct cb_profile *profile)
 		free(*event);
 	}
 	free(profile->events.items);
-	cb_binary_cache_deinit(&profile->modules.files);
-	cb_arena_deinit(&profile->modules.arena);
-	cb_map_deinit(&profile->modules.keys);
-	free(profile->modules.items);
+	cb_binary_cache_deinit(&profile->files);
+	CB_KEYED_DEINIT(&profile->modules);
 	free(profile->notes.items);
 	free(profile->chains.items);
 	free(profile->advice.items);

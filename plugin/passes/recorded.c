@@ -4,7 +4,6 @@
 
 #include "callblame/limits.h"
 #include "passes/recorded_timeline.h"
-#include "passes/replaced_files.h"
 #include "sources/recorder/proc.h"
 
 #define MILLISECOND UINT64_C(1000000)
@@ -349,7 +348,7 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
 	CB_EACH (process, &recorded->session.processes)
 		if (!wanted || wanted((*process)->head.pid, context))
 			CB_TRY(add_process(recorded, *process));
-	return cb_copy_replaced_files(&recorded->symboliser);
+	return NULL;
 }
 
 void cb_recorded_forget_ended(struct cb_recorded *recorded)

@@ -1,14 +1,11 @@
-/* Gives the recorder's stacks, which are trees of addresses, their nodes in a profile. */
+/* Takes the recorder's trees of addresses through passes/stack.h, and into a profile. Each stack is
+ * followed outwards only as far as a node that is placed already. */
 #ifndef CALLBLAME_PASSES_RECORDED_STACKS_H
 #define CALLBLAME_PASSES_RECORDED_STACKS_H
 
-#include "passes/recover/edge.h"
+#include "passes/stack.h"
 #include "sources/recorder/files.h"
 #include "sources/recorder/trees.h"
-
-struct cb_keyed_site;
-struct cb_leaf;
-struct cb_placed;
 
 /* What all processes share. Zero, given the first three, is ready. */
 struct cb_stack_placer {
@@ -16,20 +13,21 @@ struct cb_stack_placer {
 	const struct cb_recorded_files *files;
 	struct cb_event *event;
 	struct cb_keyed_site *recent; /* by a hash of the key */
-	struct cb_map leaf_keys;
-	CB_ARRAY(struct cb_leaf) leaves;
-	struct cb_map jump_keys;
-	CB_ARRAY(bool) jumps;
-	CB_ARRAY(uint32_t) path;
+	CB_KEYED(enum cb_answer) jumps;
+	/* The stack at hand. */
+	struct cb_frames frames;
+	CB_ARRAY(struct cb_unplaced) path;
 };
 
 /* One process's. Zero is empty. */
 struct cb_placements {
-	struct cb_placed *items; /* by recorded node */
+	/* 1 + the profile's node, or 0. Each recorded node has two, since the frames outside it
+	 * depend on CB_EDGE_SEEKING_CALLER. */
+	uint32_t *items;
 	size_t count, capacity;
 };
 
-/* Sets *ret to the node for the calls of a tally, or to CB_ROOT if they are counted elsewhere. */
+/* Sets *ret to the node for the calls of a tally, or to CB_ROOT if another tally has them too. */
 struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placements *placements,
 				const struct cb_trees *trees, size_t tally, cb_node *ret);
 

@@ -240,7 +240,8 @@ struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_
 	bool standard =
 		called && (callee->name->allocator || callee->name->forwards || callee->name->libc);
 	const struct cb_found_symbol alias = {
-		.name = called && (standard || hooked.indirect) ? called : hooked.raw,
+		.name = called && (standard || hooked.indirect) && !hooked.fixed ? called
+										 : hooked.raw,
 		.range = { procedure->start, procedure->size },
 		.alias = true,
 	};
@@ -252,18 +253,6 @@ struct cb_error *cb_symbolise_entry(struct cb_symboliser *symboliser, struct cb_
 	CB_TRY(get_site(symboliser, procedure, site->address, site->kind, &entry->site));
 	entry->site->procedure = procedure;
 	return make_frame(symboliser->profile, entry->site);
-}
-
-struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_dso *dso,
-				   const char *name, struct cb_module_site **ret)
-{
-	struct cb_procedure *procedure;
-	CB_TRY(get_procedure(symboliser, dso, &(struct cb_found_symbol){ .name = name },
-			     &procedure));
-	CB_TRY(get_site(symboliser, procedure, 0, CB_EXACT_ADDRESS, ret));
-	(*ret)->procedure = procedure;
-	(*ret)->frame = procedure->frame;
-	return NULL;
 }
 
 struct cb_error *cb_symbolise_gap(struct cb_symboliser *symboliser, cb_frame *ret)

@@ -77,10 +77,6 @@ struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *d
 			      uint64_t address, enum cb_address_kind kind,
 			      struct cb_module_site **ret);
 
-/* For a function that is known by its raw name alone, such as one that was interposed. */
-struct cb_error *cb_symbolise_name(struct cb_symboliser *symboliser, struct cb_dso *dso,
-				   const char *name, struct cb_module_site **ret);
-
 /* Renames the function at a probe's site after the symbol that was probed, which need not be the
  * alias that the source prefers. `crc` is that symbol's cb_symbol_crc(), or 0, and then an
  * allocator's name is the likeliest. */

@@ -30,6 +30,7 @@ struct cb_stack_copy {
 struct cb_hooked_name {
 	const char *raw;
 	bool indirect; /* an IFUNC, whose implementation other IFUNCs may share */
+	bool fixed;    /* no call renames it: an allocator's own strdup counts as malloc */
 };
 
 enum cb_stack_method {

@@ -79,7 +79,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cb_dso *dso;
 	struct cb_module_site *inner;
 	fuzz_must(cb_symbolise_module(&symboliser, "input", "", &dso));
-	fuzz_must(cb_symbolise_name(&symboliser, dso, "malloc", &inner));
+	struct cb_entry *entry;
+	fuzz_must(cb_symbolise(&symboliser, dso, UINT64_MAX, CB_EXACT_ADDRESS, &inner));
+	fuzz_must(cb_symbolise_entry(&symboliser, inner, (struct cb_hooked_name){ .raw = "malloc" },
+				     NULL, &entry));
+	inner = entry->site;
 	dso->binary = &binary;
 	dso->arch = binary.arch;
 	for (uint64_t i = 0; i < MOST_ADDRESSES; i++) {

@@ -13,7 +13,7 @@ struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,
 {
 	struct cb_recorded_file *none;
 	CB_TRY(CB_KEYED_GET(&files->by_number, "", 0, &none));
-	cb_binary_cache_start_copying(&files->profile->modules.files);
+	cb_binary_cache_start_copying(&files->profile->files);
 	return cb_chooser_init(&files->chooser, watches);
 }
 
@@ -41,8 +41,7 @@ static struct cb_error *open_loaded(struct cb_recorded_files *files, uint32_t pi
 			cb_buf_printf(&name, way == 1 ? "/proc/%u/root%s" : "/proc/%u/exe", pid,
 				      path);
 		CB_TRY(cb_buf_check(&name));
-		struct cb_error *err =
-			cb_binary_cache_open(&files->profile->modules.files, name.data, ret);
+		struct cb_error *err = cb_binary_cache_open(&files->profile->files, name.data, ret);
 		if (err && err->os_code == ENOMEM)
 			return err;
 		if (err || !is_loaded_build(*ret, request) ||
@@ -256,7 +255,8 @@ struct cb_hooked_name cb_recorded_name(const struct cb_recorded_files *files, ui
 	*patched = target && needs_patch(target);
 	if (!target)
 		return (struct cb_hooked_name){ 0 };
-	return (struct cb_hooked_name){ target->name->raw, target->symbol->indirect };
+	return (struct cb_hooked_name){ target->name->raw, target->symbol->indirect,
+					target->hook.rule.character };
 }
 
 struct cb_error *cb_recorded_files_note_unplaced(const struct cb_recorded_files *files,

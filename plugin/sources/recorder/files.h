@@ -20,7 +20,6 @@ struct cb_recorded_files {
 	struct cb_profile *profile; /* takes the notes */
 	const char *recorder;	    /* its own path */
 	struct cb_chooser chooser;
-	char *binaries; /* unused */
 	CB_KEYED(struct cb_recorded_file) by_number;
 };
 

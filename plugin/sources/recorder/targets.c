@@ -260,24 +260,3 @@ const struct cb_target *cb_targets_find(const struct cb_targets *targets, uint64
 					sizeof(*targets->items), compare_address)
 			      : NULL;
 }
-
-static bool is_named(const struct cb_symbol *symbol, const char *name, size_t length)
-{
-	return !strncmp(symbol->name, name, length) && !symbol->name[length];
-}
-
-const struct cb_symbol *cb_target_alias(const struct cb_binary *binary,
-					const struct cb_target *target, const char *name,
-					size_t length)
-{
-	if (target->symbol->indirect) {
-		CB_EACH (symbol, &binary->functions)
-			if (symbol->indirect && is_named(symbol, name, length))
-				return symbol;
-		return NULL;
-	}
-	const struct cb_symbol *alias = cb_binary_symbol_at(binary, target->function.start);
-	while (alias && !is_named(alias, name, length))
-		alias = cb_binary_next_alias(binary, alias);
-	return alias;
-}

@@ -46,9 +46,4 @@ struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser
 /* NULL if there is none. */
 const struct cb_target *cb_targets_find(const struct cb_targets *targets, uint64_t address);
 
-/* The symbol of this raw name that leads to a target, or NULL. IFUNCs can share their code. */
-const struct cb_symbol *cb_target_alias(const struct cb_binary *binary,
-					const struct cb_target *target, const char *name,
-					size_t length);
-
 #endif

@@ -62,7 +62,14 @@ static const struct cb_procedure *procedure(struct sample *sample, const char *n
 	name += in_libc ? strlen("libc:") : 0;
 	if (in_libc && sample->named.interpreter) {
 		assert_null(cb_symbolise_module(&sample->symboliser, "libc.so.6", "", &libc));
-		assert_null(cb_symbolise_name(&sample->symboliser, libc, name, &site));
+		struct cb_entry *entry;
+		/* With no file, any address will do that no other name has. */
+		assert_null(cb_symbolise(&sample->symboliser, libc, cb_symbol_crc(name),
+					 CB_EXACT_ADDRESS, &site));
+		assert_null(cb_symbolise_entry(&sample->symboliser, site,
+					       (struct cb_hooked_name){ .raw = name }, NULL,
+					       &entry));
+		site = entry->site;
 	} else {
 		assert_null(cb_symbolise(&sample->symboliser, sample->dso,
 					 symbol_named(&sample->named, name)->address,
