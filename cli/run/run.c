@@ -20,7 +20,7 @@ static bool shares_output(const struct cb_settings *settings)
 	    strcmp(settings->output, "/dev/stdout"))
 		return true;
 	for (size_t i = 0; i < settings->report_count; i++)
-		if (settings->reports[i] >= CB_REPORT_FOLDED)
+		if (cb_report_is_file(settings->reports[i]))
 			return false;
 	return settings->format == CB_FORMAT_TEXT;
 }
