@@ -66,6 +66,8 @@ struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 	uint32_t copy_size = 0;
 	CB_TRY(cb_parse_call_graph(run->command->call_graph, &copy_size));
 	CB_TRY(choose_probes(&probes, run));
+	/* Any run removes the probes that are named for a process that has ended. */
+	snprintf(probes.group, sizeof(probes.group), CB_OWN_GROUP "shown%d", getpid());
 	cb_probes_show(&probes, script);
 	add_perf_record(&words, run->command->keep, copy_size);
 	cb_words_add(&words, "--event=%s:*", probes.group);

@@ -263,8 +263,10 @@ counts_under() {
 @test "--dry-run prints commands that give the same table" {
 	compile program other_allocators.c -O2 -lmimalloc
 	run -0 --separate-stderr "$CALLBLAME" run --perf --dry-run --watch mi_calloc -- ./program
-	# Any other run would remove the probes of a process that has ended.
-	sed -E "s/callblame_[0-9]+/callblame_$$/g" <<<"$output" | sh
+	local commands=$output
+	has "$commands" $'\nperf record '
+	# Another run comes between the probes and their use.
+	CALLBLAME=$CALLBLAME sh -c "${commands/$'\n'perf record /$'\n'\"\$CALLBLAME\" run --perf -o other -- ./program; perf record }"
 	run -0 --separate-stderr "$CALLBLAME" --watch mi_calloc --format json
 	same "$(table calls mi_calloc)" by_calloc=7
 }
