@@ -183,7 +183,7 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 				   stack,
 				   chain->items,
 				   chain->items + chain->count,
-				   .pass = { builder->recovery, &stack->frames } };
+				   .pass = { builder->recovery, .frames = &stack->frames } };
 	*stack = (struct cb_sampled_stack){ .frames = stack->frames };
 	stack->frames.count = 0;
 
