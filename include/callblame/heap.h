@@ -1,5 +1,6 @@
 /* One process's heap: who held it when it was largest, and its size over time.
- * Peaks do not add up, so each stays whole here, and a tree's CB_PEAK shows the highest. */
+ * Peaks do not add up, so each heap stays whole here. A tree has the CB_MERGE_HIGHEST values of
+ * the heap with the highest peak. */
 #ifndef CALLBLAME_HEAP_H
 #define CALLBLAME_HEAP_H
 
@@ -10,9 +11,10 @@
 #define CB_MAX_POINTS 1024u
 #define CB_MAX_SERIES 4096u
 
-/* The bytes of the peak that one calling context held. A node may have several shares. */
+/* What one calling context held of a CB_MERGE_HIGHEST value. A node may have several shares. */
 struct cb_share {
 	cb_node node;
+	enum cb_value value;
 	uint64_t bytes;
 };
 
@@ -31,14 +33,20 @@ struct cb_series {
 /* Zero is empty. Its nodes are those of the outermost allocators. */
 struct cb_heap {
 	struct cb_task task;
-	uint64_t peak; /* the sum of the shares, before any filter */
+	uint64_t peak; /* the sum of the shares of CB_PEAK, before any filter */
 	CB_ARRAY(struct cb_share) shares;
 	CB_ARRAY(struct cb_point) points; /* in order of time */
 	CB_ARRAY(struct cb_series) series;
 };
 
+struct cb_error *cb_heap_hold(struct cb_heap *heap, cb_node node, enum cb_value value,
+			      uint64_t bytes);
+
 /* Adds a share to the peak. */
-struct cb_error *cb_heap_share(struct cb_heap *heap, cb_node node, uint64_t bytes);
+static inline struct cb_error *cb_heap_share(struct cb_heap *heap, cb_node node, uint64_t bytes)
+{
+	return cb_heap_hold(heap, node, CB_PEAK, bytes);
+}
 
 /* Appends a point. All points come before the first series. */
 struct cb_error *cb_heap_point(struct cb_heap *heap, struct cb_point point);
@@ -46,7 +54,7 @@ struct cb_error *cb_heap_point(struct cb_heap *heap, struct cb_point point);
 /* Adds a copy of `live`, which has a number for each point. */
 struct cb_error *cb_heap_series(struct cb_heap *heap, cb_node node, const uint64_t *live);
 
-/* Makes the heap's shares the tree's CB_PEAK. */
+/* Puts the heap's shares in the tree, in place of any other heap's. */
 struct cb_error *cb_heap_show(const struct cb_heap *heap, struct cb_tree *tree);
 
 void cb_heap_deinit(struct cb_heap *heap);

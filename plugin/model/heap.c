@@ -1,12 +1,13 @@
 #include "callblame/heap.h"
 
-struct cb_error *cb_heap_share(struct cb_heap *heap, cb_node node, uint64_t bytes)
+struct cb_error *cb_heap_hold(struct cb_heap *heap, cb_node node, enum cb_value value,
+			      uint64_t bytes)
 {
 	if (!bytes)
 		return NULL;
-	if (__builtin_add_overflow(heap->peak, bytes, &heap->peak))
+	if (value == CB_PEAK && __builtin_add_overflow(heap->peak, bytes, &heap->peak))
 		return cb_error_new("the peak is too large for 64 bits");
-	return CB_PUSH(&heap->shares, (struct cb_share){ node, bytes });
+	return CB_PUSH(&heap->shares, (struct cb_share){ node, value, bytes });
 }
 
 struct cb_error *cb_heap_point(struct cb_heap *heap, struct cb_point point)
@@ -35,9 +36,11 @@ struct cb_error *cb_heap_series(struct cb_heap *heap, cb_node node, const uint64
 struct cb_error *cb_heap_show(const struct cb_heap *heap, struct cb_tree *tree)
 {
 	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_PEAK, 0));
-	cb_tree_clear(tree, CB_PEAK);
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (cb_values[value].merge == CB_MERGE_HIGHEST && tree->values[value])
+			cb_tree_clear(tree, value);
 	CB_EACH (share, &heap->shares)
-		CB_TRY(cb_tree_add(tree, share->node, CB_PEAK, share->bytes));
+		CB_TRY(cb_tree_add(tree, share->node, share->value, share->bytes));
 	return NULL;
 }
 

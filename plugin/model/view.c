@@ -49,7 +49,8 @@ struct cb_error *cb_view_value(const struct cb_views *views, const struct cb_vie
 	bool has_it = wanted != CB_VALUE_AUTO && view->tree.values[wanted];
 	*ret = has_it ? wanted : cb_default_value(view->event, report);
 	if (has_it || wanted == CB_VALUE_AUTO)
-		return *ret == CB_PEAK ? cb_view_note_peak(views, view) : NULL;
+		return cb_values[*ret].merge == CB_MERGE_HIGHEST ? cb_view_note_peak(views, view)
+								 : NULL;
 	/* Among several events, VALUE speaks of those that have it. */
 	CB_EACH (other, views)
 		if (other->tree.values[wanted])

@@ -195,7 +195,7 @@ static struct cb_error *copy_heap(const struct projection *projection, const str
 		if (copy)
 			CB_TRY(CB_PUSH(&copy->shares,
 				       (struct cb_share){ projection->node_of[share->node],
-							  share->bytes }));
+							  share->value, share->bytes }));
 	}
 	CB_EACH (series, &heap->series) {
 		CB_TRY(heap_at(projection, heap, series->node, &copy));

@@ -52,7 +52,8 @@ static struct cb_error *take_largest(struct cb_moment_sample *sample, struct cb_
 		unsigned bits = bits_of(bytes.live[i]);
 		if (bits > least || (bits == least && room && room--))
 			sample->shares[sample->count++] =
-				(struct cb_share){ bytes.nodes[i], (uint64_t)bytes.live[i] };
+				(struct cb_share){ bytes.nodes[i],
+						   .bytes = (uint64_t)bytes.live[i] };
 	}
 	return NULL;
 }

@@ -69,6 +69,8 @@ static struct cb_error *read_column_comment(struct cb_pprof_columns *columns, co
 	}
 	*column = (struct cb_pprof_column){ .value = value, .scale = 1 };
 	CB_TRY(cb_profile_event(profile, event, kind, &column->event));
+	while (columns->items[column->first].event != column->event)
+		column->first++;
 	/* Format 1 did not mark a heap profile that it had read. */
 	column->event->allocates |= columns->format == 1 && kind == CB_EVENT_SAMPLED &&
 				    value == CB_BYTES && strstr(event, "alloc");

@@ -6,6 +6,7 @@
 
 struct cb_pprof_column {
 	struct cb_event *event; /* NULL for a type that only repeats others */
+	size_t first;		/* in our own profiles, the index of the event's first column */
 	enum cb_value value;
 	uint64_t scale;	  /* to our unit */
 	bool counts_size; /* it is CB_SIZED as well: every object in a heap profile has a size */

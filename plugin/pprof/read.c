@@ -21,7 +21,7 @@ struct pprof_reader {
 	struct cb_pprof_columns columns;
 	struct cb_pprof_locations locations;
 	struct cb_chain *chains;  /* by location; zero until a sample uses it */
-	struct cb_heap *peaks;	  /* by sample type: what a column of peaks holds */
+	struct cb_heap *peaks;	  /* by an event's first sample type: what its columns hold */
 	CB_ARRAY(cb_frame) stack; /* of the current sample, outermost first */
 	/* Inlined lines and many events can make much of a few bytes, so the work has limits. */
 	uint64_t steps, contexts;
@@ -203,7 +203,11 @@ static struct cb_error *add_to_heap(struct pprof_reader *reader, const CbPb__Sam
 	cb_node node;
 	CB_TRY(descend(reader, heap_event(reader, kept), labels, &node));
 	CB_TRY(label_blocks(reader, heap_event(reader, kept), labels, &node));
-	CB_TRY(cb_heap_share(&kept->heap, node, sample->peak));
+	const char *name;
+	CB_TRY(cb_pprof_string(&reader->pprof, sample->share_of, &name));
+	enum cb_value value = *name ? cb_value_find(name) : CB_PEAK;
+	if (value < CB_VALUES && cb_values[value].merge == CB_MERGE_HIGHEST)
+		CB_TRY(cb_heap_hold(&kept->heap, node, value, sample->share));
 	return sample->n_live ? cb_heap_series(&kept->heap, node, sample->live) : NULL;
 }
 
@@ -246,7 +250,8 @@ static struct cb_error *add_sample(void *context, const CbPb__Sample *sample)
 			CB_TRY(descend(reader, event, &labels, &node));
 		}
 		if (cb_values[column->value].merge == CB_MERGE_HIGHEST)
-			CB_TRY(cb_heap_share(&reader->peaks[i], node, amount));
+			CB_TRY(cb_heap_hold(&reader->peaks[column->first], node, column->value,
+					    amount));
 		else
 			CB_TRY(add_value(reader, event, node, &labels, column->value, amount));
 		if (column->counts_size)
@@ -282,7 +287,7 @@ static struct cb_error *add_heaps(struct pprof_reader *reader)
 	for (size_t i = 0; i < reader->columns.count && !reader->pprof.heaps.count; i++)
 		if (reader->columns.items[i].value == CB_PEAK)
 			CB_TRY(cb_profile_heap(profile, reader->columns.items[i].event,
-					       &reader->peaks[i]));
+					       &reader->peaks[reader->columns.items[i].first]));
 	return NULL;
 }
 

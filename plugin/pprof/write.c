@@ -180,10 +180,12 @@ static struct cb_error *write_heap(struct writer *writer, const struct cb_view *
 	CbPb__Sample sample = CB_PB__SAMPLE__INIT;
 	sample.heap_id = ++writer->heaps;
 	CB_EACH (share, &heap->shares) {
-		sample.peak = share->bytes;
+		sample.share = share->bytes;
+		CB_TRY(cb_records_string(&writer->records, cb_values[share->value].name,
+					 &sample.share_of));
 		CB_TRY(write_sample(writer, &view->tree, share->node, sample));
 	}
-	sample.peak = 0;
+	sample.share = sample.share_of = 0;
 	sample.n_live = heap->points.count;
 	CB_EACH (series, &heap->series) {
 		sample.live = series->live;

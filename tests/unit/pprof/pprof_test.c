@@ -149,12 +149,15 @@ static void add_random_heap(struct cb_profile *profile, struct cb_event *event, 
 {
 	CB_SCOPED(cb_heap, heap);
 	heap.task = (struct cb_task){ pick(seed, 3), 7, pick(seed, 2) ? "prog" : NULL };
-	ok(cb_heap_share(&heap, node, 1 + pick(seed, 4)));
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (cb_values[value].merge == CB_MERGE_HIGHEST)
+			ok(cb_heap_hold(&heap, node, value, 1 + pick(seed, 4)));
+		else if (cb_value_is_of_blocks(value))
+			ok(cb_tree_add(&event->tree, node, value, pick(seed, 3)));
 	ok(cb_heap_point(&heap, (struct cb_point){ 1, 2, 3 }));
 	ok(cb_heap_point(&heap, (struct cb_point){ 4, 5, pick(seed, 9) }));
 	ok(cb_heap_series(&heap, node, (uint64_t[]){ 1, pick(seed, 9) }));
 	ok(cb_profile_heap(profile, event, &heap));
-	ok(cb_tree_add(&event->tree, node, CB_LEAKED, pick(seed, 3)));
 }
 
 static void add_random_stack(struct cb_profile *profile, struct cb_event *event, unsigned *seed)
