@@ -35,46 +35,34 @@ static struct cb_error *choose_probes(struct cb_probes *probes, struct cb_run *r
 	return cb_probes_settle(probes, run);
 }
 
-static void add_perf_record(struct cb_words *words, const char *keep, uint32_t copy_size)
+static void add_perf_record(struct cb_buf *script, const char *keep, uint32_t copy_size)
 {
 	long megabytes = LARGEST_MB;
 	while (megabytes > SMALLEST_MB && megabytes * sysconf(_SC_NPROCESSORS_ONLN) > BUFFERS_MB)
 		megabytes /= 2;
-	/* Following BPF takes perf a second to stop. */
-	CB_WORDS(words, "perf", "record", "--no-bpf-event", "-o");
-	/* To perf, "-" is a pipe. */
-	cb_words_add(words, "%s%s", keep && *keep == '-' ? "./" : "", keep ? keep : "perf.data");
+	/* Following BPF takes perf a second to stop. To perf, a file named "-" is a pipe. */
+	cb_buf_printf(script, "perf record --no-bpf-event -o %s", keep && *keep == '-' ? "./" : "");
+	cb_quote(script, keep ? keep : "perf.data");
 	/* With build ids, perf copies each file to ~/.debug, so the names survive a rebuild. */
-	if (keep)
-		CB_WORDS(words, "--buildid-all");
+	cb_buf_puts(script, keep ? " --buildid-all" : " --no-buildid --no-buildid-cache");
+	/* With buffering, perf sleeps until a buffer is half full, and then copies overflow it. */
+	if (copy_size)
+		cb_buf_printf(script, " --call-graph=dwarf,%u --no-buffering", copy_size);
 	else
-		CB_WORDS(words, "--no-buildid", "--no-buildid-cache");
-	if (copy_size) {
-		cb_words_add(words, "--call-graph=dwarf,%u", copy_size);
-		/* Otherwise perf sleeps until a buffer is half full, and then it overflows. */
-		CB_WORDS(words, "--no-buffering");
-	} else {
-		CB_WORDS(words, "--call-graph=fp");
-	}
-	cb_words_add(words, "--mmap-pages=%ldM", megabytes);
+		cb_buf_puts(script, " --call-graph=fp");
+	cb_buf_printf(script, " --mmap-pages=%ldM --event=\"" CB_SHELL_GROUP ":*\" -- ", megabytes);
 }
 
 struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 {
 	CB_SCOPED(cb_probes, probes);
-	CB_SCOPED(cb_words, words);
 	uint32_t copy_size = 0;
 	CB_TRY(cb_parse_call_graph(run->command->call_graph, &copy_size));
 	CB_TRY(choose_probes(&probes, run));
-	/* Any run removes the probes that are named for a process that has ended. */
-	snprintf(probes.group, sizeof(probes.group), CB_OWN_GROUP "shown%d", getpid());
 	cb_probes_show(&probes, script);
-	add_perf_record(&words, run->command->keep, copy_size);
-	cb_words_add(&words, "--event=%s:*", probes.group);
-	cb_words_add(&words, "--");
-	cb_words_extend(&words, (const char *const *)run->command->words.items);
-	cb_words_quote(&words, script);
-	cb_buf_printf(script, "\nperf probe -d '%s:*'\n", probes.group);
+	add_perf_record(script, run->command->keep, copy_size);
+	cb_quote_all(script, (const char *const *)run->program.words);
+	cb_buf_puts(script, "\nperf probe -d \"" CB_SHELL_GROUP ":*\"\n");
 	return NULL;
 }
 

@@ -127,10 +127,11 @@ static void add_field(struct cb_buf *buf, const struct cb_arch *arch, const char
 		cb_buf_printf(buf, " %s=%s:u64", name, arch->arguments[argument - 1].fetch);
 }
 
+/* Appends what follows "p:GROUP/" in uprobe_events. */
 static void describe(const struct cb_probes *probes, const struct cb_probe *probe, const char *path,
 		     struct cb_buf *buf)
 {
-	cb_buf_printf(buf, "p:%s/%s %s:0x%llx caller=%s:u64", probes->group, event_of(probe), path,
+	cb_buf_printf(buf, "%s %s:0x%llx caller=%s:u64", event_of(probe), path,
 		      (unsigned long long)probe->offset, probes->arch->fetch_caller);
 	add_field(buf, probes->arch, "size", probe->rule.size);
 	add_field(buf, probes->arch, "count", probe->rule.count);
@@ -149,11 +150,10 @@ void cb_probes_show(const struct cb_probes *probes, struct cb_buf *script)
 {
 	CB_EACH (probe, &probes->places) {
 		CB_SCOPED(cb_buf, line);
-		CB_SCOPED(cb_words, words);
 		describe(probes, probe, probe->path, &line);
-		CB_WORDS(&words, "printf", "%s\\n", cb_buf_text(&line));
-		words.failed |= line.failed;
-		cb_words_quote(&words, script);
+		cb_buf_puts(script, "printf \"p:" CB_SHELL_GROUP "/%s\\n\" ");
+		cb_quote(script, cb_buf_text(&line));
+		script->failed |= line.failed;
 		cb_buf_printf(script, " >>%s\n", find_list());
 	}
 }
@@ -213,6 +213,7 @@ static struct cb_error *add_probe(const struct cb_probes *probes, const struct c
 	char alias[32];
 	snprintf(alias, sizeof(alias), "/proc/self/fd/%d", file);
 	CB_SCOPED(cb_buf, line);
+	cb_buf_printf(&line, "p:%s/", probes->group);
 	describe(probes, probe, strpbrk(path, " \t\n#") ? alias : path, &line);
 	CB_TRY(cb_buf_check(&line));
 	if (write(list, line.data, line.length) < 0)

@@ -55,7 +55,11 @@ struct cb_error *cb_probes_read_format(const struct cb_probes *probes, const cha
 /* Removes what was added. */
 void cb_probes_deinit(struct cb_probes *probes);
 
-/* Appends a command that adds each. */
+/* The group in commands for a shell, within double quotes. It has that shell's process id, so that
+ * no other run takes the probes for orphans while the commands run. */
+#define CB_SHELL_GROUP CB_OWN_GROUP "$$"
+
+/* Appends a command that adds each to that group. */
 void cb_probes_show(const struct cb_probes *probes, struct cb_buf *script);
 
 #endif

@@ -27,14 +27,14 @@ struct server {
 static struct cb_error *quote_command(const struct cb_run *run, const char *const *start,
 				      struct cb_buf *line)
 {
-	CB_SCOPED(cb_words, words);
 	const char *watch = cb_settings_given(run->settings, "watch");
-	cb_words_extend(&words, start);
-	if (watch && !strcmp(start[1], "run"))
-		CB_WORDS(&words, "--watch", watch);
-	cb_words_add(&words, "--");
-	cb_words_extend(&words, (const char *const *)run->program.words);
-	cb_words_quote(&words, line);
+	cb_quote_all(line, start);
+	if (watch && !strcmp(start[1], "run")) {
+		cb_buf_puts(line, " --watch ");
+		cb_quote(line, watch);
+	}
+	cb_buf_puts(line, " -- ");
+	cb_quote_all(line, (const char *const *)run->program.words);
 	return cb_buf_check(line);
 }
 
@@ -67,10 +67,8 @@ struct cb_error *cb_show_recorder(const struct cb_run *run, struct cb_buf *scrip
 	CB_AUTO_FREE char *library = NULL;
 	CB_AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 	CB_TRY(self ? cb_find_part(CB_PART_RECORDER, &library) : &cb_no_memory);
-	CB_SCOPED(cb_words, words);
-	cb_words_add(&words, "%s", library);
 	cb_buf_puts(script, "# The program runs with " CB_PRELOAD_VARIABLE);
-	cb_words_quote(&words, script);
+	cb_quote(script, library);
 	cb_buf_puts(script, ", which counts into memory of this command:\n");
 	const char *keep = run->command->keep;
 	const char *start[] = {

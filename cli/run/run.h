@@ -3,8 +3,8 @@
 #define CALLBLAME_RUN_H
 
 #include "cli/command.h"
+#include "cli/run/quote.h"
 #include "cli/run/wait.h"
-#include "cli/run/words.h"
 
 struct cb_check;
 

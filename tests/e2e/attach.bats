@@ -168,7 +168,7 @@ own_rows() {
 @test "a process under run is for snapshot" {
 	start "$CALLBLAME" run -o /dev/null -- ./attached ./library.so
 	local child
-	child=$(xargs <"/proc/$target/task/$target/children")
+	child=$(pgrep -P "$target" -x attached)
 	run -2 "$CALLBLAME" attach --for 1s "$child"
 	has "$output" "callblame snapshot $child"
 }
