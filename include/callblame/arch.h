@@ -6,6 +6,7 @@
 #include "binary/unwind_rules.h"
 #include "callblame/instruction.h"
 
+struct cb_binary;
 struct cb_hook;
 struct cb_patcher;
 struct cb_range;
@@ -67,6 +68,10 @@ struct cb_arch {
 	/* Finds the next match without decoding, so it may be a false one. False at the end. */
 	bool (*next_reference)(struct cb_reference_scan *scan);
 	unsigned short_jump_reach; /* in bytes, either way */
+	/* Finds the next instruction that loads the number of execve or execveat for a system call,
+	 * and drops the code up to its end. False if there is none. */
+	bool (*next_exec)(const struct cb_binary *binary, struct cb_code *code,
+			  struct cb_range *ret);
 
 	/* See cb_patch_function(). */
 	struct cb_error *(*patch)(struct cb_patcher *patcher, struct cb_range function,

@@ -54,7 +54,7 @@ enum cb_service {
 	CB_SERVICE_FORK,
 	CB_SERVICE_PRCTL,
 	CB_SERVICE_SIGALTSTACK,
-	CB_SERVICE_RAW_EXEC, /* it executes a program with a system call of its own */
+	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
 };
 
 struct cb_hook {

@@ -94,3 +94,35 @@ follows() {
 	same "$(jq -c '[.tables[] | [(.task | sub("[0-9]+"; "N")), .totals.calls]]' <<<"$output")" \
 		'[["process N (family)",5],["process N (family)",1000]]'
 }
+
+UNSEEN="was not recorded: the exec bypassed libc"
+
+@test "a Go program's child is recorded if it inherits the environment, and is a warning if not" {
+	local flags
+	for flags in "-ldflags=-linkmode=external" "-buildmode=pie -ldflags=-s" \
+		"-buildmode=pie '-ldflags=-s -linkmode=external'"; do
+		xargs go build -o spawner <<<"$flags $PROGRAMS/spawner.go"
+		record 0 --focus 'in_*' -- ./spawner inherits "$FAMILY" child
+		same "$(table)" "in_child=2000"
+		lacks "$stderr" warning
+		record 0 --focus 'in_*' -- ./spawner replaces "$FAMILY" child
+		same "$(table)" "in_child=1000"
+		lacks "$stderr" warning
+		record 0 -- ./spawner own "$FAMILY" child
+		has "$stderr" "warning: a program that spawner started $UNSEEN"
+		record 0 -- ./spawner replaces_own "$FAMILY" child
+		has "$stderr" "$UNSEEN"
+		record 0 -- ./spawner stress
+	done
+}
+
+@test "an exec by a program's own syscall instruction is a warning, but only if it is reached" {
+	local level
+	for level in -O0 -O2 -Os; do
+		compile raw raw_exec.c "$level" -s
+		record 0 -- ./raw 0 "$FAMILY" child
+		lacks "$stderr" warning
+		record 0 -- ./raw 2 "$FAMILY" child
+		has "$stderr" "warning: a program that raw started $UNSEEN"
+	done
+}

@@ -13,8 +13,9 @@
 #define SHORT_JUMP_SIZE 2
 #define LONGEST_START (CB_LONGEST_INSTRUCTION + TWO_JUMPS)
 #define ISLAND_STEP 16
+#define RED_ZONE 128
 
-enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, INDIRECT = 0xff };
+enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, INDIRECT = 0xff, PUSH_FLAGS = 0x9c, POP_FLAGS = 0x9d };
 
 /* A way to patch. */
 struct way {
@@ -76,16 +77,37 @@ static struct cb_error *emit_jump(struct cb_patcher *patcher, uint64_t target)
 	return lead_to_module(patcher, here(patcher) - 4, target);
 }
 
+/* lea, which leaves the flags alone. */
+static void emit_add_to_sp(struct cb_patcher *patcher, int32_t amount)
+{
+	EMIT(patcher, 0x48, 0x8d, 0xa4, 0x24);
+	emit(patcher, &amount, sizeof(amount));
+}
+
 /* Returns where it is entered. */
 static uint32_t emit_stub(struct cb_patcher *patcher, int32_t undo)
 {
 	uint32_t start = here(patcher);
-	EMIT(patcher, 0x48, 0x8d, 0xa4, 0x24);
-	emit(patcher, &undo, sizeof(undo));
+	emit_add_to_sp(patcher, undo);
 	start = undo ? start : here(patcher);
 	EMIT(patcher, INDIRECT, 0x15, 0, 0, 0, 0);
 	set_distance(patcher, here(patcher) - 4, -(uint64_t)here(patcher));
 	EMIT(patcher, 0x74, 0x01, 0xc3);
+	return start;
+}
+
+/* For the middle of a function, where the flags and the red zone are in use. */
+static uint32_t emit_guarded_stub(struct cb_patcher *patcher, int32_t undo)
+{
+	uint32_t stub = emit_stub(patcher, 0);
+	EMIT(patcher, POP_FLAGS);
+	emit_add_to_sp(patcher, RED_ZONE);
+	EMIT(patcher, JUMP, 0, 0, 0, 0);
+	uint32_t start = here(patcher);
+	emit_add_to_sp(patcher, undo - RED_ZONE);
+	EMIT(patcher, PUSH_FLAGS, JUMP, 0, 0, 0, 0);
+	set_distance(patcher, here(patcher) - 4, stub - here(patcher));
+	set_distance(patcher, start - 4, here(patcher) - start);
 	return start;
 }
 
@@ -300,7 +322,9 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	uint32_t entry = here(patcher);
 	if (hook) {
 		cb_patch_add_hook(patcher, hook);
-		entry = emit_stub(patcher, attempt->undo);
+		entry = hook->service == CB_SERVICE_RAW_EXEC && !hook->counted
+				? emit_guarded_stub(patcher, attempt->undo)
+				: emit_stub(patcher, attempt->undo);
 	}
 	CB_TRY(move_instructions(attempt));
 	CB_TRY(take(attempt, (struct cb_range){ attempt->function.start,

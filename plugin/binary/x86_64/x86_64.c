@@ -125,5 +125,6 @@ const struct cb_arch cb_x86_64 = {
 	.is_stub = is_stub,
 	.next_reference = next_reference,
 	.short_jump_reach = 130,
+	.next_exec = cb_x86_64_next_exec,
 	.patch = cb_x86_64_patch,
 };

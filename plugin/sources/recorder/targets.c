@@ -5,6 +5,7 @@
 #include "binary/symbol_functions.h"
 #include "binary/symbols.h"
 #include "callblame/runtime.h"
+#include "sources/recorder/raw_execs.h"
 
 /* The functions of libc and the loader that the recorder needs for itself. */
 static const struct {
@@ -244,6 +245,8 @@ struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser
 	}
 	if (search.instrumenter && !binary->interpreter)
 		targets->instrumenter = search.instrumenter;
+	if (!functions.module.runtime)
+		CB_TRY(cb_raw_execs_choose(targets, &chooser->names, binary));
 	merge_aliases(targets);
 	return NULL;
 }

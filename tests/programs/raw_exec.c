@@ -1,0 +1,29 @@
+/* raw_exec COUNT PROGRAM...: executes it so many times with a syscall instruction of its own, and
+ * with an empty environment. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static inline __attribute__((always_inline)) long raw(long number, long a, void *b, long c)
+{
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+int main(int count, char **words)
+{
+	/* Here execve's number is only an argument. */
+	raw(SYS_write, -1, words, SYS_execve);
+	for (long left = count > 2 ? strtol(words[1], NULL, 10) : 0; left > 0; left--) {
+		int status;
+		if (!fork())
+			_exit((int)raw(SYS_execve, (long)words[2], words + 2, 0));
+		if (wait(&status) < 0 || status)
+			return 1;
+	}
+	return 0;
+}
