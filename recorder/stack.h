@@ -5,7 +5,7 @@
 #include "recorder/call.h"
 #include "recorder/tree.h"
 
-/* A frame of the stack in hand. They are found innermost first. */
+/* A frame of the stack that is being unwound. They are found innermost first. */
 struct cb_step {
 	uint64_t key;
 	uintptr_t sp, bp;
@@ -16,21 +16,13 @@ struct cb_step {
 /* A frame of the last stack. */
 struct cb_known_frame {
 	uintptr_t sp, bp;
-	uint64_t key;
-	uint64_t hash;		/* of its key and those of its callers */
-	struct cb_record *node; /* NULL until it is needed */
-	uint32_t witnesses; /* how many of the first show that it and its callers are unchanged */
-	bool needs_bp;	    /* to find those callers */
+	struct cb_record *node;
+	uint32_t checks; /* if so many of the first hold, it and its callers are unchanged */
+	bool needs_bp;	 /* to find those callers */
 };
 
-/* A tally that was used before, by the hash of its whole stack. */
-struct cb_recent_tally {
-	uint64_t hash;
-	struct cb_record *tally;
-};
-
-/* A word of the stack that unwinding depended on. */
-struct cb_witness {
+/* A word of the stack that unwinding depended on. A check compares it with its old value. */
+struct cb_stack_word {
 	const uintptr_t *address;
 	uintptr_t value;
 };
@@ -53,13 +45,12 @@ struct cb_stack {
 	bool low_is_final;
 	/* Where operator new last called malloc, and the size of its frame there. */
 	uintptr_t inner_return, inner_frame;
-	CB_POOL_ARRAY(struct cb_site) sites;	      /* a hash table */
-	CB_POOL_ARRAY(struct cb_recent_tally) recent; /* a cache; `count` is of its misses */
+	CB_POOL_ARRAY(struct cb_site) sites; /* a hash table */
 	CB_POOL_ARRAY(struct cb_step) steps;
 	CB_POOL_ARRAY(struct cb_known_frame) frames; /* outermost first, after one for the root */
-	CB_POOL_ARRAY(struct cb_witness) witnesses;
+	CB_POOL_ARRAY(struct cb_stack_word) checks;
 	CB_POOL_ARRAY(struct cb_shortcut) shortcuts; /* a cache */
-	CB_POOL_ARRAY(struct cb_witness) kept;	     /* of the shortcuts */
+	CB_POOL_ARRAY(struct cb_stack_word) kept;    /* of the shortcuts */
 };
 
 /* Goes down the steps to the tally for `key`. `node` may be NULL, as the result is with no room. */

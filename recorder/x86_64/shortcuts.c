@@ -16,34 +16,33 @@ bool cb_shortcuts_reset(struct cb_stack *stack)
 	return CB_POOL_RESERVE(stack->pool, &stack->shortcuts, 1);
 }
 
-/* What is full starts afresh, and larger: the stacks that still matter soon come back. */
-static bool make_room(struct cb_stack *stack, size_t witnesses)
+/* A full cache is emptied and doubled. The stacks that are still frequent soon come back. */
+static bool make_room(struct cb_stack *stack, size_t checks)
 {
 	bool crowded = 4 * stack->shortcuts.count >= stack->shortcuts.capacity &&
 		       stack->shortcuts.capacity < MOST_SHORTCUTS;
-	bool full = stack->kept.count + witnesses > stack->kept.capacity;
+	bool full = stack->kept.count + checks > stack->kept.capacity;
 	if (crowded)
 		cb_pool_grow(stack->pool, &stack->shortcuts.items, &stack->shortcuts.capacity,
 			     sizeof(struct cb_shortcut));
 	if (full && stack->kept.capacity < MOST_KEPT)
 		cb_pool_grow(stack->pool, &stack->kept.items, &stack->kept.capacity,
-			     sizeof(struct cb_witness));
-	return !(crowded || full) ||
-	       (cb_shortcuts_reset(stack) && witnesses <= stack->kept.capacity);
+			     sizeof(struct cb_stack_word));
+	return !(crowded || full) || (cb_shortcuts_reset(stack) && checks <= stack->kept.capacity);
 }
 
 CB_APART void cb_shortcut_add(struct cb_stack *stack, const struct cb_call *call,
 			      struct cb_record *tally)
 {
 	const struct cb_known_frame *inner = &stack->frames.items[stack->frames.count - 1];
-	if (inner->witnesses > LONGEST_SHORTCUT || !make_room(stack, inner->witnesses + 2))
+	if (inner->checks > LONGEST_SHORTCUT || !make_room(stack, inner->checks + 2))
 		return;
-	struct cb_witness *first = stack->kept.items + stack->kept.count;
-	struct cb_witness *end = first + inner->witnesses;
-	memcpy(first, stack->witnesses.items, inner->witnesses * sizeof(*first));
+	struct cb_stack_word *first = stack->kept.items + stack->kept.count;
+	struct cb_stack_word *end = first + inner->checks;
+	memcpy(first, stack->checks.items, inner->checks * sizeof(*first));
 	if (inner->needs_bp)
-		*end++ = (struct cb_witness){ &call->bp, call->bp };
-	*end++ = (struct cb_witness){ (const uintptr_t *)&call->hook, (uintptr_t)call->hook };
+		*end++ = (struct cb_stack_word){ &call->bp, call->bp };
+	*end++ = (struct cb_stack_word){ (const uintptr_t *)&call->hook, (uintptr_t)call->hook };
 	stack->kept.count = (size_t)(end - stack->kept.items);
 	stack->shortcuts.count++;
 	struct cb_shortcut *place;

@@ -11,7 +11,7 @@ struct cb_shortcut {
 	const struct cb_call *call; /* where on the stack it lay */
 	struct cb_record *tally;
 	/* Outermost first. If all hold, the stack is this one. */
-	const struct cb_witness *first, *end;
+	const struct cb_stack_word *first, *end;
 };
 
 static inline struct cb_shortcut *cb_shortcut_at(const struct cb_stack *stack, const void *where,
@@ -29,7 +29,7 @@ static inline struct cb_record *cb_shortcut_find(const struct cb_stack *stack,
 {
 	struct cb_shortcut *next = cb_shortcut_at(stack, call, call->return_address);
 	for (unsigned tries = 0; (*place = next)->call == call && tries < CB_MOST_TRIES; tries++) {
-		const struct cb_witness *at = next->end - 1, *first = next->first;
+		const struct cb_stack_word *at = next->end - 1, *first = next->first;
 		for (; *at->address == at->value; at--)
 			if (at == first)
 				return next->tally;

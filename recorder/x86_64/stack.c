@@ -1,5 +1,9 @@
-/* Most of a stack is as it was at the thread's last call. So this unwinds only until it meets a
- * frame of that stack, and checks the rest with plain loads. It never writes to the stack. */
+/* Finds a call's node, by the first of these that works. None writes to the stack.
+ * 1. malloc beneath operator new is known by its return address.
+ * 2. A frequent stack has a shortcut (shortcuts.h).
+ * 3. Most of a stack is as it was at the thread's last call. So unwinding stops at a frame of that
+ *    stack, and the rest is checked with plain loads.
+ * 4. Signals, fibers and unusual frames need the full rules (unwind.h). */
 #include "recorder/modules.h"
 #include "recorder/x86_64/handler.h"
 #include "recorder/x86_64/shortcuts.h"
@@ -7,19 +11,10 @@
 #include "recorder/x86_64/unwind.h"
 
 /* For a frame: its return address, its caller's BP and its CFA. */
-#define MOST_WITNESSES 3
+#define MOST_CHECKS 3
 
-#define MOST_RECENT (1 << 16)
-/* To keep a stack costs as much as to unwind it, and pushes others out. */
+/* A shortcut costs as much to make as one unwinding, and evicts another. */
 #define CALLS_PER_SHORTCUT 128
-
-/* It has 64 bits, of which a look in the cache compares 48 or more by chance: a false match is
- * rarer than a fault of the memory. */
-static inline uint64_t extend_hash(uint64_t hash, uint64_t key)
-{
-	unsigned __int128 product = (unsigned __int128)(hash ^ key) * UINT64_C(0x9e3779b97f4a7c15);
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
 
 static CB_COLD bool forget_sites(struct cb_stack *stack)
 {
@@ -36,12 +31,10 @@ bool cb_stack_start(struct cb_stack *stack, struct cb_record *root)
 {
 	cb_bounds_start(stack);
 	stack->frames.count = 0;
-	if (!CB_POOL_RESERVE(stack->pool, &stack->frames, 1) ||
-	    (!stack->recent.items && !CB_POOL_RESERVE(stack->pool, &stack->recent, 1)))
+	if (!CB_POOL_RESERVE(stack->pool, &stack->frames, 1))
 		return false;
-	stack->frames.items[stack->frames.count++] = (struct cb_known_frame){
-		.sp = UINTPTR_MAX, .hash = extend_hash(0, root->reference), .node = root
-	};
+	stack->frames.items[stack->frames.count++] =
+		(struct cb_known_frame){ .sp = UINTPTR_MAX, .node = root };
 	return stack->sites.items ? cb_shortcuts_reset(stack) : forget_sites(stack);
 }
 
@@ -50,22 +43,22 @@ static uintptr_t word_at(uintptr_t address)
 	return *(const uintptr_t *)cb_pointer(address);
 }
 
-/* How many of the first witnesses still hold. */
-static inline uint32_t count_unchanged(const struct cb_witness *witnesses, uint32_t count)
+/* How many of the first checks still hold. */
+static inline uint32_t count_unchanged(const struct cb_stack_word *checks, uint32_t count)
 {
 	uint32_t at = 0;
-	for (const struct cb_witness *w = witnesses; at + 4 <= count; at += 4, w += 4)
+	for (const struct cb_stack_word *w = checks; at + 4 <= count; at += 4, w += 4)
 		if ((*w[0].address ^ w[0].value) | (*w[1].address ^ w[1].value) |
 		    (*w[2].address ^ w[2].value) | (*w[3].address ^ w[3].value))
 			break;
-	while (at < count && *witnesses[at].address == witnesses[at].value)
+	while (at < count && *checks[at].address == checks[at].value)
 		at++;
 	return at;
 }
 
-static inline struct cb_witness *witness(struct cb_witness *next, uintptr_t address)
+static inline struct cb_stack_word *add_check(struct cb_stack_word *next, uintptr_t address)
 {
-	*next = (struct cb_witness){ cb_pointer(address), word_at(address) };
+	*next = (struct cb_stack_word){ cb_pointer(address), word_at(address) };
 	return next + 1;
 }
 
@@ -75,33 +68,11 @@ static CB_COLD bool make_room(struct cb_stack *stack, size_t frames)
 		if (!cb_pool_grow(stack->pool, &stack->frames.items, &stack->frames.capacity,
 				  sizeof(struct cb_known_frame)))
 			return false;
-	while (stack->witnesses.capacity < MOST_WITNESSES * frames)
-		if (!cb_pool_grow(stack->pool, &stack->witnesses.items, &stack->witnesses.capacity,
-				  sizeof(struct cb_witness)))
+	while (stack->checks.capacity < MOST_CHECKS * frames)
+		if (!cb_pool_grow(stack->pool, &stack->checks.items, &stack->checks.capacity,
+				  sizeof(struct cb_stack_word)))
 			return false;
 	return true;
-}
-
-/* Gives nodes to the frames that lack them, and enters the tally in the cache. */
-static CB_APART struct cb_record *find_tally(struct cb_thread *thread, struct cb_known_frame *inner,
-					     uint64_t key, uint64_t hash)
-{
-	struct cb_stack *stack = &thread->stack;
-	struct cb_known_frame *frame = inner;
-	while (!frame->node)
-		frame--;
-	struct cb_record *node = frame->node;
-	while (frame++ < inner)
-		if (!(node = frame->node = cb_child(&thread->tree, node, frame->key)))
-			return NULL;
-	struct cb_record *tally = cb_child(&thread->tree, node, key);
-	if (++stack->recent.count > stack->recent.capacity / 4 &&
-	    stack->recent.capacity < MOST_RECENT)
-		cb_pool_grow(stack->pool, &stack->recent.items, &stack->recent.capacity,
-			     sizeof(*stack->recent.items));
-	stack->recent.items[hash & (stack->recent.capacity - 1)] =
-		(struct cb_recent_tally){ hash, tally };
-	return tally;
 }
 
 /* Makes the steps the inner end of the known stack, beneath its first `kept` frames. */
@@ -109,42 +80,35 @@ static inline struct cb_record *remember(struct cb_thread *thread, size_t kept, 
 					 const struct cb_call *call)
 {
 	struct cb_stack *stack = &thread->stack;
-	uint64_t key = call->hook->key;
 	stack->frames.count = kept;
 	if (CB_UNLIKELY(kept + steps > stack->frames.capacity ||
-			MOST_WITNESSES * (kept + steps) > stack->witnesses.capacity) &&
+			MOST_CHECKS * (kept + steps) > stack->checks.capacity) &&
 	    !make_room(stack, kept + steps))
 		return NULL;
 	struct cb_known_frame *frame = &stack->frames.items[kept - 1];
-	struct cb_witness *next = stack->witnesses.items + frame->witnesses;
-	uint64_t hash = frame->hash;
+	struct cb_stack_word *next = stack->checks.items + frame->checks;
+	struct cb_record *node = frame->node;
 	bool needs_bp = frame->needs_bp;
 	for (const struct cb_step *step = stack->steps.items + steps;
 	     step-- > stack->steps.items;) {
-		hash = extend_hash(hash, step->key);
+		if (CB_UNLIKELY(!(node = cb_child(&thread->tree, node, step->key))))
+			return NULL;
 		/* Where no caller is found by BP, it is like any register, and may change. */
 		if (needs_bp && step->saved_bp)
-			next = witness(next, step->saved_bp);
+			next = add_check(next, step->saved_bp);
 		if (CB_UNLIKELY(step->saved_cfa))
-			next = witness(next, step->saved_cfa);
-		next = witness(next, step->sp - 8);
+			next = add_check(next, step->saved_cfa);
+		next = add_check(next, step->sp - 8);
 		needs_bp = step->uses_bp || (needs_bp && !step->saved_bp);
-		*++frame = (struct cb_known_frame){
-			step->sp, step->bp, step->key,
-			hash,	  NULL,	    (uint32_t)(next - stack->witnesses.items),
-			needs_bp
-		};
+		*++frame =
+			(struct cb_known_frame){ step->sp, step->bp, node,
+						 (uint32_t)(next - stack->checks.items), needs_bp };
 	}
 	stack->frames.count = kept + steps;
-	hash = extend_hash(hash, key);
-	const struct cb_recent_tally *recent =
-		&stack->recent.items[hash & (stack->recent.capacity - 1)];
-	if (recent->hash != hash)
-		return find_tally(thread, frame, key, hash);
-	if (CB_RELAXED(&((struct cb_tally *)recent->tally)->calls) % CALLS_PER_SHORTCUT ==
-	    CALLS_PER_SHORTCUT - 1)
-		cb_shortcut_add(stack, call, recent->tally);
-	return recent->tally;
+	struct cb_tally *tally = (struct cb_tally *)cb_child(&thread->tree, node, call->hook->key);
+	if (tally && CB_RELAXED(&tally->calls) % CALLS_PER_SHORTCUT == CALLS_PER_SHORTCUT - 1)
+		cb_shortcut_add(stack, call, &tally->record);
+	return (struct cb_record *)tally;
 }
 
 static CB_APART struct cb_record *find_slowly(struct cb_thread *thread, const struct cb_call *call,
@@ -187,7 +151,8 @@ static inline const struct cb_call *waiting_call(const struct cb_thread *thread,
 											 : NULL;
 }
 
-/* The waiting function's own frame says nothing, and next time one comparison will find it. */
+/* For a call from inside an allocator that waits for its end. If that calls it directly, its own
+ * frame is left out, and the return address is kept so that one comparison finds it next time. */
 static CB_APART struct cb_record *descend_beneath(struct cb_thread *thread,
 						  const struct cb_call *outer, size_t steps,
 						  const struct cb_call *call)
@@ -219,13 +184,11 @@ unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_cal
 		uintptr_t address = word_at(sp - 8);
 		while (known->sp < sp)
 			known--;
-		if (known->sp == sp &&
-		    address == stack->witnesses.items[known->witnesses - 1].value &&
+		if (known->sp == sp && address == stack->checks.items[known->checks - 1].value &&
 		    (!known->needs_bp || known->bp == bp)) {
 			if (unchanged == UINT32_MAX)
-				unchanged =
-					count_unchanged(stack->witnesses.items, known->witnesses);
-			if (known->witnesses <= unchanged)
+				unchanged = count_unchanged(stack->checks.items, known->checks);
+			if (known->checks <= unchanged)
 				return remember(thread, (size_t)(known - stack->frames.items) + 1,
 						steps, call);
 		}
