@@ -175,7 +175,7 @@ static void follow_plan(struct cb_loaded *module, struct cb_module_request *requ
 		return;
 	const struct cb_plan *plan = (const void *)(pages + within);
 	module->file = plan->file;
-	request->failure = cb_patch_module(module, plan);
+	request->failure = module->segment_count ? cb_patch_module(module, plan) : ENOEXEC;
 	CB_SYSCALL(munmap, pages, size);
 }
 

@@ -125,4 +125,23 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		record 0 -- ./raw 2 "$FAMILY" child
 		has "$stderr" "warning: a program that raw started $UNSEEN"
 	done
+	use_recorder portable
+	record 0 -- ./raw 2 "$FAMILY" child
+	has "$stderr" "warning: raw can start programs without libc"
+}
+
+@test "the longest chain of scripts that the kernel runs is followed" {
+	local depth
+	printf '#!/bin/sh\nexec %s child\n' "$FAMILY" >script1
+	for depth in 2 3 4 5; do echo "#!$PWD/script$((depth - 1))" >"script$depth"; done
+	chmod +x script?
+	record 0 --focus 'in_*' -- env ./script5
+	same "$(table)" "in_child=1000"
+}
+
+@test "a library whose headers cannot be found is a warning" {
+	echo 'int unused;' >far.c
+	cc -shared -fPIC -Wl,-Ttext-segment=0x10000000,--build-id=none -o libfar.so far.c
+	record 0 -- env LD_PRELOAD="$PWD/libfar.so" "$FAMILY" child
+	has "$stderr" "warning: cannot patch $PWD/libfar.so"
 }

@@ -135,6 +135,12 @@ static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
 		/* Most programs use no more of a shared allocator than its malloc. */
 		bool is_offered = name->family && name->family != &cb_standard_allocators &&
 				  file->module->runtime;
+		if (target->hook.service == CB_SERVICE_RAW_EXEC)
+			CB_TRY(cb_profile_note(
+				files->profile, CB_LOSS,
+				"%s can start programs without libc, and those may not be "
+				"recorded: only x86-64 code can be patched",
+				cb_basename(file->module->path)));
 		if (target->hook.counted && !is_replaced && !is_offered)
 			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
 					       "%s in %s is not counted: only x86-64 code can be "

@@ -6,9 +6,9 @@
 
 #include "sources/recorder/system.h"
 
-/* As in the kernel. */
+/* The kernel reads this much of a file, and follows up to five scripts to a program. */
 #define HEAD_SIZE 256
-#define MOST_INTERPRETERS 5
+#define MOST_FILES 6
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for our own ELF header */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
@@ -70,7 +70,7 @@ static bool changes_identity(const struct statx *file)
 enum cb_obstacle cb_launch_obstacle(int folder, const char *path)
 {
 	union head head;
-	for (int left = MOST_INTERPRETERS; left; left--, folder = AT_FDCWD) {
+	for (int left = MOST_FILES; left; left--, folder = AT_FDCWD) {
 		struct statx file = { 0 };
 		long failure = CB_SYSCALL(statx, folder, path, 0, STATX_BASIC_STATS, &file);
 		if (failure == -ENOENT && cb_after(path, "/proc/"))
