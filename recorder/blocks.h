@@ -85,7 +85,8 @@ static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t
 	return cells;
 }
 
-/* Adds what a block of this size lacks. False if there is no room. */
+/* Allocates the tree's levels that a block of this address and size needs. False if there is
+ * no room. */
 bool cb_blocks_extend(struct cb_blocks *blocks, struct cb_pool *pool, uintptr_t address,
 		      uint64_t size);
 
@@ -130,7 +131,7 @@ static inline struct cb_block cb_cells_take(struct cb_cells cells, uintptr_t add
 }
 
 /* Adds a block where the cells suffice, and none starts. Returns any block that had its cell: the
- * two overlap, so that one is gone. */
+ * two overlap, so that one was freed without a hook. */
 static inline struct cb_block cb_cells_put(struct cb_cells cells, uintptr_t address,
 					   struct cb_block block)
 {

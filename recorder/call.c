@@ -67,7 +67,7 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 		call->size = 0;
 	else
 		count(thread, call->tally, call->size = cb_rule_size(hook, call));
-	/* An operator delete waits for its end, so that the free that it calls lies beneath it. */
+	/* The return of operator delete is hooked, so that its call to free is seen as nested. */
 	if (!rule->gives && !rule->forwards)
 		return false;
 	/* A block belongs to the outermost allocator: that is the address that will be freed. */

@@ -13,21 +13,22 @@ struct cb_call {
 	uintptr_t scratch[2];
 	uintptr_t bx, bp, r12_to_r15[4];
 	uintptr_t function;
-	/* The function runs with its stack over all of the above. The rest lasts until its end. */
+	/* The hooked function's frame overwrites the fields above. The rest last until it returns.
+	 */
 	const struct cb_hook *hook;
 	struct cb_thread *thread; /* NULL unless cb_call_begin() has asked for the end */
 	struct cb_tally *tally;
 	uint64_t size;	     /* CB_NO_SIZE if the block is not this call's to track */
 	uintptr_t operand;   /* see cb_rule_operand() */
 	struct cb_block old; /* the block that a realloc replaces */
-	bool temporary;	     /* freeing that makes it one */
-	/* What lay on the stack. */
+	bool temporary;	     /* freeing `old` counts as a temporary allocation */
+	/* These were on the stack when the handler was entered. */
 	const uint8_t *stub;
 	uintptr_t return_address;
 	uintptr_t stack_arguments[];
 };
 
-/* How one C allocator uses another, as realloc does malloc, is its own business. */
+/* A call from one C allocator to another, as from realloc to malloc, is not counted. */
 static inline bool cb_call_is_internal(const struct cb_call *call, const struct cb_call *outer)
 {
 	return !outer->hook->rule.forwards && cb_rule_uses_heap(&call->hook->rule);

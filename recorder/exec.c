@@ -18,7 +18,7 @@ static bool may_access(const char *path, int mode)
 	return !result || result == -CB_FORBIDDEN;
 }
 
-/* This asks as the real user, with none of the rights that the exec will drop. */
+/* faccessat checks as the real user, and so without the capabilities that the exec will drop. */
 static bool is_within_reach(void)
 {
 	long user = CB_SYSCALL(getuid), effective = CB_SYSCALL(geteuid);
@@ -101,8 +101,9 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 	return result;
 }
 
-/* Some runtimes find the auxiliary vector behind the kernel's array, so its end stays where it is,
- * and ours move to its front. Go reads them there, and passes them on with its own system calls. */
+/* Some runtimes find the auxiliary vector after the environment's NULL, so that must not move.
+ * Our two variables move to the front instead, and `environ` skips them. Go reads the array from
+ * its start, so its children inherit them. */
 void cb_exec_hide_variables(char **first)
 {
 	char **ours = environ;

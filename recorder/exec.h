@@ -1,4 +1,5 @@
-/* Carries the recorder into the programs that this one executes, and hides that it does. */
+/* Adds the recorder's variables to the environment of each exec, and hides them from the program.
+ */
 #ifndef CALLBLAME_RECORDER_EXEC_H
 #define CALLBLAME_RECORDER_EXEC_H
 

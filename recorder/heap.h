@@ -6,7 +6,7 @@
 
 #include "recorder/thread.h"
 
-/* Makes the present the peak, if it is that. */
+/* Records a new peak if the live bytes have reached the old one. */
 void cb_heap_mark_peak(struct cb_thread *thread);
 
 /* Brings the thread's credit back into its bounds, so that this size fits next time. */
@@ -14,8 +14,8 @@ void cb_heap_settle(struct cb_thread *thread, uint64_t size);
 
 struct cb_tally *cb_heap_proxy(struct cb_thread *thread, uint32_t reference);
 
-/* Where this thread counts for a tally's blocks: there, or in a CB_KEY_FREED of its own if that is
- * another thread's. NULL with no room. */
+/* The tally that this thread may write to: the one referred to if it owns that, and else a proxy
+ * with a CB_KEY_FREED key. NULL if there is no room. */
 static inline struct cb_tally *cb_heap_tally(struct cb_thread *thread, uint32_t reference)
 {
 	struct cb_tally *tally = cb_own_tally(&thread->tree, reference);
@@ -79,7 +79,7 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
 }
 
 /* Comes before the block is really freed, since another thread may then get it at once. Returns no
- * block for one that is unknown, as are those that a fork left to this process. */
+ * block for one that is unknown, such as one allocated before a fork. */
 static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t address)
 {
 	struct cb_block block =

@@ -17,7 +17,7 @@ struct cb_slabs {
 /* Sizes are rounded up to 32, 64, 128... bytes. */
 #define CB_SMALL_CLASSES 12
 
-/* One thread's. Zero, given the slabs, is empty. */
+/* One thread's allocator. Set `slabs`, and zero the rest. */
 struct cb_pool {
 	struct cb_slabs *slabs;
 	char *next, *end;

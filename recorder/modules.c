@@ -41,7 +41,7 @@ void cb_modules_init(const ElfW(auxv_t) * auxiliary, uint64_t exec)
 			program_segment_count = auxiliary->a_un.a_val;
 	}
 	program_name = has_interpreter ? NULL : program_name;
-	/* A program that names _r_debug has a copy, which the loader does not keep up. */
+	/* A program that refers to _r_debug has a stale copy of it, by a copy relocation. */
 	const struct r_debug *debug = &_r_debug;
 	for (const ElfW(Dyn) *entry = debug->r_map->l_ld; entry->d_tag != DT_NULL; entry++)
 		if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
@@ -88,7 +88,8 @@ static struct cb_loaded *unused_entry(void)
 	return module;
 }
 
-/* A library is linked at 0, so its header lies at its bias. */
+/* A library is normally linked at 0, so its ELF header lies at its load bias. For any other this
+ * finds no segments, which follow_plan() reports. */
 static void find_segments(struct cb_loaded *module)
 {
 	const ElfW(Ehdr) *header = cb_pointer(module->bias);
@@ -184,9 +185,9 @@ static bool is_new(const struct cb_loaded *module)
 	return module->map && !module->end;
 }
 
-/* One request serves the first `count` new modules, since each costs two switches between
- * processes. */
-static void introduce(uint32_t count)
+/* Asks for the plans of the first `count` new modules and applies them. They share one request,
+ * since a request costs two context switches. */
+static void request_plans(uint32_t count)
 {
 	size_t size = sizeof(struct cb_request_chunk) + count * sizeof(struct cb_module_request);
 	struct cb_request_chunk *request = cb_chunk_take(CB_CHUNK_REQUEST, size);
@@ -211,7 +212,7 @@ static void introduce(uint32_t count)
 		uintptr_t end = read_layout(module);
 		if (answered)
 			follow_plan(module, &request->modules[done]);
-		/* One whose headers cannot be found holds no address, but is not new again. */
+		/* A module with no segments gets an empty range, so that is_new() is false. */
 		module->end = MAX(end, 1);
 		done++;
 	}
@@ -221,8 +222,8 @@ static void introduce(uint32_t count)
 	}
 }
 
-/* The loader is in every namespace. */
-static void notice(const struct link_map *map)
+/* Modules are matched by their dynamic section, since every namespace lists the loader. */
+static void mark_or_add(const struct link_map *map)
 {
 	struct cb_loaded *module = modules;
 	while (module && !(module->map && module->dynamic == map->l_ld))
@@ -264,7 +265,7 @@ bool cb_modules_update(void)
 		module->seen = false;
 	EACH_NAMESPACE (space)
 		for (const struct link_map *map = space->debug.r_map; map; map = map->l_next)
-			notice(map);
+			mark_or_add(map);
 	uint32_t count = 0;
 	for (struct cb_loaded *module = modules; module; module = module->next) {
 		if (module->end && !module->seen)
@@ -272,6 +273,6 @@ bool cb_modules_update(void)
 		count += is_new(module);
 	}
 	for (; count; count -= MIN(count, MOST_IN_REQUEST))
-		introduce(MIN(count, MOST_IN_REQUEST));
+		request_plans(MIN(count, MOST_IN_REQUEST));
 	return true;
 }

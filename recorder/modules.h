@@ -27,14 +27,14 @@ struct cb_loaded {
 	struct cb_loaded *next;
 };
 
-/* Rises when a module goes, after which its addresses may mean something else. */
+/* Rises when a module is unloaded, after which its addresses may mean something else. */
 extern _Atomic uint64_t cb_modules_generation;
 
 /* `auxiliary` is the vector that the kernel gave the program, and `exec` the id of its exec. */
 void cb_modules_init(const ElfW(auxv_t) * auxiliary, uint64_t exec);
 
-/* Follows the loader's lists, and patches what is new in them. The loader must be at rest, or
- * the caller hold its lock. False if it is in the middle of a change. */
+/* Reads the loader's link maps, and patches the new modules. Call it only while no other thread
+ * can change them, as under the loader's lock. False if they are not RT_CONSISTENT. */
 bool cb_modules_update(void);
 
 /* The command's number for the program's own file. */

@@ -86,8 +86,8 @@ void cb_shared_give(uint64_t offset, uint64_t size, int64_t charge)
 	cb_shared_charge(-charge);
 }
 
-/* With old_size 0, mremap maps the file again from that page on, so no descriptor is needed. What
- * lies before the wanted range is cut off. Under a limit on addresses that takes several steps. */
+/* With old_size 0, mremap maps the file again from that page on, so no descriptor is needed. The
+ * part before the wanted range is unmapped. Under RLIMIT_AS that may take several steps. */
 static long map_again(uint64_t offset, uint64_t size)
 {
 	char *from = anchor;
@@ -144,16 +144,16 @@ void cb_chunk_push(struct cb_chunk *chunk)
 
 bool cb_shared_ask(struct cb_request_chunk *request)
 {
-	const struct timespec patience = { .tv_nsec = 50000000 };
+	const struct timespec timeout = { .tv_nsec = 50000000 };
 	cb_chunk_push(&request->chunk);
 	cb_shared->doorbell++;
 	CB_SYSCALL(futex, &cb_shared->doorbell, FUTEX_WAKE, 1);
 	while (request->state == CB_ASKED && cb_command_is_alive())
-		CB_SYSCALL(futex, &request->state, FUTEX_WAIT, CB_ASKED, &patience);
+		CB_SYSCALL(futex, &request->state, FUTEX_WAIT, CB_ASKED, &timeout);
 	return request->state != CB_ASKED;
 }
 
-/* The kernel reads the new mask before it finds that there is no such operation. */
+/* rt_sigprocmask reads its mask before it checks `how`: EFAULT if unreadable, and else EINVAL. */
 bool cb_is_readable(uintptr_t address)
 {
 	long result = CB_SYSCALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t));

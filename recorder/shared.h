@@ -1,4 +1,4 @@
-/* This process's way to the memory that it shares with the command. It holds no descriptor. */
+/* Maps the memory that this process shares with the command. No descriptor stays open. */
 #ifndef CALLBLAME_RECORDER_SHARED_H
 #define CALLBLAME_RECORDER_SHARED_H
 
@@ -7,7 +7,7 @@
 
 #define CB_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-/* Keeps what is seldom needed out of the code that every call runs. */
+/* Keeps a slow path, and its stack frame, out of the code that every call runs. */
 #define CB_APART __attribute__((noinline))
 #define CB_EXPORT __attribute__((visibility("default")))
 #define CB_COLD __attribute__((cold, noinline))
@@ -48,7 +48,7 @@ void cb_chunk_push(struct cb_chunk *chunk);
 /* Whether the word at an address can be read. */
 bool cb_is_readable(uintptr_t address);
 
-/* Blocks all signals but those of faults, which would then kill. Returns the mask from before. */
+/* Blocks all but the synchronous signals, which kill if they are blocked. Returns the old mask. */
 uint64_t cb_signals_block(void);
 void cb_signals_restore(uint64_t mask);
 

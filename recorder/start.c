@@ -8,8 +8,9 @@
 
 char **cb_first_environment;
 
-/* ASan ends a program in which it is not the first library, but passes over the vDSO by its name.
- * Coming first does ASan no harm here: its allocator is patched, not replaced. */
+/* ASan aborts unless it is the first library, but skips names that start with "linux-", as the
+ * vDSO's does. So the recorder takes such a name: it patches ASan's malloc, and replaces nothing.
+ */
 static void make_way_for_asan(void)
 {
 	struct link_map *ours = NULL;
@@ -22,8 +23,8 @@ static void make_way_for_asan(void)
 	}
 }
 
-/* `value` is that of CB_RECORDER_VARIABLE. Whoever inherits it as it is, through an exec that libc
- * did not make, finds an id of 0. */
+/* `value` is that of CB_RECORDER_VARIABLE. Its exec id is zeroed here, so a program that finds 0
+ * has inherited the variable through an exec that bypassed libc. */
 static bool join(char *value, char **environment)
 {
 	char path[sizeof(cb_shared->path)] = "";

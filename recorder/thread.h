@@ -19,14 +19,14 @@ struct cb_process {
 	struct cb_blocks blocks;
 };
 
-/* A thread that ends leaves this to a later one. */
+/* One thread's state. After the thread has ended, a later one reuses it. */
 struct cb_thread {
 	struct cb_process *process;	      /* NULL in the child of a fork */
-	_Atomic(const struct cb_call *) call; /* whose hook is at work on it, or NULL */
+	_Atomic(const struct cb_call *) call; /* whose hook is using this state, or NULL */
 	atomic_bool changing;		      /* that hook may have half changed the counts */
 	bool keeps_sizes;
 	bool marks_ties; /* a heap that equals the peak is a new peak */
-	uint32_t ties;	 /* so many in a row have been */
+	uint32_t ties;	 /* the peaks in a row that only equalled the last */
 	struct cb_process_chunk *heap;
 	_Atomic int64_t credit; /* bytes that it has reserved, and that no block has */
 	uintptr_t last_block;	/* that it allocated */
@@ -38,7 +38,7 @@ struct cb_thread {
 	_Atomic(const struct cb_call *) interrupted;
 	atomic_bool was_changing;
 	_Atomic int64_t returned_credit;
-	/* A count of its users above the present one's tid. See thread.c. */
+	/* A generation count in the high half, and the owner's tid in the low. See thread.c. */
 	_Atomic uint64_t lease;
 	_Atomic(const struct cb_local *) holder;
 	struct cb_thread *next;
@@ -53,7 +53,7 @@ extern _Thread_local struct cb_local cb_local __attribute__((tls_model("initial-
 
 bool cb_threads_init(void);
 
-/* Comes in the child of a fork. */
+/* Call it in the child of a fork. */
 void cb_threads_forked(void);
 
 /* Gives the calling thread a cb_thread in place of `old`. False if there is none to be had. */
@@ -61,7 +61,7 @@ bool cb_thread_replace(struct cb_thread *old);
 void cb_thread_retire(struct cb_thread *thread);
 
 /* Returns NULL if nothing can be recorded. A hook that interrupts another, by a signal, gives the
- * thread a new cb_thread for good: the handler may longjmp, and the first hook never go on. */
+ * thread a new cb_thread to keep, since the handler may longjmp and never resume the first hook. */
 static inline struct cb_thread *cb_thread_enter(const struct cb_call *call)
 {
 	for (;;) {

@@ -99,7 +99,7 @@ static uint32_t bit_for(uint64_t key)
 	return 1u << (scatter(key) >> 59);
 }
 
-/* A slot is a hash above a reference, so the table can grow with no look at the records. */
+/* A slot has a hash in its high half and a reference in its low, so rehashing reads no record. */
 static uint64_t hash_of(uint32_t parent, uint64_t key)
 {
 	return scatter(scatter(key) + parent) & ~(uint64_t)UINT32_MAX;

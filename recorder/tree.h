@@ -23,7 +23,7 @@ struct cb_thread_tree {
 	size_t count;
 };
 
-/* Gives it the root for a thread. */
+/* Sets `root` to a record for this thread. False if there is no room. */
 bool cb_tree_start(struct cb_thread_tree *tree, uint32_t tid);
 
 /* Each returns NULL if there is no room. */
@@ -42,7 +42,7 @@ static inline struct cb_record *cb_child(struct cb_thread_tree *tree, struct cb_
 /* The tally for one size of a tally's calls, or for none if that is CB_NO_SIZE or more. */
 struct cb_tally *cb_tree_size(struct cb_thread_tree *tree, struct cb_tally *tally, uint64_t size);
 
-/* Whoever has a reference has seen its chunk added. */
+/* A relaxed load is enough: a chunk is added before any reference into it exists. */
 static inline struct cb_nodes_chunk *cb_chunk_of(const struct cb_thread_tree *tree,
 						 uint32_t reference)
 {

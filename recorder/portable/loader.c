@@ -23,7 +23,7 @@ static int update(struct dl_phdr_info *info, size_t size, void *context)
 void cb_loader_notice(const void *caller)
 {
 	const struct cb_loaded *module = cb_modules_find((uintptr_t)caller);
-	/* Even for the loader: its next library may come just where a closed one was. */
+	/* Also when the loader calls: it may map a new library where a closed one was. */
 	if (may_have_changed)
 		dl_iterate_phdr(update, NULL);
 	if (module && module->is_loader)

@@ -40,8 +40,8 @@ static CB_APART int end(struct cb_call *call)
 	return 0;
 }
 
-/* Off the alternate stack, a second signal would start again at its top, over the first's frames.
- * So signals wait, except during an exec. */
+/* While SP is off the alternate stack, a second signal would start at its top and overwrite the
+ * first one's frames. So signals are blocked, except for an exec, which would inherit the mask. */
 static CB_COLD int on_spare_stack(struct cb_call *call, cb_hook_step *step)
 {
 	uint64_t mask = cb_signals_block();

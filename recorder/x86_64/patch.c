@@ -22,7 +22,7 @@ static uintptr_t end_of(const struct cb_loaded *module)
 	return end;
 }
 
-/* Within a jump of all the module. Never just above it, where a program's heap grows. */
+/* Maps memory within a 32-bit jump of the whole module, but not just above it, where brk grows. */
 static long map_near(const struct cb_loaded *module, size_t size)
 {
 	uintptr_t start = module->start & -(uintptr_t)PAGE, end = end_of(module);
@@ -62,7 +62,7 @@ static bool is_as_planned(const struct cb_loaded *module, const struct cb_edit *
 	return false;
 }
 
-/* Whole segments, so that the program's map keeps its shape. */
+/* mprotect covers whole segments, so that no mapping in /proc/self/maps is split. */
 static int protect_code(const struct cb_loaded *module, int more)
 {
 	for (size_t i = 0; i < module->segment_count; i++) {

@@ -13,7 +13,7 @@
 #include "recorder/x86_64/handler.h"
 #include "recorder/x86_64/unwind.h"
 
-/* A call as the system call that it comes to, whether it is to syscall() or to libc's wrapper. */
+/* The system call behind a hooked call to syscall() or to one of libc's wrappers. */
 struct system_call {
 	long number;
 	const uintptr_t *arguments;
@@ -98,7 +98,7 @@ static void count_instrumented(struct cb_call *call)
 	}
 }
 
-/* A service keeps its system call's number in `size`, and what else its end needs in `operand`. */
+/* Asks for cb_service_end(), which finds the system call's number in `size`, and `operand`. */
 static int await_end(struct cb_call *call, long number, uintptr_t operand)
 {
 	call->thread = NULL;
@@ -107,7 +107,7 @@ static int await_end(struct cb_call *call, long number, uintptr_t operand)
 	return CB_RUN_AND_END;
 }
 
-/* Under the filter it may be too late to map the memory that counting needs. */
+/* Sets up the thread's state first, since the seccomp filter may forbid mmap. */
 static int enter_sandbox(struct cb_call *call, const struct sock_fprog *filter)
 {
 	struct cb_thread *thread = cb_thread_enter(call);
@@ -116,7 +116,7 @@ static int enter_sandbox(struct cb_call *call, const struct sock_fprog *filter)
 	return await_end(call, SYS_seccomp, (uintptr_t)cb_sandbox_add(filter));
 }
 
-/* Apart, since CB_SERVICE_RAW_EXEC may come on a goroutine's stack, which has little room. */
+/* Not inlined: CB_SERVICE_RAW_EXEC may come on a goroutine's stack, which has little room. */
 static CB_APART int begin_system_call(struct cb_call *call, struct system_call system)
 {
 	const uintptr_t *with = system.arguments;
@@ -150,7 +150,7 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 	return CB_RUN_FUNCTION;
 }
 
-/* A handler that left an update half done would leave code half patched. */
+/* Signals are blocked, since a handler that jumps out would leave code half patched. */
 static CB_APART void update_modules(void)
 {
 	uint64_t mask = cb_signals_block();

@@ -66,7 +66,7 @@ struct walk {
 	size_t after_signal;	    /* the steps up to the last signal frame, or 0 */
 };
 
-/* A fiber's stack may be unmapped at any time, so each walk asks anew. */
+/* A fiber's stack may be unmapped at any time, so each walk checks its pages again. */
 static bool read_word(void *context, uint64_t address, uint64_t *ret)
 {
 	struct walk *walk = context;
@@ -109,7 +109,7 @@ static bool push(struct cb_stack *stack, uint64_t key)
 	return true;
 }
 
-/* Compilers at run time seldom leave tables, but they keep a frame pointer. */
+/* JIT code seldom has unwind tables, but it usually keeps a frame pointer. */
 static enum cb_unwind_result guess_caller(struct walk *walk)
 {
 	uint64_t *values = walk->registers.values, bp = values[CB_REG_BP];
@@ -174,7 +174,7 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 	return push(stack, cb_key(CB_KEY_GAP, 0));
 }
 
-/* Has a signal handler return to just before the handler's call into C, with these registers. */
+/* Edits a signal's context so that it resumes at cb_handler's call into C, with these registers. */
 static void restart_hook(ucontext_t *context, const uint64_t *values)
 {
 	greg_t *registers = context->uc_mcontext.gregs;

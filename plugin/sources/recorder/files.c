@@ -5,7 +5,7 @@
 #include "binary/patch.h"
 #include "binary/provenance.h"
 
-/* These mean something else to each process. */
+/* Paths under these resolve differently in each process. */
 static const char *const own_paths[] = { "/proc/self/", "/dev/", NULL };
 
 struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,
@@ -25,7 +25,8 @@ static bool is_loaded_build(const struct cb_binary *binary, const struct cb_modu
 	return !strcmp(id, binary->build_id);
 }
 
-/* A path means what it does to its process, which may have another root, or have deleted it. */
+/* Tries the path, then /proc/PID/root and /proc/PID/exe: the process may have another root, or
+ * the file may be deleted. */
 static struct cb_error *open_loaded(struct cb_recorded_files *files, uint32_t pid, const char *path,
 				    const struct cb_module_request *request, struct cb_binary **ret)
 {
@@ -88,7 +89,7 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 			       module);
 }
 
-/* One that tells of its own entry needs a patch only for its size. */
+/* -finstrument-functions reports a function's calls, so it needs a patch only for its size. */
 static bool needs_patch(const struct cb_target *target)
 {
 	return !target->instrumented || target->hook.rule.size;

@@ -20,7 +20,7 @@ const char *cb_launch_variable(char *const *environment, const char *name);
 /* Stands for every exec of one path with one obstacle. It is never 0. */
 uint64_t cb_exec_id(const char *path, enum cb_obstacle obstacle);
 
-/* What a new program is told. */
+/* What goes into a new program's environment. */
 struct cb_launch {
 	const struct cb_shared *shared;
 	char *const *environment; /* its own */

@@ -24,8 +24,8 @@ struct cb_resident cb_proc_resident(pid_t pid);
  * its limit on addresses. */
 uint64_t cb_memory_limit(void);
 
-/* The processes that started after this one and still exist, by the ids that they know themselves
- * by. Zero is empty. */
+/* The processes that started after this one and still exist, each by its PID namespace and its pid
+ * in that namespace. Zero is empty. */
 struct cb_living {
 	struct cb_map ids;
 	bool complete;

@@ -41,7 +41,7 @@ struct cb_error *cb_sieve_add_pattern(struct cb_sieve *sieve, const struct cb_pa
 	const char *text = name ? name->form[CB_FORM_SIMPLE] : cb_pattern_text(pattern);
 	if (name && name->forwards)
 		return cb_sieve_add_text(sieve, text);
-	/* Up to anything but plain scopes, whose identifiers every mangling keeps as they are. */
+	/* Only identifiers in plain scopes are used, since every mangling keeps those verbatim. */
 	struct cb_needle longest = { .whole = name && name->scoped };
 	while (*text && !cb_starts_with(text, "operator")) {
 		size_t length = 0;

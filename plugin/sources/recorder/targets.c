@@ -60,7 +60,7 @@ static enum cb_service service_of(const struct search *search, const struct cb_s
 	for (size_t i = 0; i < CB_COUNT(services) && (search->is_libc || search->is_loader); i++)
 		if (!strcmp(symbol->name, services[i].name))
 			return services[i].service;
-	/* A library's own gets the calls that the recorder's passes on. */
+	/* An exported one in a library needs no hook: the recorder interposes it. */
 	if (symbol->address == search->instrumenter &&
 	    (search->binary->interpreter || symbol->binding == CB_BIND_LOCAL))
 		return CB_SERVICE_INSTRUMENTED;
@@ -81,7 +81,7 @@ static struct cb_heap_rule rule_of(const struct search *search, const struct cb_
 	    (deletes && cb_prefix_among(cb_basename(search->functions->module.path), standard)))
 		return none;
 	struct cb_heap_rule rule = heap->rule;
-	/* Whoever watches mallctl wants all its calls. */
+	/* If mallctl is watched by name, all its calls count. */
 	if (watched && rule.frees_many)
 		rule.condition = CB_EVERY_CALL;
 	return rule;
@@ -135,7 +135,7 @@ static struct cb_error *add_choices(const struct search *search, struct cb_targe
 	struct cb_range resolver = { target.symbol->address, target.symbol->size }, choice;
 	struct cb_code code = cb_binary_code(search->binary, resolver);
 	const struct cb_symbol *symbol;
-	/* One that looks in the vDSO has only its last resort in this file. */
+	/* If the resolver looks in the vDSO, this file holds only the fallback. */
 	bool elsewhere =
 		cb_constants_among(search->binary, resolver, (const char *[]){ "__vdso_", NULL });
 	for (struct cb_instruction found; !elsewhere && cb_code_next(&code, &found);) {
