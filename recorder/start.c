@@ -1,5 +1,7 @@
 #include "recorder/start.h"
 
+#include <fcntl.h>
+
 #include "recorder/exec.h"
 #include "recorder/modules.h"
 #include "recorder/sandbox.h"
@@ -23,6 +25,17 @@ static void make_way_for_asan(void)
 	}
 }
 
+/* A static program passes the variables on, but its execs are not in `raw_execs`. Taking them off
+ * would hide that it was not recorded itself. */
+static bool parent_is_static(void)
+{
+	char path[sizeof("/proc/4294967295/exe")];
+	const char *end = path + sizeof(path);
+	char *at = cb_append(path, end, "/proc/");
+	cb_append(cb_append_number(at, (uint32_t)CB_SYSCALL(getppid)), end, "/exe");
+	return cb_launch_obstacle(AT_FDCWD, path) == CB_STATIC;
+}
+
 /* `value` is that of CB_RECORDER_VARIABLE. Its exec id is zeroed here, so a program that finds 0
  * has inherited the variable through an exec that bypassed libc. */
 static bool join(char *value, char **environment)
@@ -40,7 +53,7 @@ static bool join(char *value, char **environment)
 		return false;
 	uint64_t exec = cb_get_hex(value);
 	cb_put_hex(value, 0);
-	cb_shared->raw_execs -= !exec;
+	cb_shared->raw_execs -= !exec && !parent_is_static();
 	while (*environment++)
 		;
 	cb_modules_init((const void *)environment, exec);

@@ -114,6 +114,10 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		has "$stderr" "$UNSEEN"
 		record 0 -- ./spawner stress
 	done
+	CGO_ENABLED=0 go build -o static "$PROGRAMS/spawner.go"
+	record 0 --focus 'in_*' -- ./spawner inherits ./static inherits "$FAMILY" child
+	same "$(table)" "in_child=4000"
+	has "$stderr" "$UNSEEN"
 }
 
 @test "an exec by a program's own syscall instruction is a warning, but only if it is reached" {
