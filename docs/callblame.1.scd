@@ -40,7 +40,7 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 
 *run*
 	Record _PROGRAM_ and all that it starts, then report. If it fails, the
-	tables still print and the status is 2.
+	tables still print.
 
 *snapshot*
 	Report on a *run* that is under way, or on a process under one. It goes on.
@@ -246,7 +246,8 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 # EXIT STATUS
 
 0 when done, 1 when over budget, and 2 on an error. For *check*, an empty, cut
-or lossy recording is an error.
+or lossy recording is an error. If the program under *run* fails, the status is
+the program's own, or 128 plus the signal that killed it.
 
 # ENVIRONMENT
 

@@ -1,5 +1,7 @@
 #include "cli/run/run.h"
 
+#include <sys/wait.h>
+
 #include "callblame/output.h"
 #include "cli/check.h"
 #include "cli/report.h"
@@ -120,9 +122,13 @@ struct cb_error *cb_run_complete(struct cb_run *run, cb_recording_step *record, 
 	else
 		err = report(run, check, status);
 	cb_survive_truncation(NULL);
-	if (run->ending.status)
-		*status = CB_EXIT_ERROR;
-	return err;
+	int ending = run->ending.status;
+	if (!ending)
+		return err;
+	/* A test runner must see the program's own status, such as 77 for a skip. */
+	cb_say_error(err);
+	*status = WIFSIGNALED(ending) ? 128 + WTERMSIG(ending) : WEXITSTATUS(ending);
+	return NULL;
 }
 
 struct cb_error *cb_command_run(struct cb_command *command, int *status)

@@ -83,8 +83,9 @@ $PROGRAMS/gate.c:$(grep -n 'line to edit' "$PROGRAMS/gate.c" | cut -d: -f1): err
 		run -2 gate gcc0 $update -- "$BATS_FILE_TMPDIR/static"
 		has "$output" incomplete
 		run -2 gate static $update
-		REGRESSION=killed run -2 gate gcc0 $update
-		REGRESSION=status run -2 gate gcc0 $update
+		REGRESSION=killed run -137 gate gcc0 $update
+		REGRESSION=status run -1 gate gcc0 $update
+		has "$output" incomplete
 	done
 	cmp budget before
 }

@@ -17,7 +17,7 @@ setup_file() {
 leaks() {
 	rm -f report
 	"$CALLBLAME" run --watch allocations --own 'leak_*' --top 0 --format json -o report \
-		-- "$BATS_FILE_TMPDIR/$1" "${@:2}" </dev/null >/dev/null 2>&1 || same "$? ${2-}" "2 kill"
+		-- "$BATS_FILE_TMPDIR/$1" "${@:2}" </dev/null >/dev/null 2>&1 || same "$? ${2-}" "137 kill"
 	jq -r '.tables[0] | [(.rows[] | select(.leaked > 0) | "\(.name)=\(.leaked)")] | sort | join(" ")' report
 }
 

@@ -58,7 +58,7 @@ follows() {
 @test "counts survive _exit and SIGKILL" {
 	record 0 -- "$FAMILY" exits_at_once
 	same "$(table)" in_parent=5
-	record 2 -- "$FAMILY" is_killed
+	record 137 -- "$FAMILY" is_killed
 	same "$(table)" in_parent=5
 }
 

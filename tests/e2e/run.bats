@@ -33,14 +33,14 @@ setup_file() {
 	agree "$("$CALLBLAME" run -o report -- ldd "$PUPPET" | cut -d' ' -f1)" "$(ldd "$PUPPET" | cut -d' ' -f1)"
 }
 
-@test "a failure is reported with the tables, and fails a check" {
-	record 2 --keep kept -- "$PUPPET" exit 7
+@test "a failure is reported with the tables, keeps its status, and fails a check" {
+	record 7 --keep kept -- "$PUPPET" exit 7
 	has "$stderr" "warning: $PUPPET exited with status 7"
 	same "$(table)" first=5
 	run -2 "$CALLBLAME" check --budget budget --update kept
 	has "$output" "exited with status 7"
 	ulimit -c 0
-	record 2 -- "$PUPPET" crash
+	record 139 -- "$PUPPET" crash
 	has "$stderr" "puppet was killed by signal 11"
 	same "$(table)" first=5
 }
@@ -58,7 +58,7 @@ setup_file() {
 	same "$status $(table)" "0 first=5 last=2 main=2"
 	has "$stderr" "ended after signal 2"
 	signalled INT group wait
-	same "$status $(table)" "2 first=5 main=1"
+	same "$status $(table)" "130 first=5 main=1"
 	has "$stderr" "killed by signal 2"
 	lacks "$stderr" warning
 }

@@ -137,11 +137,11 @@ counts_under() {
 }
 
 @test "a failure is reported with the tables" {
-	record 2 -- "$PUPPET" exit 7
+	record 7 -- "$PUPPET" exit 7
 	has "$stderr" "puppet exited with status 7"
 	same "$(table)" first=5
 	ulimit -c 0
-	record 2 -- "$PUPPET" crash
+	record 139 -- "$PUPPET" crash
 	has "$stderr" "puppet was killed by signal 11"
 	lacks "$stderr" .data
 	same "$(table)" first=5
@@ -160,7 +160,7 @@ counts_under() {
 	signalled INT group handle
 	same "$status $(table)" "0 first=5 last=2 main=2"
 	signalled INT group wait
-	same "$status $(table)" "2 first=5 main=1"
+	same "$status $(table)" "130 first=5 main=1"
 	has "$stderr" "killed by signal 2"
 	lacks "$(</sys/kernel/tracing/uprobe_events)" "callblame_$pid/"
 }
@@ -248,7 +248,7 @@ counts_under() {
 @test "a kept recording fails a check on a watch that it lacks, or if the program failed" {
 	record 0 --watch first --keep narrow -- "$PUPPET"
 	fails_check narrow "not recorded for in_*" --watch 'in_*'
-	record 2 --keep failed -- "$PUPPET" exit 7
+	record 7 --keep failed -- "$PUPPET" exit 7
 	fails_check failed "exited with status 7"
 }
 
