@@ -11,7 +11,7 @@
 
 #include "binary/debug_info.h"
 
-#define LOADED_PROGRAMS 3
+#define LOADED_PROGRAMS 2
 /* A binary that was loaded this often stays loaded, so that there is no thrashing. */
 #define MOST_LOADS 8
 /* The spool takes at most this fraction of what is free, since the program may need the disk. */

@@ -210,7 +210,7 @@ uint32_t cb_symbol_crc(const char *name)
 /* The library from which a dynamic symbol's version is needed, or NULL. */
 static const char *library_of(const struct cb_binary *binary, int symbol)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	GElf_Versym version;
 	GElf_Verneed file;
 	GElf_Vernaux need;
