@@ -39,6 +39,7 @@ enum cb_frame_flag {
 	CB_WHOLE_CALL = 1 << 4, /* never a later stage of its parent's call */
 	CB_FILE_LOCAL = 1 << 5, /* another file may have a function of its name */
 	CB_HAS_TWIN = 1 << 6,	/* another function had the same code, and the two became one */
+	CB_INDIRECT = 1 << 7,	/* a tail call may have hidden the function that it called */
 };
 
 /* Has no padding: its bytes are its key. */

@@ -58,6 +58,7 @@ struct cb_row {
 	uint32_t line;
 	uint64_t rank; /* cb_table_sort() puts the largest first */
 	bool marked;   /* needs attention: flagged, and red on a terminal */
+	bool indirect; /* a tail call may have hidden a nearer caller */
 	struct cb_cell *cells;
 };
 

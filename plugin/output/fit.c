@@ -122,16 +122,18 @@ static size_t add_function(struct cb_fit *fit, struct span whole, size_t wish, s
 	return cb_text_width(cb_buf_text(line) + before);
 }
 
-/* Such as "parse.c:12". It is empty if the row has no place, or its name holds it. */
+/* Such as "parse.c:12 (indirect)". It leaves out a place that the row's name holds. */
 static void spell_place(const struct cb_row *row, struct cb_buf *place)
 {
-	if (!row->file)
-		return;
-	cb_escape_text(place, cb_basename(row->file));
-	if (row->line)
-		cb_buf_printf(place, ":%" PRIu32, row->line);
-	if (strstr(row->name, cb_buf_text(place)))
-		cb_buf_truncate(place, 0);
+	if (row->file) {
+		cb_escape_text(place, cb_basename(row->file));
+		if (row->line)
+			cb_buf_printf(place, ":%" PRIu32, row->line);
+		if (strstr(row->name, cb_buf_text(place)))
+			cb_buf_truncate(place, 0);
+	}
+	if (row->indirect)
+		cb_buf_puts(place, place->length ? " (indirect)" : "(indirect)");
 }
 
 /* Returns the column at which the row's first function ends. */

@@ -5,7 +5,8 @@
  *     values: { VALUE: { inBytes, sites: [[row's id, view, node, amount...]],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
  *                                   columns: [{ heading, unit }], total: cells,
- *                                   rows: [{ id, name, file, line, source, rank, cells }] }] } } }
+ *                                   rows: [{ id, name, file, line, source, indirect, rank,
+ *                                            cells }] }] } } }
  *
  * A cell is null or a string, since a double cannot hold every count. A table's sites are an index
  * into its value's, of which the first are empty. A value that cannot be shown has no tables. */
@@ -109,6 +110,8 @@ static struct cb_error *add_row(struct page *page, const struct cb_table *table,
 		CB_TRY(cb_map_add(&page->places, &place, sizeof(place), &id));
 		cb_page_number(data, "source", id);
 	}
+	if (row->indirect)
+		cb_page_flag(data, "indirect", true);
 	cb_page_number(data, "rank", row->rank);
 	add_cells(page, "cells", table, row);
 	cb_page_close(data, "}");

@@ -89,6 +89,8 @@ static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct 
 		add_member(buf, "file", row->file);
 		if (row->line)
 			cb_buf_printf(buf, ", \"line\": %" PRIu32, row->line);
+		if (row->indirect)
+			cb_buf_puts(buf, ", \"indirect\": true");
 		if (row->marked)
 			cb_buf_puts(buf, ", \"marked\": true");
 		end_object(buf, table, row);

@@ -1,6 +1,6 @@
 #include "reports/blame.h"
 
-enum verdict { DECIDED = 1, OWN = 2, UNKNOWN = 4, GAP = 8, LABEL = 16 };
+enum verdict { DECIDED = 1, OWN = 2, UNKNOWN = 4, GAP = 8, LABEL = 16, INDIRECT = 32 };
 
 /* Most walks end sooner than this. A longer one has the whole tree worked out, once. */
 #define LONGEST_WALK 32
@@ -11,6 +11,7 @@ struct cb_blame_steps {
 	cb_node *shown; /* not skipped */
 	cb_node *named; /* not skipped, and with a name */
 	cb_node *own;	/* a match for OWN, or a gap beneath one, which may hide a nearer match */
+	cb_node *indirect; /* with CB_INDIRECT */
 };
 
 static uint8_t decide(struct cb_blame *blame, cb_frame frame)
@@ -24,6 +25,8 @@ static uint8_t decide(struct cb_blame *blame, cb_frame frame)
 		verdict |= UNKNOWN;
 	if (info->kind == CB_FRAME_GAP)
 		verdict |= GAP;
+	if (info->flags & CB_INDIRECT)
+		verdict |= INDIRECT;
 	if (info->kind == CB_FRAME_FUNCTION && cb_patterns_match(&settings->own, &info->function))
 		verdict |= OWN;
 	return blame->verdicts[frame] = verdict;
@@ -77,6 +80,31 @@ static struct cb_error *find_own(struct cb_blame *blame, const struct cb_view *v
 		cb_node above = own[tree->links[node].parent];
 		own[node] = verdict & OWN || (verdict & GAP && above) ? node : above;
 	}
+	return NULL;
+}
+
+/* Sets *ret to whether a frame from `inner` up to `outer` has CB_INDIRECT. */
+static struct cb_error *find_indirect(struct cb_blame *blame, uint32_t index, cb_node inner,
+				      cb_node outer, bool *ret)
+{
+	const struct cb_tree *tree = &blame->views->items[index].tree;
+	cb_node **nearest = &blame->steps[index].indirect;
+	for (unsigned walked = 0; !*nearest && walked < LONGEST_WALK; walked++) {
+		*ret = verdict_on(blame, tree->links[inner].frame) & INDIRECT;
+		if (*ret || inner == outer)
+			return NULL;
+		inner = tree->links[inner].parent;
+	}
+	if (!*nearest) {
+		cb_node *all = *nearest = calloc(tree->count, sizeof(*all));
+		if (!all)
+			return &cb_no_memory;
+		for (cb_node at = 1; at < tree->count; at++)
+			all[at] = verdict_on(blame, tree->links[at].frame) & INDIRECT
+					  ? at
+					  : all[tree->links[at].parent];
+	}
+	*ret = (*nearest)[inner] >= outer;
 	return NULL;
 }
 
@@ -162,7 +190,10 @@ struct cb_error *cb_blame_find(struct cb_blame *blame, uint32_t view, cb_node no
 	bool all_skipped = nearest == CB_ROOT;
 	if (!all_skipped)
 		caller = steps->own && steps->own[caller] ? steps->own[caller] : nearest;
-	ret->node = CB_ROOT;
+	*ret = (struct cb_blamed){ .node = CB_ROOT };
+	if (caller != CB_ROOT)
+		CB_TRY(find_indirect(blame, view, tree->links[node].parent, caller,
+				     &ret->indirect));
 
 	for (uint64_t shown = 1; caller != CB_ROOT; shown++) {
 		uint8_t verdict = verdict_on(blame, tree->links[caller].frame);
@@ -188,6 +219,7 @@ void cb_blame_deinit(struct cb_blame *blame)
 		free(blame->steps[view].shown);
 		free(blame->steps[view].named);
 		free(blame->steps[view].own);
+		free(blame->steps[view].indirect);
 	}
 	free(blame->steps);
 	free(blame->verdicts);

@@ -21,8 +21,9 @@ struct cb_blame {
 };
 
 struct cb_blamed {
-	uint32_t row; /* a small number */
-	cb_node node; /* the frame that it names first, or CB_ROOT if there is none */
+	uint32_t row;  /* a small number */
+	cb_node node;  /* the frame that it names first, or CB_ROOT if there is none */
+	bool indirect; /* a tail call may have hidden a nearer caller */
 };
 
 /* Finds who answers for the calls at `node`. */

@@ -80,6 +80,10 @@ static struct cb_error *tally_hit(struct callers_job *job, const struct cb_hit_s
 	cb_amounts_add_hit(&amounts, set, hit);
 	uint64_t amount = amounts.of[table->value];
 	CB_TRY(cb_row_tally_add(tally, blamed.row, &amounts));
+	if (blamed.indirect) {
+		CB_TRY(CB_RESERVE(&tally->indirect, blamed.row + (size_t)1));
+		tally->indirect.items[blamed.row] = true;
+	}
 	if (blamed.node != CB_ROOT) {
 		const struct cb_frame_info *info =
 			cb_view_info(job->views, &job->views->items[hit->view], blamed.node);
@@ -175,6 +179,7 @@ static struct cb_error *add_rows(struct callers_job *job, struct cb_row_tally *t
 		cb_row_tally_get(tally, *id, &amounts);
 		fill_row(row, layout, &amounts, table->total.rank);
 		cb_places_fill(&tally->places, *id, row);
+		row->indirect = *id < tally->indirect.capacity && tally->indirect.items[*id];
 	}
 	cb_table_sort(table);
 	if (all == tally->rows.count)

@@ -97,6 +97,7 @@ void cb_row_tally_deinit(struct cb_row_tally *tally)
 {
 	free(tally->rows.items);
 	free(tally->has.items);
+	free(tally->indirect.items);
 	for (enum cb_value value = 0; value < CB_VALUES; value++)
 		free(tally->columns[value].items);
 	cb_places_deinit(&tally->places);

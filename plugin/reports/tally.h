@@ -10,6 +10,7 @@
 struct cb_row_tally {
 	CB_ARRAY(uint32_t) rows;	       /* those that it has */
 	CB_ARRAY(bool) has;		       /* by row */
+	CB_ARRAY(bool) indirect;	       /* by row; false past the capacity */
 	CB_ARRAY(uint64_t) columns[CB_VALUES]; /* by row; 0 past the capacity */
 	struct cb_places places;
 };

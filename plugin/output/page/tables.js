@@ -115,6 +115,11 @@ class CallerTable {
 				place.title = formatPlace(row, true);
 				names.firstChild.append(place);
 			}
+			if (row.indirect) {
+				const mark = element("span", "place", "(indirect)");
+				mark.title = "A tail call may have hidden a nearer caller";
+				names.firstChild.append(mark);
+			}
 			names.colSpan = this.table.columns.length + 1;
 			const bar = element("div", "bar");
 			bar.style.width = row.rank ? `max(2px, ${(100 * row.rank) / this.largest}%)` : 0;
