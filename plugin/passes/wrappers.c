@@ -229,7 +229,8 @@ struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_wa
 				  uint8_t *marks)
 {
 	CB_SCOPED(wrapper_search, search);
-	search = (struct wrapper_search){ .profile = profile, .code = { watches, profile } };
+	search = (struct wrapper_search){ .profile = profile,
+					  .code = { watches, .profile = profile } };
 	CB_TRY(add_routines(&search));
 	CB_TRY(classify_all(&search));
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
