@@ -33,3 +33,19 @@ $(BUILD)/checked/callblame-recorder.so: $(RECORDER_SOURCES) $(wildcard recorder/
 		tests/programs/unwinder_check.c $(RECORDER_HEADERS) mk/recorder.mk $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call link_recorder,x86_64) -fno-lto -static-libgcc -Wl,--wrap=cb_stack_find
+
+# The unit tests link the recorder's files themselves, so that sanitizers can see into them.
+RIG_TESTS := $(addprefix unit/recorder/,blocks_test heap_test tree_test units_test)
+RECORDER_TESTS := $(RIG_TESTS) unit/recorder/sandbox_test
+UNIT_TESTS += $(RECORDER_TESTS)
+
+$(BUILD)/obj/recorder/heap.o: COMPILE += $(filter -mcx16,$(RECORDER_FLAGS_portable))
+
+$(addprefix $(BUILD)/,$(RIG_TESTS)): $(call objects,$(addprefix plugin/base/,error.c util.c) \
+	$(addprefix recorder/,blocks.c heap.c memory.c shared.c thread.c tree.c) \
+	$(addprefix plugin/sources/recorder/,shared_file.c trees.c units.c))
+$(BUILD)/unit/recorder/sandbox_test: $(call objects,recorder/sandbox.c)
+
+$(addprefix $(BUILD)/,$(RECORDER_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcmocka

@@ -1,16 +1,19 @@
 # Tests, linters and benchmarks. Each public target installs what is missing, then does its work.
 
-.PHONY: demo test lint bench unit e2e sanitized fuzzers fuzz-replay fuzz
+.PHONY: demo test lint bench unit unit-tsan e2e sanitized fuzzers fuzz-replay fuzz
 
 JOBS := -j$(shell nproc)
 SUBMAKE := $(MAKE) --no-print-directory $(JOBS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ASAN := $(BUILD)/asan
+TSAN := $(BUILD)/tsan
 FUZZ := $(BUILD)/fuzz
 
 # The recorder's tests do not link the core: recorder.mk builds them, and adds them to UNIT_TESTS.
 CORE_TESTS := $(patsubst tests/%.c,%,$(filter-out tests/unit/recorder/%,$(call sources,tests/unit)))
 UNIT_TESTS += $(CORE_TESTS)
+PLANNER_TESTS := $(filter unit/binary/x86_64/%,$(CORE_TESTS))
+TSAN_TESTS = $(RECORDER_TESTS) $(PLANNER_TESTS)
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 # Narrow a run with, for example, `make e2e E2E=tests/e2e/settings.bats`.
 E2E ?= $(wildcard tests/e2e/*.bats)
@@ -25,6 +28,7 @@ test:
 	@scripts/setup.sh test
 	@$(SUBMAKE) -s all
 	@$(SUBMAKE) -s unit
+	@$(SUBMAKE) -s unit-tsan
 	@$(SUBMAKE) -s fuzz-replay
 	@$(SUBMAKE) -s e2e
 
@@ -38,7 +42,14 @@ bench:
 	@$(SUBMAKE) -s all
 	@set -e; for script in $(BENCH); do BUILD=$(abspath $(BUILD)) $$script; done
 
-$(addprefix $(BUILD)/,$(CORE_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(CORE)
+# The patch planner's tests link only the lowest layers, so that TSan's build is small.
+$(BUILD)/libbinary.a: $(call objects,$(call sources,plugin/base plugin/names plugin/binary))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(addprefix $(BUILD)/,$(PLANNER_TESTS)): $(BUILD)/libbinary.a
+$(addprefix $(BUILD)/,$(filter-out $(PLANNER_TESTS),$(CORE_TESTS))): $(CORE)
+$(addprefix $(BUILD)/,$(CORE_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
@@ -46,12 +57,23 @@ $(BUILD)/targets/%: $(call objects,tests/fuzz/%.c) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
+$(BUILD)/targets/shared_memory: LINK += -Wl,--wrap=kill,--wrap=cb_binary_cache_open
+$(BUILD)/targets/shared_memory: | $(BUILD)/unit/samples/pie
+
 sanitized:
 	@$(MAKE) BUILD=$(ASAN) CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' $(ASAN)/callblame \
 		$(addprefix $(ASAN)/,$(UNIT_TESTS))
 
 unit: sanitized
 	@set -e; for test in $(UNIT_TESTS); do $(ASAN)/$$test; done
+
+# gcc 12's TSan cannot start where the kernel randomises addresses by 32 bits. Containers often
+# forbid `setarch -R`, which turns that off.
+unit-tsan:
+	@$(MAKE) BUILD=$(TSAN) CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread \
+		$(addprefix $(TSAN)/,$(TSAN_TESTS))
+	@set -e; fixed='setarch -R'; $$fixed true 2>/dev/null || fixed=; \
+		for test in $(TSAN_TESTS); do $$fixed $(TSAN)/$$test; done
 
 e2e: all sanitized $(BUILD)/portable/callblame-recorder.so $(BUILD)/checked/callblame-recorder.so \
 		$(BUILD)/interface $(BUILD)/callblame.1

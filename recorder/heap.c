@@ -45,7 +45,8 @@ CB_APART void cb_heap_mark_peak(struct cb_thread *thread)
 	struct cb_process_chunk *heap = thread->heap;
 	int64_t credit = CB_RELAXED(&thread->credit), rise;
 	bool threaded = CB_RELAXED(&thread->process->threaded);
-	bool own = !threaded || CB_RELAXED(&heap->peak_setter) == thread->tree.owner;
+	uint32_t setter = CB_RELAXED(&heap->peak_setter);
+	bool own = !threaded || !setter || setter == thread->tree.owner;
 	for (unsigned tries = 0;; tries++) {
 		union level_words old = { { CB_RELAXED(&heap->level.headroom),
 					    CB_RELAXED(&heap->level.peaks) } };

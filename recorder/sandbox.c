@@ -69,7 +69,7 @@ static uint32_t calculate(unsigned operation, uint32_t a, uint32_t b)
 	case BPF_MUL:
 		return a * b;
 	case BPF_DIV:
-		return b ? a / b : 0;
+		return a / b;
 	case BPF_OR:
 		return a | b;
 	case BPF_AND:
@@ -134,6 +134,8 @@ static uint32_t run_filter(const char *text, size_t count, const union filter_in
 			*slot = x;
 			break;
 		case BPF_ALU:
+			if (BPF_OP(step.code) == BPF_DIV && !operand)
+				return SECCOMP_RET_KILL;
 			a = calculate(BPF_OP(step.code), a, operand);
 			break;
 		case BPF_JMP:

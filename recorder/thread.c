@@ -102,8 +102,11 @@ static struct cb_thread *take_unused(uint32_t tid)
 		uint64_t lease = thread->lease;
 		bool unused = (uint32_t)lease == UNUSED ||
 			      (!process->chunk->parent && has_ended(thread, (uint32_t)lease, tid));
-		if (unused && !CB_ACQUIRE(&thread->call) &&
-		    atomic_compare_exchange_strong(&thread->lease, &lease, next_lease(lease, tid)))
+		if (!unused || CB_ACQUIRE(&thread->call))
+			continue;
+		/* Else a thread with the last user's storage would take the new user for ended. */
+		thread->holder = NULL;
+		if (atomic_compare_exchange_strong(&thread->lease, &lease, next_lease(lease, tid)))
 			return thread;
 	}
 	return NULL;
