@@ -3,7 +3,8 @@
  *
  * It is one sparse file: a header, then chunks. A process takes a chunk's units from the header's
  * bitmap, maps it, fills it in and pushes it on a list. The command drains that list, and gives
- * the units back when it is done with them. */
+ * the units back when it is done with them. It reads no plain bool here, since a stray write could
+ * make that neither true nor false. */
 #ifndef CALLBLAME_RECORDER_H
 #define CALLBLAME_RECORDER_H
 
@@ -249,7 +250,7 @@ static inline bool cb_segment_has_room(uint32_t offset)
 struct cb_module_request {
 	uint8_t build_id[CB_BUILD_ID_SIZE];
 	uint32_t build_id_size;
-	bool is_program, can_patch;
+	uint8_t is_program, can_patch;
 	uint64_t plan, plan_size; /* the answer: where its cb_plan lies, or 0 */
 	int32_t failure; /* the recorder's reply: 0, or the errno that stopped the patching */
 	char path[PATH_MAX - 128];
@@ -313,7 +314,7 @@ enum cb_obstacle {
 struct cb_exec_chunk {
 	struct cb_chunk chunk;
 	uint64_t id; /* see cb_exec_id() */
-	bool failed;
+	uint8_t failed;
 	uint32_t obstacle;
 	char path[PATH_MAX - 64];
 };

@@ -19,6 +19,8 @@
 #define MOST_CONTEXTS_FOR_TASKS 250000
 /* Inlined functions add contexts later. */
 #define MOST_CONTEXTS (CB_MAX_CONTEXTS / 4 * 3)
+/* No run makes this many calls. */
+#define MOST_CALLS (UINT64_C(1) << 56)
 
 /* What is kept for a process until it ends. */
 struct reading {
@@ -173,13 +175,30 @@ static struct cb_error *label_size(struct cb_recorded *recorded, uint64_t key, c
 	return cb_profile_blocks(recorded->profile, recorded->placer.event, &size, node);
 }
 
+/* An amount that only a stray write can have made is left out, so that the totals cannot wrap. */
+static struct cb_error *add_value(struct cb_recorded *recorded, cb_node node, enum cb_value value,
+				  uint64_t amount)
+{
+	struct cb_tree *tree = &recorded->placer.event->tree;
+	uint64_t most = value == CB_BYTES || value == CB_LEAKED ? INT64_MAX : MOST_CALLS;
+	bool fits = amount <= most - tree->sums[value];
+	recorded->session.damaged |= !fits;
+	return cb_tree_add(tree, node, value, fits ? amount : 0);
+}
+
+static struct cb_error *add_bytes(struct cb_recorded *recorded, cb_node node, uint64_t calls,
+				  uint64_t bytes)
+{
+	CB_TRY(add_value(recorded, node, CB_SIZED, calls));
+	return add_value(recorded, node, CB_BYTES, bytes);
+}
+
 /* Sizes are read first: in a program that still runs, they then never exceed the calls. */
 static struct cb_error *add_calls(struct cb_recorded *recorded,
 				  const struct cb_recorded_process *process)
 {
 	const struct cb_trees *trees = &process->trees;
 	const cb_node *nodes = ((const struct reading *)process->reader)->nodes.items;
-	struct cb_event *event = recorded->placer.event;
 	bool by_size = recorded->profile->keep_sizes;
 	CB_AUTO_FREE uint64_t *listed = calloc(trees->tallies.count + 1, sizeof(*listed));
 	if (!listed)
@@ -196,18 +215,16 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 		uint64_t bytes =
 			cb_key_kind(key) == CB_KEY_SIZE ? calls * cb_key_number(key) : tally->bytes;
 		if (node != nodes[i])
-			CB_TRY(cb_profile_bytes(recorded->profile, event, node, NULL, calls,
-						bytes));
+			CB_TRY(add_bytes(recorded, node, calls, bytes));
 	}
 	for (size_t i = 0; i < trees->tallies.count; i++) {
 		const struct cb_tally *tally = trees->tallies.items[i].shared;
 		uint64_t calls = by_size ? listed[i] : tally->calls;
 		if (nodes[i] == CB_ROOT || cb_key_is(key_of(trees, i), CB_KEYS_SIZE))
 			continue;
-		CB_TRY(cb_tree_add(&event->tree, nodes[i], CB_CALLS, calls));
+		CB_TRY(add_value(recorded, nodes[i], CB_CALLS, calls));
 		if (calls > listed[i] && (tally->bytes || !listed[i]))
-			CB_TRY(cb_profile_bytes(recorded->profile, event, nodes[i], NULL,
-						calls - listed[i], tally->bytes));
+			CB_TRY(add_bytes(recorded, nodes[i], calls - listed[i], tally->bytes));
 	}
 	return NULL;
 }
@@ -235,7 +252,7 @@ static struct cb_error *add_timeline(struct cb_recorded *recorded,
 
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
-	const struct cb_trees *trees = &process->trees;
+	struct cb_trees *trees = &process->trees;
 	const struct reading *reading = process->reader;
 	struct cb_tree *tree = &recorded->placer.event->tree;
 	uint64_t live = cb_trees_live(trees, CB_NOW, recorded->live.items);
@@ -260,9 +277,9 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 		if (!kept || temporary || shares[i])
 			CB_TRY(label_size(recorded, key_of(trees, holder), &node));
 		if (!kept)
-			CB_TRY(cb_tree_add(tree, node, CB_LEAKED, bytes));
+			CB_TRY(add_value(recorded, node, CB_LEAKED, bytes));
 		if (temporary)
-			CB_TRY(cb_tree_add(tree, node, CB_TEMPORARY, temporary));
+			CB_TRY(add_value(recorded, node, CB_TEMPORARY, temporary));
 		CB_TRY(cb_heap_share(&heap, node, (uint64_t)shares[i]));
 	}
 	heap.task.pid = trees->task.pid;

@@ -47,6 +47,7 @@ struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 	session->pid_namespace = cb_proc_pid_namespace(0);
 	session->next_census = FIRST_CENSUS;
 	CB_TRY(name_library(session, library));
+	cb_shared_file_seal(&session->file);
 	session->files.recorder = session->library;
 	return cb_recorded_files_init(&session->files, watches);
 }
@@ -203,6 +204,7 @@ static struct cb_error *drop_applied(struct cb_recorder_session *session)
 
 struct cb_error *cb_recorder_session_serve(struct cb_recorder_session *session)
 {
+	session->damaged |= !cb_shared_file_is_intact(&session->file);
 	CB_TRY(list_arrivals(session));
 	for (size_t i = session->arrivals.count; i--;)
 		CB_TRY(take_in(session, &session->arrivals.items[i]));

@@ -20,7 +20,7 @@ static struct cb_error *hold_robust_futex(struct cb_shared_file *file)
 		{ &file->robust_entry },
 		.futex_offset = (char *)&file->header->command - (char *)&file->robust_entry,
 	};
-	file->header->command = (uint32_t)gettid();
+	file->header->command = file->tid = (uint32_t)gettid();
 	return syscall(SYS_set_robust_list, &file->robust_head, sizeof(file->robust_head))
 		       ? cb_error_os(errno, "cannot lock the recorder's memory")
 		       : NULL;
@@ -69,6 +69,17 @@ struct cb_error *cb_shared_file_open(struct cb_shared_file *file)
 		cb_units_take_at(units, file->size, 64 * words * unit - file->size);
 	}
 	return hold_robust_futex(file);
+}
+
+void cb_shared_file_seal(struct cb_shared_file *file)
+{
+	memcpy(file->settings, file->header, sizeof(file->settings));
+}
+
+bool cb_shared_file_is_intact(const struct cb_shared_file *file)
+{
+	return file->header->command == file->tid &&
+	       !memcmp(file->settings, (const char *)file->header, sizeof(file->settings));
 }
 
 void cb_shared_file_hang_up(struct cb_shared_file *file)

@@ -14,11 +14,13 @@ struct cb_shared_file {
 	struct cb_shared *header;
 	uint64_t header_size, size;
 	int fd;
+	char settings[offsetof(struct cb_shared, command)]; /* the header's fixed part */
 	struct cb_units units;
 	struct cb_units adopted; /* the chunks that the command has taken in, in private memory */
 	/* The file is mapped in windows, so that it takes no more addresses than it has used. */
 	CB_ARRAY(char *) windows;
 	uint64_t plans_next, plans_end;
+	uint32_t tid; /* of the thread that holds the robust futex */
 	struct robust_list_head robust_head;
 	struct robust_list robust_entry;
 };
@@ -32,6 +34,13 @@ struct cb_mapped_chunk {
 
 /* The calling thread must last as long as the file: processes stop recording when it ends. */
 struct cb_error *cb_shared_file_open(struct cb_shared_file *file);
+
+/* Comes once the header is filled in. From then on its fields before `command` must not change. */
+void cb_shared_file_seal(struct cb_shared_file *file);
+
+/* False if the header was written over, which can stop the recorders without a word. It is false
+ * after a hang-up too. */
+bool cb_shared_file_is_intact(const struct cb_shared_file *file);
 
 /* Tells the recorders that the command is gone. */
 void cb_shared_file_hang_up(struct cb_shared_file *file);

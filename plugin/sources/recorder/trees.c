@@ -2,6 +2,8 @@
 
 /* No two records start within this many bytes. */
 #define GRAIN sizeof(struct cb_record)
+/* The largest address space that the table of blocks covers. */
+#define MOST_LIVE (UINT64_C(1) << 48)
 
 /* The nodes are the last bytes of the chunk. */
 static struct cb_error *add_chunk(struct cb_trees *trees, const struct cb_mapped_chunk *mapped)
@@ -80,7 +82,7 @@ static bool may_follow(uint64_t key, uint64_t parent)
 	if (cb_key_kind(key) == CB_KEY_FREED)
 		return cb_key_kind(parent) == CB_KEY_TASK;
 	if (cb_key_is(key, CB_KEYS_SIZE))
-		return cb_key_is(parent, CB_KEYS_ENTRY);
+		return cb_key_is(parent, CB_KEYS_ENTRY) && cb_key_number(key) < CB_NO_SIZE;
 	return cb_key_is(key, CB_KEYS_LOCATION | 1 << CB_KEY_GAP) &&
 	       !cb_key_is(parent, CB_KEYS_SIZE | 1 << CB_KEY_FREED);
 }
@@ -159,7 +161,7 @@ struct cb_error *cb_trees_update(struct cb_trees *trees)
 	return NULL;
 }
 
-uint64_t cb_trees_live(const struct cb_trees *trees, enum cb_moment moment, int64_t *live)
+uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *live)
 {
 	const struct cb_recorded_tally *tallies = trees->tallies.items;
 	uint64_t peaks = trees->shared->level.peaks, sum = 0;
@@ -180,8 +182,10 @@ uint64_t cb_trees_live(const struct cb_trees *trees, enum cb_moment moment, int6
 	for (size_t i = 0; i < count; i++) {
 		bool is_proxy =
 			cb_key_kind(trees->nodes.items[tallies[i].node].key) == CB_KEY_FREED;
-		sum += (uint64_t)(live[i] =
-					  is_proxy ? 0 : MIN(MAX(live[i], 0), (int64_t)CB_NO_SIZE));
+		bool too_large = live[i] > (int64_t)(MOST_LIVE - sum);
+		trees->damaged |= too_large;
+		live[i] = is_proxy || too_large ? 0 : MAX(live[i], 0);
+		sum += (uint64_t)live[i];
 	}
 	return sum;
 }

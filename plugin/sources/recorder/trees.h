@@ -55,8 +55,9 @@ struct cb_error *cb_trees_update(struct cb_trees *trees);
 
 enum cb_moment { CB_NOW, CB_AT_PEAK };
 
-/* Sets live[i] to the live bytes of tally i, less what other threads freed, and returns the sum. */
-uint64_t cb_trees_live(const struct cb_trees *trees, enum cb_moment moment, int64_t *live);
+/* Sets live[i] to the live bytes of tally i, less what other threads freed, and returns the sum.
+ * What no process can hold is left out, and sets `damaged`. */
+uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *live);
 
 void cb_trees_deinit(struct cb_trees *trees);
 
