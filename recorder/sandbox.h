@@ -13,7 +13,7 @@
 const char *cb_sandbox_filters(void);
 
 /* Takes on the filters that the program was started under. */
-void cb_sandbox_inherit(const char *filters);
+void cb_sandbox_inherit(const char *text);
 
 /* Comes before a filter is installed; NULL is strict mode. Returns the copy, or NULL. */
 char *cb_sandbox_add(const struct sock_fprog *filter);

@@ -18,7 +18,7 @@
 #define MOST_TASKS 1000
 #define MOST_CONTEXTS_FOR_TASKS 250000
 /* Inlined functions add contexts later. */
-#define MOST_CONTEXTS (CB_MAX_CONTEXTS / 4 * 3)
+#define MOST_CONTEXTS ((size_t)CB_MAX_CONTEXTS / 4 * 3)
 /* No run makes this many calls. */
 #define MOST_CALLS (UINT64_C(1) << 56)
 

@@ -109,9 +109,11 @@ static struct cb_error *add_process(struct cb_recorder_session *session,
 				    const struct cb_mapped_chunk *mapped)
 {
 	CB_TRY(CB_RESERVE(&session->processes, session->processes.count + 1));
-	struct cb_recorded_process *process = calloc(1, sizeof(*process));
+	struct cb_recorded_process *process =
+		aligned_alloc(_Alignof(struct cb_recorded_process), sizeof(*process));
 	if (!process)
 		return &cb_no_memory;
+	*process = (struct cb_recorded_process){ 0 };
 	session->processes.items[session->processes.count++] = process;
 	struct cb_process_chunk *head = memcpy(&process->head, mapped->start, sizeof(*head));
 	process->is_local = has_sure_pid(head) && head->pid_namespace == session->pid_namespace &&

@@ -7,9 +7,9 @@
 #include "sources/recorder/trees.h"
 
 struct cb_recorded_process {
-	struct cb_trees trees;
 	struct cb_process_chunk head; /* as it was when it came */
-	bool is_local;		      /* its pid means the same to the command */
+	struct cb_trees trees;
+	bool is_local; /* its pid means the same to the command */
 	bool ended;
 	void *reader; /* for the session's user */
 };

@@ -53,7 +53,7 @@ struct cb_error *cb_shared_file_open(struct cb_shared_file *file)
 			"the limit on file size (ulimit -f) leaves the recorder no room");
 	file->size = count * unit;
 	file->header_size = sizeof(struct cb_shared) + words * sizeof(uint64_t);
-	file->adopted = (struct cb_units){ calloc(words, sizeof(uint64_t)), words, unit };
+	file->adopted = (struct cb_units){ calloc(words, sizeof(_Atomic uint64_t)), words, unit };
 	if (!file->adopted.taken)
 		return &cb_no_memory;
 	CB_TRY(create(file));

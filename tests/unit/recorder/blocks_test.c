@@ -14,9 +14,10 @@ static struct cb_block take(struct cb_thread *thread, uintptr_t address)
 static struct cb_block put(struct cb_thread *thread, uintptr_t address, struct cb_block block)
 {
 	struct cb_blocks *blocks = &thread->process->blocks;
-	if (!cb_cells_suffice(cb_blocks_find(blocks, address), block.size))
+	struct cb_cells cells;
+	while (!cb_cells_suffice(cells = cb_blocks_find(blocks, address), block.size))
 		assert_true(cb_blocks_extend(blocks, &thread->pool, address, block.size));
-	return cb_cells_put(cb_blocks_find(blocks, address), address, block);
+	return cb_cells_put(cells, address, block);
 }
 
 static void expect_block(struct cb_block block, struct cb_block expected)
