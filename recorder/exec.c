@@ -35,26 +35,26 @@ static bool belongs_to_other_run(char *const *environment)
 	return !rest || *rest != ':';
 }
 
-static enum cb_obstacle find_obstacle(int folder, const char *path, char *const *environment)
+static enum cb_skip_reason find_skip_reason(int folder, const char *path, char *const *environment)
 {
-	enum cb_obstacle obstacle = cb_launch_obstacle(folder, path);
-	if (obstacle)
-		return obstacle;
+	enum cb_skip_reason skip_reason = cb_launch_skip_reason(folder, path);
+	if (skip_reason)
+		return skip_reason;
 	if (belongs_to_other_run(environment))
 		return CB_OTHER_RUN;
 	if (cb_length(cb_sandbox_filters()) > LONGEST_FILTERS || !cb_shared_may_open())
 		return CB_SECCOMP;
-	return is_within_reach() ? CB_NO_OBSTACLE : CB_NO_ACCESS;
+	return is_within_reach() ? CB_NOT_SKIPPED : CB_NO_ACCESS;
 }
 
-static bool announce(const char *path, enum cb_obstacle obstacle, bool failed)
+static bool announce(const char *path, enum cb_skip_reason skip_reason, bool failed)
 {
 	struct cb_exec_chunk *chunk = cb_chunk_take(CB_CHUNK_EXEC, sizeof(*chunk));
 	if (!chunk)
 		return false;
-	chunk->id = cb_exec_id(path, obstacle);
+	chunk->id = cb_exec_id(path, skip_reason);
 	chunk->failed = failed;
-	chunk->obstacle = obstacle;
+	chunk->skip_reason = skip_reason;
 	cb_append(chunk->path, chunk->path + sizeof(chunk->path), path);
 	cb_chunk_push(&chunk->chunk);
 	CB_SYSCALL(munmap, chunk, sizeof(*chunk));
@@ -90,14 +90,14 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 			cb_append(by_descriptor, path + sizeof(by_descriptor), "/proc/self/fd/"),
 			(unsigned)folder);
 	}
-	enum cb_obstacle obstacle = find_obstacle(folder, path, environment);
-	if (obstacle == CB_NO_SUCH_FILE || !announce(path, obstacle, false))
+	enum cb_skip_reason skip_reason = find_skip_reason(folder, path, environment);
+	if (skip_reason == CB_NO_SUCH_FILE || !announce(path, skip_reason, false))
 		return execute(context, environment);
-	long result = obstacle ? execute(context, environment)
-			       : execute_recorded(environment, cb_exec_id(path, obstacle), execute,
-						  context);
+	long result = skip_reason ? execute(context, environment)
+				  : execute_recorded(environment, cb_exec_id(path, skip_reason),
+						     execute, context);
 	if (result)
-		announce(path, obstacle, true);
+		announce(path, skip_reason, true);
 	return result;
 }
 

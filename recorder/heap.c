@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
-/* Threads that grow together would fight over the peak, so they raise each other's in steps. */
+/* To limit contention, a thread replaces another thread's peak only if it is this much higher. */
 #define PEAK_STEP 1024
-/* Of equal peaks DHAT takes the last. A steady loop stops paying for that after this many. */
+/* The last of equal peaks counts, as in DHAT. Marking one is slow, so it stops after this many. */
 #define MOST_TIES 65536
-/* Only a heap that others keep changing, so that they mark its peaks, fails a swap this often. */
+/* Bounds the compare-and-swap loop. The threads that make it fail mark the peak themselves. */
 #define MOST_TRIES 256
 
 union level_words {
@@ -25,8 +25,8 @@ swap_level(struct cb_level *level, union level_words old, union level_words new)
 	return __sync_bool_compare_and_swap((unsigned __int128 *)level, old.both, new.both);
 }
 
-/* A signal between the two steps must find the heap too small, never too large: its hook could
- * take the present for a peak. */
+/* The stores are ordered so that a signal handler's hook between them sees too few live bytes,
+ * never too many, which it could record as a false peak. */
 CB_APART void cb_heap_settle(struct cb_thread *thread, uint64_t size)
 {
 	int64_t again = (int64_t)MIN(size, CB_MOST_CREDIT), half = CB_MOST_CREDIT / 2;

@@ -33,7 +33,7 @@ static bool parent_is_static(void)
 	const char *end = path + sizeof(path);
 	char *at = cb_append(path, end, "/proc/");
 	cb_append(cb_append_number(at, (uint32_t)CB_SYSCALL(getppid)), end, "/exe");
-	return cb_launch_obstacle(AT_FDCWD, path) == CB_STATIC;
+	return cb_launch_skip_reason(AT_FDCWD, path) == CB_STATIC;
 }
 
 /* `value` is that of CB_RECORDER_VARIABLE. Its exec id is zeroed here, so a program that finds 0

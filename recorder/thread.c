@@ -6,7 +6,7 @@
 
 #include "recorder/modules.h"
 
-/* How many threads a new one asks after, in search of one that has ended. */
+/* How many cb_threads a new thread checks for one whose owner has ended. */
 #define MOST_CHECKS 3
 
 /* In place of a lease's tid. */
@@ -81,8 +81,8 @@ static uint64_t next_lease(uint64_t lease, uint32_t tid)
 	return ((lease >> 32) + 1) << 32 | tid;
 }
 
-/* A destructor would take one of the program's keys, and hooks run after the last of them. But a
- * thread has ended if another has its thread-local storage, or if the kernel does not know it. */
+/* A pthread key's destructor would use up a key, and hooks run after the last destructor. So a
+ * thread counts as ended if another has its thread-local storage, or if tgkill gives ESRCH. */
 static bool has_ended(const struct cb_thread *thread, uint32_t tid, uint32_t own_tid)
 {
 	if (tid == own_tid || tid == UNKNOWN_TID || own_tid == UNKNOWN_TID)

@@ -50,15 +50,15 @@ static struct cb_error *advise_on_time(const struct cb_run *run)
 
 static struct cb_error *check_program(const struct cb_run *run)
 {
-	enum cb_obstacle obstacle = cb_launch_obstacle(AT_FDCWD, run->program.path);
-	if (obstacle != CB_STATIC && obstacle != CB_SET_ID && obstacle != CB_FOREIGN)
+	enum cb_skip_reason skip_reason = cb_launch_skip_reason(AT_FDCWD, run->program.path);
+	if (skip_reason != CB_STATIC && skip_reason != CB_SET_ID && skip_reason != CB_FOREIGN)
 		return advise_on_time(run);
 	const char *start[] = { "callblame", "run", "--perf", NULL };
 	CB_SCOPED(cb_buf, line);
 	CB_TRY(quote_command(run, start, &line));
 	return cb_error_new("the recorder cannot be loaded into %s: %s; use `%s%s`",
-			    run->program.path, cb_obstacle_text(obstacle), geteuid() ? "sudo " : "",
-			    line.data);
+			    run->program.path, cb_skip_reason_text(skip_reason),
+			    geteuid() ? "sudo " : "", line.data);
 }
 
 struct cb_error *cb_show_recorder(const struct cb_run *run, struct cb_buf *script)
@@ -85,7 +85,7 @@ static void *serve(void *context)
 	struct cb_recorder_session *session = &server->recorded.session;
 	CB_AUTO_FD int listener = cb_snapshots_listen();
 	for (bool last = false; !last;) {
-		uint32_t heard = session->file.header->doorbell;
+		uint32_t last_seen = session->file.header->doorbell;
 		unsigned pause = 0;
 		last = server->stopping;
 		if ((server->err = cb_recorded_step(&server->recorded, &pause))) {
@@ -94,7 +94,7 @@ static void *serve(void *context)
 		}
 		cb_snapshots_answer(listener, &server->recorded, server->named_watches);
 		if (!last)
-			cb_recorder_session_wait(session, heard, pause);
+			cb_recorder_session_wait(session, last_seen, pause);
 	}
 	return NULL;
 }

@@ -144,7 +144,7 @@ enum cb_key_kind {
 	CB_KEY_GUESSED,	   /* the same, but found by a frame pointer: frames may be missing */
 	CB_KEY_EXACT,	   /* where a signal arrived, or a function that nothing called */
 	CB_KEY_ENTRY,	   /* a watched function */
-	CB_KEY_INLINED,	   /* one that told of its own entry, as -finstrument-functions makes it */
+	CB_KEY_INLINED,	   /* one that -finstrument-functions reported, inlined or not */
 
 	CB_KEY_FREED, /* what this thread freed of the tally with this reference */
 	CB_KEY_GAP,   /* frames that cannot be had */
@@ -297,9 +297,9 @@ struct cb_plan {
 	uint64_t instrumenter; /* the __cyg_profile_func_enter that it exports, or 0 */
 };
 
-/* Why a program cannot take the recorder. */
-enum cb_obstacle {
-	CB_NO_OBSTACLE,
+/* Why the recorder cannot be loaded into a program. */
+enum cb_skip_reason {
+	CB_NOT_SKIPPED,
 	CB_NO_SUCH_FILE, /* exec will fail */
 	CB_STATIC,
 	CB_SET_ID,
@@ -315,7 +315,7 @@ struct cb_exec_chunk {
 	struct cb_chunk chunk;
 	uint64_t id; /* see cb_exec_id() */
 	uint8_t failed;
-	uint32_t obstacle;
+	uint32_t skip_reason;
 	char path[PATH_MAX - 64];
 };
 

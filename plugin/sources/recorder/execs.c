@@ -2,7 +2,7 @@
 
 struct cb_open_exec {
 	uint64_t id, count;
-	enum cb_obstacle obstacle;
+	enum cb_skip_reason skip_reason;
 	char *path;
 };
 
@@ -25,7 +25,8 @@ struct cb_error *cb_execs_add(struct cb_execs *execs, const struct cb_exec_chunk
 	char *path = strndup(chunk->path, sizeof(chunk->path));
 	if (!path)
 		return &cb_no_memory;
-	execs->items[execs->count++] = (struct cb_open_exec){ chunk->id, 1, chunk->obstacle, path };
+	execs->items[execs->count++] =
+		(struct cb_open_exec){ chunk->id, 1, chunk->skip_reason, path };
 	return NULL;
 }
 
@@ -38,9 +39,9 @@ void cb_execs_settle(struct cb_execs *execs, uint64_t id)
 	memmove(exec, exec + 1, (size_t)(execs->items + --execs->count - exec) * sizeof(*exec));
 }
 
-const char *cb_obstacle_text(enum cb_obstacle obstacle)
+const char *cb_skip_reason_text(enum cb_skip_reason skip_reason)
 {
-	switch (obstacle) {
+	switch (skip_reason) {
 	case CB_STATIC:
 		return "it is statically linked";
 	case CB_SET_ID:
@@ -61,11 +62,11 @@ const char *cb_obstacle_text(enum cb_obstacle obstacle)
 struct cb_error *cb_execs_note(const struct cb_execs *execs, struct cb_profile *profile, bool final)
 {
 	CB_EACH (exec, execs) {
-		bool for_perf = exec->obstacle == CB_STATIC || exec->obstacle == CB_SET_ID;
-		if (exec->obstacle || final)
+		bool for_perf = exec->skip_reason == CB_STATIC || exec->skip_reason == CB_SET_ID;
+		if (exec->skip_reason || final)
 			CB_TRY(cb_profile_note(
 				profile, CB_LOSS, "%s was not recorded: %s%s", exec->path,
-				cb_obstacle_text(exec->obstacle),
+				cb_skip_reason_text(exec->skip_reason),
 				for_perf ? "; run it alone with `callblame run --perf`" : ""));
 	}
 	return NULL;

@@ -28,7 +28,7 @@ static bool is_library(long fd, const ElfW(Phdr) * dynamic)
 	return entry.d_tag == DT_SONAME;
 }
 
-static enum cb_obstacle check_loader(long fd, union head *head)
+static enum cb_skip_reason check_loader(long fd, union head *head)
 {
 	ElfW(Ehdr) elf = head->elf;
 	if (elf.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] ||
@@ -45,9 +45,9 @@ static enum cb_obstacle check_loader(long fd, union head *head)
 		if (segment.p_type != PT_INTERP)
 			continue;
 		CB_SYSCALL(pread64, fd, head->text, HEAD_SIZE - 1, segment.p_offset);
-		return cb_after(cb_file_name(head->text), "ld-musl") ? CB_FOREIGN : CB_NO_OBSTACLE;
+		return cb_after(cb_file_name(head->text), "ld-musl") ? CB_FOREIGN : CB_NOT_SKIPPED;
 	}
-	return is_library(fd, &dynamic) ? CB_NO_OBSTACLE : CB_STATIC;
+	return is_library(fd, &dynamic) ? CB_NOT_SKIPPED : CB_STATIC;
 }
 
 static const char *cut_interpreter(char *line)
@@ -67,7 +67,7 @@ static bool changes_identity(const struct statx *file)
 	       (file->stx_mode & S_ISGID && file->stx_gid != CB_SYSCALL(getgid));
 }
 
-enum cb_obstacle cb_launch_obstacle(int folder, const char *path)
+enum cb_skip_reason cb_launch_skip_reason(int folder, const char *path)
 {
 	union head head;
 	for (int left = MOST_FILES; left; left--, folder = AT_FDCWD) {
@@ -82,11 +82,11 @@ enum cb_obstacle cb_launch_obstacle(int folder, const char *path)
 		head = (union head){ 0 };
 		CB_SYSCALL(read, fd, head.text, HEAD_SIZE - 1);
 		bool script = cb_after(head.text, "#!");
-		enum cb_obstacle obstacle =
-			cb_after(head.text, ELFMAG) ? check_loader(fd, &head) : CB_NO_OBSTACLE;
+		enum cb_skip_reason skip_reason =
+			cb_after(head.text, ELFMAG) ? check_loader(fd, &head) : CB_NOT_SKIPPED;
 		CB_SYSCALL(close, fd);
 		if (!script)
-			return changes_identity(&file) ? CB_SET_ID : obstacle;
+			return changes_identity(&file) ? CB_SET_ID : skip_reason;
 		path = cut_interpreter(head.text + 2);
 	}
 	return CB_NO_SUCH_FILE;
@@ -110,9 +110,9 @@ static size_t count_variables(char *const *environment)
 }
 
 /* FNV-1a. */
-uint64_t cb_exec_id(const char *path, enum cb_obstacle obstacle)
+uint64_t cb_exec_id(const char *path, enum cb_skip_reason skip_reason)
 {
-	uint64_t hash = UINT64_C(0xcbf29ce484222325) + obstacle;
+	uint64_t hash = UINT64_C(0xcbf29ce484222325) + skip_reason;
 	while (*path)
 		hash = (hash ^ (uint8_t)*path++) * UINT64_C(0x100000001b3);
 	return hash | 1;

@@ -12,13 +12,13 @@
 #define CB_PRELOAD_VARIABLE "LD_PRELOAD="
 
 /* Looks at a file, or at a script's interpreter. `folder` is as for openat(). */
-enum cb_obstacle cb_launch_obstacle(int folder, const char *path);
+enum cb_skip_reason cb_launch_skip_reason(int folder, const char *path);
 
 /* The value of the last variable that starts with `name`, or NULL. `environment` may be NULL. */
 const char *cb_launch_variable(char *const *environment, const char *name);
 
-/* Stands for every exec of one path with one obstacle. It is never 0. */
-uint64_t cb_exec_id(const char *path, enum cb_obstacle obstacle);
+/* Stands for every exec of one path with one skip reason. It is never 0. */
+uint64_t cb_exec_id(const char *path, enum cb_skip_reason skip_reason);
 
 /* What goes into a new program's environment. */
 struct cb_launch {

@@ -17,7 +17,7 @@ struct cb_arrival {
 	uint64_t kind;
 };
 
-/* LD_PRELOAD has no way to quote, so such a path goes by a descriptor of ours. */
+/* LD_PRELOAD has no quoting, so a path with a special character is given as /proc/PID/fd/N. */
 static struct cb_error *name_library(struct cb_recorder_session *session, const char *library)
 {
 	struct cb_shared *header = session->file.header;
@@ -55,7 +55,7 @@ struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 struct cb_error *cb_recorder_session_launch(struct cb_recorder_session *session, const char *path,
 					    char ***ret)
 {
-	struct cb_exec_chunk exec = { .id = cb_exec_id(path, CB_NO_OBSTACLE) };
+	struct cb_exec_chunk exec = { .id = cb_exec_id(path, CB_NOT_SKIPPED) };
 	snprintf(exec.path, sizeof(exec.path), "%s", path);
 	CB_TRY(cb_execs_add(&session->execs, &exec));
 	const struct cb_launch launch = { session->file.header, environ, exec.id, "" };
@@ -98,7 +98,7 @@ static bool has_sure_pid(const struct cb_process_chunk *head)
 	return head->pid && head->pid_namespace && !head->parent;
 }
 
-/* A pid goes on to another program only once the last has ended, by exec or exit. */
+/* If a later program has the same pid, the earlier one has ended, by exec or exit. */
 static bool succeeds(const struct cb_process_chunk *later, const struct cb_process_chunk *earlier)
 {
 	return has_sure_pid(later) && has_sure_pid(earlier) && later->pid == earlier->pid &&
@@ -144,7 +144,7 @@ static struct cb_error *take_in(struct cb_recorder_session *session,
 	return NULL;
 }
 
-/* No chunk is adopted twice, so even a list that was bent into a ring ends. */
+/* No chunk is adopted twice, so the loop ends even if a damaged list has a cycle. */
 static struct cb_error *list_arrivals(struct cb_recorder_session *session)
 {
 	session->arrivals.count = 0;
@@ -169,6 +169,8 @@ static const char *failure_text(int failure)
 {
 	if (failure == CB_FORBIDDEN)
 		return "a seccomp filter forbids it";
+	if (failure == ENOEXEC)
+		return "its ELF header is not at its load address";
 	return failure == ESTALE ? "a debugger or a probe has changed its code" : strerror(failure);
 }
 
@@ -213,11 +215,11 @@ struct cb_error *cb_recorder_session_serve(struct cb_recorder_session *session)
 	return drop_applied(session);
 }
 
-void cb_recorder_session_wait(const struct cb_recorder_session *session, uint32_t heard,
+void cb_recorder_session_wait(const struct cb_recorder_session *session, uint32_t last_seen,
 			      unsigned milliseconds)
 {
 	const struct timespec pause = { milliseconds / 1000, milliseconds % 1000 * 1000000L };
-	CB_SYSCALL(futex, &session->file.header->doorbell, FUTEX_WAIT, heard, &pause);
+	CB_SYSCALL(futex, &session->file.header->doorbell, FUTEX_WAIT, last_seen, &pause);
 }
 
 void cb_recorder_session_wake(const struct cb_recorder_session *session)
@@ -226,7 +228,8 @@ void cb_recorder_session_wake(const struct cb_recorder_session *session)
 	CB_SYSCALL(futex, &session->file.header->doorbell, FUTEX_WAKE, 1);
 }
 
-/* For those in other PID namespaces. It reads all of /proc, so it waits until they have doubled. */
+/* Finds which processes in other PID namespaces have ended. It reads all of /proc, so it runs only
+ * when their number has doubled. */
 static struct cb_error *take_census(struct cb_recorder_session *session)
 {
 	CB_SCOPED(cb_living, living);
@@ -246,7 +249,7 @@ static struct cb_error *take_census(struct cb_recorder_session *session)
 	return NULL;
 }
 
-/* The trees of living processes have paid in advance for the command's copy of them. */
+/* Charges the command's resident memory, less what CB_TREE_CHARGE has already charged for it. */
 static void charge_command(struct cb_recorder_session *session)
 {
 	int64_t charge = REPORT_FACTOR * (int64_t)cb_proc_resident(0).anonymous;
@@ -296,7 +299,8 @@ static struct cb_error *note_raw_execs(const struct cb_recorder_session *session
 	return cb_profile_note(
 		files->profile, CB_LOSS,
 		"a program that %s started was not recorded: the exec bypassed libc, as Go's "
-		"does, and its environment was not inherited, or it is statically linked",
+		"does, and it did not inherit the environment, is statically linked, or failed "
+		"to start",
 		module ? cb_basename(module->path) : "another");
 }
 

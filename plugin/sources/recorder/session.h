@@ -43,8 +43,8 @@ struct cb_error *cb_recorder_session_launch(struct cb_recorder_session *session,
 /* Takes in new chunks, and answers the processes that wait. */
 struct cb_error *cb_recorder_session_serve(struct cb_recorder_session *session);
 
-/* Sleeps until the doorbell is no longer `heard`, or for at most so long. */
-void cb_recorder_session_wait(const struct cb_recorder_session *session, uint32_t heard,
+/* Sleeps until the doorbell is no longer `last_seen`, or for at most so long. */
+void cb_recorder_session_wait(const struct cb_recorder_session *session, uint32_t last_seen,
 			      unsigned milliseconds);
 void cb_recorder_session_wake(const struct cb_recorder_session *session);
 

@@ -12,7 +12,7 @@
 #define WINDOW_SIZE (UINT64_C(4) << 20)
 #define FEWEST_UNITS 8
 
-/* A list of our own, since a pthread mutex would keep its pointers where a program can write. */
+/* Calls set_robust_list itself: a robust pthread mutex would keep pointers in the shared file. */
 static struct cb_error *hold_robust_futex(struct cb_shared_file *file)
 {
 	file->robust_entry.next = &file->robust_head.list;

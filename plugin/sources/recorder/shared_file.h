@@ -16,7 +16,7 @@ struct cb_shared_file {
 	int fd;
 	char settings[offsetof(struct cb_shared, command)]; /* the header's fixed part */
 	struct cb_units units;
-	struct cb_units adopted; /* the chunks that the command has taken in, in private memory */
+	struct cb_units adopted; /* the chunks that the command has accepted, in private memory */
 	/* The file is mapped in windows, so that it takes no more addresses than it has used. */
 	CB_ARRAY(char *) windows;
 	uint64_t plans_next, plans_end;
