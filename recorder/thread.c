@@ -176,7 +176,9 @@ static void take_over(struct cb_thread *old, struct cb_thread *thread)
 	old->heap->level.headroom += credit;
 	thread->last_block = old->last_block;
 	thread->last_tally = old->last_tally;
-	old->heap->interrupted += old->was_changing = old->changing;
+	bool changing = old->changing;
+	old->was_changing = changing;
+	old->heap->interrupted += changing;
 	old->interrupted = old->call;
 }
 

@@ -62,6 +62,25 @@ TEST(a_block_displaces_an_overlapping_one_that_had_its_cell)
 	}
 }
 
+static const struct cb_block winner = { 1, 1 };
+
+static void put_winner(void)
+{
+	expect_none(put(cb_local.thread, BASE, winner));
+}
+
+/* An empty pool has to map a slab, between the look at a pointer and the swap. */
+TEST(of_two_that_add_an_array_at_once_the_later_keeps_the_earlier_ones)
+{
+	rig_start();
+	struct cb_thread *thread = rig_enter();
+	struct cb_slabs slabs = { .charged = &thread->heap->private_bytes };
+	struct cb_pool pool = { .slabs = &slabs };
+	before_mmap = put_winner;
+	assert_true(cb_blocks_extend(&thread->process->blocks, &pool, BASE + 1, 1));
+	expect_block(take(thread, BASE), winner);
+}
+
 /* Places adjoin, at any alignment, and are dealt to the threads in turn. So neighbours in a granule
  * or a region belong to different threads, which race to add its arrays. */
 static void *churn(void *number)

@@ -21,9 +21,15 @@
 static struct cb_shared_file file;
 static struct cb_trees trees;
 static void *window;
+static void (*before_mmap)(void); /* runs once, as another thread might just then */
 
 long cb_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
+	void (*other)(void) = before_mmap;
+	if (number == SYS_mmap && other) {
+		before_mmap = NULL;
+		other();
+	}
 	if (number == SYS_mremap)
 		return c <= WINDOW ? (long)window : -CB_FORBIDDEN;
 	if (number == SYS_mmap)
