@@ -50,15 +50,26 @@ static inline struct cb_cell cb_cell_percent(uint64_t part, uint64_t whole)
 				 .percent = whole ? 100.0 * (double)part / (double)whole : 0 };
 }
 
+/* A source line's part of a row. */
+struct cb_place {
+	const char *file; /* or NULL */
+	const char *via;  /* the outermost frame that blame passed through, or NULL */
+	uint32_t line;
+	uint64_t weight; /* of the value that ranks the table */
+};
+
 struct cb_row {
 	const char *
 		key; /* pairs it with a row of another build: it holds nothing that an edit moves */
 	const char *name; /* what is shown; at first the key */
 	const char *file; /* of its heaviest call site, or NULL */
 	uint32_t line;
-	uint64_t rank; /* cb_table_sort() puts the largest first */
-	bool marked;   /* needs attention: flagged, and red on a terminal */
-	bool indirect; /* a tail call may have hidden a nearer caller */
+	uint32_t lines;		 /* how many it sums; 0 if call sites are not known */
+	const char *via;	 /* that of its heaviest line, or NULL */
+	struct cb_place *places; /* each of several lines, the heaviest first; or NULL */
+	uint64_t rank;		 /* cb_table_sort() puts the largest first */
+	bool marked;		 /* needs attention: flagged, and red on a terminal */
+	bool indirect;		 /* a tail call may have hidden a nearer caller */
 	struct cb_cell *cells;
 };
 
@@ -91,8 +102,9 @@ struct cb_table {
 	CB_ARRAY(struct cb_row) rows;
 	struct cb_row_source *source; /* if set, stands in place of `rows`; the table owns it */
 	struct cb_row total;	      /* no cells: none */
-	struct cb_row rest; /* stands for the rows that were cut; its cells may all be blank */
-	size_t cut;	    /* how many those were */
+	struct cb_row rest;    /* stands for the rows that were cut; its cells may all be blank */
+	size_t cut;	       /* how many those were */
+	struct cb_arena arena; /* holds the rows' places */
 	CB_ARRAY(struct cb_row_site) sites;
 	/* What a sink numbered its sites as, or 0; in a comparison, the new side's and the old. */
 	uint32_t site_list, old_site_list;

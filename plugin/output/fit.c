@@ -122,7 +122,7 @@ static size_t add_function(struct cb_fit *fit, struct span whole, size_t wish, s
 	return cb_text_width(cb_buf_text(line) + before);
 }
 
-/* Such as "parse.c:12 (indirect)". It leaves out a place that the row's name holds. */
+/* Such as "parse.c:12 (1 of 3 lines) (indirect)", less a place that the row's name holds. */
 static void spell_place(const struct cb_row *row, struct cb_buf *place)
 {
 	if (row->file) {
@@ -132,6 +132,9 @@ static void spell_place(const struct cb_row *row, struct cb_buf *place)
 		if (strstr(row->name, cb_buf_text(place)))
 			cb_buf_truncate(place, 0);
 	}
+	if (row->lines > 1)
+		cb_buf_printf(place, "%s(1 of %" PRIu32 " lines)", place->length ? " " : "",
+			      row->lines);
 	if (row->indirect)
 		cb_buf_puts(place, place->length ? " (indirect)" : "(indirect)");
 }
@@ -147,6 +150,42 @@ static size_t add_first(struct cb_fit *fit, const struct cb_row *row, const stru
 static void new_line(const struct cb_fit *fit, struct cb_buf *line)
 {
 	cb_buf_printf(line, "\n%*s", (int)fit->indent, "");
+}
+
+void cb_add_via(struct cb_buf *out, const char *via)
+{
+	struct span name = { via, via + strlen(via) };
+	CB_SCOPED(cb_buf, abridged);
+	if (abridge_impl(name, &abridged)) {
+		cb_buf_puts(out, cb_buf_text(&abridged));
+		out->failed |= abridged.failed;
+		return;
+	}
+	/* std::vector::push_back stays, and alloc::vec::Vec::push becomes Vec::push. */
+	size_t scopes = 0;
+	for (struct span rest = name; drop_scope(&rest);)
+		scopes++;
+	for (size_t left = scopes > 2 ? scopes - 1 : 0; left; left--)
+		drop_scope(&name);
+	cb_buf_puts(out, name.start > via ? name.start + strlen("::") : via);
+}
+
+/* Returns the column at which it ends. */
+static size_t add_via(struct cb_fit *fit, const char *via, size_t used, struct cb_buf *line)
+{
+	cb_buf_truncate(&fit->piece, 0);
+	cb_buf_puts(&fit->piece, "  via ");
+	if (fit->whole_names)
+		cb_buf_puts(&fit->piece, via);
+	else
+		cb_add_via(&fit->piece, via);
+	if (used + fit->piece.length > fit->room) {
+		new_line(fit, line);
+		used = 0;
+	}
+	cb_escape_text(line, cb_buf_text(&fit->piece));
+	line->failed |= fit->piece.failed;
+	return used + fit->piece.length;
 }
 
 void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *line)
@@ -168,6 +207,8 @@ void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *lin
 		cb_buf_printf(line, "%*s%s", (int)(start - used), "", place.data);
 		used = start + place.length;
 	}
+	if (row->via)
+		used = add_via(fit, row->via, used, line);
 	for (struct span caller = first_function(row->name); next_function(&caller);) {
 		if (used + strlen(LINK) + length_of(caller) > fit->room) {
 			new_line(fit, line);

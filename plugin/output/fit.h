@@ -33,6 +33,9 @@ void cb_fit_deinit(struct cb_fit *fit);
 /* Appends them, escaped. */
 void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *line);
 
+/* Appends a row's via, not escaped, without the inner namespaces of a long name. */
+void cb_add_via(struct cb_buf *out, const char *via);
+
 /* In characters, not bytes. */
 size_t cb_text_width(const char *text);
 

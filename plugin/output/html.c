@@ -5,8 +5,9 @@
  *     values: { VALUE: { inBytes, sites: [[row's id, view, node, amount...]],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
  *                                   columns: [{ heading, unit }], total: cells,
- *                                   rows: [{ id, name, file, line, source, indirect, rank,
- *                                            cells }] }] } } }
+ *                                   rows: [{ id, name, file, line, via, source, indirect,
+ *                                            lines, places: [{ file, line, via, amount }],
+ *                                            rank, cells }] }] } } }
  *
  * A cell is null or a string, since a double cannot hold every count. A table's sites are an index
  * into its value's, of which the first are empty. A value that cannot be shown has no tables. */
@@ -93,6 +94,34 @@ static void add_cells(struct page *page, const char *key, const struct cb_table 
 	cb_page_close(data, "]");
 }
 
+static void add_place(struct cb_page_data *data, struct cb_place place)
+{
+	if (place.file) {
+		cb_page_text(data, "file", place.file);
+		cb_page_number(data, "line", place.line);
+	}
+	if (place.via)
+		cb_page_text(data, "via", place.via);
+}
+
+static void add_places(struct cb_page_data *data, const struct cb_row *row)
+{
+	add_place(data, (struct cb_place){ row->file, row->via, row->line, 0 });
+	if (row->lines > 1)
+		cb_page_number(data, "lines", row->lines);
+	if (!row->places)
+		return;
+	cb_page_raw(data, "places", "[");
+	for (uint32_t i = 0; i < row->lines; i++) {
+		cb_page_raw(data, NULL, "{");
+		add_place(data, row->places[i]);
+		cb_page_raw(data, "amount", "\"");
+		cb_buf_number(&data->json, row->places[i].weight);
+		cb_page_close(data, "\"}");
+	}
+	cb_page_close(data, "]");
+}
+
 static struct cb_error *add_row(struct page *page, const struct cb_table *table,
 				const struct cb_row *row)
 {
@@ -100,10 +129,7 @@ static struct cb_error *add_row(struct page *page, const struct cb_table *table,
 	cb_page_raw(data, NULL, "{");
 	CB_TRY(add_row_id(page, "id", row->key));
 	cb_page_text(data, "name", row->name);
-	if (row->file) {
-		cb_page_text(data, "file", row->file);
-		cb_page_number(data, "line", row->line);
-	}
+	add_places(data, row);
 	if (row->file && row->line && page->views->settings->source) {
 		uint32_t id;
 		struct source_line place = { row->file, row->line };

@@ -89,6 +89,9 @@ static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct 
 		add_member(buf, "file", row->file);
 		if (row->line)
 			cb_buf_printf(buf, ", \"line\": %" PRIu32, row->line);
+		if (row->lines)
+			cb_buf_printf(buf, ", \"lines\": %" PRIu32, row->lines);
+		add_member(buf, "via", row->via);
 		if (row->indirect)
 			cb_buf_puts(buf, ", \"indirect\": true");
 		if (row->marked)

@@ -5,7 +5,7 @@
 
 struct sheet {
 	struct cb_map columns; /* by name, in order of appearance */
-	bool watches, events, tasks, marks, places;
+	bool watches, events, tasks, marks, places, lines, vias;
 	struct cb_buf line;
 };
 
@@ -65,6 +65,13 @@ static struct cb_error *print_row(FILE *out, struct sheet *sheet, const struct c
 		if (row->line)
 			cb_buf_number(line, row->line);
 	}
+	if (sheet->lines) {
+		add_text(line, NULL);
+		if (row->lines)
+			cb_buf_number(line, row->lines);
+	}
+	if (sheet->vias)
+		add_text(line, row->via);
 	CB_TRY(cb_buf_check(line));
 	fprintf(out, "%s\n", line->data);
 	return NULL;
@@ -93,6 +100,10 @@ struct cb_error *cb_write_tsv(FILE *out, const struct cb_tables *tables)
 	CB_EACH (table, tables) {
 		for (size_t i = 0; !sheet.places && i < cb_table_row_count(*table); i++)
 			sheet.places = cb_table_row_at(*table, i)->file;
+		CB_EACH (row, &(*table)->rows) {
+			sheet.lines |= row->lines > 0;
+			sheet.vias |= row->via != NULL;
+		}
 		sheet.watches |= (*table)->watch != NULL;
 		sheet.events |= (*table)->event != NULL;
 		sheet.tasks |= (*table)->task != NULL;
@@ -107,7 +118,9 @@ struct cb_error *cb_write_tsv(FILE *out, const struct cb_tables *tables)
 		sheet.events ? "\tevent" : "", sheet.tasks ? "\ttask" : "");
 	for (uint32_t id = 0; id < sheet.columns.count; id++)
 		fprintf(out, "\t%s", (const char *)cb_map_key(&sheet.columns, id));
-	fprintf(out, "%s%s\n", sheet.marks ? "\tmarked" : "", sheet.places ? "\tfile\tline" : "");
+	fprintf(out, "%s%s%s%s\n", sheet.marks ? "\tmarked" : "",
+		sheet.places ? "\tfile\tline" : "", sheet.lines ? "\tlines" : "",
+		sheet.vias ? "\tvia" : "");
 	CB_EACH (table, tables)
 		CB_TRY(print_table(out, &sheet, *table));
 	return NULL;

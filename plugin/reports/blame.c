@@ -11,7 +11,8 @@ struct cb_blame_steps {
 	cb_node *shown; /* not skipped */
 	cb_node *named; /* not skipped, and with a name */
 	cb_node *own;	/* a match for OWN, or a gap beneath one, which may hide a nearer match */
-	cb_node *indirect; /* with CB_INDIRECT */
+	cb_node *indirect;  /* with CB_INDIRECT */
+	cb_node *outermost; /* that blame passes through; set only along long walks */
 };
 
 static uint8_t decide(struct cb_blame *blame, cb_frame frame)
@@ -108,6 +109,28 @@ static struct cb_error *find_indirect(struct cb_blame *blame, uint32_t index, cb
 	return NULL;
 }
 
+/* Names the child of `blamed` on the way to `hit`, unless that is the hit itself. Long walks use
+ * path compression: all nodes on the way have the same blamed node. */
+static struct cb_error *find_via(struct cb_blame *blame, uint32_t index, cb_node hit,
+				 cb_node blamed, const char **ret)
+{
+	const struct cb_view *view = &blame->views->items[index];
+	const struct cb_link *links = view->tree.links;
+	cb_node **known = &blame->steps[index].outermost, top = hit;
+	size_t walked = 0;
+	for (; links[top].parent != blamed; walked++)
+		top = *known && (*known)[top] ? (*known)[top] : links[top].parent;
+	if (walked > LONGEST_WALK) {
+		if (!*known && !(*known = calloc(view->tree.count, sizeof(**known))))
+			return &cb_no_memory;
+		for (cb_node at = hit; at != top && !(*known)[at]; at = links[at].parent)
+			(*known)[at] = top;
+	}
+	if (top != hit && !(verdict_on(blame, links[top].frame) & (UNKNOWN | LABEL)))
+		*ret = cb_view_info(blame->views, view, top)->function.name->form[CB_FORM_SIMPLE];
+	return NULL;
+}
+
 static struct cb_error *prepare(struct cb_blame *blame, uint32_t index)
 {
 	const struct cb_views *views = blame->views;
@@ -194,6 +217,7 @@ struct cb_error *cb_blame_find(struct cb_blame *blame, uint32_t view, cb_node no
 	if (caller != CB_ROOT)
 		CB_TRY(find_indirect(blame, view, tree->links[node].parent, caller,
 				     &ret->indirect));
+	CB_TRY(find_via(blame, view, node, caller, &ret->via));
 
 	for (uint64_t shown = 1; caller != CB_ROOT; shown++) {
 		uint8_t verdict = verdict_on(blame, tree->links[caller].frame);
@@ -219,6 +243,7 @@ void cb_blame_deinit(struct cb_blame *blame)
 		free(blame->steps[view].shown);
 		free(blame->steps[view].named);
 		free(blame->steps[view].own);
+		free(blame->steps[view].outermost);
 		free(blame->steps[view].indirect);
 	}
 	free(blame->steps);

@@ -24,6 +24,8 @@ struct cb_blamed {
 	uint32_t row;  /* a small number */
 	cb_node node;  /* the frame that it names first, or CB_ROOT if there is none */
 	bool indirect; /* a tail call may have hidden a nearer caller */
+	/* The outermost frame that blame passed through, as an interned simple name; or NULL. */
+	const char *via;
 };
 
 /* Finds who answers for the calls at `node`. */

@@ -65,7 +65,7 @@ static struct cb_error *tally_inclusive(struct callers_job *job, struct hit_span
 			continue;
 		CB_TRY(cb_blame_row(&job->blame, cb_group(&groups, id)->name, &row));
 		CB_TRY(cb_row_tally_add(tally, row, &sums[frame]));
-		CB_TRY(cb_places_add(&tally->places, row, info, sums[frame].of[ranking]));
+		CB_TRY(cb_places_add(&tally->places, row, info, NULL, sums[frame].of[ranking]));
 	}
 	return NULL;
 }
@@ -87,7 +87,7 @@ static struct cb_error *tally_hit(struct callers_job *job, const struct cb_hit_s
 	if (blamed.node != CB_ROOT) {
 		const struct cb_frame_info *info =
 			cb_view_info(job->views, &job->views->items[hit->view], blamed.node);
-		CB_TRY(cb_places_add(&tally->places, blamed.row, info, amount));
+		CB_TRY(cb_places_add(&tally->places, blamed.row, info, blamed.via, amount));
 		if (info->flags & CB_HAS_TWIN && amount > job->twin_amount) {
 			job->twin = info->function.name;
 			job->twin_amount = amount;
@@ -178,7 +178,7 @@ static struct cb_error *add_rows(struct callers_job *job, struct cb_row_tally *t
 		CB_TRY(cb_table_row(table, key, &row));
 		cb_row_tally_get(tally, *id, &amounts);
 		fill_row(row, layout, &amounts, table->total.rank);
-		cb_places_fill(&tally->places, *id, row);
+		CB_TRY(cb_places_fill(&tally->places, *id, table, row));
 		row->indirect = *id < tally->indirect.capacity && tally->indirect.items[*id];
 	}
 	cb_table_sort(table);

@@ -95,6 +95,8 @@ static struct cb_error *add_row(struct cb_table *table, const struct pair *pair,
 	row->name = named->name;
 	row->file = named->file;
 	row->line = named->line;
+	row->lines = named->lines;
+	row->via = named->via;
 	memcpy(row->cells, cells, table->columns.count * sizeof(*cells));
 	row->rank = cells[pair->ranking * CELLS + CHANGE].number;
 	return NULL;

@@ -33,6 +33,7 @@ void cb_tables_deinit(struct cb_tables *tables)
 		free(table->rows.items);
 		free(table->columns.items);
 		free(table->sites.items);
+		cb_arena_deinit(&table->arena);
 		free(table);
 	}
 	free(tables->items);

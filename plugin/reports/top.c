@@ -33,7 +33,8 @@ static struct cb_error *add_costs(const struct cb_views *views, const struct cb_
 		if (!outermost[node])
 			continue;
 		costs[id].total += totals[node];
-		CB_TRY(cb_places_add(places, id, cb_view_info(views, view, node), totals[node]));
+		CB_TRY(cb_places_add(places, id, cb_view_info(views, view, node), NULL,
+				     totals[node]));
 	}
 	costs[CB_NO_GROUP].total = totals[CB_ROOT];
 	return NULL;
@@ -83,7 +84,7 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 		struct cb_row *row;
 		CB_TRY(cb_table_row(table, group->shown, &row));
 		if (key != CB_KEY_LIBRARY)
-			cb_places_fill(&places, id, row);
+			CB_TRY(cb_places_fill(&places, id, table, row));
 		row->rank = settings->sort == CB_SORT_SELF ? cost.self : cost.total;
 		row->cells[SELF_PERCENT] = cb_cell_percent(cost.self, whole);
 		row->cells[SELF] = cb_cell_number(cost.self);

@@ -34,13 +34,22 @@ class LifetimesTest(PageCase):
             },
         )
         self.assertEqual(
-            page.texts("section:first-child .place"), ["warehouse.c:17", "warehouse.c:11", "warehouse.c:23"]
+            page.texts("section:first-child .place"),
+            ["warehouse.c:17 (1 of 2 lines)", "warehouse.c:11", "warehouse.c:23"],
         )
         self.assertEqual(page.footer(), "160,000 bytes leaked")
         page.press("Peak")
         self.assertEqual(page.footer(), "520,000 bytes live at the peak")
         page.press("Temporary")
         self.assertEqual(page.footer(), "40 temporary allocations")
+
+    def test_the_chosen_row_lists_its_lines(self) -> None:
+        page = self.show("html", RUN, "--value", "bytes")
+        self.assertFalse(page.find(".lines").is_displayed())
+        page.table("allocations")["lose_parcels"].click()
+        self.assertEqual(
+            page.find(".lines").text.splitlines(), ["warehouse.c:17: 120,000 bytes", "warehouse.c:18: 40,000 bytes"]
+        )
 
     def test_a_box_gives_its_lines_and_says_if_it_was_inlined(self) -> None:
         page = self.show("html", RUN, "--value", "bytes", "--invert")

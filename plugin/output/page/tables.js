@@ -1,5 +1,5 @@
 // The caller tables.
-/* global Name, byId, element, formatNumber, formatPlace, framesOf, tellApart */
+/* global Measure, Name, byId, element, formatNumber, formatPlace, framesOf, tellApart */
 /* exported TableList */
 "use strict";
 
@@ -33,6 +33,23 @@ function nameElement(name, hints) {
 	}
 	made.title = name.text;
 	return made;
+}
+
+function viaElement(via) {
+	const made = element("div", "via", `via ${Name.of(via).brief}`);
+	made.title = via;
+	return made;
+}
+
+// The lines that a row sums. The style sheet shows them while the row is chosen.
+function linesElement(places, value) {
+	return element("ul", "lines", ...places.map((place) => {
+		const item = element("li", "", `${formatPlace(place)}: ${Measure.wording(value).amount(place.amount)}`);
+		item.title = formatPlace(place, true);
+		if (place.via)
+			item.append(` via ${Name.of(place.via).brief}`);
+		return item;
+	}));
 }
 
 class CallerTable {
@@ -111,7 +128,7 @@ class CallerTable {
 		if (!this.made.has(row)) {
 			const names = element("th", "", ...framesOf(row.name).map((name) => nameElement(name, this.hints)));
 			if (row.file) {
-				const place = element("span", "place", formatPlace(row));
+				const place = element("span", "place", formatPlace(row) + (row.lines ? ` (1 of ${row.lines} lines)` : ""));
 				place.title = formatPlace(row, true);
 				names.firstChild.append(place);
 			}
@@ -120,6 +137,8 @@ class CallerTable {
 				mark.title = "A tail call may have hidden a nearer caller";
 				names.firstChild.append(mark);
 			}
+			if (row.via)
+				names.firstChild.after(viaElement(row.via));
 			names.colSpan = this.table.columns.length + 1;
 			const bar = element("div", "bar");
 			bar.style.width = row.rank ? `max(2px, ${(100 * row.rank) / this.largest}%)` : 0;
@@ -128,6 +147,8 @@ class CallerTable {
 			if (change)
 				bar.classList.add(change.className);
 			const made = element("tbody", "row", element("tr", "", names), numbers);
+			if (row.places)
+				made.append(...this.wideRow(linesElement(row.places, this.table.value)).children);
 			if ("source" in row)
 				made.append(...this.wideRow(element("pre", "", this.sources[row.source].join("\n"))).children);
 			this.made.set(row, this.choosable(row, made));
