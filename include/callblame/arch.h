@@ -11,23 +11,15 @@ struct cb_hook;
 struct cb_patcher;
 struct cb_range;
 
-enum cb_reference_kind {
-	CB_FAR_JUMP,	  /* to the target, or through the pointer that is stored there */
-	CB_SHORT_JUMP,	  /* from no further than `short_jump_reach` */
-	CB_TAKES_ADDRESS, /* relative to the instruction */
-	/* Any far branch or relative address. The target may be up to CB_REFERENCE_SLACK higher. */
-	CB_ANY_REFERENCE,
-};
-
 /* On x86-64 a constant may follow the displacement, and so move its base. */
 #define CB_REFERENCE_SLACK 4
 
-/* A search for bytes that may be a reference to an address. Zero, given the first two, is ready. */
+/* A search for bytes that may be a far branch or a relative address. The true target may be up to
+ * CB_REFERENCE_SLACK higher. Zero, given the code, is ready. */
 struct cb_reference_scan {
 	struct cb_code code;
-	enum cb_reference_kind kind;
 	uint64_t from, target; /* of the last match; `from` is some byte of its instruction */
-	size_t pattern, at;    /* how far the search has come */
+	size_t at;	       /* how far the search has come */
 };
 
 /* Registers have DWARF's numbers. */
@@ -67,7 +59,6 @@ struct cb_arch {
 	bool (*is_stub)(struct cb_code code, uint64_t *slot);
 	/* Finds the next match without decoding, so it may be a false one. False at the end. */
 	bool (*next_reference)(struct cb_reference_scan *scan);
-	unsigned short_jump_reach; /* in bytes, either way */
 	/* Finds the next instruction that loads the number of execve or execveat for a system call,
 	 * and drops the code up to its end. False if there is none. */
 	bool (*next_exec)(const struct cb_binary *binary, struct cb_code *code,

@@ -237,7 +237,7 @@ static struct cb_error *scan(const struct allocator_search *search)
 		struct cb_reference_scan at = {
 			cb_binary_code(binary,
 				       (struct cb_range){ segment->address, segment->file_size }),
-			.kind = CB_ANY_REFERENCE
+			.at = 0
 		};
 		while (keys.count && segment->executable && !search->functions->inlined &&
 		       binary->arch->next_reference(&at)) {

@@ -73,8 +73,9 @@ static struct cb_error *add_source_frame(struct cb_profile *profile, struct cb_f
 	if (chain->count) {
 		info = (struct cb_frame_info){ .function.module = info.function.module,
 					       .address = info.address,
-					       .flags = CB_HAS_ADDRESS | CB_INLINED |
-							(info.flags & CB_HAS_TWIN) };
+					       .flags =
+						       CB_HAS_ADDRESS | CB_INLINED |
+						       (info.flags & (CB_HAS_TWIN | CB_INDIRECT)) };
 		if (source->name)
 			CB_TRY(cb_profile_name(profile, source->name, strlen(source->name),
 					       &info.function.name));

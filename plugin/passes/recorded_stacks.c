@@ -61,29 +61,6 @@ static struct cb_error *place_task(struct tree_walk *walk, const struct cb_recor
 	return cb_profile_task(walk->symboliser->profile, walk->placer->event, &task, ret);
 }
 
-/* After a call through a pointer, cb_recover_edge() allows for a wrapper in any module. Here all
- * modules are known, so it can be ruled out. */
-static struct cb_error *may_be_jumped_to(struct tree_walk *walk, const struct cb_procedure *to,
-					 bool *ret)
-{
-	const struct cb_recorded_files *files = walk->placer->files;
-	const uint64_t key[] = { to->id, walk->trees->program, files->by_number.count };
-	enum cb_answer *answer;
-	CB_TRY(CB_KEYED_GET(&walk->placer->jumps, key, sizeof(key), &answer));
-	*ret = *answer == CB_YES;
-	for (uint32_t number = 1; *answer == CB_UNSURE && number < key[2] && !*ret; number++) {
-		const struct cb_recorded_file *file = files->by_number.items[number];
-		struct cb_dso *dso;
-		if (file->is_program && number != key[1])
-			continue;
-		CB_TRY(dso_of(walk, file->module, &dso));
-		CB_TRY(cb_pointer_may_jump_to(&walk->placer->recovery->pointers,
-					      &walk->symboliser->profile->names, dso, to, ret));
-	}
-	*answer = *ret ? CB_YES : CB_NO;
-	return NULL;
-}
-
 static struct cb_error *add_entry(struct tree_walk *walk, uint64_t key, struct cb_module_site *site,
 				  const struct cb_module_site *outer)
 {
@@ -127,24 +104,14 @@ static struct cb_error *add_caller(struct tree_walk *walk, uint64_t key,
 {
 	struct cb_stack_walk *pass = &walk->pass;
 	const struct cb_procedure *inner = pass->inner;
-	bool guessed = cb_key_kind(key) == CB_KEY_GUESSED;
-	if (!inner || site->kind != CB_RETURN_ADDRESS ||
-	    !(guessed || pass->flags & CB_EDGE_AT_LEAF))
-		return cb_stack_add_site(pass, site);
-	struct cb_decoded_call call;
-	bool possible = true;
-	CB_TRY(cb_code_call(&pass->recovery->code, site, &call));
-	/* A frame pointer may have skipped any number of callers. */
-	if (guessed && (!call.callee || !cb_stands_for(call.callee, inner)))
-		CB_TRY(cb_stack_add_gap(pass));
-	if (!guessed && call.pointer && !call.callee) {
-		struct cb_missing missing;
-		CB_TRY(cb_recover_edge(pass->recovery, site, inner, pass->flags, &missing));
-		if (missing.gap)
-			CB_TRY(may_be_jumped_to(walk, inner, &possible));
-	}
-	if (guessed || !possible)
+	if (inner && site->kind == CB_RETURN_ADDRESS && cb_key_kind(key) == CB_KEY_GUESSED) {
+		struct cb_decoded_call call;
+		CB_TRY(cb_code_call(&pass->recovery->code, site, &call));
+		/* A frame pointer may have skipped any number of callers. */
+		if (!call.callee || !cb_stands_for(call.callee, inner))
+			CB_TRY(cb_stack_add_gap(pass));
 		pass->inner = NULL;
+	}
 	return cb_stack_add_site(pass, site);
 }
 
@@ -210,9 +177,12 @@ struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placem
 			placer->frames.count = outer;
 			continue;
 		}
-		uint32_t *placement =
-			&placements->items[2 * (size_t)index +
-					   !!(walk.pass.flags & CB_EDGE_SEEKING_CALLER)];
+		bool indirect =
+			outer < placer->frames.count &&
+			cb_profile_info(walk.symboliser->profile, placer->frames.items[outer])
+					->flags &
+				CB_INDIRECT;
+		uint32_t *placement = &placements->items[2 * (size_t)index + indirect];
 		if (is_task && !*placement) {
 			CB_TRY(place_task(&walk, &nodes[index], ret));
 			*placement = *ret + 1;
@@ -236,7 +206,6 @@ struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placem
 void cb_stack_placer_deinit(struct cb_stack_placer *placer)
 {
 	free(placer->recent);
-	CB_KEYED_DEINIT(&placer->jumps);
 	free(placer->frames.items);
 	free(placer->path.items);
 }

@@ -13,7 +13,6 @@ struct cb_stack_placer {
 	const struct cb_recorded_files *files;
 	struct cb_event *event;
 	struct cb_keyed_site *recent; /* by a hash of the key */
-	CB_KEYED(enum cb_answer) jumps;
 	/* The stack at hand. */
 	struct cb_frames frames;
 	CB_ARRAY(struct cb_unplaced) path;
@@ -21,8 +20,8 @@ struct cb_stack_placer {
 
 /* One process's. Zero is empty. */
 struct cb_placements {
-	/* 1 + the profile's node, or 0. Each recorded node has two, since the frames outside it
-	 * depend on CB_EDGE_SEEKING_CALLER. */
+	/* 1 + the profile's node, or 0. Each recorded node has two, since it depends on
+	 * the callee whether its frame has CB_INDIRECT. */
 	uint32_t *items;
 	size_t count, capacity;
 };

@@ -13,6 +13,7 @@ struct cb_stack_walk {
 	/* The function of the last frame, or NULL if nothing is to be put back outside it. */
 	const struct cb_procedure *inner;
 	unsigned flags; /* cb_edge_flags for the next return address */
+	bool seeking; /* all frames since a watched leaf are runtime, so none can take the blame */
 };
 
 /* Adds a function that was sampled, or one that is `watched` and so has a caller to blame. */
@@ -21,7 +22,8 @@ static inline struct cb_error *cb_stack_add_leaf(struct cb_stack_walk *walk,
 						 bool watched)
 {
 	walk->inner = leaf;
-	walk->flags = CB_EDGE_OWN_RETURN | CB_EDGE_AT_LEAF | (watched ? CB_EDGE_SEEKING_CALLER : 0);
+	walk->flags = CB_EDGE_OWN_RETURN | CB_EDGE_AT_LEAF;
+	walk->seeking = watched;
 	return CB_PUSH(walk->frames, frame);
 }
 
@@ -53,7 +55,7 @@ static inline struct cb_error *cb_stack_add_gap(struct cb_stack_walk *walk)
 static inline struct cb_error *cb_stack_add_site(struct cb_stack_walk *walk,
 						 const struct cb_module_site *site)
 {
-	struct cb_missing missing = { 0 };
+	struct cb_missing missing = { .outer = site->frame };
 	if (walk->inner && site->kind == CB_RETURN_ADDRESS)
 		CB_TRY(cb_recover_edge(walk->recovery, site, walk->inner, walk->flags, &missing));
 	if (missing.gap)
@@ -61,9 +63,9 @@ static inline struct cb_error *cb_stack_add_site(struct cb_stack_walk *walk,
 	if (missing.callee)
 		CB_TRY(CB_PUSH(walk->frames, missing.frame));
 	walk->inner = site->procedure;
-	walk->flags &= walk->inner->runtime ? CB_EDGE_SEEKING_CALLER : 0;
-	walk->flags |= CB_EDGE_OWN_RETURN;
-	return CB_PUSH(walk->frames, site->frame);
+	walk->seeking &= walk->inner->runtime;
+	walk->flags = CB_EDGE_OWN_RETURN;
+	return CB_PUSH(walk->frames, missing.outer);
 }
 
 /* Moves *node down through the frames from `outer` - 1 to `inner`. */

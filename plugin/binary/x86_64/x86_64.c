@@ -22,51 +22,8 @@ static bool is_stub(struct cb_code code, uint64_t *slot)
 	return jump.kind == CB_INSN_JUMP && cb_is_branch_via_global(&jump);
 }
 
-/* Two bytes that come right before a 32-bit offset. memchr looks for the key. */
-static const struct opcode {
-	enum cb_reference_kind kind;
-	uint8_t key, key_index;
-	uint8_t other, other_mask;
-} opcodes[] = {
-	{ CB_FAR_JUMP, 0xe9, 1, 0x00, 0x00 },	   /* jmp TARGET */
-	{ CB_FAR_JUMP, 0x0f, 0, 0x80, 0xf0 },	   /* jcc TARGET */
-	{ CB_FAR_JUMP, 0x25, 1, 0xff, 0xff },	   /* jmp *TARGET(%rip) */
-	{ CB_TAKES_ADDRESS, 0x8d, 0, 0x05, 0xc7 }, /* lea TARGET(%rip), %REGISTER */
-};
-
-static bool next_opcode(struct cb_reference_scan *scan, struct opcode opcode)
-{
-	const struct cb_code code = scan->code;
-	for (const uint8_t *key;
-	     scan->at < code.size &&
-	     (key = memchr(code.bytes + scan->at, opcode.key, code.size - scan->at));) {
-		int32_t distance;
-		scan->at = (size_t)(key - code.bytes) + 1;
-		size_t offset = scan->at + !opcode.key_index, end = offset + sizeof(distance);
-		if (end > code.size ||
-		    (opcode.other_mask && (offset < 2 || (key[opcode.key_index ? -1 : 1] &
-							  opcode.other_mask) != opcode.other)))
-			continue;
-		memcpy(&distance, code.bytes + offset, sizeof(distance));
-		scan->from = code.address + scan->at - 1;
-		scan->target = code.address + end + (uint64_t)distance;
-		return true;
-	}
-	return false;
-}
-
-/* Short jumps have many opcodes and are sought in few bytes, so any byte may start one. */
-static bool next_short_jump(struct cb_reference_scan *scan)
-{
-	if (scan->at + 2 > scan->code.size)
-		return false;
-	scan->from = scan->code.address + scan->at++;
-	scan->target = scan->from + 2 + (uint64_t)(int8_t)scan->code.bytes[scan->at];
-	return true;
-}
-
 /* An offset follows call, jmp, the second byte of jcc, and a ModRM byte that says %rip. */
-static bool next_any(struct cb_reference_scan *scan)
+static bool next_reference(struct cb_reference_scan *scan)
 {
 	const uint8_t *bytes = scan->code.bytes;
 	int32_t distance;
@@ -80,19 +37,6 @@ static bool next_any(struct cb_reference_scan *scan)
 		scan->target = scan->from + 1 + sizeof(distance) + (uint64_t)distance;
 		return true;
 	}
-	return false;
-}
-
-static bool next_reference(struct cb_reference_scan *scan)
-{
-	if (scan->kind == CB_ANY_REFERENCE)
-		return next_any(scan);
-	if (scan->kind == CB_SHORT_JUMP)
-		return next_short_jump(scan);
-	for (; scan->pattern < CB_COUNT(opcodes); scan->pattern++, scan->at = 0)
-		if (opcodes[scan->pattern].kind == scan->kind &&
-		    next_opcode(scan, opcodes[scan->pattern]))
-			return true;
 	return false;
 }
 
@@ -124,7 +68,6 @@ const struct cb_arch cb_x86_64 = {
 	.may_set_frame = may_set_frame,
 	.is_stub = is_stub,
 	.next_reference = next_reference,
-	.short_jump_reach = 130,
 	.next_exec = cb_x86_64_next_exec,
 	.patch = cb_x86_64_patch,
 };

@@ -141,8 +141,7 @@ static struct cb_error *add_caller_at_entry(struct chain_walk *walk)
 	if (stack->chain_length)
 		CB_TRY(resolve(walk, walk->next->address, CB_RETURN_ADDRESS, &stack->chain_start));
 
-	walk->pass.flags =
-		CB_EDGE_AT_LEAF | CB_EDGE_SEEKING_CALLER | (caller ? CB_EDGE_OWN_RETURN : 0);
+	walk->pass.flags = CB_EDGE_AT_LEAF | (caller ? CB_EDGE_OWN_RETURN : 0);
 	if (!caller)
 		return NULL;
 	CB_TRY(resolve(walk, caller, CB_RETURN_ADDRESS, &stack->caller));
@@ -194,9 +193,7 @@ struct cb_error *cb_stack_build(struct cb_stack_builder *builder,
 	bool cut = sample->method == CB_STACK_COPY
 			   ? !whole
 			   : sample->method == CB_STACK_FRAME_POINTERS && !stack->chain_length;
-	return cut && stack->at_entry && walk.pass.flags & CB_EDGE_SEEKING_CALLER
-		       ? cb_stack_add_gap(&walk.pass)
-		       : NULL;
+	return cut && stack->at_entry && walk.pass.seeking ? cb_stack_add_gap(&walk.pass) : NULL;
 }
 
 void cb_stack_builder_set_kernel(struct cb_stack_builder *builder, const char *release)

@@ -102,27 +102,17 @@ static struct cb_error *helper_may_hide(struct cb_recovery *recovery,
 	return NULL;
 }
 
-/* Sets *ret to whether a call through a pointer may have gone to one of the program's own
- * functions, which then jumped to `inner`. */
+/* A call through a pointer does not say where it went. Sets *ret to whether that may be one of the
+ * program's own functions, which then jumped to `inner`. */
 static struct cb_error *pointer_may_hide(struct cb_recovery *recovery,
 					 const struct cb_module_site *outer,
 					 const struct cb_decoded_call *call,
 					 const struct cb_procedure *inner, bool at_leaf, bool *ret)
 {
-	const struct cb_procedure *from = outer->procedure;
-	/* Wrappers and callbacks in any module end in a jump to such a function. But the loader
-	 * keeps the allocators themselves in its variables. */
-	if (at_leaf && inner->runtime) {
-		*ret = !(from->runtime && call->pointer == CB_GLOBAL_POINTER);
-	} else {
-		struct cb_pointer_index *pointers = &recovery->pointers;
-		struct cb_names *names = &recovery->code.symboliser->profile->names;
-		CB_TRY(cb_pointer_may_jump_to(pointers, names, from->dso, inner, ret));
-		if (!*ret && from->dso != inner->dso)
-			CB_TRY(cb_pointer_may_jump_to(pointers, names, inner->dso, inner, ret));
-	}
+	/* The runtime's pointers lead to itself, except for callbacks such as qsort's. */
+	*ret = !outer->procedure->runtime || (at_leaf && call->pointer != CB_GLOBAL_POINTER);
 	struct cb_procedure *likely = NULL;
-	if (*ret)
+	if (*ret && (at_leaf || inner->runtime))
 		CB_TRY(cb_code_likely_callee(&recovery->code, outer, &likely));
 	*ret &= !likely || !(likely->runtime || cb_same_name(likely, inner));
 	return NULL;
@@ -160,15 +150,17 @@ static struct cb_error *find_missing(struct cb_recovery *recovery,
 	CB_TRY(cb_code_call(&recovery->code, outer, &call));
 	const struct cb_procedure *callee = call.callee;
 	if (own_return && !callee)
-		return call.pointer && flags & CB_EDGE_SEEKING_CALLER
-			       ? pointer_may_hide(recovery, outer, &call, inner,
-						  flags & CB_EDGE_AT_LEAF, &ret->gap)
-			       : NULL;
+		return call.pointer ? pointer_may_hide(recovery, outer, &call, inner,
+						       flags & CB_EDGE_AT_LEAF, &ret->indirect)
+				    : NULL;
 	if (own_return && !made_tail_call(callee, inner))
 		return NULL;
+	/* A tail call hides functions that have returned, in effect. A frame-pointer chain skips
+	 * ones that have not. */
+	bool *hidden = own_return ? &ret->indirect : &ret->gap;
 	/* Code that calls through the GOT has no direct branches, by which to rule out helpers. */
-	ret->gap = !callee || callee->name->unknown || (call.pointer && !own_return);
-	if (ret->gap)
+	*hidden = !callee || callee->name->unknown || (call.pointer && !own_return);
+	if (*hidden)
 		return NULL;
 	/* The frame is another call's of the same function, or one set up in an unusual way. */
 	if (cb_stands_for(callee, inner)) {
@@ -179,9 +171,8 @@ static struct cb_error *find_missing(struct cb_recovery *recovery,
 	}
 	CB_TRY(cb_code_definition(&recovery->code, &callee));
 	ret->callee = callee;
-	return inner->name->unknown
-		       ? NULL
-		       : helper_may_hide(recovery, callee, inner, own_return, &ret->gap);
+	return inner->name->unknown ? NULL
+				    : helper_may_hide(recovery, callee, inner, own_return, hidden);
 }
 
 /* If only one of the callee's branches leads to `inner`, the frame gets that branch's address, and
@@ -191,7 +182,7 @@ static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb
 {
 	const struct cb_procedure *callee = missing->callee;
 	missing->frame = callee->called;
-	if (missing->gap || callee == inner)
+	if (missing->gap || missing->indirect || callee == inner)
 		return NULL;
 	struct cb_branches branches;
 	CB_TRY(cb_code_branches(&recovery->code, callee, &branches));
@@ -218,14 +209,25 @@ static struct cb_error *find_frame(struct cb_recovery *recovery, const struct cb
 	return NULL;
 }
 
+static struct cb_error *mark_indirect(struct cb_profile *profile, cb_frame *frame)
+{
+	struct cb_frame_info info = *cb_profile_info(profile, *frame);
+	/* An allocator stays one frame, so that the calls within it nest. */
+	info.flags |= info.function.name->allocator ? 0 : CB_INDIRECT;
+	return cb_profile_frame(profile, &info, frame);
+}
+
 struct cb_error *cb_recover_uncached(struct cb_recovery *recovery,
 				     const struct cb_module_site *outer,
 				     const struct cb_procedure *inner, unsigned flags)
 {
-	struct cb_missing missing = { 0 };
+	struct cb_missing missing = { .outer = outer->frame };
 	CB_TRY(find_missing(recovery, outer, inner, flags, &missing));
 	if (missing.callee)
 		CB_TRY(find_frame(recovery, inner, flags & CB_EDGE_OWN_RETURN, &missing));
+	if (missing.indirect)
+		CB_TRY(mark_indirect(recovery->code.symboliser->profile,
+				     missing.callee ? &missing.frame : &missing.outer));
 	CB_TRY(CB_RESERVE(&recovery->latest, outer->id + (size_t)1));
 	recovery->latest.items[outer->id] = (struct cb_edge_memo){ inner, flags, missing };
 	return NULL;
@@ -234,7 +236,6 @@ struct cb_error *cb_recover_uncached(struct cb_recovery *recovery,
 void cb_recovery_deinit(struct cb_recovery *recovery)
 {
 	cb_code_index_deinit(&recovery->code);
-	cb_pointer_index_deinit(&recovery->pointers);
 	cb_map_deinit(&recovery->searches);
 	free(recovery->latest.items);
 	free(recovery->results.items);

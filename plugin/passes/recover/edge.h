@@ -4,23 +4,22 @@
 #define CALLBLAME_RECOVER_EDGE_H
 
 #include "passes/recover/code.h"
-#include "passes/recover/pointers.h"
 
 enum cb_edge_flag {
 	/* The inner function itself returns to the outer address, as in every unwound stack. */
 	CB_EDGE_OWN_RETURN = 1 << 0,
-	/* The caller to blame has not been reached: the inner function is the watched one, or it
-	 * and all between are runtime. Only then does a call through a pointer get a gap. */
-	CB_EDGE_SEEKING_CALLER = 1 << 1,
 	/* The inner function is the watched one. */
-	CB_EDGE_AT_LEAF = 1 << 2,
+	CB_EDGE_AT_LEAF = 1 << 1,
 };
 
 /* From the inside out: the inner function, a gap if there is one, `callee`, the outer site. */
 struct cb_missing {
 	bool gap;
+	bool indirect; /* a tail call may have hidden more, so the innermost frame has CB_INDIRECT
+			*/
 	const struct cb_procedure *callee; /* or NULL */
 	cb_frame frame;			   /* the callee's */
+	cb_frame outer;			   /* the site's */
 };
 
 struct cb_edge_memo {
@@ -32,7 +31,6 @@ struct cb_edge_memo {
 /* Zero, given code.symboliser, is ready. */
 struct cb_recovery {
 	struct cb_code_index code;
-	struct cb_pointer_index pointers;
 	CB_ARRAY(struct cb_edge_memo) latest; /* by the outer site's id */
 	struct cb_map searches;
 	CB_ARRAY(bool) results;	   /* by search */

@@ -7,8 +7,7 @@
 #include "passes/recover/edge.h"
 #include "passes/symbolise_process.h"
 
-#define LEAF (CB_EDGE_OWN_RETURN | CB_EDGE_SEEKING_CALLER | CB_EDGE_AT_LEAF)
-#define SEEKING (CB_EDGE_OWN_RETURN | CB_EDGE_SEEKING_CALLER)
+#define LEAF (CB_EDGE_OWN_RETURN | CB_EDGE_AT_LEAF)
 
 struct sample {
 	struct cb_binary named; /* the build with its symbols, to find things by */
@@ -89,6 +88,8 @@ static const char *between(struct sample *sample, const char *outer, const char 
 	if (missing.callee)
 		cb_buf_puts(&sample->text,
 			    cb_binary_symbol_at(&sample->named, missing.callee->start)->name);
+	if (missing.indirect)
+		cb_buf_puts(&sample->text, "~");
 	if (missing.gap)
 		cb_buf_puts(&sample->text, "?");
 	return cb_buf_text(&sample->text);
@@ -131,7 +132,7 @@ static void check_wrappers(struct sample *sample)
 	assert_string_equal(between(sample, "by_malloc", "libc:malloc", LEAF), "");
 	assert_string_equal(between(sample, "by_wrapper", "libc:malloc", LEAF), "wrapper");
 	assert_string_equal(between(sample, "by_two_wrappers", "libc:malloc", LEAF),
-			    "outer_wrapper?");
+			    "outer_wrapper~");
 }
 
 TEST(a_wrapper_that_left_by_a_tail_call_is_restored)
@@ -141,16 +142,12 @@ TEST(a_wrapper_that_left_by_a_tail_call_is_restored)
 
 static void check_pointers(struct sample *sample)
 {
-	assert_string_equal(between(sample, "by_pointer", "libc:malloc", LEAF), "?");
-	assert_string_equal(between(sample, "by_pointer", "jumped_to", LEAF), "?");
-	assert_string_equal(between(sample, "by_pointer", "far_jumped_to", LEAF), "?");
-	assert_string_equal(between(sample, "by_pointer", "libc:strndup", SEEKING), "?");
-	assert_string_equal(between(sample, "by_pointer", "only_called", LEAF), "");
-	assert_string_equal(between(sample, "by_pointer", "libc:getenv", SEEKING), "");
-	assert_string_equal(between(sample, "by_pointer", "jumped_to", CB_EDGE_OWN_RETURN), "");
+	assert_string_equal(between(sample, "by_pointer", "libc:malloc", LEAF), "~");
+	assert_string_equal(between(sample, "by_pointer", "libc:strndup", CB_EDGE_OWN_RETURN), "~");
+	assert_string_equal(between(sample, "by_pointer", "libc:malloc", CB_EDGE_AT_LEAF), "?");
 }
 
-TEST(a_pointer_gets_a_gap_only_if_it_can_lead_to_a_tail_call)
+TEST(a_pointer_is_marked_and_gets_a_gap_only_where_a_frame_was_skipped)
 {
 	for_each_build(check_pointers);
 }
