@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "budget/gaps.h"
 #include "budget/pairs.h"
 #include "callblame/advice.h"
 #include "callblame/escape.h"
@@ -185,6 +186,12 @@ static struct cb_error *compare_table(struct comparison *job, const struct cb_bu
 	struct cb_budget_table absent = { .line = 1,
 					  .columns = used->columns,
 					  .total = nothing(&used->columns) };
+	CB_SCOPED(cb_merged_tables, merged);
+	if (limits && job->budget->version < 3) {
+		CB_TRY(cb_merged_tables_init(&merged, limits, used, job->profile));
+		limits = &merged.limits;
+		used = &merged.used;
+	}
 	struct comparison table = *job;
 	table.used = used;
 	table.limits = limits ? limits : &absent;
