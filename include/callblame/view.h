@@ -30,15 +30,6 @@ struct cb_view {
 	uint8_t *roles;	       /* by node: enum cb_role */
 };
 
-/* Whether blame passes through a frame. */
-enum cb_skip {
-	CB_BLAMED,
-	CB_SKIPPED,
-	/* And through a gap beneath it: a wrapper that returns what a call through a pointer gives.
-	 */
-	CB_SKIPPED_WITH_GAP,
-};
-
 /* What the debug information says of a watched function. */
 enum cb_inlining { CB_NOT_SEARCHED, CB_INLINED_NOWHERE, CB_INLINED_SOMEWHERE };
 
@@ -48,7 +39,7 @@ struct cb_views {
 	const struct cb_settings *settings;
 	struct cb_view *items; /* by event, then by task */
 	size_t count, capacity;
-	uint8_t *skipped; /* by frame: enum cb_skip */
+	uint8_t *skipped; /* by frame: whether blame passes through it */
 	/* The same as SKIP=wrappers would have it; NULL if that is no different, or no report shows
 	 * it. */
 	uint8_t *through_wrappers;
@@ -74,11 +65,7 @@ void cb_view_suffix(const struct cb_views *views, cb_frame frame, enum cb_granul
 static inline bool cb_view_skips(const struct cb_views *views, const struct cb_view *view,
 				 cb_node node)
 {
-	struct cb_link link = view->tree.links[node];
-	return views->skipped[link.frame] ||
-	       (link.parent != CB_ROOT &&
-		views->skipped[view->tree.links[link.parent].frame] == CB_SKIPPED_WITH_GAP &&
-		cb_view_info(views, view, node)->kind == CB_FRAME_GAP);
+	return views->skipped[view->tree.links[node].frame];
 }
 
 /* A node's own amount, such that a sum over nodes counts each byte once. */

@@ -135,7 +135,6 @@ struct body_reading {
 	struct cb_wrapper_code *code;
 	const struct cb_body *body;
 	unsigned jumps; /* that led here */
-	bool hides;
 };
 
 static struct cb_error *follow(struct body_reading *reading, struct cb_block_flow *ret);
@@ -185,7 +184,6 @@ static struct cb_error *describe(void *context, const struct cb_instruction *bra
 		return NULL;
 	if (ret->kind == CB_CALLEE_OTHER && reading->jumps < LONGEST_CHAIN)
 		CB_TRY(describe_hidden(reading, target, ret));
-	reading->hides |= ret->kind == CB_CALLEE_ALLOCATES;
 	return NULL;
 }
 
@@ -200,12 +198,9 @@ static struct cb_error *follow(struct body_reading *reading, struct cb_block_flo
 }
 
 struct cb_error *cb_wrapper_follow(struct cb_wrapper_code *code, const struct cb_body *body,
-				   struct cb_block_flow *ret, bool *hides)
+				   struct cb_block_flow *ret)
 {
-	struct body_reading reading = { .code = code, .body = body };
-	CB_TRY(follow(&reading, ret));
-	*hides = reading.hides;
-	return NULL;
+	return follow(&(struct body_reading){ .code = code, .body = body }, ret);
 }
 
 struct cb_error *cb_wrapper_result_is_read(struct cb_wrapper_code *code,

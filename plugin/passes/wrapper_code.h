@@ -28,9 +28,8 @@ uint8_t cb_size_arguments(const struct cb_watches *watches, const struct cb_func
 struct cb_error *cb_wrapper_body(struct cb_wrapper_code *code, const struct cb_event *event,
 				 const struct cb_function *function, struct cb_body *ret);
 
-/* Sets *hides to whether it jumps to another wrapper, which then has no frame. */
 struct cb_error *cb_wrapper_follow(struct cb_wrapper_code *code, const struct cb_body *body,
-				   struct cb_block_flow *ret, bool *hides);
+				   struct cb_block_flow *ret);
 
 /* Sets *ret to whether `caller` reads the result of a call to `callee`, which has that name. */
 struct cb_error *cb_wrapper_result_is_read(struct cb_wrapper_code *code,

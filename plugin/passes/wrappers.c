@@ -17,7 +17,6 @@ struct routine {
 	bool runtime;
 	bool allocates; /* an allocator, or a wrapper */
 	bool by_code;	/* its code shows it to be a wrapper */
-	bool hides;	/* its block comes through a pointer, or a wrapper that it jumps to */
 	bool unvisited; /* it was found to allocate, and its callers have not been examined since */
 	bool candidate; /* it calls one that is `unvisited` */
 	uint32_t callers[MOST_CALLERS];
@@ -185,9 +184,8 @@ static struct cb_error *classify_by_code(struct wrapper_search *search, struct r
 	if (!routine->body.binary)
 		return NULL;
 	struct cb_block_flow flow;
-	CB_TRY(cb_wrapper_follow(&search->code, &routine->body, &flow, &routine->hides));
+	CB_TRY(cb_wrapper_follow(&search->code, &routine->body, &flow));
 	routine->by_code = flow.returns && (flow.sizes || is_template(routine->function->name));
-	routine->hides |= flow.by_pointer;
 	if (routine->by_code && flow.stores)
 		CB_TRY(has_result(search, routine, &routine->by_code));
 	return routine->by_code ? add_wrapper(search, routine, flow) : NULL;
@@ -221,7 +219,7 @@ static void mark_tree(struct wrapper_search *search, const struct cb_tree *tree,
 			*index = search->routine_of[tree->links[link.parent].frame];
 		const struct routine *routine = &search->routines.items[*index];
 		if (inlined ? routine->by_code : routine->allocates)
-			marks[link.frame] = routine->hides ? CB_SKIPPED_WITH_GAP : CB_SKIPPED;
+			marks[link.frame] = true;
 	}
 }
 
@@ -241,7 +239,7 @@ struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_wa
 		if (info->flags & CB_INLINED ? cb_name_says_allocator(name)
 					     : name->stage == CB_STAGE_STUB &&
 						       cb_wrapper_has_name(&search.code, name))
-			marks[frame] = CB_SKIPPED;
+			marks[frame] = true;
 	}
 	CB_EACH (event, &profile->events)
 		mark_tree(&search, &(*event)->tree, marks);

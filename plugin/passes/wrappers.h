@@ -5,7 +5,7 @@
 
 #include "callblame/view.h"
 
-/* Sets marks[frame] to its enum cb_skip for each frame of a wrapper, and clears none. It reads the
+/* Sets marks[frame] for each frame of a wrapper, and clears none. It reads the
  * events' own trees, so no filter changes the answer. */
 struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_watches *watches,
 				  uint8_t *marks);

@@ -33,6 +33,11 @@ table() {
 		| map("\(.name)=\(.amount)") | join(" ")' <<<"$output"
 }
 
+# indirect: the rows of `allocations` in $output that have that mark.
+indirect() {
+	jq -r '[.tables[] | select(.title == "allocations") | .rows[] | select(.indirect).name] | sort | join(" ")' <<<"$output"
+}
+
 # printed: what the program itself wrote, of $stderr.
 printed() {
 	grep -v '^callblame: ' <<<"$stderr" || true

@@ -12,8 +12,8 @@ setup_file() {
 }
 
 # The rows of perf_hidden.cc, but for libstdc++'s pool, which sorts between these two.
-BEFORE="Calls::make=2 [unknown] <- by_pointer=4"
-AFTER="deletes=2 in_loop=6 through_libc=1 through_libstdcxx=1 wrapper=1"
+BEFORE="Calls::make=2"
+AFTER="by_pointer=4 deletes=2 in_loop=6 through_libc=1 through_libstdcxx=1 wrapper=1"
 
 @test "each kind of build is blamed through libraries and tail calls, and never on a grandparent" {
 	local flags
@@ -22,7 +22,7 @@ AFTER="deletes=2 in_loop=6 through_libc=1 through_libstdcxx=1 wrapper=1"
 		compile program perf_hidden.cc -O2 $flags
 		record 0 -- ./program
 		same "$flags: $(table)" "$flags: $BEFORE $POOL=1 $AFTER"
-		same "$flags: $(table bytes)" "$flags: Calls::make=18 [unknown] <- by_pointer=25 $POOL=72704 \
+		same "$flags: $(table bytes)" "$flags: Calls::make=18 $POOL=72704 by_pointer=25 \
 deletes=12 in_loop=30 through_libc=6 through_libstdcxx=513 wrapper=3"
 		lacks "$stderr" "[unknown]"
 	done
@@ -39,6 +39,7 @@ deletes=12 in_loop=30 through_libc=6 through_libstdcxx=513 wrapper=3"
 @test "a register that holds malloc's address hides nobody" {
 	COMPILER=clang++ compile program perf_hidden.cc -O2 -fno-plt
 	record 0 -- ./program
+	same "$(indirect)" by_pointer
 	same "$(table)" "$BEFORE $POOL=1 $AFTER"
 }
 
@@ -52,13 +53,14 @@ deletes=12 in_loop=30 through_libc=6 through_libstdcxx=513 wrapper=3"
 	record 0 --keep kept -- ./program
 	compile program perf_callers.c -O0
 	run -0 --separate-stderr "$CALLBLAME" --format json --top 0 kept
+	same "$(indirect)" by_pointer
 	same "$(table)" "$BEFORE $POOL=1 $AFTER"
 }
 
 # The four that are lost: the pool, two calls of strdup, and the stream's buffer.
 @test "frame pointers blame no grandparent either, and say how to learn more" {
 	record 0 --watch allocations --call-graph fp -- "$FRAMED"
-	same "$(table)" "Calls::make=2 [unknown]=4 [unknown] <- by_pointer=3 deletes=2 in_loop=6 wrapper=1"
+	same "$(table)" "Calls::make=2 [unknown]=4 by_pointer=3 deletes=2 in_loop=6 wrapper=1"
 	same "$(grep -c 'callblame:' <<<"$stderr")" 1
 	has "$stderr" "record again with --call-graph dwarf"
 }
@@ -87,7 +89,7 @@ deletes=12 in_loop=30 through_libc=6 through_libstdcxx=513 wrapper=3"
 
 @test "a copy of the stack that is too short is said to be, and a longer one will do" {
 	record 0 -- "$PLAIN" large
-	same "$(table)" "${BEFORE/ / [unknown]=1 } $POOL=1 $AFTER"
+	same "$(table)" "$BEFORE [unknown]=1 $POOL=1 $AFTER"
 	has "$stderr" "--call-graph dwarf,65528"
 	record 0 --watch allocations --call-graph dwarf,65528 -- "$PLAIN" large
 	same "$(table)" "$BEFORE $POOL=1 above_large_frame=1 $AFTER"

@@ -17,44 +17,12 @@ KEEP static void *outer_wrapper(size_t size)
 	return wrapper(size + 1);
 }
 
-KEEP static void *jumped_to(size_t size)
-{
-	return kept = malloc(size);
-}
-
-KEEP static void *only_called(size_t size)
-{
-	return kept = malloc(size);
-}
-
-KEEP static void *far_jumped_to(size_t size)
-{
-	return kept = malloc(size);
-}
-
-KEEP static void *callback(size_t size)
-{
-	return jumped_to(size + 1);
-}
-
-/* Nothing takes its address, so no pointer leads through it. */
-KEEP static void *direct_jumper(size_t size)
-{
-	return only_called(size + 1);
-}
-
 KEEP static void *copier(size_t size)
 {
 	return strndup(kept, size);
 }
 
-/* Too far from its target for a short jump. */
-__attribute__((aligned(512))) KEEP static void *far_callback(size_t size)
-{
-	return far_jumped_to(size + 1);
-}
-
-static void *(*volatile pointers[])(size_t) = { callback, copier, only_called };
+static void *(*volatile pointers[])(size_t) = { wrapper, copier };
 
 #define BY(name, call)                                                                             \
 	KEEP static void by_##name(void)                                                           \
@@ -69,7 +37,6 @@ BY(pointer, pointers[0](1))
 
 int main(void)
 {
-	pointers[1] = far_callback;
 	return 0;
 }
 
