@@ -142,15 +142,20 @@ void cb_chunk_push(struct cb_chunk *chunk)
 	while (!atomic_compare_exchange_weak(&cb_shared->newest, &newest, offset));
 }
 
-bool cb_shared_ask(struct cb_request_chunk *request)
+bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value)
 {
 	const struct timespec timeout = { .tv_nsec = 50000000 };
-	cb_chunk_push(&request->chunk);
 	cb_shared->doorbell++;
 	CB_SYSCALL(futex, &cb_shared->doorbell, FUTEX_WAKE, 1);
-	while (request->state == CB_ASKED && cb_command_is_alive())
-		CB_SYSCALL(futex, &request->state, FUTEX_WAIT, CB_ASKED, &timeout);
-	return request->state != CB_ASKED;
+	while (*futex == value && cb_command_is_alive())
+		CB_SYSCALL(futex, futex, FUTEX_WAIT, value, &timeout);
+	return *futex != value;
+}
+
+bool cb_shared_ask(struct cb_request_chunk *request)
+{
+	cb_chunk_push(&request->chunk);
+	return cb_shared_wait(&request->state, CB_ASKED);
 }
 
 /* rt_sigprocmask reads its mask before it checks `how`: EFAULT if unreadable, and else EINVAL. */

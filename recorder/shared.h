@@ -52,6 +52,9 @@ bool cb_is_readable(uintptr_t address);
 uint64_t cb_signals_block(void);
 void cb_signals_restore(uint64_t mask);
 
+/* Wakes the command, and sleeps while a futex holds `value`. False if the command is gone. */
+bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value);
+
 /* Pushes a request, and waits. False if the command is gone. */
 bool cb_shared_ask(struct cb_request_chunk *request);
 

@@ -45,6 +45,16 @@ static bool has_own_memory(void)
 	return head;
 }
 
+struct cb_process *cb_own_process(void)
+{
+	const struct cb_process_chunk *chunk = process ? process->chunk : NULL;
+	if (!chunk)
+		return NULL;
+	long pid = CB_SYSCALL(getpid);
+	bool own = pid > 0 ? pid == (chunk->parent ? chunk->parent : chunk->pid) : has_own_memory();
+	return own ? process : NULL;
+}
+
 static uint64_t pid_namespace(void)
 {
 	struct statx file;

@@ -56,6 +56,9 @@ bool cb_threads_init(void);
 /* Call it in the child of a fork. */
 void cb_threads_forked(void);
 
+/* NULL if it has recorded nothing, or if the caller may be the child of a vfork. */
+struct cb_process *cb_own_process(void);
+
 /* Gives the calling thread a cb_thread in place of `old`. False if there is none to be had. */
 bool cb_thread_replace(struct cb_thread *old);
 void cb_thread_retire(struct cb_thread *thread);

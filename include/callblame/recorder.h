@@ -44,6 +44,7 @@ struct cb_shared {
 	atomic_bool forbidden;	   /* a seccomp filter forbade a system call that was needed */
 	_Atomic uint32_t tick;	   /* the command's clock, in milliseconds */
 	_Atomic uint32_t doorbell; /* a futex that the command sleeps on */
+	atomic_bool exiting;	   /* some process has become CB_EXITING */
 	_Atomic uint32_t serial;   /* the last that a process took */
 	_Atomic int64_t room;	   /* bytes that the recorders may still take, shared or private */
 	_Atomic uint64_t newest;   /* the offset of the chunk last pushed, or 0 */
@@ -71,6 +72,9 @@ struct cb_level {
 	_Atomic uint64_t peaks; /* how many there have been; see cb_tally */
 };
 
+/* A process waits in _exit() while it is CB_EXITING, so the command can look at it a last time. */
+enum cb_process_state { CB_RUNNING, CB_EXITING, CB_DISMISSED };
+
 /* One for each program that a process runs, from its first watched call. Its first chunk of nodes
  * follows, one segment from its start. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the level has a cache line to itself */
@@ -88,6 +92,7 @@ struct cb_process_chunk {
 	/* Hooks that were changing the counts when a signal came, and that have not gone on. */
 	_Atomic int32_t interrupted;
 	atomic_bool blocks_lost; /* the table of blocks had no room */
+	_Atomic uint32_t state;	 /* enum cb_process_state; a futex */
 	_Alignas(CB_CACHE_LINE) struct cb_level level;
 	_Atomic uint32_t peak_setter, peak_tick;
 };

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "recorder/exec.h"
+#include "recorder/exit.h"
 #include "recorder/modules.h"
 #include "recorder/sandbox.h"
 #include "recorder/start.h"
@@ -38,6 +39,8 @@ static struct system_call system_call_of(const struct cb_call *call, enum cb_ser
 		return (struct system_call){ SYS_fork, call->arguments };
 	case CB_SERVICE_PRCTL:
 		return (struct system_call){ SYS_prctl, call->arguments };
+	case CB_SERVICE_END:
+		return (struct system_call){ SYS_exit_group, call->arguments };
 	case CB_SERVICE_SIGALTSTACK:
 		return (struct system_call){ SYS_sigaltstack, call->arguments };
 	default:
@@ -136,6 +139,9 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 		/* fall through */
 	case SYS_fork:
 		return await_end(call, SYS_fork, cb_unwind_interrupted_hooks(call, false));
+	case SYS_exit_group:
+		cb_exit(call);
+		break;
 	case SYS_sigaltstack:
 		return await_end(call, SYS_sigaltstack, with[0]);
 	case SYS_prctl:

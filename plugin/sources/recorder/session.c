@@ -206,12 +206,29 @@ static struct cb_error *drop_applied(struct cb_recorder_session *session)
 	return NULL;
 }
 
+static struct cb_error *dismiss(struct cb_recorder_session *session,
+				struct cb_recorded_process *process)
+{
+	struct cb_process_chunk *shared = process->trees.chunks.items[0].mapped.start;
+	if (process->ended || shared->state != CB_EXITING)
+		return NULL;
+	if (session->at_exit)
+		CB_TRY(session->at_exit(session->context, process));
+	shared->state = CB_DISMISSED;
+	CB_SYSCALL(futex, &shared->state, FUTEX_WAKE, INT_MAX);
+	return NULL;
+}
+
 struct cb_error *cb_recorder_session_serve(struct cb_recorder_session *session)
 {
 	session->damaged |= !cb_shared_file_is_intact(&session->file);
+	/* Read first, since a process pushes its chunk before it sets this. */
+	bool exiting = atomic_exchange(&session->file.header->exiting, false);
 	CB_TRY(list_arrivals(session));
 	for (size_t i = session->arrivals.count; i--;)
 		CB_TRY(take_in(session, &session->arrivals.items[i]));
+	for (size_t i = 0; exiting && i < session->processes.count; i++)
+		CB_TRY(dismiss(session, session->processes.items[i]));
 	return drop_applied(session);
 }
 
