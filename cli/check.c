@@ -61,7 +61,8 @@ static struct cb_error *adopt_settings(struct cb_check *check)
 	for (const char *const *name = cb_budget_settings; *name; name++) {
 		const char *kept = cb_budget_setting(&check->limits, *name);
 		const char *given = cb_settings_given(settings, *name);
-		bool filters = !strcmp(*name, "focus") || !strcmp(*name, "exclude");
+		bool filters = cb_is_one_of(
+			*name, (const char *[]){ "focus", "exclude", "suppress", NULL });
 		if (given && filters && !check->command->update && (!kept || strcmp(kept, given)))
 			return cb_error_new(
 				"%s was made with another --%s, which would hide calls here",

@@ -73,7 +73,8 @@ static struct cb_error *print_help(FILE *out, void *context)
 		print_flag(out, option->name, option->argument, option->help);
 		fputc('\n', out);
 	}
-	fputs("\nExit status: 0 done, 1 over budget, 2 error. If its program fails, run exits as "
+	fputs("\nExit status: 0 done, 1 over budget, 2 error.\n"
+	      "If its program fails, run exits as "
 	      "that did.\nFor more: man callblame\n",
 	      out);
 	return NULL;

@@ -125,6 +125,10 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 *--exclude* _LIST_
 	Drop the stacks that hold a match.
 
+*--suppress* _FILE_
+	Take the blocks that the file's *leak:*_PATTERN_ lines match out of the leaks.
+	It is in the format of LeakSanitizer and heaptrack.
+
 *--top* _N_
 	Rows in each table; 0 is all. Default: 10.
 

@@ -32,7 +32,7 @@ install: all $(BUILD)/callblame.1 $(BUILD)/install/callblame.py
 	$(INSTALL) -D -m 644 $(BUILD)/callblame.1 "$(TREE)/$(MANUAL)"
 	$(INSTALL) -D -m 644 scripts/completion.bash "$(TREE)/$(COMPLETION)"
 	$(INSTALL) -D -m 644 -t "$(TREE)/share/doc/callblame" LICENSE CHANGELOG.md callblame.env.example \
-		$(wildcard docs/*.md docs/*.png)
+		$(wildcard docs/*.md docs/*.png docs/*.supp)
 	$(INSTALL) -D -m 644 -t "$(TREE)/share/doc/callblame/examples" $(wildcard examples/*)
 
 # Whole folders, since Python leaves a __pycache__ beside the loader.

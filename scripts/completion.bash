@@ -15,7 +15,7 @@ _callblame_value() {
 		;;
 	--call-graph) _callblame_offer 'dwarf fp' ;;
 	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
-	-o | --output | --env | --topology | --keep | --budget) _filedir ;;
+	-o | --output | --env | --suppress | --topology | --keep | --budget) _filedir ;;
 	--watch | --skip | --own | --focus | --exclude | --top | --depth | --source) ;;
 	--min-percent | --event | --for | --tolerance | --slack | --limit) ;;
 	*) return 1 ;;
@@ -30,7 +30,7 @@ _callblame() {
 	local reports='callers top libs tree numa sizes timeline folded pprof html'
 	local valued='--watch --skip --own --focus --exclude --top --depth --source --names --by --value
 		--report --format --output --sort --granularity --min-percent --event --from
-		--topology --env'
+		--suppress --topology --env'
 	local budget='--budget --update --tolerance --slack --limit --totals'
 	local flags="$valued --hide-skipped --inclusive --inline --no-inline --invert --recover --no-recover --help --version"
 

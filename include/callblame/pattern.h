@@ -24,6 +24,11 @@ bool cb_pattern_needs_file(const struct cb_pattern *pattern);
 
 bool cb_pattern_matches(const struct cb_pattern *pattern, const struct cb_function *function);
 
+/* In a wildcard it stands for any text, so that a * can be part of a name. */
+#define CB_ANY_TEXT '\1'
+
+bool cb_wildcard_matches(const char *pattern, const char *text);
+
 struct cb_patterns {
 	struct cb_pattern **items;
 	size_t count, capacity;

@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_SETTINGS_H
 #define CALLBLAME_SETTINGS_H
 
+#include "callblame/suppressions.h"
 #include "callblame/value.h"
 #include "callblame/watch.h"
 
@@ -49,12 +50,13 @@ enum cb_source {
 /* VALUE when it is not set: each report takes its own default. */
 #define CB_VALUE_AUTO CB_USER_VALUES
 
-#define CB_SETTING_COUNT 25
+#define CB_SETTING_COUNT 26
 #define CB_ENV_PREFIX "CALLBLAME_"
 
 struct cb_settings {
 	struct cb_watches watch;
 	struct cb_patterns skip, own, focus, exclude;
+	struct cb_suppressions suppress;
 	uint64_t top, depth, source;
 	bool skip_runtime, skip_wrappers;
 	enum cb_form names;

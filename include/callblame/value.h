@@ -69,6 +69,13 @@ extern const struct cb_value_type cb_values[CB_VALUES];
 /* The value of this name in any letter case, or CB_VALUES. */
 enum cb_value cb_value_find(const char *name);
 
+/* Whether it counts blocks that were never freed, which SUPPRESS can hide. */
+static inline bool cb_value_is_leak(enum cb_value value)
+{
+	return value < CB_VALUES && cb_values[value].extent == CB_OF_BLOCK &&
+	       cb_values[value].unit == CB_UNIT_BYTES && cb_values[value].merge == CB_MERGE_SUM;
+}
+
 static inline bool cb_value_is_of_blocks(enum cb_value value)
 {
 	return value < CB_USER_VALUES && cb_values[value].extent == CB_OF_BLOCK;

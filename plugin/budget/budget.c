@@ -1,7 +1,8 @@
 #include "callblame/budget.h"
 
 const char *const cb_budget_settings[] = {
-	"watch", "skip", "own", "focus", "exclude", "depth", "names", "inline", "event", NULL,
+	"watch", "skip",   "own",   "focus",	"exclude", "depth",
+	"names", "inline", "event", "suppress", NULL,
 };
 
 const char *const cb_margin_names[] = { "tolerance", "slack", NULL };

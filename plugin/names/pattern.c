@@ -6,9 +6,6 @@
 #include "names/cxx.h"
 #include "names/glob.h"
 
-/* Stands for a wildcard, so that a * can be part of a name. */
-#define ANY '\1'
-
 enum pattern_kind { EXACT, WILDCARD, REGEX, SOURCE_FILE, LIBRARY };
 
 struct cb_pattern {
@@ -56,7 +53,7 @@ static struct cb_error *compile_name(struct cb_pattern *pattern)
 	int open = 0;
 	for (size_t at = 0; text[at] && open >= 0; at = step(text, at, &open)) {
 		if (text[at] == '*' && !(open && is_pointer(text, at))) {
-			pattern->wildcard[at] = ANY;
+			pattern->wildcard[at] = CB_ANY_TEXT;
 			pattern->kind = WILDCARD;
 		}
 		pattern->templates |= text[at] == '<';
@@ -190,11 +187,11 @@ static bool matches_exactly(const struct cb_name *wanted, const struct cb_name *
 	return !wanted->placement;
 }
 
-static bool matches_wildcard(const char *pattern, const char *text)
+bool cb_wildcard_matches(const char *pattern, const char *text)
 {
 	const char *star = NULL, *resume = NULL;
 	while (*text) {
-		if (*pattern == ANY) {
+		if (*pattern == CB_ANY_TEXT) {
 			star = ++pattern;
 			resume = text;
 		} else if (*pattern == *text) {
@@ -207,7 +204,7 @@ static bool matches_wildcard(const char *pattern, const char *text)
 			return false;
 		}
 	}
-	while (*pattern == ANY)
+	while (*pattern == CB_ANY_TEXT)
 		pattern++;
 	return !*pattern;
 }
@@ -215,7 +212,7 @@ static bool matches_wildcard(const char *pattern, const char *text)
 static bool matches_text(const struct cb_pattern *pattern, const char *text)
 {
 	return pattern->kind == REGEX ? cb_regex_matches(&pattern->regex, text)
-				      : matches_wildcard(pattern->wildcard, text);
+				      : cb_wildcard_matches(pattern->wildcard, text);
 }
 
 bool cb_pattern_matches(const struct cb_pattern *pattern, const struct cb_function *function)

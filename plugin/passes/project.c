@@ -8,6 +8,7 @@
 #include "passes/locate.h"
 #include "passes/namesakes.h"
 #include "passes/skip.h"
+#include "passes/suppress.h"
 #include "passes/unseen.h"
 
 struct projection {
@@ -281,6 +282,7 @@ static struct cb_error *project(struct cb_views *views, struct cb_event *event, 
 		join_inlined(&projection);
 	CB_TRY(cb_count_calls_once(views->profile, event, projection.marks));
 	CB_TRY(cb_filter(views, event, projection.marks));
+	CB_TRY(cb_suppress(views, event, projection.marks));
 	if (finish_marks(&projection)) {
 		CB_TRY(copy_event(&projection));
 		return take ? release_stacks(event) : NULL;

@@ -250,6 +250,14 @@ static struct cb_error *add_timeline(struct cb_recorded *recorded,
 	return cb_sampler_fill(&reading->sampler, heap);
 }
 
+/* By the mean size in the calling context. The recorder does not count them. */
+static uint64_t count_live_blocks(const struct cb_trees *trees, size_t index, uint64_t live)
+{
+	const struct cb_tally *tally = trees->tallies.items[index].shared;
+	uint64_t calls = tally->calls, mean = calls ? tally->bytes / calls : 0;
+	return live / MAX(mean, 1);
+}
+
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	struct cb_trees *trees = &process->trees;
@@ -272,8 +280,8 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 		uint64_t bytes = (uint64_t)recorded->live.items[i];
 		bool kept = !bytes;
 		if (bytes)
-			CB_TRY(cb_runtime_keeps(&recorded->runtime_blocks, tree, node, bytes,
-						&kept));
+			CB_TRY(cb_runtime_keeps(&recorded->runtime_blocks, tree, node,
+						count_live_blocks(trees, i, bytes), &kept));
 		if (!kept || temporary || shares[i])
 			CB_TRY(label_size(recorded, key_of(trees, holder), &node));
 		if (!kept)

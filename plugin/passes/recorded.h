@@ -4,7 +4,7 @@
 #define CALLBLAME_PASSES_RECORDED_H
 
 #include "passes/recorded_stacks.h"
-#include "passes/runtime_blocks.h"
+#include "passes/suppress.h"
 #include "sources/recorder/session.h"
 
 /* Zero is ready for cb_recorded_init(). It points into itself, and so cannot be moved. */

@@ -124,6 +124,14 @@ static struct cb_error *parse_patterns(const struct cb_setting *setting, char *t
 	return NULL;
 }
 
+static struct cb_error *parse_suppress(const struct cb_setting *setting, char *text,
+				       struct cb_settings *settings)
+{
+	struct cb_suppressions *rules = field_of(setting, settings);
+	cb_suppressions_deinit(rules);
+	return *text ? cb_suppressions_read(rules, text) : NULL;
+}
+
 static struct cb_error *parse_skip(const struct cb_setting *setting, char *text,
 				   struct cb_settings *settings)
 {
@@ -172,6 +180,8 @@ const struct cb_setting cb_setting_table[CB_SETTING_COUNT] = {
 	  FIELD(focus) },
 	{ "exclude", "LIST", NULL, "", "drop the stacks that hold a match", parse_patterns,
 	  FIELD(exclude) },
+	{ "suppress", "FILE", NULL, "", "hide the leaks that its leak:PATTERN lines match",
+	  parse_suppress, FIELD(suppress) },
 	{ "top", "N", NULL, "10", "rows in each table; 0 is all", parse_number, FIELD(top) },
 	{ "depth", "N", NULL, "1", "callers in each row", parse_depth, FIELD(depth) },
 	{ "source", "N", NULL, "0", "lines of source code under each row", parse_number,
@@ -347,6 +357,7 @@ void cb_settings_deinit(struct cb_settings *settings)
 	cb_patterns_deinit(&settings->own);
 	cb_patterns_deinit(&settings->focus);
 	cb_patterns_deinit(&settings->exclude);
+	cb_suppressions_deinit(&settings->suppress);
 	free(settings->output);
 	free(settings->event);
 	free(settings->topology);

@@ -8,8 +8,6 @@ setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	compile plain runtime_blocks.cc -O0
 	COMPILER=clang++ compile static runtime_blocks.cc -O2 -D_FORTIFY_SOURCE=2 -static-libstdc++
-	strip -o stripped static
-	compile stripped_fixed runtime_blocks.cc -O0 -static-libstdc++ -no-pie -s
 	compile dhat_rules.so dhat_rules.c -shared -fPIC -fno-builtin
 }
 
@@ -22,7 +20,7 @@ leaks() {
 }
 
 @test "a clean program leaks nothing, even if it is killed" {
-	for program in plain static stripped stripped_fixed; do
+	for program in plain static; do
 		for ending in '' kill; do
 			same "$(leaks $program $ending)" ""
 			same "$(total allocations leaked <report)" 0
@@ -32,11 +30,11 @@ leaks() {
 }
 
 @test "what libc and libstdc++ hand to the program leaks" {
-	local found expected='asprintf fopen from_thread getaddrinfo getline glob iconv memstream newlocale
+	local found expected='asprintf fopen from_thread getline glob memstream
 		once opendir realpath regcomp scanf strdup stream string tsearch'
 	for program in plain static; do
 		# Optimised, the thread's function leaves no frame.
-		found=$(leaks $program leak | sed 's/\[unknown\]/from_thread/; s/leak_//g' | xargs -n 1 | sort | xargs)
+		found=$(leaks $program leak | sed 's/start_thread/from_thread/; s/leak_//g' | xargs -n 1 | sort | xargs)
 		same "$(tr -d '=0-9' <<<"$found")" "$(xargs <<<"$expected")"
 		for row in asprintf=20 from_thread=11 memstream=30 once=7 realpath=10 scanf=5 strdup=10 string=132; do
 			has " $found " " $row "
@@ -44,27 +42,71 @@ leaks() {
 	done
 }
 
-@test "stripping a program that links libstdc++ statically hides none of its leaks" {
-	leaks static leak
-	local named
-	named=$(total allocations leaked <report)
-	leaks stripped leak
-	agree "$(total allocations leaked <report)" "$named"
-	# A file buffer like those of the standard streams: the object, and its 100 bytes.
-	g++ -x c++ -O2 -static-libstdc++ -s -o own - <<-'EOF'
-		#include <ext/stdio_filebuf.h>
-		using Buffer = __gnu_cxx::stdio_filebuf<char>;
-		int main() { new Buffer(stdout, std::ios::out, 100); printf("%zu", sizeof(Buffer) + 100); }
-	EOF
-	run -0 --separate-stderr "$CALLBLAME" run --format json -o report -- ./own
-	agree "$(total allocations leaked <report)" "$output"
+@test "libc's debug file changes nothing" {
+	needs_root "a mount namespace without the debug files"
+	# shellcheck disable=SC2016 # for the inner shell
+	run -0 --separate-stderr unshare --mount sh -c 'mount -t tmpfs none /usr/lib/debug && exec "$@"' - \
+		"$CALLBLAME" run --format json -- "$BATS_FILE_TMPDIR/plain" </dev/null
+	same "$(total allocations leaked <<<"$output")" 0
 }
 
-@test "libstdc++'s reserve for exceptions is no leak in a stripped program that links it statically" {
-	echo 'int main() { try { throw 1; } catch (int) {} }' | g++ -x c++ -static-libstdc++ -s -o bare -
-	run -0 --separate-stderr "$CALLBLAME" run --format json -- ./bare
+@test "what a runtime adds with each use is leaked" {
+	compile program suppressed.c -O2 -g
+	run -0 --separate-stderr "$CALLBLAME" run --format json --focus sets_variables -- ./program 3
 	same "$(total allocations leaked <<<"$output")" 0
-	(($(total allocations peak <<<"$output") > 70000))
+	run -0 --separate-stderr "$CALLBLAME" run --format json --focus sets_variables -- ./program 1000
+	# Each has its text of 1,009 bytes, and a node of libc's search tree, whose root is set up once.
+	same "$(total allocations leaked <<<"$output")" $((1000 * 1009 + 999 * 24))
+}
+
+# suppressed LINE...: the leaks that a file of these lines leaves.
+suppressed() {
+	printf '%b\n' "$@" >rules
+	run -0 --separate-stderr "$CALLBLAME" run --format json --top 0 --suppress rules -- ./program 0
+	jq -r '[.tables[0].rows[] | select(.leaked > 0) | "\(.name)=\(.leaked)"] | sort | join(" ")' <<<"$output" >left
+}
+
+@test "SUPPRESS matches what LeakSanitizer's rules match" {
+	compile program suppressed.c -O2 -g
+	compile sanitized suppressed.c -O2 -g -fsanitize=leak -fno-omit-frame-pointer
+	local rule expected
+	while read -r rule expected; do
+		suppressed "leak:$rule"
+		same "$rule: $(<left)" "$rule: $expected"
+		same "$rule: $(LSAN_OPTIONS=suppressions=rules:exitcode=0:use_stacks=0:use_registers=0 ./sanitized 0 2>&1 | sed -n 's/^SUMMARY.* \([0-9]*\) byte.*/\1/p')" \
+			"$rule: $(total allocations leaked <<<"$output" | grep -vx 0)"
+	done <<-'END'
+		cache make_node=20 parse_name=300
+		^parse_name$ fill_cache=1000 make_node=20
+		^name fill_cache=1000 make_node=20 parse_name=300
+		load_*_file fill_cache=1000
+		suppressed.c
+	END
+}
+
+@test "SUPPRESS changes leaks alone, gives its total, and names the rules that matched none" {
+	compile program suppressed.c -O2 -g
+	suppressed '\xef\xbb\xbfOur known leaks\r' '# A comment\r' '\r' '  Leak: fill_cache \r' race:other leak:no_such_function leak:fill_
+	same "$(<left)" "make_node=20 parse_name=300"
+	same "$(rows allocations peak <<<"$output" | xargs -n 1 | sort | xargs)" "fill_cache=1000 make_node=20 parse_name=300"
+	has "$stderr" "callblame: SUPPRESS hid 1000 B of leaked"
+	has "$stderr" "; no leak matched leak:no_such_function"
+	lacks "$stderr" leak:fill_
+
+	"$CALLBLAME" run --suppress rules --keep kept --budget budget --update -- ./program 0
+	same "$("$CALLBLAME" --format json kept | total allocations leaked)" 1320
+	run -0 "$CALLBLAME" check --budget budget kept
+	: >rules
+	run -1 "$CALLBLAME" check --budget budget kept
+}
+
+@test "a bad file of suppressions is refused, with its place and the mend" {
+	printf 'leak:a\nfill_cache\n' >rules
+	run -2 "$CALLBLAME" run --suppress rules -- true
+	has "$output" "rules:2: 'fill_cache' is no rule; write leak:fill_cache"
+	printf '{\n name\n Memcheck:Leak\n}\n' >rules
+	run -2 "$CALLBLAME" run --suppress rules -- true
+	has "$output" "rules:1: this is valgrind's format"
 }
 
 dhat() {

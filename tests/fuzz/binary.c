@@ -1,5 +1,4 @@
 /* An ELF file, through all that reads its symbols, relocations, unwind rules and instructions. */
-#include "binary/constants.h"
 #include "binary/dataflow.h"
 #include "binary/functions.h"
 #include "binary/heap_functions.h"
@@ -66,7 +65,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (binary.arch)
 		follow_blocks(cb_binary_code(&binary, start));
 	cb_binary_export(&binary, "malloc");
-	cb_constants_among(&binary, start, (const char *const[]){ "St", NULL });
 
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_heap_functions, heap);

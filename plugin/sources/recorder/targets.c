@@ -1,6 +1,5 @@
 #include "sources/recorder/targets.h"
 
-#include "binary/constants.h"
 #include "binary/functions.h"
 #include "binary/symbol_functions.h"
 #include "binary/symbols.h"
@@ -135,9 +134,9 @@ static struct cb_error *add_choices(const struct search *search, struct cb_targe
 	struct cb_range resolver = { target.symbol->address, target.symbol->size }, choice;
 	struct cb_code code = cb_binary_code(search->binary, resolver);
 	const struct cb_symbol *symbol;
-	/* If the resolver looks in the vDSO, this file holds only the fallback. */
-	bool elsewhere =
-		cb_constants_among(search->binary, resolver, (const char *[]){ "__vdso_", NULL });
+	/* These lead to the vDSO, and have only their last resort in this file. */
+	static const char *const of_kernel[] = { "time", "gettimeofday", "__gettimeofday", NULL };
+	bool elsewhere = search->is_libc && cb_is_one_of(target.symbol->name, of_kernel);
 	for (struct cb_instruction found; !elsewhere && cb_code_next(&code, &found);) {
 		const struct cb_got_slot *slot = cb_binary_got_slot(search->binary, found.target);
 		uint64_t address = slot ? slot->target : found.target;
