@@ -55,8 +55,10 @@ struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 	CB_SCOPED(cb_views, old_views);
 	CB_SCOPED(cb_views, new_views);
 	CB_TRY(cb_read_inputs(&old, settings, &command->words.items[0], 1));
-	CB_TRY(cb_take_telling_dropped(&old_views, &old, settings));
 	CB_TRY(cb_read_inputs(&new, settings, &command->words.items[1], 1));
+	CB_TRY(cb_adopt_watches(settings, &old));
+	CB_TRY(cb_adopt_watches(settings, &new));
+	CB_TRY(cb_take_telling_dropped(&old_views, &old, settings));
 	CB_TRY(cb_take_telling_dropped(&new_views, &new, settings));
 	CB_TRY(pass_dropped(&old_views, &new_views));
 	CB_TRY(cb_views_adopt_tags(&old_views, &new_views));

@@ -115,3 +115,13 @@ struct cb_error *cb_read_inputs(struct cb_profile *profile, const struct cb_sett
 		CB_TRY(read_input(profile, settings, paths[i]));
 	return count ? NULL : read_default(profile, settings);
 }
+
+struct cb_error *cb_adopt_watches(struct cb_settings *settings, const struct cb_profile *profile)
+{
+	for (uint32_t id = 0; id < profile->watches.count && !cb_settings_name_watches(settings);
+	     id++)
+		CB_TRY(cb_error_wrap(
+			cb_watches_add_saved(&settings->watch, cb_map_key(&profile->watches, id)),
+			"the WATCH that the input has saved"));
+	return NULL;
+}

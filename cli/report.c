@@ -28,6 +28,7 @@ struct cb_error *cb_command_report(struct cb_command *command, int *status)
 	CB_SCOPED(cb_profile, profile);
 	CB_TRY(cb_read_inputs(&profile, &command->settings, command->words.items,
 			      command->words.count));
+	CB_TRY(cb_adopt_watches(&command->settings, &profile));
 	struct cb_error *err = cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	return err;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "callblame/read_pprof.h"
+#include "cli/inputs.h"
 #include "cli/report.h"
 #include "cli/run/snapshots.h"
 #include "sources/recorder/proc.h"
@@ -64,6 +65,7 @@ struct cb_error *cb_command_snapshot(struct cb_command *command, int *status)
 	cb_profile_prepare(&profile, &command->settings);
 	CB_TRY(cb_lines_init(&lines, fd, "the snapshot"));
 	CB_TRY(cb_read_pprof(&profile, &lines, profile.keep_tasks));
+	CB_TRY(cb_adopt_watches(&command->settings, &profile));
 	err = cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	return err;

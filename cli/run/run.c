@@ -62,6 +62,8 @@ static struct cb_error *describe(const struct cb_run *run)
 		cb_buf_printf(&scope, "%s, ", cb_watch_text(watch));
 	CB_TRY(cb_buf_check(&scope));
 	CB_TRY(cb_profile_scope(run->profile, cb_buf_text(&scope)));
+	if (cb_settings_name_watches(run->settings))
+		CB_TRY(cb_profile_watches(run->profile, cb_settings_given(run->settings, "watch")));
 	return cb_profile_program(run->profile, run->program.words[0]);
 }
 

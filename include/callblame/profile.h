@@ -54,6 +54,7 @@ struct cb_profile {
 	CB_ARRAY(const char *) advice; /* by topic */
 	/* For each input that was recorded for some functions alone: their patterns, as a list. */
 	struct cb_map scopes;
+	struct cb_map watches; /* each WATCH that a recording was given, as it was typed */
 	struct cb_map event_keys;
 	CB_ARRAY(struct cb_event *) events;
 	CB_ARRAY(struct cb_note) notes;
@@ -174,6 +175,11 @@ struct cb_error *cb_profile_heap(struct cb_profile *profile, struct cb_event *ev
 static inline struct cb_error *cb_profile_scope(struct cb_profile *profile, const char *list)
 {
 	return cb_map_text(&profile->scopes, list, strlen(list), &list);
+}
+
+static inline struct cb_error *cb_profile_watches(struct cb_profile *profile, const char *list)
+{
+	return cb_map_text(&profile->watches, list, strlen(list), &list);
 }
 
 /* Names a program that was recorded, as by its command line. */

@@ -11,6 +11,7 @@ struct cb_watch {
 	char *title;
 	struct cb_pattern *pattern; /* NULL watches every allocator, for CB_ALLOCATIONS */
 	uint8_t size_argument;	    /* from @argN, or 0 */
+	bool saved;		    /* an input was recorded with it, and WATCH is not set */
 };
 
 struct cb_watches {
@@ -20,6 +21,9 @@ struct cb_watches {
 
 /* Adds each [TITLE=]PATTERN[@argN] of a list. */
 struct cb_error *cb_watches_parse(struct cb_watches *watches, const char *list);
+
+/* The same for a list that an input has saved. It leaves out the watches that are there already. */
+struct cb_error *cb_watches_add_saved(struct cb_watches *watches, const char *list);
 void cb_watches_deinit(struct cb_watches *watches);
 
 /* Placement new allocates nothing, so only a pattern that spells out its parameters watches it. */

@@ -31,6 +31,7 @@ void cb_profile_deinit(struct cb_profile *profile)
 	cb_map_deinit(&profile->programs);
 	cb_map_deinit(&profile->inputs);
 	cb_map_deinit(&profile->scopes);
+	cb_map_deinit(&profile->watches);
 	cb_map_deinit(&profile->event_keys);
 	cb_map_deinit(&profile->note_texts);
 	cb_map_deinit(&profile->frames);

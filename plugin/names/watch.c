@@ -85,6 +85,24 @@ struct cb_error *cb_watches_parse(struct cb_watches *watches, const char *list)
 	return implies_allocations(watches) ? add_watch(watches, (char[]){ CB_ALLOCATIONS }) : NULL;
 }
 
+struct cb_error *cb_watches_add_saved(struct cb_watches *watches, const char *list)
+{
+	CB_SCOPED(cb_watches, saved);
+	CB_TRY(cb_watches_parse(&saved, list));
+	CB_EACH (watch, &saved) {
+		bool known = false;
+		CB_EACH (other, watches)
+			known |= !strcmp(other->title, watch->title) &&
+				 !strcmp(cb_watch_text(other), cb_watch_text(watch));
+		if (known)
+			continue;
+		watch->saved = true;
+		CB_TRY(CB_PUSH(watches, *watch));
+		*watch = (struct cb_watch){ 0 };
+	}
+	return NULL;
+}
+
 void cb_watches_deinit(struct cb_watches *watches)
 {
 	CB_EACH (watch, watches) {

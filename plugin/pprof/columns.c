@@ -118,6 +118,8 @@ static struct cb_error *read_saved(struct cb_pprof_columns *columns, const struc
 				CB_TRY(cb_profile_note(profile, kind, "%s", text));
 		if ((text = after(comment, CB_PPROF_SCOPE)))
 			CB_TRY(cb_profile_scope(profile, text));
+		if ((text = after(comment, CB_PPROF_WATCH)))
+			CB_TRY(cb_profile_watches(profile, text));
 		if ((text = after(comment, CB_PPROF_PROGRAM)))
 			CB_TRY(cb_profile_program(profile, text));
 		if ((text = after(comment, CB_PPROF_ADVICE)))

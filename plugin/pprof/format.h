@@ -17,6 +17,7 @@
 #define CB_PPROF_PROGRAM "#callblame program "
 #define CB_PPROF_ADVICE "#callblame advice " /* TOPIC TEXT */
 #define CB_PPROF_SCOPE "#callblame scope "
+#define CB_PPROF_WATCH "#callblame watch "
 
 /* By enum cb_note_kind. */
 static const char *const cb_pprof_notes[] = { "callblame note: ", "callblame loss: ",

@@ -41,6 +41,7 @@ static struct cb_error *write_comments(struct writer *writer)
 {
 	const struct cb_profile *profile = writer->views->profile;
 	CB_TRY(write_texts(writer, CB_PPROF_SCOPE, &profile->scopes));
+	CB_TRY(write_texts(writer, CB_PPROF_WATCH, &profile->watches));
 	CB_TRY(write_texts(writer, CB_PPROF_PROGRAM, &profile->programs));
 	for (uint32_t id = 0; id < profile->advice.count; id++)
 		CB_TRY(cb_records_comment(&writer->records, CB_PPROF_ADVICE "%s %s",

@@ -89,7 +89,7 @@ static void add_hint(struct cb_buf *line, const struct cb_views *views,
 static bool is_own_choice(const struct cb_views *views, const struct cb_watch *watch)
 {
 	const struct cb_name *name = cb_pattern_name(watch->pattern);
-	return cb_settings_name_watches(views->settings) &&
+	return (watch->saved || cb_settings_name_watches(views->settings)) &&
 	       !(name && (name->allocator || name->libc));
 }
 
@@ -104,7 +104,8 @@ static bool wants_search(const struct cb_views *views, const struct cb_watch *wa
 {
 	if (matched || !watch->pattern)
 		return must_be_whole(views, watch);
-	return cb_settings_name_watches(views->settings) && !has_frame(views, watch);
+	return (watch->saved || cb_settings_name_watches(views->settings)) &&
+	       !has_frame(views, watch);
 }
 
 /* Sets *ret to a new array that is true for the watches that it has noted. */
@@ -183,7 +184,8 @@ struct cb_error *cb_note_unmatched_titles(const struct cb_views *views,
 	CB_EACH (watch, &views->settings->watch) {
 		if (has_title(matched, watch->title) ||
 		    inlined[watch - views->settings->watch.items] ||
-		    !misses_matter(views, matched) || repeats_title(&views->settings->watch, watch))
+		    !(watch->saved || misses_matter(views, matched)) ||
+		    repeats_title(&views->settings->watch, watch))
 			continue;
 		cb_buf_printf(&line, "%s%s", line.length ? ", " : "", watch->title);
 		add_hint(&line, views, watch);
@@ -240,7 +242,8 @@ struct cb_error *cb_note_unrecorded(const struct cb_views *views, const struct c
 		bool recorded;
 		CB_TRY(cb_title_recorded(views, watch->title, &recorded));
 		if (!recorded && !repeats_title(&views->settings->watch, watch) &&
-		    (misses_matter(views, matched) || has_title(matched, watch->title)))
+		    (watch->saved || misses_matter(views, matched) ||
+		     has_title(matched, watch->title)))
 			cb_buf_printf(&titles, "%s%s", titles.length ? ", " : "", watch->title);
 	}
 	CB_TRY(cb_buf_check(&titles));

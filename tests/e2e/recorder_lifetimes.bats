@@ -61,7 +61,7 @@ leak() {
 
 start_waiting() {
 	mkfifo to from
-	"$CALLBLAME" run --format json -o report -- "$@" <to >from 2>err 3>&- &
+	"$CALLBLAME" run --format json -o report "$@" <to >from 2>err 3>&- &
 	pid=$!
 	exec 5>to 6<from
 }
@@ -82,6 +82,20 @@ start_waiting() {
 	wait "$pid"
 	same "$(jq '.tables[0].rows[] | select(.name == "first") | .calls' report)" 9
 	lacks "$(<err)" snapshot
+}
+
+@test "a snapshot and a kept profile show the watches that run was given" {
+	start_waiting --watch 'mine=first' --keep kept "$LIFETIMES" waits
+	leak 3
+	same "$("$CALLBLAME" snapshot --format json "$pid" | rows mine)" waits=3
+	"$CALLBLAME" snapshot -o early.pb.gz "$pid"
+	leak 4
+	exec 5>&-
+	wait "$pid"
+	run -0 --separate-stderr "$CALLBLAME" --format json kept
+	same "$(table calls mine) $(table bytes) $stderr" "waits=7 first=700 "
+	same "$("$CALLBLAME" diff --format json early.pb.gz kept | rows mine delta)" waits=4
+	same "$("$CALLBLAME" --watch allocations --format json kept | jq -c '[.tables[].title]')" '["allocations"]'
 }
 
 @test "only the user who started a run can take its snapshot" {
