@@ -8,7 +8,7 @@ struct cb_timeline_caller {
 	const char *name;
 	uint64_t *live; /* one for each of the heap's points */
 	uint64_t most;
-	bool grows; /* it rose again and again, and gave nothing back for long */
+	bool grows; /* it rose again and again until the end, and gave nothing back for long */
 };
 
 /* Zero is empty. It lasts no longer than the view. */

@@ -1,5 +1,6 @@
 #include "passes/unseen.h"
 
+#include "callblame/advice.h"
 #include "callblame/binary.h"
 
 #define BLANK "peak, leaked and temporary are left blank"
@@ -75,8 +76,15 @@ struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_set
 	CB_EACH (event, &profile->events)
 		if ((*event)->tree.values[CB_LEAKED])
 			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
+	if (!spoilt)
+		return NULL;
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (cb_value_is_of_blocks(value))
+			CB_TRY(cb_advice_set(
+				profile, cb_values[value].name,
+				"it was left blank, since some blocks were allocated or "
+				"freed out of sight"));
 	CB_EACH (event, &profile->events)
-		if (spoilt)
-			blank(*event);
+		blank(*event);
 	return NULL;
 }

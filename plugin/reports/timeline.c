@@ -3,9 +3,11 @@
 #include "reports/blame.h"
 
 /* Work in progress comes and goes, so growth is judged by the lowest point in each part of the run.
- * It must rise several times, which a table that is filled once does not. */
+ * It must rise several times, and must not have stopped, as a table does once it is full. It has
+ * stopped if it rests for over twice its longest pause: a vector that doubles rests that long. */
 #define PARTS 16
 #define FEWEST_RISES 3
+#define PAUSE_FACTOR 2
 
 size_t cb_timeline_part(const struct cb_heap *heap, size_t point, size_t parts)
 {
@@ -16,7 +18,7 @@ size_t cb_timeline_part(const struct cb_heap *heap, size_t point, size_t parts)
 
 static bool only_grows(const struct cb_heap *heap, const uint64_t *live)
 {
-	size_t rises = 0;
+	size_t rises = 0, rest = 0, longest_pause = 0; /* the last two in parts */
 	uint64_t before = 0;
 	for (size_t at = 0; at < heap->points.count;) {
 		size_t first = at, part = cb_timeline_part(heap, at, PARTS);
@@ -25,10 +27,14 @@ static bool only_grows(const struct cb_heap *heap, const uint64_t *live)
 			lowest = MIN(lowest, live[at]);
 		if (lowest < before)
 			return false;
-		rises += first && lowest > before;
+		rest++;
+		if (first && lowest > before) {
+			longest_pause = rises++ ? MAX(longest_pause, rest) : 0;
+			rest = 0;
+		}
 		before = lowest;
 	}
-	return rises >= FEWEST_RISES;
+	return rises >= FEWEST_RISES && rest <= PAUSE_FACTOR * longest_pause;
 }
 
 static int compare_callers(const void *left, const void *right)

@@ -163,7 +163,9 @@ struct cb_error *cb_report_timeline(const struct cb_views *views, struct cb_tabl
 	CB_EACH (view, views)
 		CB_TRY(add_view(views, view, tables));
 	if (tables->count > before)
-		return NULL;
+		return cb_profile_note(views->profile, CB_NOTE,
+				       "the timeline is sampled, so it leaves out a burst between "
+				       "two samples, unless that was the peak");
 	return cb_error_new("the input has no timeline: %s",
 			    cb_advice(views->profile, cb_values[CB_PEAK].name));
 }

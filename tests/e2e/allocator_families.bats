@@ -43,6 +43,8 @@ is_unseen() {
 	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
 	run -0 --separate-stderr "$CALLBLAME" --format json kept
 	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
+	run -2 "$CALLBLAME" timeline kept
+	has "$output" "no timeline: it was left blank"
 	run -2 "$CALLBLAME" check --budget budget --update kept
 	has "$output" "$1"
 }

@@ -20,11 +20,12 @@ static void given_deinit(struct given *given)
 	cb_settings_deinit(&given->settings);
 }
 
-enum { TABLE, TABLE_TOO, BATCH, HILL, LEAK, BUSY_LEAK, CONTEXTS };
+enum { TABLE, TABLE_TOO, BATCH, HILL, LEAK, BUSY_LEAK, SLOW_TABLE, DOUBLING, CONTEXTS };
 
 static const char *const stacks[CONTEXTS][2] = {
-	{ "table", "malloc" }, { "table", "calloc" }, { "batch", "malloc" },
-	{ "hill", "malloc" },  { "leak", "malloc" },  { "busy_leak", "malloc" },
+	{ "table", "malloc" },	    { "table", "calloc" },     { "batch", "malloc" },
+	{ "hill", "malloc" },	    { "leak", "malloc" },      { "busy_leak", "malloc" },
+	{ "slow_table", "malloc" }, { "doubling", "realloc" },
 };
 
 static uint64_t live_at(size_t context, uint64_t point)
@@ -36,6 +37,8 @@ static uint64_t live_at(size_t context, uint64_t point)
 		[HILL] = MIN(point, POINTS - point) * 30,
 		[LEAK] = point,
 		[BUSY_LEAK] = point * 2 + point % 2 * 100,
+		[SLOW_TABLE] = MIN(point, POINTS * 3 / 4) / 10,
+		[DOUBLING] = 1u << ((point >= 24) + (point >= 48) + (point >= 96)),
 	};
 	return live[context];
 }
@@ -80,9 +83,9 @@ TEST(a_leak_only_grows_and_a_table_a_batch_and_a_hill_do_not)
 	CB_EACH (caller, &timeline.callers)
 		cb_buf_printf(&text, "%s=%d%s ", caller->name, (int)caller->most,
 			      caller->grows ? "*" : "");
-	assert_string_equal(text.data,
-			    "table=10000 batch=7200 hill=3000 busy_leak=498* leak=199* ");
-	assert_int_equal(cb_timeline_rest(&timeline, 4, 50), 50 + 7);
+	assert_string_equal(text.data, "table=10000 batch=7200 hill=3000 busy_leak=498* leak=199* "
+				       "slow_table=15 doubling=8* ");
+	assert_int_equal(cb_timeline_rest(&timeline, 4, 50), 50 + 5 + 4 + 7);
 }
 
 TEST(the_chart_keeps_the_highest_and_last_points_and_every_leak)
@@ -97,7 +100,7 @@ TEST(the_chart_keeps_the_highest_and_last_points_and_every_leak)
 	assert_string_equal(chart->rows.items[9].name,
 			    "###########################====================.........");
 	assert_int_equal(chart->rows.items[19].cells[0].number, 199000);
-	assert_int_equal(callers->rows.count, 4);
+	assert_int_equal(callers->rows.count, 5);
 	assert_string_equal(callers->rows.items[3].name, "leak");
 }
 
@@ -108,7 +111,7 @@ TEST(json_has_every_point_of_every_caller)
 	CB_SCOPED(cb_tables, tables);
 	ok(cb_report_timeline(&given.views, &tables));
 	assert_int_equal(tables.items[0]->rows.count, POINTS);
-	assert_int_equal(tables.items[2]->rows.count, 5 * POINTS);
+	assert_int_equal(tables.items[2]->rows.count, 7 * POINTS);
 	for (size_t at = 0; at < POINTS; at++) {
 		assert_int_equal(tables.items[0]->rows.items[at].cells[0].number, at * 1000);
 		assert_int_equal(tables.items[2]->rows.items[POINTS + at].cells[1].number,
