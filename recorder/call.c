@@ -11,10 +11,20 @@ static void add_call(struct cb_tally *tally, uint64_t size)
 	CB_ADD_RELAXED(&tally->bytes, size < CB_NO_SIZE ? size : 0);
 }
 
+/* Comes before the call is added. It has no branch, since sizes are often unpredictable. */
+static void note_size(struct cb_tally *tally, uint32_t size)
+{
+	bool differs = (CB_RELAXED(&tally->last_size) != size) & (CB_RELAXED(&tally->calls) != 0);
+	CB_SET_RELAXED(&tally->sizes_vary, CB_RELAXED(&tally->sizes_vary) | differs);
+	CB_SET_RELAXED(&tally->last_size, size);
+	CB_SET_RELAXED(&tally->may_replace, true);
+}
+
 static void count(struct cb_thread *thread, struct cb_tally *tally, uint64_t size)
 {
 	if (CB_LIKELY(size < CB_NO_SIZE))
 		cb_thread_start_change(thread);
+	note_size(tally, (uint32_t)size);
 	add_call(tally, size);
 	if (CB_UNLIKELY(thread->keeps_sizes || size >= CB_NO_SIZE) &&
 	    (tally = cb_tree_size(&thread->tree, tally, size)))
@@ -40,6 +50,21 @@ static void count_temporary(struct cb_thread *thread, struct cb_block block)
 		CB_ADD_RELAXED(&tally->temporary, 1);
 }
 
+/* A container grows by allocating a block about twice as large, and then freeing the old one, which
+ * came from the same context. */
+static void count_regrowth(struct cb_thread *thread, struct cb_block old)
+{
+	struct cb_tally *tally = cb_own_tally(&thread->tree, old.tally);
+	if (CB_UNLIKELY(thread->keeps_sizes) && tally && cb_key_is(tally->record.key, CB_KEYS_SIZE))
+		tally = cb_own_tally(&thread->tree, tally->record.parent);
+	if (CB_UNLIKELY(!tally) || !CB_RELAXED(&tally->may_replace))
+		return;
+	CB_SET_RELAXED(&tally->may_replace, false);
+	/* From 1.5 to 2.5 times as large. */
+	CB_ADD_RELAXED(&tally->regrown,
+		       CB_RELAXED(&tally->last_size) - old.size * 3 / 2 < old.size);
+}
+
 static bool is_temporary(const struct cb_thread *thread, uintptr_t address, struct cb_block block)
 {
 	return address == thread->last_block && block.tally == thread->last_tally && block.tally;
@@ -52,6 +77,9 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 	if (address)
 		call->old = cb_heap_remove(thread, address);
 	call->temporary = is_temporary(thread, address, call->old);
+	CB_SET_RELAXED(&call->tally->may_replace, false);
+	if (call->old.tally && call->old.size < call->size && call->size < CB_NO_SIZE)
+		CB_ADD_RELAXED(&call->tally->regrown, 1);
 }
 
 static bool begin(struct cb_thread *thread, struct cb_call *call, const struct cb_hook *hook)
@@ -103,6 +131,8 @@ static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t addre
 	struct cb_block block = cb_heap_remove(thread, address);
 	if (is_temporary(thread, address, block))
 		count_temporary(thread, block);
+	else if (block.tally)
+		count_regrowth(thread, block);
 	cb_thread_leave(thread);
 }
 

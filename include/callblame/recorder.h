@@ -235,6 +235,11 @@ struct cb_tally {
 	_Atomic uint64_t calls, bytes, temporary;
 	_Atomic int64_t live, share;
 	_Atomic uint64_t peaks;
+	/* For hints. The tally of a size leaves these to its parent. */
+	_Atomic uint64_t regrown;   /* calls whose block replaced a smaller one */
+	_Atomic uint32_t last_size; /* the low half of the last call's */
+	_Atomic uint8_t sizes_vary;
+	atomic_bool may_replace; /* none of its blocks was freed since its last call */
 };
 
 static inline unsigned cb_record_size(uint64_t key)

@@ -73,12 +73,35 @@ struct cb_row {
 	struct cb_cell *cells;
 };
 
+static inline struct cb_place cb_row_place(const struct cb_row *row)
+{
+	return (struct cb_place){ row->file, row->via, row->line, 0 };
+}
+
 /* A calling context that a caller row counts. */
 struct cb_row_site {
 	uint32_t view;	 /* an index into the views */
 	cb_node node;	 /* the watched function's node in that view */
 	const char *row; /* its key */
 	uint64_t amount; /* of the table's value */
+};
+
+enum cb_hint_kind {
+	CB_HINT_REGROWN,   /* a container or buffer */
+	CB_HINT_TEMPORARY, /* blocks of one size */
+};
+
+#define CB_MOST_HINTS 3
+
+/* A line where a known fix applies. */
+struct cb_hint {
+	enum cb_hint_kind kind;
+	const char *name; /* the caller's */
+	struct cb_place place;
+	uint64_t size; /* of each block, or 0 */
+	enum cb_value value;
+	uint64_t saving; /* the most of that value that the fix would save */
+	double share;	 /* the same, as a part of the total: from 0 to 1 */
 };
 
 /* Makes a table's rows one at a time, where there can be too many to hold. */
@@ -102,9 +125,10 @@ struct cb_table {
 	CB_ARRAY(struct cb_row) rows;
 	struct cb_row_source *source; /* if set, stands in place of `rows`; the table owns it */
 	struct cb_row total;	      /* no cells: none */
-	struct cb_row rest;    /* stands for the rows that were cut; its cells may all be blank */
-	size_t cut;	       /* how many those were */
-	struct cb_arena arena; /* holds the rows' places */
+	struct cb_row rest; /* stands for the rows that were cut; its cells may all be blank */
+	size_t cut;	    /* how many those were */
+	CB_ARRAY(struct cb_hint) hints; /* the largest share first */
+	struct cb_arena arena;		/* holds the rows' places */
 	CB_ARRAY(struct cb_row_site) sites;
 	/* What a sink numbered its sites as, or 0; in a comparison, the new side's and the old. */
 	uint32_t site_list, old_site_list;
@@ -121,6 +145,7 @@ struct cb_tables {
 	struct cb_table **items;
 	size_t count, capacity;
 	bool look_through;	   /* add a table through wrappers, where they hide the answer */
+	bool hints;		   /* give the last table of each set of allocations its hints */
 	bool keep_sites;	   /* set by whoever wants the tables' sites */
 	struct cb_site_sink *sink; /* or NULL */
 };

@@ -45,6 +45,7 @@ enum cb_extent {
 /* These only qualify other values, and cannot be chosen as VALUE. */
 #define CB_HELPER_VALUE_LIST(X)                                                                    \
 	X(CB_SIZED, "sized", COUNT, SUM, SIZE, false) /* the calls that stand behind CB_BYTES */   \
+	X(CB_REGROWN, "regrown", COUNT, SUM, BLOCK, false) /* replaced a smaller block */          \
 	X(CB_LOCATED, "located", COUNT, SUM, STACK, false) /* samples with a known memory node */
 
 #define CB_VALUE_CONSTANT(constant, ...) constant,

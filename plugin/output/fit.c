@@ -170,8 +170,7 @@ void cb_add_via(struct cb_buf *out, const char *via)
 	cb_buf_puts(out, name.start > via ? name.start + strlen("::") : via);
 }
 
-/* Returns the column at which it ends. */
-static size_t add_via(struct cb_fit *fit, const char *via, size_t used, struct cb_buf *line)
+static void add_via(struct cb_fit *fit, const char *via, size_t used, struct cb_buf *line)
 {
 	cb_buf_truncate(&fit->piece, 0);
 	cb_buf_puts(&fit->piece, "  via ");
@@ -179,13 +178,10 @@ static size_t add_via(struct cb_fit *fit, const char *via, size_t used, struct c
 		cb_buf_puts(&fit->piece, via);
 	else
 		cb_add_via(&fit->piece, via);
-	if (used + fit->piece.length > fit->room) {
+	if (used + fit->piece.length > fit->room)
 		new_line(fit, line);
-		used = 0;
-	}
 	cb_escape_text(line, cb_buf_text(&fit->piece));
 	line->failed |= fit->piece.failed;
-	return used + fit->piece.length;
 }
 
 void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *line)
@@ -207,8 +203,11 @@ void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *lin
 		cb_buf_printf(line, "%*s%s", (int)(start - used), "", place.data);
 		used = start + place.length;
 	}
-	if (row->via)
-		used = add_via(fit, row->via, used, line);
+	if (row->via) {
+		add_via(fit, row->via, used, line);
+		/* Its callers start a line, or they would seem to be the via's. */
+		used = fit->room;
+	}
 	for (struct span caller = first_function(row->name); next_function(&caller);) {
 		if (used + strlen(LINK) + length_of(caller) > fit->room) {
 			new_line(fit, line);

@@ -4,7 +4,7 @@
  *     notes: [{ loss, text }], sources: [[line of text]], trees: [see page_trees.h],
  *     values: { VALUE: { inBytes, sites: [[row's id, view, node, amount...]],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
- *                                   columns: [{ heading, unit }], total: cells,
+ *                                   columns: [{ heading, unit }], total: cells, hints: [text],
  *                                   rows: [{ id, name, file, line, via, source, indirect,
  *                                            lines, places: [{ file, line, via, amount }],
  *                                            rank, cells }] }] } } }
@@ -18,6 +18,7 @@
 #include "callblame/callers.h"
 #include "callblame/diff.h"
 #include "callblame/unmatched.h"
+#include "output/hints.h"
 #include "output/number.h"
 #include "output/page_trees.h"
 #include "output/source.h"
@@ -106,7 +107,7 @@ static void add_place(struct cb_page_data *data, struct cb_place place)
 
 static void add_places(struct cb_page_data *data, const struct cb_row *row)
 {
-	add_place(data, (struct cb_place){ row->file, row->via, row->line, 0 });
+	add_place(data, cb_row_place(row));
 	if (row->lines > 1)
 		cb_page_number(data, "lines", row->lines);
 	if (!row->places)
@@ -168,6 +169,14 @@ static struct cb_error *add_table(struct page *page, const struct cb_table *tabl
 	}
 	cb_page_close(data, "]");
 	add_cells(page, "total", table, &table->total);
+	cb_page_raw(data, "hints", "[");
+	CB_EACH (hint, &table->hints) {
+		CB_SCOPED(cb_buf, text);
+		cb_add_hint(&text, hint);
+		CB_TRY(cb_buf_check(&text));
+		cb_page_text(data, NULL, text.data);
+	}
+	cb_page_close(data, "]");
 	cb_page_raw(data, "rows", "[");
 	CB_EACH (row, &table->rows)
 		CB_TRY(add_row(page, table, row));
@@ -185,7 +194,7 @@ static struct cb_error *make_tables(const struct page *page, enum cb_value value
 	struct cb_views views = *page->views;
 	views.settings = &settings;
 	if (!page->old) {
-		tables->look_through = true;
+		tables->look_through = tables->hints = true;
 		CB_TRY(cb_all_callers(&views, tables));
 		return cb_note_unmatched(&views, tables);
 	}

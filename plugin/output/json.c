@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "callblame/escape.h"
+#include "output/hints.h"
 #include "output/number.h"
 
 static void add_key(struct cb_buf *buf, const char *key)
@@ -64,6 +65,29 @@ static struct cb_error *flush(FILE *out, struct cb_buf *buf)
 	return NULL;
 }
 
+static void add_place(struct cb_buf *buf, struct cb_place place)
+{
+	add_member(buf, "file", place.file);
+	if (place.line)
+		cb_buf_printf(buf, ", \"line\": %" PRIu32, place.line);
+	add_member(buf, "via", place.via);
+}
+
+static void add_hints(struct cb_buf *buf, const struct cb_table *table)
+{
+	CB_EACH (hint, &table->hints) {
+		cb_buf_puts(buf, hint == table->hints.items ? ", \"hints\": [\n    {" : ",\n    {");
+		add_member(buf, "kind", cb_hint_kind_name(hint->kind));
+		add_member(buf, "name", hint->name);
+		add_place(buf, hint->place);
+		if (hint->size)
+			cb_buf_printf(buf, ", \"size\": %" PRIu64, hint->size);
+		cb_buf_printf(buf, ", \"saves\": {\"%s\": %" PRIu64 "}}",
+			      cb_values[hint->value].name, hint->saving);
+	}
+	cb_buf_puts(buf, table->hints.count ? "]" : "");
+}
+
 static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct cb_table *table)
 {
 	cb_buf_puts(buf, "\n  {");
@@ -86,12 +110,9 @@ static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct 
 		const struct cb_row *row = cb_table_row_at(table, index);
 		cb_buf_puts(buf, index ? ",\n    {" : "\n    {");
 		add_member(buf, "name", row->name);
-		add_member(buf, "file", row->file);
-		if (row->line)
-			cb_buf_printf(buf, ", \"line\": %" PRIu32, row->line);
+		add_place(buf, cb_row_place(row));
 		if (row->lines)
 			cb_buf_printf(buf, ", \"lines\": %" PRIu32, row->lines);
-		add_member(buf, "via", row->via);
 		if (row->indirect)
 			cb_buf_puts(buf, ", \"indirect\": true");
 		if (row->marked)
@@ -99,7 +120,9 @@ static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct 
 		end_object(buf, table, row);
 		CB_TRY(flush(out, buf));
 	}
-	cb_buf_puts(buf, "]}");
+	cb_buf_puts(buf, "]");
+	add_hints(buf, table);
+	cb_buf_puts(buf, "}");
 	return NULL;
 }
 

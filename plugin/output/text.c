@@ -4,6 +4,7 @@
 
 #include "callblame/escape.h"
 #include "output/fit.h"
+#include "output/hints.h"
 #include "output/number.h"
 #include "output/source.h"
 
@@ -158,7 +159,9 @@ static struct cb_error *print_table(FILE *out, const struct cb_table *table,
 		CB_TRY(print_row(out, &printer, &table->rest));
 	if (table->total.cells)
 		CB_TRY(print_row(out, &printer, &table->total));
-	return table->legend ? cb_write_line(out, table->legend) : NULL;
+	if (table->legend)
+		CB_TRY(cb_write_line(out, table->legend));
+	return cb_print_hints(out, table, screen.columns);
 }
 
 static struct cb_error *print_section(FILE *out, const struct cb_table *table, bool with_event)

@@ -2,6 +2,7 @@
 
 #include "callblame/groups.h"
 #include "callblame/unmatched.h"
+#include "reports/hints.h"
 #include "reports/look_through.h"
 #include "reports/tally.h"
 
@@ -304,6 +305,16 @@ static struct cb_error *add_look_through(struct callers_job *job,
 	return err;
 }
 
+/* A fix is never in a wrapper, so hints look through those where they are known. */
+static struct cb_error *add_hints(struct callers_job *job, const struct cb_look_through *through,
+				  const struct cb_hit_set *set)
+{
+	CB_SCOPED(cb_blame, blame);
+	blame = (struct cb_blame){ through->views.skipped ? &through->views : job->views,
+				   .form = job->blame.form };
+	return cb_find_hints(&blame, set, job->tables->items[job->tables->count - 1]);
+}
+
 static struct cb_error *add_tables(struct callers_job *job)
 {
 	CB_SCOPED(cb_hit_sets, sets);
@@ -315,6 +326,8 @@ static struct cb_error *add_tables(struct callers_job *job)
 		struct hit_span all = { set, set->hits.items, set->hits.items + set->hits.count };
 		CB_TRY(add_table(job, set->title, all));
 		CB_TRY(add_look_through(job, &through, all));
+		if (job->tables->hints && set->allocations)
+			CB_TRY(add_hints(job, &through, set));
 		if (job->views->settings->names != CB_FORM_SIMPLE &&
 		    !(set->allocations && set->view->event->allocates))
 			CB_TRY(add_instances(job, set));
@@ -345,6 +358,7 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 	struct callers_job job = { views, tables, .top = settings->top,
 				   .inclusive = settings->inclusive };
 	tables->look_through = settings->format == CB_FORMAT_TEXT;
+	tables->hints = true;
 	CB_TRY(run_job(job, settings->names));
 	return cb_note_unmatched(views, tables);
 }

@@ -75,6 +75,7 @@ class CallerTable {
 		this.element = element("section", "", title, this.grid);
 		if (table.legend)
 			this.element.append(element("p", "", table.legend));
+		this.element.append(...table.hints.map((hint) => element("p", "advice", element("b", "", "Hint: "), hint)));
 	}
 
 	// Touches only what changed, since there may be thousands of rows.

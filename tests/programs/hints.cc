@@ -1,0 +1,71 @@
+// Each function allocates in one known way. The comments give what a hint should say of it.
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#define APART extern "C" __attribute__((noinline))
+
+static void *volatile sink;
+static const char *volatile text = "text";
+
+// Each vector grows 5 times. A string is allocated between the new block and the old one's free.
+APART void fill(const std::string &name)
+{
+	std::vector<std::string> names;
+	for (int i = 0; i < 32; i++)
+		names.push_back(name);
+}
+
+APART void reserved()
+{
+	std::vector<int> numbers;
+	numbers.reserve(32);
+	for (int i = 0; i < 32; i++)
+		numbers.push_back(i);
+	sink = numbers.data();
+	free(sink = strdup(text));
+}
+
+// 900 of its 901 calls enlarge a block.
+APART void append()
+{
+	void *buffer = nullptr;
+	for (int size = 1; size <= 901; size++)
+		sink = buffer = realloc(buffer, size);
+	free(buffer);
+}
+
+APART void scratch()
+{
+	free(sink = malloc(64));
+}
+
+// No hint: its temporary blocks differ in size, and its queue only replaces blocks.
+APART void mixed()
+{
+	void *queue[8] = {};
+	unsigned random = 1;
+	for (int i = 0; i < 1000; i++) {
+		random = random * 1103515245 + 12345;
+		free(sink = malloc(1 + i));
+		void *old = queue[i % 8];
+		sink = queue[i % 8] = malloc(1 + (random >> 16) % 200);
+		free(old);
+	}
+	for (void *block : queue)
+		free(block);
+}
+
+int main()
+{
+	const std::string name(20, 'x');
+	for (int i = 0; i < 100; i++)
+		fill(name);
+	for (int i = 0; i < 300; i++)
+		reserved();
+	append();
+	for (int i = 0; i < 700; i++)
+		scratch();
+	mixed();
+}
