@@ -16,7 +16,7 @@ INCLUDES := -D_GNU_SOURCE -DCB_VERSION='"$(VERSION)"' -Iinclude -Iplugin -iquote
 COMPILE = $(CC) -std=gnu11 -pthread -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(WERROR) \
 	$(CPPFLAGS) $(CFLAGS) $(SANITIZE)
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-Map=$@.map
-LIBS := -lZydis -liberty -lprotobuf-c -lyajl -ldw -lelf -lxxhash -lzstd -lz
+LIBS := -lZydis -liberty -lprotobuf-c -lyajl -ldw -lelf -lxxhash -lzstd -llzma -lz
 
 sources = $(if $(1),$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -7,6 +7,7 @@
 
 #define ENTRIES_AT_ONCE 128
 #define MOST_IN_REQUEST 240
+#define LARGEST_LIBRARY ((uintptr_t)1 << 30)
 
 /* The loader's lists for dlmopen, as glibc has them from 2.35 on. */
 struct namespace
@@ -88,25 +89,45 @@ static struct cb_loaded *unused_entry(void)
 	return module;
 }
 
-/* A library is normally linked at 0, so its ELF header lies at its load bias. For any other this
- * finds no segments, which follow_plan() reports. */
-static void find_segments(struct cb_loaded *module)
-{
-	const ElfW(Ehdr) *header = cb_pointer(module->bias);
-	module->segment_count = 0;
-	if (module->map == namespaces->debug.r_map) {
-		module->segments = program_segments;
-		module->segment_count = program_segment_count;
-	} else if (cb_is_readable(module->bias) && cb_after((const char *)header, ELFMAG)) {
-		module->segments = cb_pointer(module->bias + header->e_phoff);
-		module->segment_count = header->e_phnum;
-	}
-}
-
 #define EACH_SEGMENT(segment, module, type)                                                        \
 	for (const ElfW(Phdr) *segment = (module)->segments;                                       \
 	     segment < (module)->segments + (module)->segment_count; segment++)                    \
 		if (segment->p_type == (type))
+
+/* Takes the segments of the ELF header at an address, if they hold the module's dynamic section. */
+static bool take_segments(struct cb_loaded *module, uintptr_t address)
+{
+	const ElfW(Ehdr) *header = cb_pointer(address);
+	if (!cb_is_readable(address) || !cb_after((const char *)header, ELFMAG))
+		return false;
+	uintptr_t first = address + header->e_phoff;
+	if (!cb_is_readable(first) ||
+	    !cb_is_readable(first + header->e_phnum * sizeof(ElfW(Phdr)) - 1))
+		return false;
+	module->segments = cb_pointer(first);
+	module->segment_count = header->e_phnum;
+	EACH_SEGMENT (segment, module, PT_DYNAMIC)
+		if (module->bias + segment->p_vaddr == (uintptr_t)module->dynamic)
+			return true;
+	module->segment_count = 0;
+	return false;
+}
+
+/* A library is normally linked at 0, so its ELF header lies at its load bias. Any other's starts a
+ * page below the dynamic section. If there is none, follow_plan() reports that. */
+static void find_segments(struct cb_loaded *module)
+{
+	module->segment_count = 0;
+	if (module->map == namespaces->debug.r_map) {
+		module->segments = program_segments;
+		module->segment_count = program_segment_count;
+	} else if (!take_segments(module, module->bias)) {
+		uintptr_t page = (uintptr_t)module->dynamic & -(uintptr_t)cb_shared->page_size;
+		uintptr_t lowest = page - MIN(page, LARGEST_LIBRARY);
+		while (page > lowest && !take_segments(module, page))
+			page -= cb_shared->page_size;
+	}
+}
 
 /* Returns where the module ends. */
 static uintptr_t read_layout(struct cb_loaded *module)
@@ -135,7 +156,8 @@ static void read_build_id(const struct cb_loaded *module, struct cb_module_reque
 	EACH_SEGMENT (segment, module, PT_NOTE) {
 		const uint8_t *at = cb_pointer(module->bias + segment->p_vaddr);
 		const uint8_t *end = at + segment->p_filesz;
-		size_t align = MAX(segment->p_align, 4);
+		/* Not p_align: mold puts notes that are aligned to 4 in a segment aligned to 8. */
+		const size_t align = 4;
 		while (at + sizeof(ElfW(Nhdr)) <= end) {
 			const ElfW(Nhdr) *note = (const void *)at;
 			const uint8_t *data = at + roundup(sizeof(*note) + note->n_namesz, align);

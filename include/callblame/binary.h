@@ -96,6 +96,11 @@ struct cb_binary {
 	struct cb_unwind_entry *unwind_index; /* if the file has none of its own */
 	/* NULL until cb_binary_load_debug_file() finds its separate debug file. */
 	struct cb_binary *debug;
+	struct {
+		struct cb_range section; /* in the file */
+		void *image;
+		struct Elf *elf;
+	} mini_debug;		/* see cb_binary_load_mini_debug() */
 	struct cb_dwarf *dwarf; /* see cb_binary_load_dwarf() */
 	struct cb_heap_facts heap;
 	bool symbols_loaded, got_loaded, unwind_loaded, debug_loaded;

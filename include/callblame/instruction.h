@@ -9,7 +9,7 @@ struct cb_arch;
 /* Bounds over all architectures. A stub is a PLT entry, up to the end of its jump. */
 #define CB_LONGEST_INSTRUCTION 15
 #define CB_LONGEST_CALL 7
-#define CB_LONGEST_STUB 15
+#define CB_LONGEST_STUB 16
 #define CB_MOST_REGISTERS 16
 #define CB_MOST_ARGUMENTS 6
 

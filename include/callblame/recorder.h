@@ -197,20 +197,26 @@ static inline uint64_t cb_key_number(uint64_t key)
 }
 
 /* A file, as the command numbered it, and an address as that file was linked. So a tree does not
- * depend on where libraries were loaded, or on whether they still are. */
+ * depend on where libraries were loaded, or on whether they still are. Only the address's low
+ * bits are kept, since the file tells the others. */
 static inline uint64_t cb_location_key(enum cb_key_kind kind, uint32_t file, uint64_t address)
 {
-	return cb_key(kind, (uint64_t)file << CB_ADDRESS_BITS | address);
+	return cb_key(kind, (uint64_t)file << CB_ADDRESS_BITS |
+				    address % (UINT64_C(1) << CB_ADDRESS_BITS));
 }
+
+/* Marks the number of a location in no file, such as a JIT's code. The rest is its address. */
+#define CB_NO_FILE (UINT64_C(1) << (CB_KEY_BITS - 1))
 
 static inline uint32_t cb_key_file(uint64_t key)
 {
 	return (uint32_t)(cb_key_number(key) >> CB_ADDRESS_BITS);
 }
 
-static inline uint64_t cb_key_address(uint64_t key)
+/* `base` is where the key's file starts, as it was linked. */
+static inline uint64_t cb_key_address(uint64_t key, uint64_t base)
 {
-	return key & ((UINT64_C(1) << CB_ADDRESS_BITS) - 1);
+	return base + (key - base) % (UINT64_C(1) << CB_ADDRESS_BITS);
 }
 
 struct cb_record {

@@ -15,9 +15,9 @@ static struct cb_error *libelf_error(void)
 static struct cb_error *read_build_id(struct cb_binary *binary, const GElf_Phdr *segment)
 {
 	errno = 0;
-	Elf_Data *data =
-		elf_getdata_rawchunk(binary->elf, (int64_t)segment->p_offset, segment->p_filesz,
-				     segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	/* Not by p_align: mold puts notes that are aligned to 4 bytes in a segment aligned to 8. */
+	Elf_Data *data = elf_getdata_rawchunk(binary->elf, (int64_t)segment->p_offset,
+					      segment->p_filesz, ELF_T_NHDR);
 	GElf_Nhdr note;
 	size_t at = 0, name, id;
 	while (data && (at = gelf_getnote(data, at, &note, &name, &id))) {
@@ -81,6 +81,9 @@ static struct cb_error *read_sections(struct cb_binary *binary)
 								   .p_filesz = header.sh_size }));
 		else if (!strcmp(name, ".got"))
 			binary->got = range;
+		else if (!strcmp(name, ".gnu_debugdata") && header.sh_type == SHT_PROGBITS)
+			binary->mini_debug.section =
+				(struct cb_range){ header.sh_offset, header.sh_size };
 		else if (!strcmp(name, ".eh_frame"))
 			binary->eh_frame = range;
 		else if (cb_is_one_of(name, plts))
@@ -180,6 +183,8 @@ void cb_binary_deinit(struct cb_binary *binary)
 	free(binary->heap.proven.items);
 	free(binary->heap.inlined);
 	free(binary->heap.holder);
+	elf_end(binary->mini_debug.elf);
+	free(binary->mini_debug.image);
 	elf_end(binary->elf);
 	*binary = (struct cb_binary){ 0 };
 }

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "binary/debug_file.h"
+#include "binary/mini_debug.h"
 #include "binary/provenance.h"
 #include "callblame/runtime.h"
 
@@ -40,6 +41,23 @@ static enum cb_binding binding_of(const GElf_Sym *symbol)
 	}
 }
 
+static bool is_function(const struct cb_binary *binary, Elf *elf, const GElf_Shdr *table,
+			const GElf_Sym *symbol)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+	/* mold has a symbol for each PLT entry, such as malloc$plt. */
+	if (symbol->st_shndx == SHN_ABS || cb_binary_in_plt(binary, symbol->st_value))
+		return false;
+	/* Clang gives the pieces of -fbasic-block-sections and -fsplit-machine-functions no type.
+	 */
+	const char *name = type == STT_NOTYPE && symbol->st_size
+				   ? elf_strptr(elf, table->sh_link, symbol->st_name)
+				   : NULL;
+	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	       (name && (strstr(name, ".__part.") || cb_ends_with(name, ".cold") ||
+			 cb_ends_with(name, ".eh")));
+}
+
 static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const GElf_Shdr *header,
 				     Elf_Data *data)
 {
@@ -50,8 +68,7 @@ static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const G
 		if (type == STT_FILE)
 			file = elf_strptr(elf, header->sh_link, symbol.st_name);
 		bool defined = symbol.st_shndx != SHN_UNDEF;
-		bool wanted = defined ? (type == STT_FUNC || type == STT_GNU_IFUNC) &&
-						symbol.st_shndx != SHN_ABS
+		bool wanted = defined ? is_function(binary, elf, header, &symbol)
 				      : header->sh_type == SHT_DYNSYM;
 		const char *name = wanted ? elf_strptr(elf, header->sh_link, symbol.st_name) : NULL;
 		if (!name || !*name)
@@ -117,9 +134,12 @@ struct cb_error *cb_binary_load_all_symbols(struct cb_binary *binary)
 	if (binary->stripped)
 		CB_TRY(cb_binary_load_debug_file(binary));
 	bool missing = binary->stripped || !binary->symbols_loaded;
-	if (missing && binary->debug && !binary->debug->stripped) {
+	Elf *symtab = binary->debug && !binary->debug->stripped ? binary->debug->elf : NULL;
+	if (binary->stripped && !symtab)
+		CB_TRY(cb_binary_load_mini_debug(binary));
+	if (missing && (symtab || binary->mini_debug.elf)) {
 		binary->stripped = false;
-		return load_symbols(binary, binary->debug->elf);
+		return load_symbols(binary, symtab ? symtab : binary->mini_debug.elf);
 	}
 	return binary->symbols_loaded ? NULL : load_symbols(binary, binary->elf);
 }

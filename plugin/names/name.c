@@ -13,8 +13,9 @@
 static bool cut_clone_suffix(char *text, enum cb_stage *stage)
 {
 	static const char *const numbered[] = {
-		".isra",   ".constprop",   ".part",  ".cold",	    ".lto_priv", ".llvm",
-		".__uniq", ".specialized", ".clone", ".localalias", NULL,
+		".isra",   ".constprop", ".part",	 ".cold",  ".lto_priv",
+		".llvm",   ".__uniq",	 ".specialized", ".clone", ".localalias",
+		".__part", ".eh",	 NULL,
 	};
 	char *end = text + strlen(text), *suffix;
 	if (cb_ends_with(text, "]")) {
@@ -34,11 +35,12 @@ static bool cut_clone_suffix(char *text, enum cb_stage *stage)
 			return false;
 		/* With no number, pkg.Class.part and pkg.Class.cold are methods. */
 		if (!has_number && strcmp(suffix, ".localalias") &&
-		    (strcmp(suffix, ".cold") || (memchr(text, '.', (size_t)(suffix - text)) &&
-						 !isdigit((unsigned char)suffix[-1]))))
+		    ((strcmp(suffix, ".cold") && strcmp(suffix, ".eh")) ||
+		     (memchr(text, '.', (size_t)(suffix - text)) &&
+		      !isdigit((unsigned char)suffix[-1]))))
 			return false;
 	}
-	if (strstr(suffix, ".cold"))
+	if (cb_contains_any(suffix, (const char *[]){ ".cold", ".__part", ".eh", NULL }))
 		*stage = CB_STAGE_COLD;
 	else if (strstr(suffix, ".part") && *stage == CB_STAGE_BODY)
 		*stage = CB_STAGE_PART;
@@ -46,11 +48,15 @@ static bool cut_clone_suffix(char *text, enum cb_stage *stage)
 	return true;
 }
 
-/* Cuts what the linker adds: @plt and symbol versions. */
+/* Cuts what the linker adds: @plt, mold's $plt and $pltgot, and symbol versions. */
 static void cut_linkage(char *text, enum cb_stage *stage)
 {
-	char *at = strchr(text, '@');
-	if (!at || at == text)
+	char *at = strrchr(text, '$');
+	if (at && at > text && (!strcmp(at, "$plt") || !strcmp(at, "$pltgot"))) {
+		*stage = CB_STAGE_STUB;
+		*at = '\0';
+	}
+	if (!(at = strchr(text, '@')) || at == text)
 		return;
 	const char *version = at + strspn(at, "@");
 	if (cb_ends_with(at, "@plt"))

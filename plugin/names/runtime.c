@@ -36,6 +36,7 @@ static const char *const runtime_prefixes[] = {
 	"__gthread_",
 	"__gxx_personality",
 	"_Unwind_",
+	"__register_frame",
 	"operator delete",
 	"__interceptor_",
 	"___interceptor_",
@@ -138,17 +139,11 @@ bool cb_name_says_allocator(const struct cb_name *name)
 bool cb_module_is_runtime(const char *module)
 {
 	static const char *const libraries[] = {
-		"libc",	       "libm",
-		"libdl",       "librt",
-		"libpthread",  "libstdc++",
-		"libc++",      "libc++abi",
-		"libgcc_s",    "libunwind",
-		"libatomic",   "libjemalloc",
-		"libtcmalloc", "libtcmalloc_minimal",
-		"libmimalloc", "libtbbmalloc",
-		"libumem",     "libasan",
-		"libtsan",     "liblsan",
-		"ld",	       NULL,
+		"libc",	       "libm",	       "libdl",	      "librt",	     "libpthread",
+		"libstdc++",   "libc++",       "libc++abi",   "libgcc_s",    "libgcc_eh",
+		"libunwind",   "libatomic",    "libjemalloc", "libtcmalloc", "libtcmalloc_minimal",
+		"libmimalloc", "libtbbmalloc", "libumem",     "libasan",     "libtsan",
+		"liblsan",     "ld",	       NULL,
 	};
 	static const char *const prefixes[] = {
 		"ld-linux",  "ld-musl",		  "libstd-",	"libclang_rt.",

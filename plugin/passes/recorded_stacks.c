@@ -41,10 +41,10 @@ static inline struct cb_error *site_of(struct tree_walk *walk, uint64_t key,
 		struct cb_dso *dso;
 		recent->key = key;
 		CB_TRY(dso_of(walk, cb_recorded_module(walk->placer->files, key), &dso));
-		CB_TRY(cb_symbolise(walk->symboliser, dso, cb_key_address(key),
-				    cb_key_is(key, CB_KEYS_CALLER) ? CB_RETURN_ADDRESS
-								   : CB_EXACT_ADDRESS,
-				    &recent->site));
+		CB_TRY(cb_symbolise(
+			walk->symboliser, dso, cb_recorded_address(walk->placer->files, key),
+			cb_key_is(key, CB_KEYS_CALLER) ? CB_RETURN_ADDRESS : CB_EXACT_ADDRESS,
+			&recent->site));
 	}
 	*ret = recent->site;
 	return NULL;

@@ -88,7 +88,7 @@ static struct cb_error *name_stub(struct cb_profile *profile, struct cb_binary *
 {
 	CB_TRY(cb_binary_load_got(binary));
 	for (uint64_t size = 8; size <= 16; size *= 2) {
-		struct cb_range range = { address - address % size, CB_LONGEST_STUB };
+		struct cb_range range = { address - address % size, size };
 		struct cb_code code = cb_binary_code(binary, range);
 		uint64_t at;
 		const struct cb_got_slot *slot =

@@ -55,8 +55,8 @@ static struct cb_error *describe_stub(struct cb_profile *profile, struct cb_proc
 	return cb_profile_function(profile, stub->name->raw, library, NULL, &stub->called);
 }
 
-/* Corrects what the name and module alone would get wrong: libc's part of a static program, and
- * which functions are allocators. */
+/* Corrects what the name and module alone would get wrong: libc's and libgcc's parts of a static
+ * program, and which functions are allocators. */
 static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_procedure *procedure,
 				   struct cb_function *function)
 {
@@ -65,10 +65,14 @@ static struct cb_error *find_owner(struct cb_profile *profile, const struct cb_p
 	if (binary && !function->name->family &&
 	    cb_binary_proves_allocator(binary, procedure->start))
 		return cb_names_allocator(&profile->names, function->name, &function->name);
-	if (!binary || dso->module->runtime || function->name->scoped ||
-	    (binary->interpreter && !function->name->family))
+	if (!binary || dso->module->runtime || function->name->scoped)
 		return NULL;
 	CB_TRY(cb_binary_load_symbols(binary));
+	const struct cb_symbol *symbol = cb_binary_symbol_at(binary, procedure->start);
+	if (symbol && symbol->file && cb_starts_with(symbol->file, "unwind-dw2"))
+		return cb_profile_module(profile, "libgcc_eh.a", NULL, &function->module);
+	if (binary->interpreter && !function->name->family)
+		return NULL;
 	if (cb_range_holds(binary->libc, procedure->start))
 		return cb_profile_module(profile, CB_STATIC_LIBC, NULL, &function->module);
 	return cb_only_named_as_allocator(binary, procedure->start, function->name)

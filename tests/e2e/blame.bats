@@ -29,3 +29,47 @@ load run
 	run -1 --separate-stderr "$CALLBLAME" check --budget old --format json saved.pb.gz
 	same "$(rows allocations over <<<"$output")" "main=1"
 }
+
+@test "a stripped file's functions are named from .gnu_debugdata" {
+	compile program pointers.c -O2
+	objcopy --only-keep-debug program symbols
+	xz symbols
+	objcopy --strip-all --add-section .gnu_debugdata=symbols.xz program named
+	record 0 -- ./named
+	same "$(table)" "by_name=1 by_pointer=1 by_table=1"
+	truncate -s 100 symbols.xz
+	objcopy --strip-all --add-section .gnu_debugdata=symbols.xz program damaged
+	record 0 -- ./damaged
+	same "$(table | grep -o 'damaged+0x[0-9a-f]*=1' | wc -l)" 3
+}
+
+@test "a basic-block section is a part of its function" {
+	clang -O2 -fbasic-block-sections=all -o program -xc - <<<'#include <stdlib.h>
+		void *volatile kept;
+		int main(int argc, char **argv) {
+			for (int i = 0; i < 30 * argc; i++)
+				kept = i % 3 ? calloc(1, 20) : malloc(10);
+		}'
+	has "$(nm program)" main.__part.1
+	record 0 --watch allocations,main -- ./program
+	same "$(table)" main=30
+	same "$(total main <<<"$output")" 1
+}
+
+@test "a library that is linked at a base other than 0 is named and watched" {
+	local base
+	for base in 0x10000000 0x7e0000000000; do
+		gcc -g -shared -fPIC -Wl,-Ttext-segment=$base -o libbased.so -xc - <<<'#include <stdlib.h>
+			void *based(void) { return malloc(5); }'
+		gcc -o program -xc - -xnone ./libbased.so <<<'void *based(void); int main(void) { return !based(); }'
+		record 0 --watch allocations,based --depth 2 -- ./program
+		same "$(table) $(table line) $(table calls based)$stderr" "based <- main=1 based <- main=2 main=1"
+	done
+}
+
+@test "libgcc's unwinder in a static program is passed through" {
+	needs_root "it adds probes"
+	g++ -static -o program -xc++ - <<<'int main() { try { throw 1; } catch (int) {} }'
+	record 0 --perf --watch allocations --focus _Unwind_Find_FDE -- ./program
+	same "$(table)" main=2
+}

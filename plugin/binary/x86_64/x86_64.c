@@ -18,6 +18,15 @@ static bool is_stub(struct cb_code code, uint64_t *slot)
 	if (!cb_code_next(&code, &jump) ||
 	    (jump.kind == CB_INSN_LANDING_PAD && !cb_code_next(&code, &jump)))
 		return false;
+	/* lld's -z retpolineplt loads the slot, and branches to a thunk that returns to %r11. */
+	if (jump.kind == CB_INSN_LOAD && jump.reg == R11) {
+		*slot = jump.target;
+		return cb_code_next(&code, &jump) && jump.direct;
+	}
+	/* mold's entries first put their index in %r11d. */
+	if (jump.length == 6 && !memcmp(code.bytes - jump.length, "\x41\xbb", 2) &&
+	    !cb_code_next(&code, &jump))
+		return false;
 	*slot = jump.target;
 	return jump.kind == CB_INSN_JUMP && cb_is_branch_via_global(&jump);
 }

@@ -254,11 +254,19 @@ const struct cb_module *cb_recorded_module(const struct cb_recorded_files *files
 	return file_of(files, key)->module;
 }
 
+uint64_t cb_recorded_address(const struct cb_recorded_files *files, uint64_t key)
+{
+	const struct cb_module *module = cb_recorded_module(files, key);
+	const struct cb_binary *binary = module ? module->binary : NULL;
+	return cb_key_address(
+		key, binary && binary->segments.count ? binary->segments.items[0].address : 0);
+}
+
 struct cb_hooked_name cb_recorded_name(const struct cb_recorded_files *files, uint64_t key,
 				       bool *patched)
 {
 	const struct cb_target *target =
-		cb_targets_find(&file_of(files, key)->targets, cb_key_address(key));
+		cb_targets_find(&file_of(files, key)->targets, cb_recorded_address(files, key));
 	*patched = target && needs_patch(target);
 	if (!target)
 		return (struct cb_hooked_name){ 0 };

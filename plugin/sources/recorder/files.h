@@ -34,6 +34,9 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 /* The module of a key that is a location, or NULL if it lies in no file. */
 const struct cb_module *cb_recorded_module(const struct cb_recorded_files *files, uint64_t key);
 
+/* Its address, as that file was linked. */
+uint64_t cb_recorded_address(const struct cb_recorded_files *files, uint64_t key);
+
 /* For an entry's key: its name, with a NULL `raw` if no such function is hooked. Sets *patched to
  * whether it has a patch, by which an instrumented function's call is also seen. */
 struct cb_hooked_name cb_recorded_name(const struct cb_recorded_files *files, uint64_t key,
