@@ -55,6 +55,12 @@ struct cb_profile {
 	/* For each input that was recorded for some functions alone: their patterns, as a list. */
 	struct cb_map scopes;
 	struct cb_map watches; /* each WATCH that a recording was given, as it was typed */
+	/* The mean bytes between the allocations that were recorded, or 0 if all were. Of several
+	 * inputs, the largest. */
+	uint64_t sampling_period;
+	/* When the counting ended, in nanoseconds since 1970 or 0, and how long it had gone on. */
+	uint64_t time, duration;
+	bool is_window; /* it began later than the program did */
 	struct cb_map event_keys;
 	CB_ARRAY(struct cb_event *) events;
 	CB_ARRAY(struct cb_note) notes;

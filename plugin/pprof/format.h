@@ -18,6 +18,7 @@
 #define CB_PPROF_ADVICE "#callblame advice " /* TOPIC TEXT */
 #define CB_PPROF_SCOPE "#callblame scope "
 #define CB_PPROF_WATCH "#callblame watch "
+#define CB_PPROF_DURATION "#callblame duration " /* NANOSECONDS since the program's start */
 
 /* By enum cb_note_kind. */
 static const char *const cb_pprof_notes[] = { "callblame note: ", "callblame loss: ",

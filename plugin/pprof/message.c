@@ -206,6 +206,12 @@ static struct cb_error *keep_table_entry(struct cb_pprof *pprof, const char *byt
 				       function->filename, function->start_line });
 	}
 	pprof->drops_frames |= record->drop_frames != 0;
+	if (record->time_nanos > 0)
+		pprof->time = (uint64_t)record->time_nanos;
+	if (record->duration_nanos > 0)
+		pprof->duration = (uint64_t)record->duration_nanos;
+	if (record->period > 0)
+		pprof->period = (uint64_t)record->period;
 	for (size_t i = 0; i < record->n_comment; i++)
 		CB_TRY(CB_PUSH(&pprof->comments, record->comment[i]));
 	return NULL;

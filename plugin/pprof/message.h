@@ -57,6 +57,7 @@ struct cb_pprof {
 	struct cb_buf samples;
 	size_t sample_count;
 	bool drops_frames;
+	uint64_t time, duration, period; /* 0 if absent or negative */
 };
 
 /* 0 for a number that can be no line's, such as Java's -1. */

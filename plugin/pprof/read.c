@@ -315,6 +315,30 @@ static struct cb_error *note_omissions(const struct pprof_reader *reader)
 	return NULL;
 }
 
+/* Several inputs cover the time from the first one's start to the last one's end. */
+static struct cb_error *add_coverage(struct cb_profile *profile, const struct cb_pprof *pprof)
+{
+	if (pprof->period > 1)
+		profile->sampling_period = MAX(profile->sampling_period, pprof->period);
+	uint64_t duration = pprof->duration;
+	CB_EACH (index, &pprof->comments) {
+		const char *comment;
+		CB_TRY(cb_pprof_string(pprof, *index, &comment));
+		if (cb_starts_with(comment, CB_PPROF_DURATION) &&
+		    !cb_parse_u64(comment + strlen(CB_PPROF_DURATION), &duration))
+			return cb_error_new("a damaged comment: %s", comment);
+	}
+	if (!pprof->time)
+		return NULL;
+	uint64_t start = pprof->time - MIN(duration, pprof->time);
+	if (profile->time)
+		start = MIN(start, profile->time - profile->duration);
+	profile->is_window = pprof->duration && (profile->is_window || !profile->time);
+	profile->time = MAX(profile->time, pprof->time);
+	profile->duration = profile->time - start;
+	return NULL;
+}
+
 static struct cb_error *add_profile(struct pprof_reader *reader)
 {
 	CB_TRY(cb_pprof_columns_init(&reader->columns, &reader->pprof, reader->profile));
@@ -331,6 +355,7 @@ static struct cb_error *add_profile(struct pprof_reader *reader)
 	CB_TRY(cb_pprof_samples(&reader->pprof, add_sample, reader));
 	CB_TRY(declare_columns(&reader->columns));
 	if (reader->columns.format) {
+		CB_TRY(add_coverage(reader->profile, &reader->pprof));
 		CB_TRY(add_heaps(reader));
 		const struct cb_module *module;
 		CB_EACH (mapping, &reader->pprof.mappings)

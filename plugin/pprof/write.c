@@ -2,6 +2,8 @@
  * For this report each event has one view, which keeps its task labels. */
 #include "callblame/write_pprof.h"
 
+#include <inttypes.h>
+
 #include "callblame/limits.h"
 #include "pprof/write_location.h"
 #include "pprof/write_types.h"
@@ -51,6 +53,27 @@ static struct cb_error *write_comments(struct writer *writer)
 		CB_TRY(cb_records_comment(&writer->records, "%s%s", cb_pprof_notes[note->kind],
 					  note->text));
 	return NULL;
+}
+
+/* As in Go's heap profiles, where a period of 1 byte means that every allocation was recorded.
+ * Parca takes any profile with duration_nanos for a delta, so only a window has that field. */
+static struct cb_error *write_coverage(struct writer *writer)
+{
+	const struct cb_profile *profile = writer->views->profile;
+	if (!profile->time && !profile->sampling_period)
+		return NULL;
+	if (profile->duration && !profile->is_window)
+		CB_TRY(cb_records_comment(&writer->records, CB_PPROF_DURATION "%" PRIu64,
+					  profile->duration));
+	CbPb__ValueType type = CB_PB__VALUE_TYPE__INIT;
+	CB_TRY(cb_records_string(&writer->records, "space", &type.type));
+	CB_TRY(cb_records_string(&writer->records, "bytes", &type.unit));
+	CbPb__Profile record = CB_PB__PROFILE__INIT;
+	record.time_nanos = (int64_t)profile->time;
+	record.duration_nanos = profile->is_window ? (int64_t)profile->duration : 0;
+	record.period_type = &type;
+	record.period = (int64_t)MAX(profile->sampling_period, 1);
+	return cb_records_add(&writer->records, &record);
 }
 
 /* Sets *ret to the current sample's label of a kind, with only its key filled in. */
@@ -225,6 +248,7 @@ struct cb_error *cb_write_pprof(FILE *out, const struct cb_views *views)
 	CB_TRY(cb_records_comment(&writer.records, CB_PPROF_FORMAT "%d", CB_PPROF_VERSION));
 	CB_TRY(cb_sample_types_write(&writer.columns, views, &writer.records));
 	CB_TRY(write_comments(&writer));
+	CB_TRY(write_coverage(&writer));
 
 	CB_TRY(cb_location_writer_init(&writer.locations, &writer.records, views->profile,
 				       views->settings->names));

@@ -313,3 +313,28 @@ TEST(text_is_not_taken_for_pprof)
 		assert_false(cb_is_pprof(&lines));
 	}
 }
+
+TEST(time_duration_and_period_are_saved_and_merged)
+{
+	CB_SCOPED(cb_profile, merged);
+	for (uint64_t turn = 0; turn < 2; turn++) {
+		CB_SCOPED(cb_profile, profile);
+		CB_SCOPED(cb_profile, loaded);
+		CB_SCOPED(cb_buf, saved);
+		profile.time = 1000 + 500 * turn;
+		profile.duration = 100;
+		profile.is_window = turn;
+		profile.sampling_period = turn ? 0 : 4096;
+		ok(save(&profile, &saved));
+		ok(load(&loaded, saved.data, saved.length));
+		ok(load(&merged, saved.data, saved.length));
+		assert_int_equal(loaded.time, profile.time);
+		assert_int_equal(loaded.duration, 100);
+		assert_int_equal(loaded.is_window, profile.is_window);
+		assert_int_equal(loaded.sampling_period, profile.sampling_period);
+	}
+	assert_int_equal(merged.time, 1500);
+	assert_int_equal(merged.duration, 600);
+	assert_false(merged.is_window);
+	assert_int_equal(merged.sampling_period, 4096);
+}
