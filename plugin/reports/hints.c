@@ -21,6 +21,7 @@ struct hint_search {
 	const struct cb_hit_set *set;
 	struct cb_map keys;
 	CB_ARRAY(uint64_t) savings; /* by key */
+	CB_ARRAY(bool) reallocates; /* by row: it regrows with realloc */
 	/* By node of one view: a label with the only size that its calls asked for, or CB_ROOT. */
 	cb_node *only_size;
 };
@@ -29,6 +30,7 @@ static void hint_search_deinit(struct hint_search *search)
 {
 	cb_map_deinit(&search->keys);
 	free(search->savings.items);
+	free(search->reallocates.items);
 	free(search->only_size);
 }
 
@@ -63,8 +65,8 @@ static struct cb_error *add_saving(struct hint_search *search, const struct cb_h
 	CB_TRY(cb_blame_find(search->blame, hit->view, hit->node, &blamed));
 	if (blamed.node == CB_ROOT)
 		return NULL;
-	const struct cb_frame_info *info =
-		cb_view_info(views, &views->items[hit->view], blamed.node);
+	const struct cb_view *view = &views->items[hit->view];
+	const struct cb_frame_info *info = cb_view_info(views, view, blamed.node);
 	if (info->function.name->unknown)
 		return NULL;
 	struct cb_place place = cb_place_of(info, blamed.via);
@@ -73,6 +75,10 @@ static struct cb_error *add_saving(struct hint_search *search, const struct cb_h
 	CB_TRY(cb_map_add(&search->keys, &key, sizeof(key), &id));
 	CB_TRY(CB_RESERVE(&search->savings, id + (size_t)1));
 	search->savings.items[id] += saving;
+	const struct cb_name *called = cb_view_info(views, view, hit->node)->function.name;
+	CB_TRY(CB_RESERVE(&search->reallocates, blamed.row + (size_t)1));
+	search->reallocates.items[blamed.row] |= kind == CB_HINT_REGROWN && called &&
+						 called->allocator && called->allocator->rule.frees;
 	return NULL;
 }
 
@@ -116,6 +122,9 @@ static struct cb_error *keep_best(struct hint_search *search, struct cb_table *t
 					.saving = search->savings.items[id] };
 		hint.share = (double)hint.saving / (double)MAX(total.of[hint.value], hint.saving);
 		if (hint.saving < FEWEST_CALLS || hint.share < LEAST_SHARE)
+			continue;
+		/* A buffer's first block is temporary too, if realloc soon replaces it. */
+		if (hint.kind == CB_HINT_TEMPORARY && search->reallocates.items[key->row])
 			continue;
 		CB_TRY(cb_blame_key(search->blame, key->row, &hint.name));
 		CB_TRY(CB_PUSH(&table->hints, hint));

@@ -36,6 +36,12 @@ APART void append()
 	free(buffer);
 }
 
+APART void double_up()
+{
+	void *first = sink = malloc(16);
+	free(sink = realloc(first, 32));
+}
+
 APART void scratch()
 {
 	free(sink = malloc(64));
@@ -57,8 +63,10 @@ APART void mixed()
 		free(block);
 }
 
-int main()
+int main(int argc, char **)
 {
+	for (int i = 0; argc > 1 && i < 200; i++)
+		double_up();
 	const std::string name(20, 'x');
 	for (int i = 0; i < 100; i++)
 		fill(name);
