@@ -24,7 +24,9 @@ struct cb_error *cb_places_add(struct cb_places *places, uint32_t row,
 	if (!info->function.file && !via)
 		return NULL;
 	struct cb_place place = cb_place_of(info, via);
-	const struct place_key key = { place.file, via, row, place.line, place.file && info->line };
+	bool is_call = place.file && info->line &&
+		       (info->flags & CB_HAS_ADDRESS || info->line != info->function.line);
+	const struct place_key key = { place.file, via, row, place.line, is_call };
 	size_t known = places->keys.count;
 	uint32_t id;
 	CB_TRY(CB_RESERVE(&places->sums, known + 1));
