@@ -4,7 +4,7 @@
 RECORDER_SOURCES := $(wildcard recorder/*.c) plugin/binary/unwind_rules.c \
 	$(addprefix plugin/sources/recorder/,launch.c units.c)
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
-	include/callblame/hook.h \
+	include/callblame/hook.h include/callblame/mapping_log.h \
 	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
 RECORDER_KIND := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),x86_64,portable)
 

@@ -6,6 +6,11 @@
 
 #define CB_REGISTER_ARGUMENTS 6
 
+/* What a call to mmap, mremap or munmap keeps until it returns: see cb_mapping_event. */
+struct cb_mapping_call {
+	uint64_t after, old_size, size;
+};
+
 /* On x86-64 this is the handler's frame, and x86_64/handler.S knows its layout. */
 struct cb_call {
 	uintptr_t arguments[CB_REGISTER_ARGUMENTS];
@@ -18,10 +23,15 @@ struct cb_call {
 	const struct cb_hook *hook;
 	struct cb_thread *thread; /* NULL unless cb_call_begin() has asked for the end */
 	struct cb_tally *tally;
-	uint64_t size;	     /* CB_NO_SIZE if the block is not this call's to track */
-	uintptr_t operand;   /* see cb_rule_operand() */
-	struct cb_block old; /* the block that a realloc replaces */
-	bool temporary;	     /* freeing `old` counts as a temporary allocation */
+	uint64_t size;	   /* CB_NO_SIZE if the block is not this call's to track */
+	uintptr_t operand; /* see cb_rule_operand() */
+	union {
+		struct {
+			struct cb_block old; /* the block that a realloc replaces */
+			bool temporary;	     /* freeing `old` counts as a temporary allocation */
+		};
+		struct cb_mapping_call mapping;
+	};
 	/* These were on the stack when the handler was entered. */
 	const uint8_t *stub;
 	uintptr_t return_address;

@@ -13,9 +13,9 @@
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 struct cb_shared *cb_shared;
+uint64_t cb_page_size;
 
 static struct cb_units units;
-static uint64_t page_size;
 /* The file's first page. It is PROT_NONE, so that under mlockall() no copy of it is paged in. */
 static char *anchor;
 
@@ -33,7 +33,7 @@ bool cb_shared_open(const char *path)
 	CB_SYSCALL(close, fd);
 	if (cb_shared) {
 		units = (struct cb_units){ cb_shared->taken, cb_shared->words, cb_shared->unit };
-		page_size = cb_shared->page_size;
+		cb_page_size = cb_shared->page_size;
 	}
 	return cb_shared;
 }
@@ -94,8 +94,8 @@ static long map_again(uint64_t offset, uint64_t size)
 	for (uint64_t step = offset;;) {
 		step = MIN(step, offset);
 		long result = CB_SYSCALL(mremap, from, 0, step + size, MREMAP_MAYMOVE);
-		if (!cb_mapped(result) && result != -CB_FORBIDDEN && step > page_size) {
-			step = roundup(step / 2, page_size);
+		if (!cb_mapped(result) && result != -CB_FORBIDDEN && step > cb_page_size) {
+			step = roundup(step / 2, cb_page_size);
 			continue;
 		}
 		if (from != anchor)
@@ -134,12 +134,12 @@ void *cb_chunk_take(enum cb_chunk_kind kind, uint64_t size)
 	return chunk;
 }
 
-void cb_chunk_push(struct cb_chunk *chunk)
+void cb_chunk_push_on(_Atomic uint64_t *list, struct cb_chunk *chunk)
 {
-	uint64_t newest = cb_shared->newest, offset = chunk->offset;
+	uint64_t newest = *list, offset = chunk->offset;
 	do
 		chunk->next = newest;
-	while (!atomic_compare_exchange_weak(&cb_shared->newest, &newest, offset));
+	while (!atomic_compare_exchange_weak(list, &newest, offset));
 }
 
 bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value)

@@ -20,6 +20,7 @@
 
 /* NULL outside a run. */
 extern struct cb_shared *cb_shared;
+extern uint64_t cb_page_size;
 
 bool cb_shared_open(const char *path);
 
@@ -43,7 +44,13 @@ void *cb_chunk_take(enum cb_chunk_kind kind, uint64_t size);
 /* For units that were never written to. */
 void cb_shared_give(uint64_t offset, uint64_t size, int64_t charge);
 
-void cb_chunk_push(struct cb_chunk *chunk);
+/* `list` holds the offset of its newest chunk. */
+void cb_chunk_push_on(_Atomic uint64_t *list, struct cb_chunk *chunk);
+
+static inline void cb_chunk_push(struct cb_chunk *chunk)
+{
+	cb_chunk_push_on(&cb_shared->newest, chunk);
+}
 
 /* Whether the word at an address can be read. */
 bool cb_is_readable(uintptr_t address);

@@ -78,6 +78,7 @@ static bool start_process(void)
 	}
 	chunk->pid_namespace = pid_namespace();
 	chunk->program = cb_modules_program();
+	chunk->block_table = (uintptr_t)&process->blocks;
 	chunk->start_tick = cb_shared->tick;
 	CB_SYSCALL(prctl, PR_GET_NAME, chunk->command);
 	cb_chunk_push(&chunk->chunk);

@@ -34,6 +34,8 @@ struct cb_thread {
 	struct cb_thread_tree tree;
 	struct cb_stack stack;
 	struct cb_pool pool;
+	struct cb_mapping_log *log; /* or NULL */
+	size_t logged;		    /* events in it */
 	/* What a signal handler's hook found and did, for the interrupted one to undo. */
 	_Atomic(const struct cb_call *) interrupted;
 	atomic_bool was_changing;

@@ -54,8 +54,12 @@ enum cb_service {
 	CB_SERVICE_FORK,
 	CB_SERVICE_PRCTL,
 	CB_SERVICE_SIGALTSTACK,
-	CB_SERVICE_EXIT,     /* exit(), which has yet to run the destructors */
-	CB_SERVICE_END,	     /* _exit() */
+	CB_SERVICE_EXIT, /* exit(), which has yet to run the destructors */
+	CB_SERVICE_END,	 /* _exit() */
+	CB_SERVICE_MMAP,
+	CB_SERVICE_MREMAP,
+	CB_SERVICE_MUNMAP,
+	CB_SERVICE_BRK,
 	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
 };
 

@@ -54,7 +54,7 @@ struct cb_shared {
 	_Atomic uint64_t taken[];	/* a bit for each unit */
 };
 
-enum cb_chunk_kind { CB_CHUNK_PROCESS = 1, CB_CHUNK_REQUEST, CB_CHUNK_EXEC };
+enum cb_chunk_kind { CB_CHUNK_PROCESS = 1, CB_CHUNK_REQUEST, CB_CHUNK_EXEC, CB_CHUNK_MAPPINGS };
 
 struct cb_chunk {
 	uint64_t next; /* the chunk pushed before it */
@@ -93,6 +93,9 @@ struct cb_process_chunk {
 	_Atomic int32_t interrupted;
 	atomic_bool blocks_lost; /* the table of blocks had no room */
 	_Atomic uint32_t state;	 /* enum cb_process_state; a futex */
+	uint64_t block_table;	 /* the address of its cb_blocks */
+	/* The offset of the log last pushed, and the last event's number: see mapping_log.h. */
+	_Atomic uint64_t mapping_logs, mapping_events;
 	_Alignas(CB_CACHE_LINE) struct cb_level level;
 	_Atomic uint32_t peak_setter, peak_tick;
 };

@@ -28,6 +28,7 @@ struct reading {
 	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
 	struct cb_timeline_sampler sampler;
 	uint64_t next_sample;
+	size_t tasks; /* that are counted in cb_recorded */
 };
 
 static uint64_t clock_now(void)
@@ -103,9 +104,10 @@ static struct cb_error *read_new_stacks(struct cb_recorded *recorded,
 		CB_TRY(start_reading(recorded, process));
 	struct reading *reading = process->reader;
 	struct cb_trees *trees = &process->trees;
-	size_t tasks = trees->tasks.count;
-	CB_TRY(cb_trees_update(trees));
-	recorded->tasks += trees->tasks.count - tasks;
+	CB_TRY(cb_live_mappings_update(&process->mappings, trees, &recorded->session.files,
+				       !recorded->finishing));
+	recorded->tasks += trees->tasks.count - reading->tasks;
+	reading->tasks = trees->tasks.count;
 	CB_TRY(CB_RESERVE(&reading->nodes, trees->tallies.count + 1));
 	for (size_t *next = &reading->nodes.count; *next < trees->tallies.count; ++*next)
 		if (cb_key_is(key_of(trees, *next), CB_KEYS_SIZE))
@@ -370,6 +372,7 @@ struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret)
 struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
 				    bool (*wanted)(uint32_t pid, void *), void *context)
 {
+	recorded->finishing = true;
 	CB_EACH (process, &recorded->session.processes)
 		if (!wanted || wanted((*process)->head.pid, context))
 			CB_TRY(add_process(recorded, *process));

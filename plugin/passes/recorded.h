@@ -22,6 +22,7 @@ struct cb_recorded {
 	CB_ARRAY(int64_t) live, at_peak; /* by tally, for the process at hand */
 	uint64_t began;			 /* nanoseconds, as all times here */
 	uint64_t next_look;
+	bool finishing; /* so it may be a forked copy, which must change no shared memory */
 };
 
 /* See cb_recorder_session_init(). */

@@ -8,6 +8,7 @@
 
 #include "recorder/exec.h"
 #include "recorder/exit.h"
+#include "recorder/mappings.h"
 #include "recorder/modules.h"
 #include "recorder/sandbox.h"
 #include "recorder/start.h"
@@ -23,6 +24,12 @@ struct system_call {
 /* fexecve has no system call of its own. */
 #define FEXECVE (-2)
 #define NONE (-1)
+
+static bool changes_mappings(long number)
+{
+	return number == SYS_mmap || number == SYS_mremap || number == SYS_munmap ||
+	       number == SYS_brk;
+}
 
 static struct system_call system_call_of(const struct cb_call *call, enum cb_service service)
 {
@@ -43,6 +50,14 @@ static struct system_call system_call_of(const struct cb_call *call, enum cb_ser
 		return (struct system_call){ SYS_exit_group, call->arguments };
 	case CB_SERVICE_SIGALTSTACK:
 		return (struct system_call){ SYS_sigaltstack, call->arguments };
+	case CB_SERVICE_MMAP:
+		return (struct system_call){ SYS_mmap, call->arguments };
+	case CB_SERVICE_MREMAP:
+		return (struct system_call){ SYS_mremap, call->arguments };
+	case CB_SERVICE_MUNMAP:
+		return (struct system_call){ SYS_munmap, call->arguments };
+	case CB_SERVICE_BRK:
+		return (struct system_call){ SYS_brk, call->arguments };
 	default:
 		return (struct system_call){ NONE, call->arguments };
 	}
@@ -114,8 +129,10 @@ static int await_end(struct cb_call *call, long number, uintptr_t operand)
 static int enter_sandbox(struct cb_call *call, const struct sock_fprog *filter)
 {
 	struct cb_thread *thread = cb_thread_enter(call);
-	if (thread)
+	if (thread) {
+		cb_mapping_reserve(thread);
 		cb_thread_leave(thread);
+	}
 	return await_end(call, SYS_seccomp, (uintptr_t)cb_sandbox_add(filter));
 }
 
@@ -128,6 +145,8 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 	bool is_strict = system.number == SYS_prctl
 				 ? (int)with[1] == SECCOMP_MODE_STRICT
 				 : (int)with[0] == SECCOMP_SET_MODE_STRICT && !(int)with[1];
+	if (changes_mappings(system.number) && cb_mapping_begin(call, system.number, with))
+		return await_end(call, system.number, call->operand);
 	switch (system.number) {
 	case SYS_execve:
 	case SYS_execveat:
@@ -188,11 +207,13 @@ CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 	}
 }
 
-CB_APART void cb_service_end(const struct cb_call *call)
+CB_APART void cb_service_end(struct cb_call *call)
 {
 	int result = (int)call->result;
 	const stack_t *stack = cb_pointer(call->operand);
-	if (call->size == SYS_fork && !result) {
+	if (changes_mappings((long)call->size)) {
+		cb_mapping_end(call, (long)call->size);
+	} else if (call->size == SYS_fork && !result) {
 		cb_threads_forked();
 		if (call->operand)
 			cb_unwind_interrupted_hooks(call, true);

@@ -6,7 +6,7 @@
 
 /* Returns what the handler does next. cb_service_end() follows CB_RUN_AND_END. */
 int cb_service_begin(struct cb_call *call, const struct cb_hook *hook);
-void cb_service_end(const struct cb_call *call);
+void cb_service_end(struct cb_call *call);
 
 /* Whether the call may execute a program, which inherits the mask of signals. */
 bool cb_service_executes(const struct cb_call *call, const struct cb_hook *hook);

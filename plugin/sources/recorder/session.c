@@ -294,6 +294,7 @@ struct cb_error *cb_recorder_session_survey(struct cb_recorder_session *session)
 static void free_process(struct cb_recorded_process *process)
 {
 	cb_trees_deinit(&process->trees);
+	cb_live_mappings_deinit(&process->mappings);
 	free(process);
 }
 
@@ -303,6 +304,7 @@ void cb_recorder_session_release(struct cb_recorder_session *session, size_t ind
 	session->file.header->room += (*place)->trees.shared->private_bytes;
 	CB_EACH (nodes, &(*place)->trees.chunks)
 		cb_shared_file_discard(&session->file, &nodes->mapped);
+	cb_live_mappings_discard(&(*place)->mappings, &session->file);
 	free_process(*place);
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));
 }

@@ -4,11 +4,12 @@
 
 #include "sources/recorder/execs.h"
 #include "sources/recorder/files.h"
-#include "sources/recorder/trees.h"
+#include "sources/recorder/mappings.h"
 
 struct cb_recorded_process {
 	struct cb_process_chunk head; /* as it was when it came */
 	struct cb_trees trees;
+	struct cb_live_mappings mappings;
 	bool is_local; /* its pid means the same to the command */
 	bool ended;
 	void *reader; /* for the session's user */

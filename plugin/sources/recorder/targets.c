@@ -21,6 +21,10 @@ static const struct {
 	{ "fork", CB_SERVICE_FORK },
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
+	{ "mmap", CB_SERVICE_MMAP },
+	{ "mremap", CB_SERVICE_MREMAP },
+	{ "munmap", CB_SERVICE_MUNMAP },
+	{ "brk", CB_SERVICE_BRK },
 };
 
 struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_watches *watches)
@@ -54,10 +58,19 @@ struct search {
 	uint64_t instrumenter; /* its own, or 0 */
 };
 
+/* The loader has copies of the mapping functions, with which it maps only files. */
+static bool is_wanted(const struct search *search, enum cb_service service)
+{
+	if (service >= CB_SERVICE_MMAP && service <= CB_SERVICE_BRK)
+		return search->chooser->allocations && !search->is_loader;
+	return true;
+}
+
 static enum cb_service service_of(const struct search *search, const struct cb_symbol *symbol)
 {
 	for (size_t i = 0; i < CB_COUNT(services) && (search->is_libc || search->is_loader); i++)
-		if (!strcmp(symbol->name, services[i].name))
+		if (!strcmp(symbol->name, services[i].name) &&
+		    is_wanted(search, services[i].service))
 			return services[i].service;
 	/* An exported one in a library needs no hook: the recorder interposes it. */
 	if (symbol->address == search->instrumenter &&

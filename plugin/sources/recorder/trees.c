@@ -77,6 +77,15 @@ static uint32_t node_at(const struct cb_trees *trees, uint32_t reference)
 	return slot ? *slot - 1 : CB_NO_RECORD;
 }
 
+uint32_t cb_trees_tally(const struct cb_trees *trees, uint32_t reference)
+{
+	uint32_t node = node_at(trees, reference);
+	return node != CB_NO_RECORD &&
+			       cb_key_is(trees->nodes.items[node].key, CB_KEYS_ENTRY | CB_KEYS_SIZE)
+		       ? trees->nodes.items[node].detail
+		       : CB_NO_RECORD;
+}
+
 static bool may_follow(uint64_t key, uint64_t parent)
 {
 	if (cb_key_kind(key) == CB_KEY_FREED)
@@ -118,10 +127,7 @@ static void link_frees(struct cb_trees *trees)
 		struct cb_recorded_tally *tally = &trees->tallies.items[i];
 		uint64_t key = trees->nodes.items[tally->node].key;
 		if (cb_key_kind(key) == CB_KEY_FREED && tally->freed_from == CB_NO_RECORD) {
-			uint32_t node = node_at(trees, (uint32_t)key);
-			if (node != CB_NO_RECORD &&
-			    cb_key_is(trees->nodes.items[node].key, CB_KEYS_ENTRY | CB_KEYS_SIZE))
-				tally->freed_from = trees->nodes.items[node].detail;
+			tally->freed_from = cb_trees_tally(trees, (uint32_t)key);
 			waiting |= tally->freed_from == CB_NO_RECORD;
 		}
 		trees->linked += !waiting;

@@ -53,6 +53,9 @@ struct cb_error *cb_trees_init(struct cb_trees *trees, struct cb_shared_file *fi
 /* Reads what has been added since the last time. */
 struct cb_error *cb_trees_update(struct cb_trees *trees);
 
+/* The index of the tally that a reference leads to, or CB_NO_RECORD. */
+uint32_t cb_trees_tally(const struct cb_trees *trees, uint32_t reference);
+
 enum cb_moment { CB_NOW, CB_AT_PEAK };
 
 /* Sets live[i] to the live bytes of tally i, less what other threads freed, and returns the sum.
