@@ -43,12 +43,14 @@ uint32_t cb_modules_program(void);
 /* The module that holds an address, or NULL. It takes no lock. */
 const struct cb_loaded *cb_modules_find(uintptr_t address);
 
-/* The key for an address, or that of a gap if it is in no module. */
+/* The key for an address. It is that of a gap if no code can be there. */
 static inline uint64_t cb_loaded_key(const struct cb_loaded *module, enum cb_key_kind kind,
 				     uintptr_t address)
 {
-	return module ? cb_location_key(kind, module->file, address - module->bias)
-		      : cb_key(CB_KEY_GAP, 0);
+	if (module)
+		return cb_location_key(kind, module->file, address - module->bias);
+	return address < CB_NO_FILE && cb_is_readable(address) ? cb_key(kind, CB_NO_FILE | address)
+							       : cb_key(CB_KEY_GAP, 0);
 }
 
 extern const bool cb_can_patch;

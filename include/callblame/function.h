@@ -16,6 +16,7 @@ struct cb_module {
 	bool libc;    /* libc or a library that comes with it, such as libpthread or libnss_dns */
 	bool loader;
 	bool searched;		  /* see cb_module_open() */
+	int64_t jit_since;	  /* see cb_jit_module(); 0 in any other */
 	struct cb_binary *binary; /* NULL if its file is gone, unreadable or another build */
 };
 

@@ -50,8 +50,14 @@ static const char *const runtime_prefixes[] = {
 	"runtime.",
 	"runtime/",
 	"internal/",
+	/* The C side of cgo. */
+	"_cgo_",
+	"x_cgo_",
 	NULL,
 };
+
+/* The stubs that cgo generates in each package that calls C. */
+static const char *const cgo_stubs[] = { "._Cfunc_", "._C2func_", "._cgo_", NULL };
 
 static bool is_standard_allocator(const char *name)
 {
@@ -108,7 +114,8 @@ void cb_name_classify(struct cb_name *name, enum cb_language language, bool prov
 				       cb_prefix_among(simple, libc_prefixes));
 	bool reserved = cb_starts_with(name->raw, "__GI_") || cb_starts_with(name->raw, "__libc_");
 	name->runtime = gives || reserved || cb_prefix_among(simple, runtime_prefixes) ||
-			!strcmp(simple, "_start") || cb_rust_is_runtime(name, language);
+			!strcmp(simple, "_start") || cb_contains_any(simple, cgo_stubs) ||
+			cb_rust_is_runtime(name, language);
 	name->renamed &= !reserved;
 }
 

@@ -3,6 +3,7 @@
 #include "binary/debug_info.h"
 #include "binary/symbols.h"
 #include "callblame/location.h"
+#include "passes/jit.h"
 
 struct locator {
 	struct cb_profile *profile;
@@ -261,6 +262,7 @@ static struct cb_error *locate_event(struct locator *locator, struct cb_event *e
 
 struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings *settings)
 {
+	CB_TRY(cb_name_jitted(profile));
 	CB_SCOPED(locator, locator);
 	locator = (struct locator){
 		.profile = profile,

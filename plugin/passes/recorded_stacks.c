@@ -1,5 +1,7 @@
 #include "passes/recorded_stacks.h"
 
+#include "passes/jit.h"
+
 #define RECENT_SITES (1 << 14)
 
 struct cb_keyed_site {
@@ -18,6 +20,7 @@ struct tree_walk {
 	struct cb_stack_placer *placer;
 	struct cb_symboliser *symboliser;
 	const struct cb_trees *trees;
+	const struct cb_module_site *inner_site; /* of the last node, or NULL */
 	bool replaced;	/* the last frame takes the place of the next node's */
 	bool duplicate; /* another hook has seen this call */
 };
@@ -29,13 +32,13 @@ static struct cb_error *dso_of(struct tree_walk *walk, const struct cb_module *m
 				   module ? module->build_id : NULL, ret);
 }
 
-/* *ret is NULL for a key that is no location. */
+/* *ret is NULL for a key that is no location in a file. */
 static inline struct cb_error *site_of(struct tree_walk *walk, uint64_t key,
 				       struct cb_module_site **ret)
 {
 	struct cb_keyed_site *recent = &walk->placer->recent[cb_mix(key) % RECENT_SITES];
 	*ret = NULL;
-	if (!cb_key_is(key, CB_KEYS_LOCATION))
+	if (!cb_key_is(key, CB_KEYS_LOCATION) || key & CB_NO_FILE)
 		return NULL;
 	if (recent->key != key || !recent->site) {
 		struct cb_dso *dso;
@@ -103,16 +106,29 @@ static struct cb_error *add_caller(struct tree_walk *walk, uint64_t key,
 				   const struct cb_module_site *site)
 {
 	struct cb_stack_walk *pass = &walk->pass;
-	const struct cb_procedure *inner = pass->inner;
-	if (inner && site->kind == CB_RETURN_ADDRESS && cb_key_kind(key) == CB_KEY_GUESSED) {
-		struct cb_decoded_call call;
-		CB_TRY(cb_code_call(&pass->recovery->code, site, &call));
-		/* A frame pointer may have skipped any number of callers. */
-		if (!call.callee || !cb_stands_for(call.callee, inner))
-			CB_TRY(cb_stack_add_gap(pass));
-		pass->inner = NULL;
+	/* The frame pointer skips a caller, unless the inner function has set it. */
+	if (cb_key_kind(key) == CB_KEY_GUESSED && walk->inner_site) {
+		bool framed;
+		CB_TRY(cb_code_has_frame(&pass->recovery->code, walk->inner_site, &framed));
+		pass->flags &= framed ? ~0u : ~(unsigned)CB_EDGE_OWN_RETURN;
 	}
 	return cb_stack_add_site(pass, site);
+}
+
+/* Its name comes later, from cb_name_jitted(). */
+static struct cb_error *add_jitted(struct tree_walk *walk, uint64_t key)
+{
+	struct cb_profile *profile = walk->symboliser->profile;
+	struct cb_frame_info info = {
+		.address = cb_key_number(key) - CB_NO_FILE - cb_key_is(key, CB_KEYS_CALLER),
+		.flags = CB_HAS_ADDRESS,
+	};
+	/* The clocks of files and of ticks are both coarse. */
+	time_t began = time(NULL) - walk->trees->file->header->tick / 1000 - 2;
+	cb_frame frame;
+	CB_TRY(cb_jit_module(profile, walk->trees->shared->pid, began, &info.function.module));
+	CB_TRY(cb_profile_frame(profile, &info, &frame));
+	return cb_stack_add_leaf(&walk->pass, NULL, frame, false);
 }
 
 /* Adds the frames that are missing inside a recorded node, and then its own if it has one. Sets
@@ -126,7 +142,9 @@ static struct cb_error *add_node(struct tree_walk *walk, uint64_t key, uint64_t 
 	if (cb_key_is(key, CB_KEYS_ENTRY) || cb_key_is(outer_key, CB_KEYS_ENTRY))
 		CB_TRY(site_of(walk, outer_key, &outer));
 	bool hidden = false;
-	if (!site) {
+	if (cb_key_is(key, CB_KEYS_LOCATION) && !site) {
+		CB_TRY(add_jitted(walk, key));
+	} else if (!site) {
 		CB_TRY(cb_stack_add_gap(&walk->pass));
 		walk->pass = (struct cb_stack_walk){ walk->pass.recovery, .frames = frames };
 		hidden = cb_key_kind(outer_key) == CB_KEY_GAP;
@@ -144,6 +162,7 @@ static struct cb_error *add_node(struct tree_walk *walk, uint64_t key, uint64_t 
 		if (hidden || site->kind == CB_EXACT_ADDRESS)
 			walk->pass.inner = NULL;
 	}
+	walk->inner_site = site;
 	*ret = frames->count - 1;
 	frames->count -= hidden;
 	return NULL;

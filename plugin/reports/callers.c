@@ -3,6 +3,7 @@
 #include "callblame/groups.h"
 #include "callblame/unmatched.h"
 #include "reports/hints.h"
+#include "reports/interpreters.h"
 #include "reports/look_through.h"
 #include "reports/tally.h"
 
@@ -360,6 +361,8 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 	tables->look_through = settings->format == CB_FORMAT_TEXT;
 	tables->hints = true;
 	CB_TRY(run_job(job, settings->names));
+	if (settings->format == CB_FORMAT_TEXT)
+		CB_TRY(cb_note_interpreter(views));
 	return cb_note_unmatched(views, tables);
 }
 

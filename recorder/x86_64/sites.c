@@ -67,6 +67,21 @@ static enum cb_frame_shape shape_of(const struct cb_unwind_rules *rules, struct 
 	return is(cfa, CB_REG_BP, false) ? CB_FROM_BP : CB_UNUSUAL;
 }
 
+/* The trampolines of Python's -X perf have no tables, and the first ones had no frame pointer. Both
+ * kinds return right after their call. */
+static void describe_jitted(struct cb_site *site)
+{
+	const char *code = cb_pointer(site->address);
+	if (cb_key_kind(site->key) == CB_KEY_GAP)
+		return;
+	bool pops = cb_after(code, "\x5d\xc3");		      /* pop %rbp; ret */
+	if (!pops && !cb_after(code, "\x48\x83\xc4\x08\xc3")) /* add $8, %rsp; ret */
+		return;
+	site->shape = CB_FROM_SP;
+	site->cfa_offset = 16;
+	site->bp_offset = pops ? -16 : 0;
+}
+
 static void describe(struct cb_site *site)
 {
 	const struct cb_loaded *module = cb_modules_find(site->address - 1);
@@ -74,8 +89,10 @@ static void describe(struct cb_site *site)
 	uint64_t start, end;
 	site->key = cb_loaded_key(module, CB_KEY_RETURN, site->address);
 	site->shape = CB_UNUSUAL;
-	if (!module)
+	if (!module) {
+		describe_jitted(site);
 		return;
+	}
 	site->in_recorder = module->is_recorder;
 	if (cb_unwind_rules_at(&module->tables, site->address - 1, &rules)) {
 		if (rules.signal)

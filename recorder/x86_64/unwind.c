@@ -109,18 +109,43 @@ static bool push(struct cb_stack *stack, uint64_t key)
 	return true;
 }
 
-/* JIT code seldom has unwind tables, but it usually keeps a frame pointer. */
+/* Leaves a frame whose return address is just below `cfa`. `saved_bp` is an address, or 0. */
+static enum cb_unwind_result leave_plain_frame(struct walk *walk, uint64_t cfa, uint64_t saved_bp)
+{
+	uint64_t *values = walk->registers.values;
+	if ((saved_bp && !read_word(walk, saved_bp, &values[CB_REG_BP])) ||
+	    !read_word(walk, cfa - 8, &values[CB_REG_IP]) || !values[CB_REG_IP])
+		return CB_UNWIND_STUCK;
+	values[CB_REG_SP] = cfa;
+	return CB_UNWOUND;
+}
+
+/* JIT code and Go have no unwind tables, but they usually keep a frame pointer. In a cgo call that
+ * leads to another stack, which is believed if the caller there is in the same file. */
 static enum cb_unwind_result guess_caller(struct walk *walk)
 {
-	uint64_t *values = walk->registers.values, bp = values[CB_REG_BP];
-	if (!(walk->registers.known >> CB_REG_BP & 1) ||
-	    bp - values[CB_REG_SP] > LARGEST_GUESSED_FRAME ||
-	    !read_word(walk, bp, &values[CB_REG_BP]) ||
-	    !read_word(walk, bp + 8, &values[CB_REG_IP]) || !values[CB_REG_IP])
+	const uint64_t *values = walk->registers.values, bp = values[CB_REG_BP];
+	bool far = bp - values[CB_REG_SP] > LARGEST_GUESSED_FRAME;
+	const struct cb_loaded *module = far ? cb_modules_find(values[CB_REG_IP]) : NULL;
+	if (!(walk->registers.known >> CB_REG_BP & 1) || (far && !module) ||
+	    leave_plain_frame(walk, bp + 16, bp) != CB_UNWOUND ||
+	    (far && cb_modules_find(values[CB_REG_IP]) != module))
 		return CB_UNWIND_STUCK;
-	values[CB_REG_SP] = bp + 16;
 	walk->registers.known = 1 << CB_REG_BP | 1 << CB_REG_SP | 1 << CB_REG_IP;
 	return CB_UNWOUND;
+}
+
+/* `guessed` says that this frame was found by a frame pointer. 0 ends such a chain. */
+static enum cb_unwind_result step_without_rules(struct walk *walk, const struct cb_site *site,
+						bool guessed)
+{
+	const uint64_t *values = walk->registers.values, cfa = values[CB_REG_SP] + site->cfa_offset;
+	if (site->shape == CB_FROM_SP)
+		return leave_plain_frame(walk, cfa, site->bp_offset ? cfa + site->bp_offset : 0);
+	return guessed && !values[CB_REG_BP] && !(site->key & CB_NO_FILE) &&
+			       cb_key_kind(site->key) != CB_KEY_GAP
+		       ? CB_UNWIND_OUTERMOST
+		       : guess_caller(walk);
 }
 
 static uint64_t key_for(const struct cb_site *site, enum cb_key_kind kind)
@@ -161,7 +186,7 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		const struct cb_unwind_rules *rules = cb_site_rules(stack, site);
 		enum cb_unwind_result result =
 			rules ? cb_unwind_step(rules, &walk.registers, read_word, &walk)
-			      : guess_caller(&walk);
+			      : step_without_rules(&walk, site, kind == CB_KEY_GUESSED);
 		if (result == CB_UNWIND_OUTERMOST)
 			return true;
 		if (result != CB_UNWOUND)

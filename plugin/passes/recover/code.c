@@ -1,5 +1,6 @@
 #include "passes/recover/code.h"
 
+#include "binary/go_functions.h"
 #include "binary/symbols.h"
 
 struct cb_procedure_code {
@@ -262,13 +263,24 @@ struct cb_error *cb_code_likely_callee(struct cb_code_index *index,
 	return NULL;
 }
 
+/* Go's compiler gives a frame to each function that makes a call, but before 1.21 with no push. The
+ * functions that are written in assembly end in .abi0. */
+static bool is_compiled_go(const struct cb_procedure *procedure)
+{
+	const char *name = procedure->name->form[CB_FORM_SIMPLE];
+	return strchr(name, '.') && !cb_ends_with(name, ".abi0") && procedure->dso->binary &&
+	       cb_binary_is_go(procedure->dso->binary);
+}
+
 static struct cb_error *has_frame(struct cb_code_index *index, const struct cb_module_site *site,
 				  bool *ret)
 {
 	const struct cb_procedure *procedure = site->procedure;
 	struct cb_prologue prologue;
 	CB_TRY(cb_code_prologue(index, procedure, &prologue));
-	*ret = !prologue.readable || procedure->name->stage == CB_STAGE_COLD;
+	*ret = !prologue.readable || procedure->name->stage == CB_STAGE_COLD ||
+	       (site->kind == CB_RETURN_ADDRESS && !prologue.framed_from &&
+		is_compiled_go(procedure));
 	if (*ret || !prologue.framed_from ||
 	    site->address - procedure->start < prologue.framed_from)
 		return NULL;
