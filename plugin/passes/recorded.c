@@ -195,6 +195,17 @@ static struct cb_error *add_bytes(struct cb_recorded *recorded, cb_node node, ui
 	return add_value(recorded, node, CB_BYTES, bytes);
 }
 
+/* States the calls that no tally of a size has. Hints need to know if temporary blocks have one
+ * size; other labels would only multiply the contexts. */
+static struct cb_error *add_unlisted(struct cb_recorded *recorded, const struct cb_tally *tally,
+				     cb_node node, uint64_t calls)
+{
+	uint64_t bytes = tally->bytes, size = tally->last_size;
+	if (tally->temporary && !tally->sizes_vary && calls * size == bytes)
+		CB_TRY(label_size(recorded, cb_key(CB_KEY_SIZE, size), &node));
+	return add_bytes(recorded, node, calls, bytes);
+}
+
 /* Sizes are read first: in a program that still runs, they then never exceed the calls. */
 static struct cb_error *add_calls(struct cb_recorded *recorded,
 				  const struct cb_recorded_process *process)
@@ -226,7 +237,9 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 			continue;
 		CB_TRY(add_value(recorded, nodes[i], CB_CALLS, calls));
 		if (calls > listed[i] && (tally->bytes || !listed[i]))
-			CB_TRY(add_bytes(recorded, nodes[i], calls - listed[i], tally->bytes));
+			CB_TRY(add_unlisted(recorded, tally, nodes[i], calls - listed[i]));
+		if (tally->regrown)
+			CB_TRY(add_value(recorded, nodes[i], CB_REGROWN, tally->regrown));
 	}
 	return NULL;
 }

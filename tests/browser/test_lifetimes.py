@@ -51,6 +51,11 @@ class LifetimesTest(PageCase):
             page.find(".lines").text.splitlines(), ["warehouse.c:17: 120,000 bytes", "warehouse.c:18: 40,000 bytes"]
         )
 
+    def test_rows_say_how_they_allocate_and_hints_follow(self) -> None:
+        page = self.show("html", "hints.pb.gz")
+        self.assertEqual(page.texts("section:first-child .via")[:2], ["via vector::push_back", "via vector::reserve"])
+        self.assertEqual([hint.split()[1] for hint in page.texts(".advice")], ["append", "scratch", "fill"])
+
     def test_a_box_gives_its_lines_and_says_if_it_was_inlined(self) -> None:
         page = self.show("html", RUN, "--value", "bytes", "--invert")
         page.table("allocations")["lose_parcels"].click()

@@ -40,6 +40,8 @@ load common
 	uftrace record -d fewer.data -A malloc@arg1 ./shop 20
 	compile warehouse warehouse.c -O1 -g
 	"$CALLBLAME" run --keep warehouse.pb.gz -- ./warehouse >/dev/null
+	compile hints hints.cc -O2 -g
+	"$CALLBLAME" run --keep hints.pb.gz -- ./hints
 	# Debian's Python, which has Debian's Selenium.
 	CALLBLAME=$CALLBLAME /usr/bin/python3 -B -m unittest discover -s "$ROOT/tests/browser"
 }
