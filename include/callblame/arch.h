@@ -32,7 +32,8 @@ struct cb_arch {
 
 	/* The calling convention. */
 	int8_t stack_pointer, frame_pointer, result;
-	uint32_t clobbered; /* a bit for each register that a call may change */
+	int8_t second_result; /* for the second word of a small struct */
+	uint32_t clobbered;   /* a bit for each register that a call may change */
 	unsigned argument_count;
 	struct {
 		int8_t reg;

@@ -50,7 +50,8 @@ struct cb_profile {
 	/* Texts for a title: the programs that were recorded, which are saved, and the files read.
 	 */
 	struct cb_map programs, inputs;
-	struct cb_map topics;	       /* see advice.h */
+	struct cb_map edited; /* under SOURCE: the source files that changed after the build */
+	struct cb_map topics; /* see advice.h */
 	CB_ARRAY(const char *) advice; /* by topic */
 	/* For each input that was recorded for some functions alone: their patterns, as a list. */
 	struct cb_map scopes;

@@ -4,10 +4,12 @@
 typedef uint64_t origins;
 #define FIRST_BLOCK ((origins)1 << CB_MOST_ARGUMENTS)
 #define ARGUMENTS (FIRST_BLOCK - 1)
+#define FIRST_ARGUMENT ((origins)1)
 
 struct registers {
 	origins of[CB_MOST_REGISTERS];
 	uint8_t slot[CB_MOST_REGISTERS]; /* 1 + the index of the slot whose address it has, or 0 */
+	bool result_spent; /* that register has served as an address since it was written */
 };
 
 struct step {
@@ -33,7 +35,10 @@ struct flow_walk {
 	size_t slot_count;
 	bool frame_pointer;
 	bool slots_changed;
-	origins returned, stored;
+	struct slot vectors; /* all vector registers, as one */
+	origins returned, returned_second;
+	origins stored, stored_in_first; /* the second is through the first argument */
+	bool loads_from_first;
 	/* A register that is passed on untouched may be no argument at all, and an address is no
 	 * size. */
 	origins read, dereferenced;
@@ -78,12 +83,20 @@ static struct slot *slot_at(struct flow_walk *walk, const struct cb_operand *mem
 					       : NULL;
 }
 
+static bool is_vector(const struct cb_operand *operand)
+{
+	return operand->kind == CB_OPERAND_REGISTER && operand->reg == CB_NO_REGISTER &&
+	       !operand->implicit;
+}
+
 static origins read_operand(struct flow_walk *walk, const struct registers *registers,
 			    const struct cb_operand *operand)
 {
 	if (operand->kind == CB_OPERAND_CONSTANT)
 		return 0;
 	origins base = in_register(registers, operand->reg);
+	if (is_vector(operand))
+		return operand->read ? walk->vectors.holds : 0;
 	if (operand->kind == CB_OPERAND_REGISTER)
 		return operand->read ? base : 0;
 	if (operand->kind == CB_OPERAND_ADDRESS)
@@ -91,6 +104,7 @@ static origins read_operand(struct flow_walk *walk, const struct registers *regi
 	const struct slot *slot = slot_at(walk, operand);
 	if (!(base & ~ARGUMENTS))
 		walk->dereferenced |= base;
+	walk->loads_from_first |= operand->read && base & FIRST_ARGUMENT;
 	return slot && operand->read ? slot->holds : 0;
 }
 
@@ -110,12 +124,18 @@ static void write_operand(struct flow_walk *walk, struct registers *registers,
 {
 	if (operand->narrow)
 		value &= ARGUMENTS;
-	struct slot *slot = operand->kind == CB_OPERAND_MEMORY ? slot_at(walk, operand) : NULL;
+	struct slot *slot = operand->kind == CB_OPERAND_MEMORY ? slot_at(walk, operand)
+			    : is_vector(operand)	       ? &walk->vectors
+							       : NULL;
+	if (operand->reg == walk->code.arch->result)
+		registers->result_spent = operand->kind == CB_OPERAND_MEMORY;
 	if (is_general(operand) && operand->reg != walk->code.arch->stack_pointer) {
 		registers->of[operand->reg] = value;
 		registers->slot[operand->reg] = 0;
 	} else if (slot) {
 		add_to_slot(walk, slot, value);
+	} else if (in_register(registers, operand->reg) == FIRST_ARGUMENT) {
+		walk->stored_in_first |= value;
 	} else if (!operand->implicit) {
 		walk->stored |= value;
 	}
@@ -173,11 +193,19 @@ static void call(struct flow_walk *walk, struct step *step, struct registers *re
 	origins passed = kind == CB_CALLEE_RETURNS_FIRST ? ~(origins)0
 			 : kind == CB_CALLEE_POINTER	 ? ARGUMENTS
 							 : 0;
-	origins result = step->block | (registers->of[arch->arguments[0].reg] & passed);
+	const enum cb_result_place place = step->callee.place;
+	const origins first = registers->of[arch->arguments[0].reg];
+	if (place == CB_IN_MEMORY)
+		*(first == FIRST_ARGUMENT ? &walk->stored_in_first : &walk->stored) |= step->block;
 	for (size_t i = 0; i < CB_MOST_REGISTERS; i++)
 		if (arch->clobbered >> i & 1)
 			registers->of[i] = registers->slot[i] = 0;
-	registers->of[arch->result] = result;
+	registers->result_spent = false;
+	if (place == CB_IN_SECOND_RESULT)
+		registers->of[arch->second_result] = step->block;
+	else
+		registers->of[arch->result] =
+			place == CB_IN_MEMORY ? first : step->block | (first & passed);
 }
 
 static bool leaves(const struct flow_walk *walk, const struct cb_instruction *instruction)
@@ -200,6 +228,8 @@ static void flow_to(struct flow_walk *walk, uint64_t offset, const struct regist
 		return;
 	step->pending |= !step->reached;
 	step->reached = true;
+	step->pending |= registers->result_spent && !step->before.result_spent;
+	step->before.result_spent |= registers->result_spent;
 	for (size_t i = 0; i < CB_MOST_REGISTERS; i++) {
 		step->pending |= (registers->of[i] & ~step->before.of[i]) != 0;
 		step->before.of[i] |= registers->of[i];
@@ -223,10 +253,12 @@ static void take_step(struct flow_walk *walk, struct step *step)
 		call(walk, step, &registers);
 	} else if (instruction->kind == CB_INSN_RETURN) {
 		walk->returned |= registers.of[arch->result];
+		walk->returned_second |= registers.of[arch->second_result];
 	} else if (leaves(walk, instruction)) {
 		struct registers after = registers;
 		call(walk, step, &after);
 		walk->returned |= after.of[arch->result];
+		walk->returned_second |= after.of[arch->second_result];
 	} else if (cb_is_jump(instruction)) {
 		flow_to(walk, instruction->target - walk->code.address, &registers);
 	}
@@ -275,6 +307,32 @@ static struct cb_error *list_steps(struct flow_walk *walk, const struct cb_calle
 	return NULL;
 }
 
+/* Whether it treats its first argument as the address of the struct that it returns: it only writes
+ * there, and returns that address. A function with no result may leave it in the register too, but
+ * only after using it from there. */
+static bool returns_in_memory(const struct flow_walk *walk)
+{
+	CB_EACH (step, &walk->steps)
+		if (step->reached && step->instruction.kind == CB_INSN_RETURN &&
+		    (step->before.of[walk->code.arch->result] != FIRST_ARGUMENT ||
+		     step->before.result_spent))
+			return false;
+	return walk->returned == FIRST_ARGUMENT && !walk->loads_from_first;
+}
+
+/* A struct counts only if its blocks are kept nowhere else, since no caller is checked for it. */
+static void find_struct(const struct flow_walk *walk, origins blocks, struct cb_block_flow *flow)
+{
+	if (!flow->stores && !(blocks & ~walk->returned_second))
+		flow->place = CB_IN_SECOND_RESULT;
+	else if (!(blocks & (walk->stored | ~walk->stored_in_first)) && returns_in_memory(walk))
+		flow->place = CB_IN_MEMORY;
+	if (flow->place != CB_IN_RESULT) {
+		flow->returns = true;
+		flow->stores = false;
+	}
+}
+
 struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_callees *callees,
 				  struct cb_block_flow *ret)
 {
@@ -302,9 +360,11 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 		sizes &= (walk.read | 1) & ~walk.dereferenced;
 	*ret = (struct cb_block_flow){ .returns = blocks && !(blocks & ~walk.returned),
 				       .by_pointer = by_pointer,
-				       .stores = blocks & walk.stored,
+				       .stores = blocks & (walk.stored | walk.stored_in_first),
 				       .sizes = (uint8_t)sizes,
 				       .fills = (uint8_t)fills };
+	if (blocks && !ret->returns)
+		find_struct(&walk, blocks, ret);
 	return NULL;
 }
 
@@ -351,7 +411,8 @@ bool cb_code_returns_first(struct cb_code code)
 	registers.of[code.arch->arguments[0].reg] = FIRST_BLOCK;
 	while (next_effect(&walk, &instruction, &effect) && instruction.kind != CB_INSN_CALL) {
 		if (instruction.kind == CB_INSN_RETURN)
-			return registers.of[code.arch->result] && !walk.stored;
+			return registers.of[code.arch->result] &&
+			       !(walk.stored | walk.stored_in_first);
 		compute(&walk, &effect, &registers);
 	}
 	return false;

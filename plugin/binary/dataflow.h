@@ -13,11 +13,19 @@ enum cb_callee_kind {
 	CB_CALLEE_HOOK,		 /* mcount, which changes no register */
 };
 
+/* Where a function returns a block. */
+enum cb_result_place {
+	CB_IN_RESULT,
+	CB_IN_SECOND_RESULT,
+	CB_IN_MEMORY, /* in a large struct, whose address is its first argument and its result */
+};
+
 /* A set of arguments has bit 0 for the first. */
 struct cb_callee {
 	enum cb_callee_kind kind;
 	uint8_t sizes; /* the arguments that an allocator's size comes from */
 	uint8_t fills; /* those that say where its block goes, as in posix_memalign */
+	enum cb_result_place place;
 };
 
 struct cb_callees {
@@ -36,6 +44,7 @@ struct cb_block_flow {
 	bool stores;
 	uint8_t sizes; /* its own arguments that reach those calls' sizes */
 	uint8_t fills; /* and those that say where their blocks go */
+	enum cb_result_place place;
 };
 
 struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_callees *callees,

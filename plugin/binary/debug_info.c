@@ -170,6 +170,7 @@ static struct cb_error *add_frame(struct cb_dwarf *dwarf, Dwarf_Die *function,
 	uint32_t first_line = home ? cb_dwarf_number(function, DW_AT_decl_line) : 0;
 	if (!frame.file || !frame.line)
 		frame = (struct cb_source_frame){ .file = home, .line = first_line };
+	frame.undeclared = !home;
 	if (home && frame.file == home) {
 		frame.first_line = first_line;
 		frame.local = !dwarf_hasattr_integrate(function, DW_AT_external);
@@ -222,6 +223,7 @@ static struct cb_error *locate(struct cb_dwarf *dwarf, const void *query)
 		CB_TRY(find_line(dwarf, unit, address, &innermost));
 	/* Assembly has lines, but no functions. So has a unit whose split part is missing, and a
 	 * line that was inlined from the standard library would make its function pass for that. */
+	innermost.undeclared = true;
 	if (!dwarf->chain.count)
 		return innermost.file && !cb_file_is_runtime(innermost.file)
 			       ? CB_PUSH(&dwarf->frames, innermost)

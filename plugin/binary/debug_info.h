@@ -12,6 +12,8 @@ struct cb_source_frame {
 	uint32_t line;	     /* of the address, or of the call of the next frame */
 	uint32_t first_line; /* of its definition, if that is in `file` */
 	bool local;	     /* it is static, and defined in `file` */
+	bool undeclared; /* as with line tables alone, nothing says where it is defined or if it is
+			    static */
 };
 
 struct cb_dwarf_span;

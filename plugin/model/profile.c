@@ -30,6 +30,7 @@ void cb_profile_deinit(struct cb_profile *profile)
 	cb_map_deinit(&profile->topics);
 	cb_map_deinit(&profile->programs);
 	cb_map_deinit(&profile->inputs);
+	cb_map_deinit(&profile->edited);
 	cb_map_deinit(&profile->scopes);
 	cb_map_deinit(&profile->watches);
 	cb_map_deinit(&profile->event_keys);

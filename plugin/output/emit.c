@@ -59,7 +59,8 @@ struct cb_error *cb_write_tables(FILE *out, const struct cb_tables *tables,
 		return cb_write_json(out, tables, views->profile);
 	struct cb_screen screen = { wants_colour(out), columns_of(out),
 				    .whole_names = views->settings->names != CB_FORM_SIMPLE,
-				    .source = views->settings->source };
+				    .source = views->settings->source,
+				    .edited = &views->profile->edited };
 	CB_TRY(cb_write_text(out, tables, screen));
 	fputs(tables->count && views->dropped.count ? "\n" : "", out);
 	for (uint32_t id = 0; id < views->dropped.count; id++)

@@ -12,7 +12,8 @@
 struct cb_screen {
 	bool colour;
 	size_t columns;
-	uint64_t source; /* lines of it under each row */
+	uint64_t source;	     /* lines of it under each row */
+	const struct cb_map *edited; /* see struct cb_profile */
 	bool whole_names;
 };
 

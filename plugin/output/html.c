@@ -250,7 +250,8 @@ static struct cb_error *add_sources(struct page *page)
 		const struct source_line *place = cb_map_key(&page->places, id);
 		struct cb_row row = { .file = place->file, .line = (uint32_t)place->line };
 		CB_SCOPED(cb_buf, text);
-		CB_TRY(cb_add_source(&text, &row, page->views->settings->source, 0));
+		CB_TRY(cb_add_source(&text, &row, page->views->settings->source,
+				     &page->views->profile->edited, 0));
 		CB_TRY(cb_buf_check(&text));
 		cb_page_raw(&page->data, NULL, "[");
 		for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)

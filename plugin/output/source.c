@@ -18,10 +18,15 @@ static void add_code(struct cb_buf *out, char *line)
 }
 
 static struct cb_error *add_lines(struct cb_buf *out, const struct cb_row *row, uint64_t count,
-				  int indent)
+				  const struct cb_map *edited, int indent)
 {
 	CB_SCOPED(cb_lines, lines);
 	CB_TRY(cb_lines_open(&lines, row->file));
+	bool stale = cb_map_find(edited, row->file, strlen(row->file), &(uint32_t){ 0 });
+	if (stale)
+		cb_buf_printf(
+			out, "%*s(this file changed after the build, so the line may have moved)\n",
+			indent, "");
 	uint64_t before = (count - 1) / 2, last = row->line + count / 2;
 	for (char *line; lines.number < last;) {
 		CB_TRY(cb_lines_next(&lines, &line, NULL));
@@ -30,7 +35,7 @@ static struct cb_error *add_lines(struct cb_buf *out, const struct cb_row *row, 
 		if (lines.number + before < row->line)
 			continue;
 		cb_buf_printf(out, "%*s%c%6" PRIu64 "%s", indent, "",
-			      lines.number == row->line ? '>' : ' ', lines.number,
+			      lines.number == row->line && !stale ? '>' : ' ', lines.number,
 			      *line ? "  " : "");
 		add_code(out, line);
 		cb_buf_puts(out, "\n");
@@ -41,11 +46,11 @@ static struct cb_error *add_lines(struct cb_buf *out, const struct cb_row *row, 
 }
 
 struct cb_error *cb_add_source(struct cb_buf *out, const struct cb_row *row, uint64_t count,
-			       int indent)
+			       const struct cb_map *edited, int indent)
 {
 	size_t start = out->length;
 	struct cb_error *err =
-		count && row->file && row->line ? add_lines(out, row, count, indent) : NULL;
+		count && row->file && row->line ? add_lines(out, row, count, edited, indent) : NULL;
 	if (err && err->os_code == ENOMEM)
 		return err;
 	if (err) {

@@ -101,7 +101,8 @@ static struct cb_error *print_row(FILE *out, struct printer *printer, const stru
 	fprintf(out, "%s%s%s\n", red ? "\033[31m" : "", line->data, red ? "\033[0m" : "");
 	cb_buf_truncate(line, 0);
 	if (row)
-		CB_TRY(cb_add_source(line, row, printer->screen.source, SOURCE_INDENT));
+		CB_TRY(cb_add_source(line, row, printer->screen.source, printer->screen.edited,
+				     SOURCE_INDENT));
 	fputs(cb_buf_text(line), out);
 	return NULL;
 }

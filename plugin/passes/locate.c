@@ -3,6 +3,7 @@
 #include "binary/debug_info.h"
 #include "binary/symbols.h"
 #include "callblame/location.h"
+#include "passes/edited.h"
 #include "passes/jit.h"
 
 struct locator {
@@ -88,6 +89,18 @@ static struct cb_error *add_source_frame(struct cb_profile *profile, struct cb_f
 	info.line = source->line;
 	info.flags |= source->local ? CB_FILE_LOCAL : 0;
 	return add_to_chain(profile, &info, chain);
+}
+
+/* With line tables alone, the symbol says if a function is static. One that is inlined has lost its
+ * class and namespace too, so only its file tells it from a namesake. */
+static struct cb_error *guess_local(struct cb_binary *binary, uint64_t address, bool inlined,
+				    bool *ret)
+{
+	if (!inlined)
+		CB_TRY(cb_binary_load_symbols(binary));
+	const struct cb_symbol *symbol = inlined ? NULL : cb_binary_symbol_at(binary, address);
+	*ret = inlined || (symbol && symbol->file);
+	return NULL;
 }
 
 /* With no debug information, an STT_FILE symbol still gives a static function's file. */
@@ -211,8 +224,11 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 		return NULL;
 	CB_TRY(info.flags & CB_HAS_ADDRESS ? cb_dwarf_locate(dwarf, address)
 					   : cb_dwarf_definition(dwarf, address));
-	CB_EACH (source, &dwarf->frames)
+	CB_EACH (source, &dwarf->frames) {
+		if (source->undeclared && source->file)
+			CB_TRY(guess_local(binary, address, chain->count, &source->local));
 		CB_TRY(add_source_frame(locator->profile, info, source, chain));
+	}
 	if (chain->count)
 		return NULL;
 	if (may_be_static)
@@ -276,5 +292,5 @@ struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings 
 	CB_TRY(find_repeated(&locator));
 	CB_EACH (event, &profile->events)
 		CB_TRY(locate_event(&locator, *event));
-	return NULL;
+	return settings->source ? cb_find_edited(profile) : NULL;
 }

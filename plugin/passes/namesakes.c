@@ -84,6 +84,40 @@ static struct cb_error *spell_tagged(struct cb_buf *out, const struct cb_frame_i
 	return cb_buf_check(out);
 }
 
+static bool is_static(const struct cb_views *views, const struct cb_frame_info *info)
+{
+	return info->flags & CB_FILE_LOCAL && !views->settings->merge_namesakes &&
+	       !cb_frame_is_runtime(info);
+}
+
+/* Tags each static function whose name the other side has too, but only in other files. */
+static struct cb_error *tag_swapped(struct cb_views *views, const struct cb_views *other)
+{
+	CB_SCOPED(cb_map, known);
+	CB_SCOPED(cb_buf, text);
+	uint32_t id;
+	for (cb_frame frame = 0; frame < other->profile->frames.count; frame++) {
+		const struct cb_frame_info *info = cb_profile_info(other->profile, frame);
+		if (!info->function.file || !is_static(other, info))
+			continue;
+		const char *name = info->function.name->form[CB_FORM_SIMPLE];
+		CB_TRY(spell_tagged(&text, info, cb_basename(info->function.file)));
+		CB_TRY(cb_map_add(&known, text.data, text.length, &id));
+		CB_TRY(cb_map_add(&known, name, strlen(name), &id));
+	}
+	for (cb_frame frame = 0; frame < views->profile->frames.count; frame++) {
+		const struct cb_frame_info *info = cb_profile_info(views->profile, frame);
+		if (views->file_tags[frame] || !info->function.file || !is_static(views, info))
+			continue;
+		const char *name = info->function.name->form[CB_FORM_SIMPLE];
+		CB_TRY(spell_tagged(&text, info, cb_basename(info->function.file)));
+		if (cb_map_find(&known, name, strlen(name), &id) &&
+		    !cb_map_find(&known, text.data, text.length, &id))
+			views->file_tags[frame] = cb_basename(info->function.file);
+	}
+	return NULL;
+}
+
 struct cb_error *cb_views_adopt_tags(struct cb_views *views, const struct cb_views *other)
 {
 	CB_SCOPED(cb_map, tagged);
@@ -106,5 +140,5 @@ struct cb_error *cb_views_adopt_tags(struct cb_views *views, const struct cb_vie
 			tag = strchr(tag, '/');
 		}
 	}
-	return NULL;
+	return tag_swapped(views, other);
 }

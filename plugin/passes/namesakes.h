@@ -8,7 +8,8 @@
 struct cb_error *cb_tag_namesakes(struct cb_views *views);
 
 /* For a comparison: a static function that has a namesake in `other` alone gets its file here too,
- * so that its rows have the same key in both. */
+ * so that its rows have the same key in both. So does one whose place there a namesake has taken.
+ */
 struct cb_error *cb_views_adopt_tags(struct cb_views *views, const struct cb_views *other);
 
 #endif

@@ -151,7 +151,8 @@ static struct cb_error *describe_hidden(const struct body_reading *from, struct 
 		CB_TRY(follow(&(struct body_reading){ from->code, &body, .jumps = from->jumps + 1 },
 			      &flow));
 	if (flow.returns && flow.sizes && !flow.stores && !flow.by_pointer)
-		*ret = (struct cb_callee){ CB_CALLEE_ALLOCATES, flow.sizes, flow.fills };
+		*ret = (struct cb_callee){ CB_CALLEE_ALLOCATES, flow.sizes, flow.fills,
+					   flow.place };
 	return NULL;
 }
 
@@ -233,7 +234,7 @@ static struct cb_error *add_key(struct cb_wrapper_code *code, const void *key, s
 	CB_TRY(CB_RESERVE(&code->callees, code->known.count));
 	struct cb_callee *callee = &code->callees.items[id];
 	*callee = (struct cb_callee){ CB_CALLEE_ALLOCATES, callee->sizes | flow.sizes,
-				      callee->fills | flow.fills };
+				      callee->fills | flow.fills, flow.place };
 	return NULL;
 }
 

@@ -73,3 +73,19 @@ load run
 	record 0 --perf --watch allocations --focus _Unwind_Find_FDE -- ./program
 	same "$(table)" main=2
 }
+
+@test "SOURCE points at no line of a file that changed after the build" {
+	printf '#include <stdlib.h>\nint main(void) { return !malloc(1); }\n' >main.c
+	gcc -g -o program main.c
+	run -0 "$CALLBLAME" run --source 1 --keep saved.pb.gz -- ./program
+	has "$output" ">     2  int main"
+	lacks "$output" "changed after the build"
+	sed -i '1i // A new first line.' main.c
+	touch -d '1 minute' main.c
+	for _ in built rebuilt; do
+		run -0 "$CALLBLAME" --source 1 saved.pb.gz
+		has "$output" "(this file changed after the build"
+		lacks "$output" ">     2"
+		gcc -g -o program main.c
+	done
+}

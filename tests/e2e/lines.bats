@@ -68,6 +68,31 @@ setup_file() {
 	same "$(rows allocations <<<"$output")" "helper (b/util.c)=2 helper (a/util.c)=1"
 }
 
+@test "so do line tables alone, even where the functions are inlined" {
+	local level name
+	for name in one two; do
+		printf '#include <stdlib.h>\nstatic void *helper(void) { return malloc(1); }\n' >$name.c
+	done
+	echo 'void *one(void) { return helper(); }' >>one.c
+	echo 'void *one(void), *volatile kept; int main(void) { kept = one(); kept = helper(); kept = helper(); }' >>two.c
+	for level in -O0 -O2; do
+		clang $level -gline-tables-only -fno-optimize-sibling-calls -o program one.c two.c
+		run -0 "$CALLBLAME" run --format json -- ./program
+		same "$(rows allocations <<<"$output")" "helper (two.c)=2 helper (one.c)=1"
+	done
+}
+
+@test "a diff shows calls that move from one static function to its namesake" {
+	printf '#include <stdlib.h>\nstatic void *helper(void) { return malloc(1); }\n' | tee one.c >two.c
+	echo 'void *one(void) { return helper(); }' >>one.c
+	echo 'void *one(void); int main(int argc, char **argv) { return !(argc > 1 ? helper() : one()); }' >>two.c
+	gcc -g -o program one.c two.c
+	"$CALLBLAME" run --keep old.pb.gz -- ./program
+	"$CALLBLAME" run --keep new.pb.gz -- ./program other
+	run -0 --separate-stderr "$CALLBLAME" diff --format json old.pb.gz new.pb.gz
+	same "$(rows allocations delta <<<"$output")" "helper (one.c)=-1 helper (two.c)=1"
+}
+
 @test "a static function keeps its row in a diff and a budget when its namesake is no longer called" {
 	two_units program -O2 -g
 	"$CALLBLAME" run --keep old.pb.gz -- ./program

@@ -47,6 +47,17 @@ recorded() {
 	done
 }
 
+@test "a block may come back in a struct, in registers or in memory" {
+	local compiler level
+	for compiler in gcc clang; do
+		for level in -O0 -O1 -O2 -Os; do
+			COMPILER=$compiler compile program wrappers_struct.c "$level"
+			same "$compiler $level: $(recorded ./program --skip wrappers)" \
+				"$compiler $level: by_memory=32 by_second=16 by_first=8 keeps=4 initialises=2 grows=1"
+		done
+	done
+}
+
 @test "a saved profile knows a library that left no frame" {
 	echo 'void *malloc(unsigned long); void *get(unsigned long size) { return malloc(size); }' |
 		gcc -x c -O2 -fPIC -shared -o libget.so -

@@ -42,7 +42,8 @@ static struct cb_error *any_callee(void *context, const struct cb_instruction *b
 {
 	(void)context;
 	*ret = (struct cb_callee){ branch->target % (CB_CALLEE_HOOK + 1), (uint8_t)branch->target,
-				   (uint8_t)(branch->target >> 3) };
+				   (uint8_t)(branch->target >> 3),
+				   branch->target % (CB_IN_MEMORY + 1) };
 	return NULL;
 }
 

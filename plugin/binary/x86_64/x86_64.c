@@ -57,6 +57,7 @@ const struct cb_arch cb_x86_64 = {
 	.stack_pointer = RSP,
 	.frame_pointer = RBP,
 	.result = RAX,
+	.second_result = RDX,
 	.clobbered = 1 << RAX | 1 << RCX | 1 << RDX | 1 << RSI | 1 << RDI | 1 << R8 | 1 << R9 |
 		     1 << R10 | 1 << R11,
 	.argument_count = 6,
