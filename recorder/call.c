@@ -1,6 +1,7 @@
 #include "recorder/call.h"
 
 #include "recorder/heap.h"
+#include "recorder/pools.h"
 #include "recorder/rule.h"
 
 #define FLAT __attribute__((flatten))
@@ -86,7 +87,6 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 {
 	const struct cb_heap_rule *rule = &hook->rule;
 	const struct cb_call *outer = NULL;
-	call->hook = hook;
 	call->tally = (struct cb_tally *)cb_stack_find(thread, call, &outer);
 	if (CB_UNLIKELY(!call->tally))
 		return false;
@@ -114,7 +114,7 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 
 static CB_APART FLAT bool count_call(struct cb_call *call, const struct cb_hook *hook)
 {
-	struct cb_thread *thread = cb_thread_enter(call);
+	struct cb_thread *thread = cb_thread_enter_heap(call, hook->heap);
 	if (CB_UNLIKELY(!thread))
 		return false;
 	bool wants_end = begin(thread, call, hook);
@@ -124,7 +124,7 @@ static CB_APART FLAT bool count_call(struct cb_call *call, const struct cb_hook 
 
 static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t address)
 {
-	struct cb_thread *thread = cb_thread_enter(call);
+	struct cb_thread *thread = cb_thread_enter_heap(call, call->hook->heap);
 	if (CB_UNLIKELY(!thread))
 		return;
 	cb_thread_start_change(thread);
@@ -134,11 +134,14 @@ static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t addre
 	else if (block.tally)
 		count_regrowth(thread, block);
 	cb_thread_leave(thread);
+	if (CB_UNLIKELY(cb_pool_count) && block.tally)
+		cb_pools_end_within(call, address, block.size);
 }
 
 bool cb_call_begin(struct cb_call *call, const struct cb_hook *hook)
 {
 	const struct cb_heap_rule *rule = &hook->rule;
+	call->hook = hook;
 	if (!cb_rule_applies(rule, call))
 		return false;
 	if (rule->frees && !rule->gives && cb_argument(call, rule->frees))
@@ -161,6 +164,18 @@ static CB_COLD void restore_old_block(struct cb_thread *thread, const struct cb_
 		thread->last_tally = 0;
 }
 
+/* A block that has not moved keeps what it holds. */
+static CB_APART void update_pools(struct cb_thread *thread, const struct cb_call *call,
+				  uintptr_t address)
+{
+	const struct cb_heap_rule *rule = &call->hook->rule;
+	if (call->old.tally && address != call->operand &&
+	    (address || !cb_rule_keeps_old_block(rule, call)))
+		cb_pools_end_within(call, call->operand, call->old.size);
+	if (call->hook->heap && address && call->size < CB_NO_SIZE)
+		cb_pool_reuse(thread, address, call->size);
+}
+
 static void end(struct cb_thread *thread, struct cb_call *call)
 {
 	const struct cb_heap_rule *rule = &call->hook->rule;
@@ -171,6 +186,8 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 		restore_old_block(thread, call);
 	else if (call->old.tally && call->temporary)
 		count_temporary(thread, call->old);
+	if (CB_UNLIKELY(cb_pool_count))
+		update_pools(thread, call, address);
 	if (CB_UNLIKELY(!address || call->size >= CB_NO_SIZE))
 		return;
 	thread->last_block = address;
@@ -181,7 +198,8 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 FLAT void cb_call_end(struct cb_call *call)
 {
 	/* After a fork inside the allocator, the tallies are the parent's. */
-	struct cb_thread *thread = call->thread->process ? cb_thread_enter(call) : NULL;
+	struct cb_thread *thread =
+		call->thread->process ? cb_thread_enter_heap(call, call->hook->heap) : NULL;
 	if (CB_UNLIKELY(!thread))
 		return;
 	cb_thread_start_change(thread);

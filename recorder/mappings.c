@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "callblame/mapping_log.h"
+#include "recorder/pools.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -30,6 +31,7 @@ bool cb_mapping_begin(struct cb_call *call, long number, const uintptr_t *argume
 		call->mapping.size = arguments[2];
 	} else if (number == SYS_munmap) {
 		call->mapping.old_size = arguments[1];
+		cb_pools_end_within(call, arguments[0], roundup(arguments[1], cb_page_size));
 	} else {
 		call->operand = program_break();
 	}

@@ -1,6 +1,7 @@
 #include "recorder/thread.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -15,7 +16,10 @@
 
 _Thread_local struct cb_local cb_local;
 
-static struct cb_process *process;
+unsigned cb_pool_count;
+
+/* One for malloc's heap, and then one for each pool. */
+static struct cb_process *heaps;
 
 static uint32_t id_or_zero(long result)
 {
@@ -24,15 +28,21 @@ static uint32_t id_or_zero(long result)
 
 void cb_threads_forked(void)
 {
-	if (process)
-		process->pid = id_or_zero(CB_SYSCALL(getpid));
+	if (heaps)
+		heaps->pid = id_or_zero(CB_SYSCALL(getpid));
 }
 
 bool cb_threads_init(void)
 {
-	process = cb_pages_take(sizeof(*process));
+	cb_pool_count = MIN(cb_shared->pools, CB_MOST_POOLS);
+	heaps = cb_pages_take((1 + cb_pool_count) * sizeof(*heaps));
 	cb_threads_forked();
-	return process;
+	return heaps;
+}
+
+bool cb_heap_has_started(unsigned heap)
+{
+	return heaps[heap].chunk;
 }
 
 /* The child of a vfork runs on its parent's memory, under ids of its own. glibc gives every
@@ -47,6 +57,7 @@ static bool has_own_memory(void)
 
 struct cb_process *cb_own_process(void)
 {
+	struct cb_process *process = heaps;
 	const struct cb_process_chunk *chunk = process ? process->chunk : NULL;
 	if (!chunk)
 		return NULL;
@@ -64,15 +75,16 @@ static uint64_t pid_namespace(void)
 }
 
 /* Of two threads that start it at once, one leaves an empty chunk with the same serial. */
-static bool start_process(void)
+static bool start_process(struct cb_process *process)
 {
 	uint32_t serial = 0;
-	atomic_compare_exchange_strong(&process->serial, &serial, ++cb_shared->serial);
+	atomic_compare_exchange_strong(&heaps->serial, &serial, ++cb_shared->serial);
 	struct cb_process_chunk *chunk = cb_chunk_take(CB_CHUNK_PROCESS, CB_SMALLEST_UNIT);
 	if (!chunk)
 		return false;
-	chunk->serial = process->serial;
-	if (!(chunk->pid = process->pid)) {
+	chunk->serial = heaps->serial;
+	chunk->heap = (uint32_t)(process - heaps);
+	if (!(chunk->pid = heaps->pid)) {
 		chunk->pid = id_or_zero(CB_SYSCALL(getpid));
 		chunk->parent = has_own_memory() ? 0 : id_or_zero(CB_SYSCALL(getppid));
 	}
@@ -99,11 +111,11 @@ static bool has_ended(const struct cb_thread *thread, uint32_t tid, uint32_t own
 	if (tid == own_tid || tid == UNKNOWN_TID || own_tid == UNKNOWN_TID)
 		return false;
 	return thread->holder == &cb_local ||
-	       CB_SYSCALL(tgkill, process->chunk->pid, tid, 0) == -ESRCH;
+	       CB_SYSCALL(tgkill, heaps->chunk->pid, tid, 0) == -ESRCH;
 }
 
 /* Checking a few in turn keeps the list within a small multiple of the live threads. */
-static struct cb_thread *take_unused(uint32_t tid)
+static struct cb_thread *take_unused(struct cb_process *process, uint32_t tid)
 {
 	for (unsigned i = 0; i < MOST_CHECKS && i < process->thread_count; i++) {
 		struct cb_thread *thread = process->next_to_check;
@@ -123,7 +135,7 @@ static struct cb_thread *take_unused(uint32_t tid)
 	return NULL;
 }
 
-static struct cb_thread *add_thread(uint32_t tid)
+static struct cb_thread *add_thread(struct cb_process *process, uint32_t tid)
 {
 	struct cb_process_chunk *chunk = process->chunk;
 	process->slabs.charged = &chunk->private_bytes;
@@ -154,9 +166,12 @@ static void end_lease(struct cb_thread *thread)
 	thread->lease = next_lease(thread->lease, UNUSED);
 }
 
-static struct cb_thread *take_thread(void)
+static struct cb_thread *take_thread(unsigned heap)
 {
-	if (!process->chunk && !start_process())
+	struct cb_process *process = &heaps[heap];
+	/* The command keeps a pool's chunk with that of its process, which so comes first. */
+	if ((!heaps->chunk && !start_process(heaps)) ||
+	    (!process->chunk && !start_process(process)))
 		return NULL;
 	const struct cb_local *first = NULL;
 	if (!atomic_compare_exchange_strong(&process->first_thread, &first, &cb_local) &&
@@ -164,14 +179,15 @@ static struct cb_thread *take_thread(void)
 		process->threaded = true;
 	uint32_t tid = id_or_zero(CB_SYSCALL(gettid));
 	uint32_t sure_tid = tid && has_own_memory() ? tid : UNKNOWN_TID;
-	struct cb_thread *thread = take_unused(sure_tid);
-	if (!thread && !(thread = add_thread(sure_tid)))
+	struct cb_thread *thread = take_unused(process, sure_tid);
+	if (!thread && !(thread = add_thread(process, sure_tid)))
 		return NULL;
 	thread->holder = &cb_local;
+	thread->slot = &cb_local.threads[heap];
 	thread->last_tally = 0;
 	if (process->task_count >= cb_shared->most_tasks)
 		tid = 0;
-	else if (!cb_local.thread || !cb_local.thread->process)
+	else if (!*thread->slot || !(*thread->slot)->process)
 		process->task_count++;
 	if (cb_tree_start(&thread->tree, tid) && cb_stack_start(&thread->stack, thread->tree.root))
 		return thread;
@@ -193,14 +209,14 @@ static void take_over(struct cb_thread *old, struct cb_thread *thread)
 	old->interrupted = old->call;
 }
 
-CB_COLD bool cb_thread_replace(struct cb_thread *old)
+CB_COLD bool cb_thread_replace(struct cb_thread *old, unsigned heap)
 {
-	if (!process || cb_shared->out_of_room || !cb_command_is_alive())
+	if (!heaps || cb_shared->out_of_room || !cb_command_is_alive())
 		return false;
-	struct cb_thread *thread = take_thread(), *expected = old;
+	struct cb_thread *thread = take_thread(heap), *expected = old;
 	if (!thread)
 		return false;
-	if (!atomic_compare_exchange_strong(&cb_local.thread, &expected, thread))
+	if (!atomic_compare_exchange_strong(thread->slot, &expected, thread))
 		end_lease(thread);
 	else if (old && old->process)
 		take_over(old, thread);

@@ -7,13 +7,16 @@
 #include "recorder/stack.h"
 #include "recorder/tree.h"
 
+/* A process has one for malloc's heap, which also counts the other watches, and one for each pool.
+ */
 struct cb_process {
 	_Atomic(struct cb_process_chunk *) chunk; /* NULL until it starts */
 	_Atomic uint32_t pid;			  /* if it is known before that */
 	_Atomic uint32_t serial, thread_count, task_count;
 	_Atomic(struct cb_thread *) threads, next_to_check;
 	_Atomic(const struct cb_local *) first_thread;
-	atomic_bool threaded; /* another thread than that has run a hook */
+	atomic_bool threaded;		/* another thread than that has run a hook */
+	_Atomic uint64_t largest_block; /* that a pool has handed out */
 	struct cb_slabs slabs;
 	struct cb_forest forest;
 	struct cb_blocks blocks;
@@ -25,8 +28,9 @@ struct cb_thread {
 	_Atomic(const struct cb_call *) call; /* whose hook is using this state, or NULL */
 	atomic_bool changing;		      /* that hook may have half changed the counts */
 	bool keeps_sizes;
-	bool marks_ties; /* a heap that equals the peak is a new peak */
-	uint32_t ties;	 /* the peaks in a row that only equalled the last */
+	_Atomic(struct cb_thread *) *slot; /* in its holder's cb_local */
+	bool marks_ties;		   /* a heap that equals the peak is a new peak */
+	uint32_t ties;			   /* the peaks in a row that only equalled the last */
 	struct cb_process_chunk *heap;
 	_Atomic int64_t credit; /* bytes that it has reserved, and that no block has */
 	uintptr_t last_block;	/* that it allocated */
@@ -47,13 +51,18 @@ struct cb_thread {
 };
 
 struct cb_local {
-	_Atomic(struct cb_thread *) thread;
-	uintptr_t signal_stack, signal_stack_size; /* as sigaltstack() set them */
+	_Atomic(struct cb_thread *) threads[1 + CB_MOST_POOLS]; /* by heap */
+	uintptr_t signal_stack, signal_stack_size;		/* as sigaltstack() set them */
 };
 
 extern _Thread_local struct cb_local cb_local __attribute__((tls_model("initial-exec")));
 
+extern unsigned cb_pool_count;
+
 bool cb_threads_init(void);
+
+/* Heap 0 is malloc's, and the pools count from 1. */
+bool cb_heap_has_started(unsigned heap);
 
 /* Call it in the child of a fork. */
 void cb_threads_forked(void);
@@ -62,26 +71,31 @@ void cb_threads_forked(void);
 struct cb_process *cb_own_process(void);
 
 /* Gives the calling thread a cb_thread in place of `old`. False if there is none to be had. */
-bool cb_thread_replace(struct cb_thread *old);
+bool cb_thread_replace(struct cb_thread *old, unsigned heap);
 void cb_thread_retire(struct cb_thread *thread);
 
 /* Returns NULL if nothing can be recorded. A hook that interrupts another, by a signal, gives the
  * thread a new cb_thread to keep, since the handler may longjmp and never resume the first hook. */
-static inline struct cb_thread *cb_thread_enter(const struct cb_call *call)
+static inline struct cb_thread *cb_thread_enter_heap(const struct cb_call *call, unsigned heap)
 {
 	for (;;) {
-		struct cb_thread *thread = CB_RELAXED(&cb_local.thread);
+		struct cb_thread *thread = CB_RELAXED(&cb_local.threads[heap]);
 		if (CB_LIKELY(thread && thread->process && !CB_RELAXED(&thread->call))) {
 			CB_SET_RELAXED(&thread->call, call);
 			atomic_signal_fence(memory_order_seq_cst);
 			/* It is not ours if handlers took it between the test and the store. */
-			if (CB_LIKELY(thread == CB_RELAXED(&cb_local.thread)) ||
+			if (CB_LIKELY(thread == CB_RELAXED(&cb_local.threads[heap])) ||
 			    thread->interrupted == call)
 				return thread;
-		} else if (!cb_thread_replace(thread)) {
+		} else if (!cb_thread_replace(thread, heap)) {
 			return NULL;
 		}
 	}
+}
+
+static inline struct cb_thread *cb_thread_enter(const struct cb_call *call)
+{
+	return cb_thread_enter_heap(call, 0);
 }
 
 static inline void cb_thread_start_change(struct cb_thread *thread)
@@ -92,10 +106,11 @@ static inline void cb_thread_start_change(struct cb_thread *thread)
 
 static inline void cb_thread_leave(struct cb_thread *thread)
 {
+	_Atomic(struct cb_thread *) *slot = thread->slot;
 	CB_RELEASE(&thread->changing, false);
 	CB_RELEASE(&thread->call, NULL);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (CB_UNLIKELY(thread != CB_RELAXED(&cb_local.thread)))
+	if (CB_UNLIKELY(thread != CB_RELAXED(slot)))
 		cb_thread_retire(thread);
 }
 

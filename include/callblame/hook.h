@@ -63,6 +63,8 @@ enum cb_service {
 	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
 };
 
+#define CB_MOST_POOLS 8
+
 struct cb_hook {
 	uint64_t key; /* of the function's node */
 	struct cb_heap_rule rule;
@@ -71,6 +73,7 @@ struct cb_hook {
 	bool leaf;		/* it calls no other allocator */
 	uint8_t spare_bits;	/* above a narrow size, which may hold anything */
 	uint16_t function_size; /* or less */
+	uint8_t heap;		/* that the rule is about: 0 for malloc's, or a pool's number */
 };
 
 #endif

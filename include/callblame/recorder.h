@@ -33,7 +33,8 @@ struct cb_shared {
 	uint64_t size;	      /* of this header, with its bitmap */
 	uint64_t unit, words; /* the bytes of a unit, and the length of the bitmap */
 	uint64_t page_size;
-	bool keep_sizes;	/* each context counts its calls by size */
+	bool keep_sizes; /* each context counts its calls by size */
+	uint32_t pools;
 	uint32_t most_tasks;	/* so many of a process's threads get a tree of their own */
 	char path[48];		/* by which a new program opens this memory */
 	char library[PATH_MAX]; /* the recorder, as LD_PRELOAD can take it */
@@ -85,6 +86,7 @@ struct cb_process_chunk {
 	/* The process that really owns this memory if `pid` is only the child of a vfork, or 0. */
 	uint32_t parent;
 	uint64_t pid_namespace; /* or 0 */
+	uint32_t heap;		/* 0, or the pool that this second chunk of the process is for */
 	uint32_t start_tick;
 	uint32_t program; /* its file */
 	char command[CB_COMMAND_SIZE];

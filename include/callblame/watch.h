@@ -11,6 +11,8 @@ struct cb_watch {
 	char *title;
 	struct cb_pattern *pattern; /* NULL watches every allocator, for CB_ALLOCATIONS */
 	uint8_t size_argument;	    /* from @argN, or 0 */
+	bool frees;		    /* it has @freeN, which makes its title a pool */
+	uint8_t free_argument;	    /* that N, which is 0 for an arena */
 	bool saved;		    /* an input was recorded with it, and WATCH is not set */
 };
 
@@ -19,7 +21,7 @@ struct cb_watches {
 	size_t count, capacity;
 };
 
-/* Adds each [TITLE=]PATTERN[@argN] of a list. */
+/* Adds each [TITLE=]PATTERN[@argN][@freeN] of a list. */
 struct cb_error *cb_watches_parse(struct cb_watches *watches, const char *list);
 
 /* The same for a list that an input has saved. It leaves out the watches that are there already. */
@@ -33,6 +35,24 @@ bool cb_watches_match(const struct cb_watches *watches, const struct cb_function
 
 /* Sets *ret to whether a watch matches any function that is an allocator by its name. */
 struct cb_error *cb_watches_match_allocator(const struct cb_watches *watches, bool *ret);
+
+/* Whether its table counts its calls. Those that only free a pool's blocks are not counted. */
+static inline bool cb_watch_counts(const struct cb_watch *watch)
+{
+	return !watch->frees || watch->size_argument;
+}
+
+/* The title of a pool, by its number from 1, or NULL past the last. */
+const char *cb_watches_pool(const struct cb_watches *watches, unsigned number);
+
+/* What a function does for a pool. Arguments count from 1, and 0 is none. */
+struct cb_pool_rule {
+	uint8_t pool; /* its number, or 0 if the function is no pool's */
+	uint8_t size, frees;
+};
+
+struct cb_pool_rule cb_watches_pool_rule(const struct cb_watches *watches,
+					 const struct cb_function *function);
 
 /* Its pattern as it was typed. */
 const char *cb_watch_text(const struct cb_watch *watch);

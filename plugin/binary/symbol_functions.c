@@ -1,6 +1,5 @@
 #include "binary/symbol_functions.h"
 
-#include "binary/arguments.h"
 #include "binary/provenance.h"
 #include "binary/symbols.h"
 
@@ -84,13 +83,19 @@ struct cb_error *cb_symbol_size_rule(struct cb_symbol_functions *functions,
 	if (!ret->size || function->name->allocator)
 		return NULL;
 	struct cb_argument argument = { .place = ret->size };
-	CB_TRY(open_dwarf(functions));
-	if (functions->dwarf)
-		CB_TRY(cb_argument_find(functions->dwarf, functions->binary, symbol->address,
-					&argument));
+	CB_TRY(cb_symbol_argument(functions, symbol, &argument));
 	ret->size = argument.place;
 	*bytes = argument.bytes;
 	return NULL;
+}
+
+struct cb_error *cb_symbol_argument(struct cb_symbol_functions *functions,
+				    const struct cb_symbol *symbol, struct cb_argument *ret)
+{
+	CB_TRY(open_dwarf(functions));
+	return functions->dwarf
+		       ? cb_argument_find(functions->dwarf, functions->binary, symbol->address, ret)
+		       : NULL;
 }
 
 void cb_symbol_functions_deinit(struct cb_symbol_functions *functions)

@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_BINARY_SYMBOL_FUNCTIONS_H
 #define CALLBLAME_BINARY_SYMBOL_FUNCTIONS_H
 
+#include "binary/arguments.h"
 #include "binary/debug_info.h"
 #include "binary/heap_functions.h"
 #include "callblame/watch.h"
@@ -37,6 +38,10 @@ struct cb_error *cb_symbol_size_rule(struct cb_symbol_functions *functions,
 				     const struct cb_symbol *symbol,
 				     const struct cb_function *function, struct cb_size_rule *ret,
 				     uint8_t *bytes);
+
+/* As cb_argument_find(). */
+struct cb_error *cb_symbol_argument(struct cb_symbol_functions *functions,
+				    const struct cb_symbol *symbol, struct cb_argument *ret);
 
 void cb_symbol_functions_deinit(struct cb_symbol_functions *functions);
 

@@ -20,16 +20,23 @@ static char *cut_title(char **item)
 	return NULL;
 }
 
-static struct cb_error *cut_size_argument(char *item, uint8_t *ret)
+static struct cb_error *cut_arguments(char *item, struct cb_watch *watch)
 {
-	char *at = strrchr(item, '@');
-	if (!at || strchr(at, '/') || strncasecmp(at, "@arg", 4))
-		return NULL;
-	uint64_t number;
-	if (!cb_parse_u64(at + 4, &number) || number < 1 || number > 100)
-		return cb_error_new("bad size argument in '%s': write @arg1, @arg2...", item);
-	*ret = (uint8_t)number;
-	*at = '\0';
+	for (char *at; (at = strrchr(item, '@')) && !strchr(at, '/'); *at = '\0') {
+		bool frees = !strncasecmp(at, "@free", strlen("@free"));
+		if (!frees && strncasecmp(at, "@arg", strlen("@arg")))
+			break;
+		uint64_t number;
+		if (!cb_parse_u64(cb_trim(at + strlen(frees ? "@free" : "@arg")), &number) ||
+		    number < !frees || number > 100)
+			return cb_error_new(
+				frees ? "bad block argument in '%s': write @free1, "
+					"@free2..., or @free0 for an arena"
+				      : "bad size argument in '%s': write @arg1, @arg2...",
+				item);
+		watch->frees |= frees;
+		*(frees ? &watch->free_argument : &watch->size_argument) = (uint8_t)number;
+	}
 	return NULL;
 }
 
@@ -41,7 +48,7 @@ static struct cb_error *add_watch(struct cb_watches *watches, char *item)
 	const char *title = cut_title(&item);
 	if (title && !*title)
 		return cb_error_new("the title before '=%s' is empty", item);
-	CB_TRY(cut_size_argument(item, &watch->size_argument));
+	CB_TRY(cut_arguments(item, watch));
 	item = cb_trim(item);
 	if (!(watch->title = strdup(title ? title : item)))
 		return &cb_no_memory;
@@ -73,6 +80,53 @@ static bool implies_allocations(const struct cb_watches *watches)
 	return !has_watch(watches, CB_ALLOCATIONS);
 }
 
+const char *cb_watches_pool(const struct cb_watches *watches, unsigned number)
+{
+	CB_EACH (watch, watches) {
+		const struct cb_watch *first = watches->items;
+		while (first < watch && !(first->frees && !strcmp(first->title, watch->title)))
+			first++;
+		if (watch->frees && first == watch && !--number)
+			return watch->title;
+	}
+	return NULL;
+}
+
+struct cb_pool_rule cb_watches_pool_rule(const struct cb_watches *watches,
+					 const struct cb_function *function)
+{
+	const char *title;
+	for (uint8_t pool = 1; (title = cb_watches_pool(watches, pool)); pool++) {
+		struct cb_pool_rule rule = { .pool = pool };
+		CB_EACH (watch, watches) {
+			if (strcmp(watch->title, title) || !cb_watch_matches(watch, function))
+				continue;
+			rule.size = MAX(rule.size, watch->size_argument);
+			rule.frees = MAX(rule.frees, watch->free_argument);
+		}
+		if (rule.size || rule.frees)
+			return rule;
+	}
+	return (struct cb_pool_rule){ 0 };
+}
+
+static struct cb_error *check_pools(const struct cb_watches *watches)
+{
+	if (cb_watches_pool(watches, CB_MOST_POOLS + 1))
+		return cb_error_new("there may be at most %d pools", CB_MOST_POOLS);
+	CB_EACH (watch, watches) {
+		bool gives = false;
+		CB_EACH (other, watches)
+			gives |= other->size_argument && !strcmp(other->title, watch->title);
+		if (watch->frees && (!gives || !strcmp(watch->title, CB_ALLOCATIONS)))
+			return cb_error_new(
+				"'%s@free%u' needs a title of its own, shared with the "
+				"function that allocates: pool=GET@arg1, pool=PUT@free1",
+				cb_watch_text(watch), watch->free_argument);
+	}
+	return NULL;
+}
+
 struct cb_error *cb_watches_parse(struct cb_watches *watches, const char *list)
 {
 	CB_AUTO_FREE char *copy = strdup(list);
@@ -82,6 +136,7 @@ struct cb_error *cb_watches_parse(struct cb_watches *watches, const char *list)
 		CB_TRY(add_watch(watches, item));
 	if (!watches->count)
 		return cb_error_new("the list is empty");
+	CB_TRY(check_pools(watches));
 	return implies_allocations(watches) ? add_watch(watches, (char[]){ CB_ALLOCATIONS }) : NULL;
 }
 
@@ -93,7 +148,8 @@ struct cb_error *cb_watches_add_saved(struct cb_watches *watches, const char *li
 		bool known = false;
 		CB_EACH (other, watches)
 			known |= !strcmp(other->title, watch->title) &&
-				 !strcmp(cb_watch_text(other), cb_watch_text(watch));
+				 !strcmp(cb_watch_text(other), cb_watch_text(watch)) &&
+				 other->frees == watch->frees;
 		if (known)
 			continue;
 		watch->saved = true;
@@ -151,7 +207,8 @@ static struct cb_error *match_family(const struct cb_watches *watches, struct cb
 struct cb_error *cb_watches_match_allocator(const struct cb_watches *watches, bool *ret)
 {
 	CB_SCOPED(cb_names, names);
-	*ret = false;
+	/* A pool's blocks end with the block that holds them. */
+	*ret = cb_watches_pool(watches, 1);
 	for (const struct cb_allocator_family *const *family = cb_allocator_families;
 	     *family && !*ret; family++)
 		CB_TRY(match_family(watches, &names, *family, ret));

@@ -50,13 +50,18 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 	recorded->runtime_blocks.code = &recorded->recovery.code;
 	recorded->placer.files = &recorded->session.files;
 	recorded->began = clock_now();
-	CB_TRY(cb_profile_event(profile, "", CB_EVENT_PROBE, &recorded->placer.event));
+	const char *title = "";
+	for (unsigned heap = 0; title; title = cb_watches_pool(watches, ++heap))
+		CB_TRY(cb_profile_event(profile, title, CB_EVENT_PROBE, &recorded->events[heap]));
+	recorded->placer.event = recorded->events[0];
 	return cb_recorder_session_init(&recorded->session, watches, library);
 }
 
 static void free_reading(struct cb_recorded_process *process)
 {
 	struct reading *reading = process->reader;
+	if (process->next_pool)
+		free_reading(process->next_pool);
 	if (!reading)
 		return;
 	free(reading->placements.items);
@@ -330,6 +335,31 @@ static struct cb_error *note_losses(const struct cb_recorded *recorded,
 			       trees->command);
 }
 
+typedef struct cb_error *heap_step(struct cb_recorded *recorded, struct cb_recorded_process *heap);
+
+static struct cb_error *in_each_pool(struct cb_recorded *recorded,
+				     const struct cb_recorded_process *process, heap_step *step)
+{
+	struct cb_error *err = NULL;
+	for (struct cb_recorded_process *pool = process->next_pool; pool && !err;
+	     pool = pool->next_pool) {
+		recorded->placer.event = recorded->events[pool->head.heap];
+		err = read_new_stacks(recorded, pool);
+		err = err ? err : step(recorded, pool);
+	}
+	recorded->placer.event = recorded->events[0];
+	return err;
+}
+
+static struct cb_error *add_pool(struct cb_recorded *recorded, struct cb_recorded_process *pool)
+{
+	CB_TRY(add_calls(recorded, pool));
+	if (pool->trees.tallies.count)
+		CB_TRY(add_heap(recorded, pool));
+	recorded->session.damaged |= pool->trees.damaged;
+	return note_losses(recorded, &pool->trees);
+}
+
 static struct cb_error *add_process(struct cb_recorded *recorded,
 				    struct cb_recorded_process *process)
 {
@@ -339,7 +369,8 @@ static struct cb_error *add_process(struct cb_recorded *recorded,
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
 		CB_TRY(add_heap(recorded, process));
 	recorded->session.damaged |= trees->damaged;
-	return note_losses(recorded, trees);
+	CB_TRY(note_losses(recorded, trees));
+	return in_each_pool(recorded, process, add_pool);
 }
 
 static struct cb_error *look_at_processes(struct cb_recorded *recorded)
@@ -358,6 +389,7 @@ static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 		} else {
 			CB_TRY(read_new_stacks(recorded, process));
 			CB_TRY(sample(recorded, process));
+			CB_TRY(in_each_pool(recorded, process, sample));
 			i++;
 		}
 	}
@@ -394,13 +426,15 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
 
 void cb_recorded_forget_ended(struct cb_recorded *recorded)
 {
-	struct cb_event *event = recorded->placer.event;
-	for (enum cb_value value = 0; value < CB_VALUES; value++)
-		if (event->tree.values[value])
-			cb_tree_clear(&event->tree, value);
-	cb_heaps_deinit(&event->heaps);
-	event->heaps = (struct cb_heaps){ 0 };
-	event->heaps_seen = 0;
+	CB_EACH (item, &recorded->profile->events) {
+		struct cb_event *event = *item;
+		for (enum cb_value value = 0; value < CB_VALUES; value++)
+			if (event->tree.values[value])
+				cb_tree_clear(&event->tree, value);
+		cb_heaps_deinit(&event->heaps);
+		event->heaps = (struct cb_heaps){ 0 };
+		event->heaps_seen = 0;
+	}
 }
 
 void cb_recorded_deinit(struct cb_recorded *recorded)

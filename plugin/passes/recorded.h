@@ -17,7 +17,8 @@ struct cb_recorded {
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;
 	struct cb_recorder_session session;
-	struct cb_stack_placer placer;
+	struct cb_event *events[1 + CB_MOST_POOLS]; /* by heap */
+	struct cb_stack_placer placer;		    /* its event is that of the heap at hand */
 	struct cb_runtime_blocks runtime_blocks;
 	CB_ARRAY(int64_t) live, at_peak; /* by tally, for the process at hand */
 	uint64_t began;			 /* nanoseconds, as all times here */

@@ -273,7 +273,7 @@ struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_view
 		if (!watch->pattern)
 			CB_TRY(add_watch(&search, watch));
 	CB_EACH (watch, &views->settings->watch)
-		if (watch->pattern)
+		if (watch->pattern && cb_watch_counts(watch))
 			CB_TRY(add_watch(&search, watch));
 	CB_EACH (view, views)
 		CB_TRY(search_view(&search, view));

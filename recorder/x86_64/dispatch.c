@@ -28,7 +28,21 @@ static CB_APART int begin(struct cb_call *call)
 	const struct cb_hook *hook = hook_of(call);
 	if (CB_UNLIKELY(hook->service))
 		return cb_service_begin(call, hook);
-	return cb_call_begin(call, hook) ? CB_RUN_AND_END : CB_RUN_FUNCTION;
+	if (!cb_call_begin(call, hook))
+		return CB_RUN_FUNCTION;
+	return CB_UNLIKELY(hook->heap) ? CB_COPY_RUN_AND_END : CB_RUN_AND_END;
+}
+
+/* The top of a fiber's stack may be nearer than the copy's size. */
+__attribute__((used)) void cb_copy_arguments(uintptr_t *copy)
+{
+	const size_t count = CB_COPY_SIZE / sizeof(*copy), page = 4096;
+	const uintptr_t *words = ((const struct cb_call *)(copy + count))->stack_arguments;
+	for (size_t i = 0; i < count; i++) {
+		if ((uintptr_t)&words[i] % page == 0 && !cb_is_readable((uintptr_t)&words[i]))
+			break;
+		copy[i] = words[i];
+	}
 }
 
 static CB_APART int end(struct cb_call *call)

@@ -2,16 +2,17 @@
  * changes none. The C code beneath it uses no vector registers. */
 #include "recorder/x86_64/handler.h"
 
-.macro each_scratch_register do
-	\do %rdi, 0
-	\do %rsi, 8
-	\do %rdx, 16
-	\do %rcx, 24
-	\do %r8, 32
-	\do %r9, 40
-	\do %rax, 48
-	\do %r10, 56
-	\do %r11, 64
+/* `at` is how far above SP the frame lies. */
+.macro each_scratch_register do, at=0
+	\do %rdi, \at+0
+	\do %rsi, \at+8
+	\do %rdx, \at+16
+	\do %rcx, \at+24
+	\do %r8, \at+32
+	\do %r9, \at+40
+	\do %rax, \at+48
+	\do %r10, \at+56
+	\do %r11, \at+64
 .endm
 
 .macro save register, offset
@@ -32,6 +33,14 @@
 	save %r15, 112
 .endm
 
+/* Sets the call's `function`, and gives the registers their arguments again. */
+.macro prepare_call at
+	mov \at+CB_FRAME_SIZE(%rsp), %rax
+	add $3, %rax			/* past jz and ret */
+	save %rax, \at+120
+	each_scratch_register restore, \at
+.endm
+
 /* It leaves the flags alone. */
 .macro leave_handler
 	each_scratch_register restore
@@ -43,8 +52,8 @@
 .endm
 
 	.text
-	.globl cb_handler, cb_handler_return, cb_handler_limit
-	.hidden cb_handler, cb_handler_return, cb_handler_limit
+	.globl cb_handler, cb_handler_return, cb_handler_copy_return, cb_handler_limit
+	.hidden cb_handler, cb_handler_return, cb_handler_copy_return, cb_handler_limit
 	.type cb_handler, @function
 	.p2align 6
 cb_handler:
@@ -58,20 +67,30 @@ cb_handler:
 	call cb_dispatch
 	cmp $CB_RUN_AND_END, %eax
 	je 1f
+	cmp $CB_COPY_RUN_AND_END, %eax
+	je 2f
 	test %eax, %eax
 	leave_handler
 
-1:	mov CB_FRAME_SIZE(%rsp), %rax
-	add $3, %rax			/* past jz and ret */
-	save %rax, 120
-	each_scratch_register restore
+2:	sub $CB_COPY_SIZE, %rsp
+	.cfi_adjust_cfa_offset CB_COPY_SIZE
+	mov %rsp, %rdi
+	call cb_copy_arguments
+	prepare_call CB_COPY_SIZE
+	call *CB_COPY_SIZE + 120(%rsp)
+cb_handler_copy_return:
+	lea CB_COPY_SIZE(%rsp), %rsp
+	.cfi_adjust_cfa_offset -CB_COPY_SIZE
+	jmp 3f
+
+1:	prepare_call 0
 	lea CB_FRAME_RELEASED(%rsp), %rsp
 	.cfi_adjust_cfa_offset -CB_FRAME_RELEASED
 	call *120 - CB_FRAME_RELEASED(%rsp)	/* the red zone keeps it from signals */
 cb_handler_return:
 	lea -CB_FRAME_RELEASED(%rsp), %rsp
 	.cfi_adjust_cfa_offset CB_FRAME_RELEASED
-	save_all
+3:	save_all
 	mov %rsp, %rdi
 	call cb_dispatch_end
 	test %rsp, %rsp

@@ -6,6 +6,11 @@
 #define CB_RUN_FUNCTION 0
 #define CB_RUN_AND_END 1
 #define CB_HAS_RUN 2
+/* As CB_RUN_AND_END, for a function that may have arguments on the stack. */
+#define CB_COPY_RUN_AND_END 3
+
+/* The bytes of them that it gets. With the frame, this keeps the stack aligned to 64. */
+#define CB_COPY_SIZE 240
 
 /* The handler's frame is a cb_call, up to its `stub`. */
 #define CB_FRAME_SIZE 192
@@ -27,6 +32,12 @@ static inline const struct cb_call *cb_waiting_call(uintptr_t sp)
 {
 	return cb_pointer(sp - CB_FRAME_RELEASED);
 }
+
+/* A function that runs on a copy of its arguments returns here, with SP at the copy. */
+extern const char cb_handler_copy_return[];
+
+/* Fills the copy, which lies just beneath its call. */
+void cb_copy_arguments(uintptr_t *copy);
 
 typedef int cb_hook_step(struct cb_call *call);
 

@@ -155,6 +155,14 @@ static uint64_t key_for(const struct cb_site *site, enum cb_key_kind kind)
 	return cb_key(kind, cb_key_number(site->key) - (kind == CB_KEY_EXACT));
 }
 
+/* The call whose function returns to this address of the handler, or NULL. */
+static const struct cb_call *waiting_call_at(uintptr_t address, uintptr_t sp)
+{
+	if (address == (uintptr_t)cb_handler_copy_return)
+		return cb_pointer(sp + CB_COPY_SIZE);
+	return address == (uintptr_t)cb_handler_return ? cb_waiting_call(sp) : NULL;
+}
+
 bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		     const struct cb_call **outer)
 {
@@ -166,9 +174,10 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 	enum cb_key_kind kind = CB_KEY_RETURN;
 	for (unsigned switches = 0; switches < MOST_SWITCHES;) {
 		uint64_t sp = values[CB_REG_SP];
-		if (values[CB_REG_IP] == (uintptr_t)cb_handler_return && kind == CB_KEY_RETURN &&
-		    !walk.after_signal && cb_waiting_call(sp)->thread) {
-			*outer = cb_waiting_call(sp);
+		const struct cb_call *waiting = waiting_call_at(values[CB_REG_IP], sp);
+		if (waiting && kind == CB_KEY_RETURN && !walk.after_signal && waiting->thread &&
+		    waiting->hook->heap == call->hook->heap) {
+			*outer = waiting;
 			if ((*outer)->thread == thread)
 				return true;
 		}

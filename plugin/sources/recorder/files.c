@@ -76,7 +76,8 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 	const char *name = target->name->form[CB_FORM_SIMPLE],
 		   *module = cb_basename(file->module->path);
 	/* A free that is one bare return frees nothing. */
-	if (!target->hook.counted && !target->hook.service && target->function.size == 1)
+	if (!target->hook.counted && !target->hook.heap && !target->hook.service &&
+	    target->function.size == 1)
 		return NULL;
 	if (target->hook.counted)
 		return cb_profile_note(
@@ -107,6 +108,14 @@ static struct cb_error *patch_targets(struct cb_recorded_files *files,
 		hook.key = cb_location_key(CB_KEY_ENTRY, number, target->function.start);
 		hook.function_size = (uint16_t)MIN(target->function.size, UINT16_MAX);
 		bool patched = !needs_patch(target);
+		if (target->is_unusable) {
+			CB_TRY(cb_profile_note(
+				files->profile, CB_LOSS,
+				"the optimiser changed the arguments of %s, so its pool is "
+				"miscounted; declare it __attribute__((noipa))",
+				target->name->form[CB_FORM_SIMPLE]));
+			continue;
+		}
 		if (!patched)
 			CB_TRY(cb_patch_function(patcher, target->function, &hook, &patched));
 		CB_TRY(patched ? note_folding(files, file, target)
@@ -287,6 +296,12 @@ struct cb_error *cb_recorded_files_note_unplaced(const struct cb_recorded_files 
 			stripped = module->path;
 	}
 	const struct cb_watches *watches = files->chooser.watches;
+	for (size_t i = 0; i < wanted; i++)
+		if (watches->items[i].free_argument && !files->chooser.matched[i])
+			CB_TRY(cb_profile_note(
+				files->profile, CB_LOSS,
+				"no function matches %s, so nothing frees the blocks of %s",
+				cb_watch_text(&watches->items[i]), watches->items[i].title));
 	for (size_t i = 0; stripped && i < wanted; i++) {
 		const struct cb_pattern *pattern = watches->items[i].pattern;
 		const struct cb_name *name = pattern ? cb_pattern_name(pattern) : NULL;

@@ -41,6 +41,8 @@ struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 	struct cb_shared *header = session->file.header;
 	header->keep_sizes = session->files.profile->keep_sizes;
 	header->most_tasks = session->most_tasks;
+	while (cb_watches_pool(watches, session->pools + 1))
+		header->pools = ++session->pools;
 	/* The program comes first. */
 	session->cap = cb_memory_limit() / 2;
 	header->room = (int64_t)session->cap;
@@ -105,6 +107,22 @@ static bool succeeds(const struct cb_process_chunk *later, const struct cb_proce
 	       later->pid_namespace == earlier->pid_namespace && later->serial > earlier->serial;
 }
 
+/* A pool's chunk comes after that of its process. Returns false if it is no pool's. */
+static bool link_pool(struct cb_recorder_session *session, struct cb_recorded_process *pool)
+{
+	CB_EACH (process, &session->processes) {
+		if (pool->head.heap <= session->pools &&
+		    (*process)->head.serial == pool->head.serial) {
+			pool->next_pool = (*process)->next_pool;
+			(*process)->next_pool = pool;
+			return true;
+		}
+	}
+	session->damaged = true;
+	pool->head.heap = 0;
+	return false;
+}
+
 static struct cb_error *add_process(struct cb_recorder_session *session,
 				    const struct cb_mapped_chunk *mapped)
 {
@@ -114,8 +132,10 @@ static struct cb_error *add_process(struct cb_recorder_session *session,
 	if (!process)
 		return &cb_no_memory;
 	*process = (struct cb_recorded_process){ 0 };
-	session->processes.items[session->processes.count++] = process;
 	struct cb_process_chunk *head = memcpy(&process->head, mapped->start, sizeof(*head));
+	if (head->heap && link_pool(session, process))
+		return cb_trees_init(&process->trees, &session->file, mapped);
+	session->processes.items[session->processes.count++] = process;
 	process->is_local = has_sure_pid(head) && head->pid_namespace == session->pid_namespace &&
 			    head->pid <= INT32_MAX;
 	CB_EACH (other, &session->processes)
@@ -293,6 +313,8 @@ struct cb_error *cb_recorder_session_survey(struct cb_recorder_session *session)
 
 static void free_process(struct cb_recorded_process *process)
 {
+	if (process->next_pool)
+		free_process(process->next_pool);
 	cb_trees_deinit(&process->trees);
 	cb_live_mappings_deinit(&process->mappings);
 	free(process);
@@ -301,9 +323,11 @@ static void free_process(struct cb_recorded_process *process)
 void cb_recorder_session_release(struct cb_recorder_session *session, size_t index)
 {
 	struct cb_recorded_process **place = &session->processes.items[index];
-	session->file.header->room += (*place)->trees.shared->private_bytes;
-	CB_EACH (nodes, &(*place)->trees.chunks)
-		cb_shared_file_discard(&session->file, &nodes->mapped);
+	for (const struct cb_recorded_process *heap = *place; heap; heap = heap->next_pool) {
+		session->file.header->room += heap->trees.shared->private_bytes;
+		CB_EACH (nodes, &heap->trees.chunks)
+			cb_shared_file_discard(&session->file, &nodes->mapped);
+	}
 	cb_live_mappings_discard(&(*place)->mappings, &session->file);
 	free_process(*place);
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));

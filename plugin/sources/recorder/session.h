@@ -12,6 +12,8 @@ struct cb_recorded_process {
 	struct cb_live_mappings mappings;
 	bool is_local; /* its pid means the same to the command */
 	bool ended;
+	/* A list of its pools, each of which the recorder keeps as it does a process. */
+	struct cb_recorded_process *next_pool;
 	void *reader; /* for the session's user */
 };
 
@@ -22,6 +24,7 @@ struct cb_recorder_session {
 	/* If set, it is called while a process waits in _exit(). Its other threads still run. */
 	struct cb_error *(*at_exit)(void *context, struct cb_recorded_process *process);
 	void *context;
+	uint32_t pools;
 	struct cb_shared_file file;
 	char *library; /* as LD_PRELOAD takes it */
 	int library_fd;

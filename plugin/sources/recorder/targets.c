@@ -103,9 +103,34 @@ static bool is_watched(struct cb_chooser *chooser, const struct cb_function *fun
 {
 	bool any = false;
 	CB_EACH (watch, chooser->watches)
-		if (cb_watch_matches(watch, function))
-			any = chooser->matched[watch - chooser->watches->items] = true;
+		if (cb_watch_matches(watch, function)) {
+			chooser->matched[watch - chooser->watches->items] = true;
+			any |= cb_watch_counts(watch);
+		}
 	return any;
+}
+
+static struct cb_error *add_pool_rule(const struct search *search, struct cb_target *target,
+				      const struct cb_function *function)
+{
+	struct cb_pool_rule pool = cb_watches_pool_rule(search->chooser->watches, function);
+	struct cb_hook *hook = &target->hook;
+	if (!pool.pool || cb_target_is_needed(target))
+		return NULL;
+	/* A .part is entered from its function, or from where that was inlined. */
+	if (function->name->stage == CB_STAGE_PART) {
+		hook->counted = false;
+		return NULL;
+	}
+	struct cb_argument block = { .place = pool.frees };
+	if (pool.frees)
+		CB_TRY(cb_symbol_argument(search->functions, target->symbol, &block));
+	hook->heap = pool.pool;
+	hook->rule.gives = pool.size ? CB_RETURNS_BLOCK : CB_NO_BLOCK;
+	hook->rule.frees = block.place;
+	target->is_unusable =
+		cb_name_has_other_arguments(function->name) || !pool.frees != !block.place;
+	return NULL;
 }
 
 static bool calls_instrumenter(const struct search *search, struct cb_range function)
@@ -189,7 +214,8 @@ static struct cb_error *consider(const struct search *search, const struct cb_sy
 	hook->spare_bits = (uint8_t)(-8 * bytes & 63);
 	hook->rule.size = rule.size;
 	hook->rule.count = rule.count;
-	if (!hook->counted && !cb_target_is_needed(&target))
+	CB_TRY(add_pool_rule(search, &target, &function));
+	if (!hook->counted && !cb_target_is_needed(&target) && !target.is_unusable)
 		return NULL;
 	return symbol->indirect ? add_choices(search, target)
 				: add_at(search, target, symbol->address);
@@ -222,6 +248,7 @@ static void merge_aliases(struct cb_targets *targets)
 		} else if (!cb_target_is_needed(kept)) {
 			/* A counted name came first, so this one allocates nothing. */
 			kept->hook.service = target->hook.service;
+			kept->hook.heap = target->hook.heap;
 			kept->hook.rule.frees = target->hook.rule.frees;
 			kept->hook.rule.forwards = target->hook.rule.forwards;
 		}

@@ -24,6 +24,7 @@ struct cb_target {
 	const struct cb_name *name;	/* the same, or malloc for what hides one */
 	struct cb_hook hook;		/* with no key */
 	unsigned rank;			/* see cb_symbol_rank() */
+	bool is_unusable;		/* it is a pool's, but its arguments cannot be found */
 	bool instrumented;		/* it calls CB_INSTRUMENTER, wherever it is inlined too */
 };
 

@@ -66,7 +66,7 @@ static const struct cb_block winner = { 1, 1 };
 
 static void put_winner(void)
 {
-	expect_none(put(cb_local.thread, BASE, winner));
+	expect_none(put(cb_local.threads[0], BASE, winner));
 }
 
 /* An empty pool has to map a slab, between the look at a pointer and the swap. */

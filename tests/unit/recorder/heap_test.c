@@ -120,7 +120,7 @@ TEST(one_thread_has_exact_shares_of_the_last_peak_after_every_call)
 			expect_totals(read_at(CB_NOW), now);
 			expect_totals(read_peak(), peak);
 		}
-		assert_false(CB_RELAXED(&cb_local.thread)->process->threaded);
+		assert_false(CB_RELAXED(&cb_local.threads[0])->process->threaded);
 	}
 }
 
@@ -181,7 +181,7 @@ TEST(threads_that_free_each_others_blocks_leave_exact_sums)
 static void *allocate_once(void *state)
 {
 	allocate(0, 4096, 100);
-	*(struct cb_thread **)state = cb_local.thread;
+	*(struct cb_thread **)state = cb_local.threads[0];
 	return cb_pointer((uintptr_t)gettid());
 }
 
@@ -198,7 +198,7 @@ TEST(a_second_thread_that_adopts_a_state_makes_the_process_threaded)
 		sched_yield();
 	assert_false(left->process->threaded);
 	release(4096, 100);
-	assert_ptr_equal(cb_local.thread, left);
+	assert_ptr_equal(cb_local.threads[0], left);
 	assert_true(left->process->threaded);
 	expect_totals(read_at(CB_NOW), (struct totals){ 0 });
 	expect_totals(read_peak(), (struct totals){ 100, { 100 } });

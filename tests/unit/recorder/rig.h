@@ -66,7 +66,7 @@ static inline void rig_start(void)
 	ok(cb_shared_file_peek(&file, 0, &window));
 	file.header->room = INT64_C(1) << 30;
 	file.header->most_tasks = UINT32_MAX;
-	cb_local.thread = NULL;
+	cb_local.threads[0] = NULL;
 	assert_true(cb_shared_open(file.header->path) && cb_threads_init());
 }
 
@@ -83,7 +83,7 @@ static inline struct cb_thread *rig_enter(void)
 static inline void rig_read(void)
 {
 	if (!trees.shared) {
-		const struct cb_chunk *chunk = &CB_RELAXED(&cb_local.thread)->heap->chunk;
+		const struct cb_chunk *chunk = &CB_RELAXED(&cb_local.threads[0])->heap->chunk;
 		struct cb_mapped_chunk mapped = { .offset = chunk->offset, .size = chunk->size };
 		ok(cb_shared_file_adopt(&file, &mapped));
 		ok(cb_trees_init(&trees, &file, &mapped));
