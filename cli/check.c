@@ -72,6 +72,7 @@ static struct cb_error *adopt_settings(struct cb_check *check)
 	}
 	for (const char *const *name = ignored; *name; name++)
 		CB_TRY(cb_settings_set(settings, *name, ""));
+	settings->highest_peak = true;
 	/* Rows as format 1 knew them. An update leaves that format behind. */
 	if (check->limits.version == 1 && !check->command->update) {
 		settings->inlined &= cb_settings_given(settings, "inline") != NULL;

@@ -83,6 +83,10 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 	Live bytes over time by caller, beside resident memory, and the callers
 	that only grow.
 
+*memory*
+	The highest resident size, split into live blocks, the allocator, mappings,
+	stacks, files and other; and the program's own mappings by caller.
+
 *folded*
 	One line for each stack, for flame graph tools.
 
@@ -148,11 +152,11 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 *--by* none|thread|process
 	Keep tasks apart. Default: none.
 
-*--value* calls|samples|period|bytes|time|peak|leaked|temporary|auto
+*--value* calls|samples|period|bytes|time|peak|resident|leaked|temporary|auto
 	What ranks rows and weights stacks. "auto" is the count, or time for
 	top, libs and tree on a trace. Default: auto.
 
-*--report* callers|top|libs|tree|numa|sizes|timeline|folded|pprof|html
+*--report* callers|top|libs|tree|numa|sizes|timeline|memory|folded|pprof|html
 	A list of the reports to print. Default: callers.
 
 *--format* text|tsv|json

@@ -27,7 +27,7 @@ _callblame() {
 	local cur prev words cword split
 	_init_completion -s || return
 
-	local reports='callers top libs tree numa sizes timeline folded pprof html'
+	local reports='callers top libs tree numa sizes timeline memory folded pprof html'
 	local valued='--watch --skip --own --focus --exclude --top --depth --source --names --by --value
 		--report --format --output --sort --granularity --min-percent --event --from
 		--suppress --topology --env'

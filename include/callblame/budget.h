@@ -59,6 +59,9 @@ struct cb_budget_table {
 	/* One allocator's, which nobody asked for by name. Compilers swap one for another, as
 	 * malloc and memset for calloc, so a budget for CB_ALLOCATIONS can do without it. */
 	bool optional;
+	/* The mappings. Alignment and the timing of a collector move them from run to run, so they
+	 * always have a margin. A budget before format 3 leaves them free. */
+	bool varies;
 };
 
 /* Zero is empty. */

@@ -1,9 +1,10 @@
 /* One process's heap: who held it when it was largest, and its size over time.
  * Peaks do not add up, so each heap stays whole here. A tree has the CB_MERGE_HIGHEST values of
- * the heap with the highest peak. */
+ * one: see cb_heaps_show(). */
 #ifndef CALLBLAME_HEAP_H
 #define CALLBLAME_HEAP_H
 
+#include "callblame/account.h"
 #include "callblame/frame.h"
 #include "callblame/tree.h"
 
@@ -37,7 +38,16 @@ struct cb_heap {
 	CB_ARRAY(struct cb_share) shares;
 	CB_ARRAY(struct cb_point) points; /* in order of time */
 	CB_ARRAY(struct cb_series) series;
+	struct cb_account account;	      /* the one that the shares of CB_RESIDENT are from */
+	CB_ARRAY(struct cb_account) accounts; /* in order of time */
+	uint64_t high_water; /* the kernel's VmHWM less the recorder's share, or 0 */
 };
+
+static inline const struct cb_account *cb_heap_last_account(const struct cb_heap *heap)
+{
+	return heap->accounts.count ? &heap->accounts.items[heap->accounts.count - 1]
+				    : &heap->account;
+}
 
 struct cb_error *cb_heap_hold(struct cb_heap *heap, cb_node node, enum cb_value value,
 			      uint64_t bytes);
@@ -63,11 +73,19 @@ void cb_heap_deinit(struct cb_heap *heap);
 struct cb_heaps {
 	struct cb_heap *items;
 	size_t count, capacity;
+	size_t shown; /* the one whose peak is in the tree */
 };
 
-/* Takes over *heap and leaves it empty. Of two heaps the higher alone stays, unless `by_process`
- * is set and their pids differ. The earlier wins a tie. */
+/* Takes over *heap and leaves it empty. Only the heaps with the highest peak and the most resident
+ * memory stay, in all or, with `by_process`, for each pid. The earlier wins a tie. */
 struct cb_error *cb_heaps_add(struct cb_heaps *heaps, struct cb_heap *heap, bool by_process);
+
+/* The one with the most resident memory, or NULL if none has an account. */
+const struct cb_heap *cb_heaps_largest(const struct cb_heaps *heaps);
+
+/* Puts the largest heap's CB_RESIDENT in the tree. Its peak goes with it if it is clearly the
+ * largest and `highest_peak` is not set; otherwise the highest peak does. */
+struct cb_error *cb_heaps_show(struct cb_heaps *heaps, struct cb_tree *tree, bool highest_peak);
 
 void cb_heaps_deinit(struct cb_heaps *heaps);
 

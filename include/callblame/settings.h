@@ -19,6 +19,7 @@ enum cb_report {
 	CB_REPORT_NUMA,
 	CB_REPORT_SIZES,
 	CB_REPORT_TIMELINE,
+	CB_REPORT_MEMORY,
 	CB_REPORT_FOLDED,
 	CB_REPORT_PPROF,
 	CB_REPORT_HTML,
@@ -71,6 +72,7 @@ struct cb_settings {
 	enum cb_granularity granularity;
 	bool inlined;
 	bool merge_namesakes; /* static functions of one name share a row; no user sets this */
+	bool highest_peak;    /* of all processes, even if another is larger; no user sets this */
 	bool invert, hide_skipped;
 	double min_percent;
 	char *event;

@@ -146,6 +146,7 @@ struct cb_tables {
 	size_t count, capacity;
 	bool look_through;	   /* add a table through wrappers, where they hide the answer */
 	bool hints;		   /* give the last table of each set of allocations its hints */
+	bool mappings;		   /* cb_all_callers() adds that table, whatever VALUE is */
 	bool keep_sites;	   /* set by whoever wants the tables' sites */
 	struct cb_site_sink *sink; /* or NULL */
 };

@@ -39,13 +39,18 @@ enum cb_extent {
 	X(CB_BYTES, "bytes", BYTES, SUM, SIZE, true)	 /* asked for */                           \
 	X(CB_TIME, "time", TIME, SUM, STACK, false)                                                \
 	X(CB_PEAK, "peak", BYTES, HIGHEST, BLOCK, false) /* live when the heap was largest */      \
-	X(CB_LEAKED, "leaked", BYTES, SUM, BLOCK, true)	 /* live at the end */                     \
-	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK, false) /* freed before the next one */
+	X(CB_RESIDENT, "resident", BYTES, HIGHEST, BLOCK, false) /* in RAM: see account.h */       \
+	X(CB_LEAKED, "leaked", BYTES, SUM, BLOCK, true)		 /* live at the end */             \
+	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK, false)	 /* freed before the next one */
 
 /* These only qualify other values, and cannot be chosen as VALUE. */
 #define CB_HELPER_VALUE_LIST(X)                                                                    \
 	X(CB_SIZED, "sized", COUNT, SUM, SIZE, false) /* the calls that stand behind CB_BYTES */   \
-	X(CB_REGROWN, "regrown", COUNT, SUM, BLOCK, false) /* replaced a smaller block */          \
+	X(CB_REGROWN, "regrown", COUNT, SUM, BLOCK, false)    /* replaced a smaller block */       \
+	X(CB_MAP_CALLS, "map_calls", COUNT, SUM, CALL, false) /* see reports/mappings.h */         \
+	X(CB_MAP_BYTES, "map_bytes", BYTES, SUM, CALL, false)                                      \
+	X(CB_MAP_LIVE, "map_live", BYTES, SUM, CALL, false)                                        \
+	X(CB_MAP_FILES, "file_backed", BYTES, HIGHEST, CALL, false) /* of CB_RESIDENT */           \
 	X(CB_LOCATED, "located", COUNT, SUM, STACK, false) /* samples with a known memory node */
 
 #define CB_VALUE_CONSTANT(constant, ...) constant,

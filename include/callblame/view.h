@@ -83,6 +83,10 @@ enum cb_value cb_default_value(const struct cb_event *event, enum cb_report repo
 struct cb_error *cb_view_value(const struct cb_views *views, const struct cb_view *view,
 			       enum cb_report report, enum cb_value *ret);
 
+/* The heap whose account a view shows. NULL if there is none, or if an earlier view shows it, as
+ * with the threads of one process. */
+const struct cb_heap *cb_view_accounted(const struct cb_views *views, const struct cb_view *view);
+
 /* Notes whose peak a view shows, if there were several and its heading does not say. */
 struct cb_error *cb_view_note_peak(const struct cb_views *views, const struct cb_view *view);
 

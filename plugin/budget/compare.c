@@ -11,6 +11,11 @@
 /* A rebuild of a stripped program renames every caller. */
 #define MOST_RENAMES_NOTED 5
 
+/* The least margin of a table that varies. */
+#define VARYING_PERCENT 25
+#define VARYING_BYTES (UINT64_C(4) << 20)
+#define VARYING_CALLS 16
+
 enum { VALUE, BUDGET, ACTUAL, OVER };
 
 struct comparison {
@@ -178,14 +183,28 @@ static struct cb_error *compare_callers(struct comparison *job, bool listed)
 	return job->limits->others.name ? compare_others(job, &pairs) : NULL;
 }
 
+static struct cb_margin widen(struct cb_margin margin)
+{
+	margin.percent = MAX(margin.percent, VARYING_PERCENT);
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		margin.slack[value] =
+			MAX(margin.slack[value],
+			    cb_values[value].unit == CB_UNIT_BYTES ? VARYING_BYTES : VARYING_CALLS);
+	return margin;
+}
+
 static struct cb_error *compare_table(struct comparison *job, const struct cb_budget_table *used)
 {
 	const struct cb_budget_table *limits = cb_budget_table(job->budget, used->title);
 	if (!limits && used->optional && cb_budget_table(job->budget, CB_ALLOCATIONS))
 		return NULL;
-	struct cb_budget_table absent = { .line = 1,
-					  .columns = used->columns,
-					  .total = nothing(&used->columns) };
+	if (!limits && used->varies && job->budget->version < 3)
+		return NULL;
+	struct cb_budget_table absent = { .line = 1, .columns = used->columns };
+	if (used->varies)
+		absent.columns.items[0] = CB_BYTES;
+	absent.total = nothing(&absent.columns);
+	struct cb_margin margin = used->varies ? widen(*job->margin) : *job->margin;
 	CB_SCOPED(cb_merged_tables, merged);
 	if (limits && job->budget->version < 3) {
 		CB_TRY(cb_merged_tables_init(&merged, limits, used, job->profile));
@@ -193,6 +212,7 @@ static struct cb_error *compare_table(struct comparison *job, const struct cb_bu
 		used = &merged.used;
 	}
 	struct comparison table = *job;
+	table.margin = &margin;
 	table.used = used;
 	table.limits = limits ? limits : &absent;
 	CB_TRY(compare(&table, &used->total, &table.limits->total));

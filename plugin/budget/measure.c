@@ -135,6 +135,7 @@ static struct cb_error *spell_title(struct cb_buf *title, const struct cb_budget
 	return cb_buf_check(title);
 }
 
+/* `watch` is NULL for the mappings. */
 static struct cb_error *add_table(struct meter *meter, struct cb_budget *budget,
 				  const struct cb_table *table, const struct cb_watch *watch)
 {
@@ -142,7 +143,9 @@ static struct cb_error *add_table(struct meter *meter, struct cb_budget *budget,
 	CB_TRY(spell_title(&text, budget, &meter->tables, table));
 	struct cb_budget_table *added;
 	CB_TRY(cb_budget_add_table(budget, cb_buf_text(&text), &added));
-	const struct cb_name *watched = watch->pattern ? cb_pattern_name(watch->pattern) : NULL;
+	const struct cb_name *watched =
+		watch && watch->pattern ? cb_pattern_name(watch->pattern) : NULL;
+	added->varies = !watch;
 	added->optional = watched && watched->allocator &&
 			  !cb_settings_given(meter->views->settings, "watch");
 
@@ -158,8 +161,23 @@ static struct cb_error *add_table(struct meter *meter, struct cb_budget *budget,
 		fill_line(line, table, row, count);
 	}
 	CB_EACH (site, &table->sites)
-		if (count == CB_CALLS)
+		if (count == CB_CALLS && watch)
 			CB_TRY(adjust(meter, site, added));
+	return NULL;
+}
+
+static struct cb_error *add_zero_table(struct cb_budget *budget, const char *title, bool varies)
+{
+	struct cb_budget_table *added;
+	if (cb_budget_table(budget, title))
+		return NULL;
+	CB_TRY(cb_budget_add_table(budget, title, &added));
+	added->varies = varies;
+	added->columns = (struct cb_budget_columns){ { CB_CALLS }, 1 };
+	added->total.name = CB_BUDGET_TOTAL;
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		added->total.amounts[value].present =
+			value == CB_CALLS || value == CB_BYTES || cb_value_is_of_blocks(value);
 	return NULL;
 }
 
@@ -173,17 +191,8 @@ static struct cb_error *add_empty_table(const struct cb_views *views, struct cb_
 	    views->settings->focus.count)
 		return NULL;
 	CB_SCOPED(cb_buf, title);
-	struct cb_budget_table *added;
 	CB_TRY(spell(&title, watch->title));
-	if (cb_budget_table(budget, cb_buf_text(&title)))
-		return NULL;
-	CB_TRY(cb_budget_add_table(budget, cb_buf_text(&title), &added));
-	added->columns = (struct cb_budget_columns){ { CB_CALLS }, 1 };
-	added->total.name = CB_BUDGET_TOTAL;
-	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
-		added->total.amounts[value].present =
-			value == CB_CALLS || value == CB_BYTES || cb_value_is_of_blocks(value);
-	return NULL;
+	return add_zero_table(budget, cb_buf_text(&title), false);
 }
 
 struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_views *views,
@@ -196,7 +205,8 @@ struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_vie
 						cb_settings_given(settings, *name)));
 
 	CB_SCOPED(meter, meter);
-	meter = (struct meter){ views, measure, .tables.keep_sites = true };
+	meter = (struct meter){ views, measure,
+				.tables = { .mappings = true, .keep_sites = true } };
 	CB_TRY(cb_all_callers(views, &meter.tables));
 	/* A default watch with no calls may still have a budget. */
 	CB_TRY(cb_note_unrecorded(views, &(struct cb_map){ 0 }));
@@ -207,7 +217,7 @@ struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_vie
 			watched = watch->title == (*table)->title ? watch : watched;
 		bool recorded;
 		CB_TRY(cb_title_recorded(views, (*table)->title, &recorded));
-		if (watched && recorded)
+		if (watched ? recorded : !strcmp((*table)->title, CB_MAPPINGS))
 			CB_TRY(add_table(&meter, budget, *table, watched));
 	}
 	CB_SCOPED(cb_map, matched);
@@ -217,5 +227,8 @@ struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_vie
 		if (!cb_map_find(&matched, watch->title, strlen(watch->title), &id))
 			CB_TRY(add_empty_table(views, budget, watch));
 	}
+	CB_EACH (view, views)
+		if (view->tree.values[CB_MAP_CALLS] && cb_budget_table(budget, CB_ALLOCATIONS))
+			CB_TRY(add_zero_table(budget, CB_MAPPINGS, true));
 	return cb_note_inlined(views, &matched);
 }

@@ -30,6 +30,8 @@ static struct cb_budget_columns choose_columns(const struct cb_budget_table *use
 	columns = used->columns;
 	if (asked->count)
 		return columns;
+	if (used->varies)
+		columns.count = 0;
 	columns.items[columns.count++] = CB_BYTES;
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
 		if (cb_values[value].budgeted && !cb_budget_has_column(&columns, value))
@@ -116,6 +118,8 @@ struct cb_error *cb_budget_update(struct cb_budget *budget, const struct cb_budg
 	CB_EACH (measured, &used->tables) {
 		const struct cb_budget_table *before = cb_budget_table(earlier, measured->title);
 		if (!before && measured->optional && cb_budget_table(used, CB_ALLOCATIONS))
+			continue;
+		if (!before && measured->varies && !measured->callers.count)
 			continue;
 		bool total_alone = before ? before->total.name && cb_budget_is_total_alone(before)
 					  : all_totals;

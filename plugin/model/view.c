@@ -60,13 +60,36 @@ struct cb_error *cb_view_value(const struct cb_views *views, const struct cb_vie
 			    advice ? ": " : "", advice ? advice : "");
 }
 
+const struct cb_heap *cb_view_accounted(const struct cb_views *views, const struct cb_view *view)
+{
+	const struct cb_heap *heap = cb_heaps_largest(&view->heaps);
+	for (const struct cb_view *earlier = views->items; heap && earlier < view; earlier++) {
+		const struct cb_heap *other = cb_heaps_largest(&earlier->heaps);
+		if (other && other->task.pid == heap->task.pid &&
+		    !memcmp(&other->account, &heap->account, sizeof(heap->account)))
+			return NULL;
+	}
+	return heap;
+}
+
+static const char *command_of(const struct cb_heap *heap)
+{
+	return heap->task.command ? heap->task.command : CB_UNKNOWN;
+}
+
 struct cb_error *cb_view_note_peak(const struct cb_views *views, const struct cb_view *view)
 {
 	if (view->event->heaps_seen < 2 || view->task || !view->heaps.count)
 		return NULL;
-	const struct cb_task *task = &view->heaps.items[0].task;
+	const struct cb_heap *shown = &view->heaps.items[view->heaps.shown],
+			     *largest = cb_heaps_largest(&view->heaps);
+	if (largest && largest != shown)
+		CB_TRY(cb_profile_note(views->profile, CB_NOTE,
+				       "resident is that of process %" PRIu64 " (%s)",
+				       largest->task.pid, command_of(largest)));
 	return cb_profile_note(views->profile, CB_NOTE,
-			       "peak is that of process %" PRIu64 " (%s), the highest of %zu",
-			       task->pid, task->command ? task->command : CB_UNKNOWN,
+			       "%s is that of process %" PRIu64 " (%s), the %s of %zu",
+			       view->tree.values[CB_PEAK] ? "peak" : "resident", shown->task.pid,
+			       command_of(shown), view->heaps.shown ? "most resident" : "highest",
 			       view->event->heaps_seen);
 }

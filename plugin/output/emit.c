@@ -9,6 +9,7 @@
 #include "callblame/write_pprof.h"
 #include "output/folded.h"
 #include "output/json.h"
+#include "output/memory_line.h"
 #include "output/text.h"
 #include "output/tsv.h"
 
@@ -74,6 +75,13 @@ struct emission {
 	const struct cb_before_writing *before;
 };
 
+static bool shows_account(const struct cb_settings *settings)
+{
+	return settings->format == CB_FORMAT_TEXT &&
+	       (cb_settings_report(settings, CB_REPORT_CALLERS) ||
+		cb_settings_report(settings, CB_REPORT_MEMORY));
+}
+
 static struct cb_error *write_reports(FILE *out, void *context)
 {
 	const struct emission *emission = context;
@@ -89,6 +97,8 @@ static struct cb_error *write_reports(FILE *out, void *context)
 	bool folded = cb_settings_report(settings, CB_REPORT_FOLDED);
 	if (settings->report_count > folded) {
 		CB_TRY(cb_write_tables(out, emission->tables, views));
+		if (shows_account(settings))
+			CB_TRY(cb_write_memory_lines(out, views));
 		fputs(folded && emission->tables->count ? "\n" : "", out);
 	}
 	return folded ? cb_write_folded(out, views) : NULL;

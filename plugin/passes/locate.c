@@ -150,7 +150,7 @@ static bool shows_only_callers(const struct cb_settings *settings)
 	for (size_t i = 0; i < settings->report_count; i++) {
 		enum cb_report report = settings->reports[i];
 		if (report != CB_REPORT_CALLERS && report != CB_REPORT_SIZES &&
-		    report != CB_REPORT_TIMELINE)
+		    report != CB_REPORT_TIMELINE && report != CB_REPORT_MEMORY)
 			return false;
 	}
 	return true;

@@ -164,9 +164,15 @@ static struct cb_error *copy_node(struct projection *projection, cb_node node)
 /* Starts a view's copy of a heap. */
 static struct cb_error *open_heap(struct cb_view *view, const struct cb_heap *heap)
 {
-	CB_TRY(CB_PUSH(&view->heaps, (struct cb_heap){ .task = heap->task, .peak = heap->peak }));
+	CB_TRY(CB_PUSH(&view->heaps, (struct cb_heap){ .task = heap->task,
+						       .peak = heap->peak,
+						       .account = heap->account,
+						       .high_water = heap->high_water }));
+	struct cb_heap *copy = &view->heaps.items[view->heaps.count - 1];
+	CB_EACH (account, &heap->accounts)
+		CB_TRY(CB_PUSH(&copy->accounts, *account));
 	CB_EACH (point, &heap->points)
-		CB_TRY(cb_heap_point(&view->heaps.items[view->heaps.count - 1], *point));
+		CB_TRY(cb_heap_point(copy, *point));
 	return NULL;
 }
 
@@ -182,7 +188,10 @@ static struct cb_error *heap_at(const struct projection *projection, const struc
 	if (!view->heaps.count)
 		CB_TRY(open_heap(view, heap));
 	struct cb_heap *last = &view->heaps.items[view->heaps.count - 1];
-	*ret = last->task.pid == heap->task.pid ? last : NULL;
+	*ret = last->task.pid == heap->task.pid && last->peak == heap->peak &&
+			       last->account.time == heap->account.time
+		       ? last
+		       : NULL;
 	return NULL;
 }
 
@@ -215,6 +224,12 @@ static int compare_tasks(const void *left, const void *right)
 	return strcmp(a->task ? a->task : "", b->task ? b->task : "");
 }
 
+static struct cb_error *show_heaps(const struct cb_settings *settings, struct cb_heaps *heaps,
+				   struct cb_tree *tree)
+{
+	return cb_heaps_show(heaps, tree, settings->highest_peak || settings->value == CB_PEAK);
+}
+
 static struct cb_error *copy_event(struct projection *projection)
 {
 	struct cb_views *views = projection->views;
@@ -236,8 +251,7 @@ static struct cb_error *copy_event(struct projection *projection)
 	for (size_t index = projection->first_view; index < views->count; index++) {
 		struct cb_view *view = &views->items[index];
 		cb_tree_trim(&view->tree);
-		if (view->heaps.count)
-			CB_TRY(cb_heap_show(&view->heaps.items[0], &view->tree));
+		CB_TRY(show_heaps(views->settings, &view->heaps, &view->tree));
 	}
 	if (views->count > projection->first_view)
 		qsort(views->items + projection->first_view, views->count - projection->first_view,
@@ -276,6 +290,8 @@ static struct cb_error *project(struct cb_views *views, struct cb_event *event, 
 		.first_view = views->count,
 	};
 	cb_tree_trim(&event->tree);
+	if (event->heaps.count > 1)
+		CB_TRY(show_heaps(views->settings, &event->heaps, &event->tree));
 	if (!(projection.marks = calloc(event->tree.count, sizeof(*projection.marks))))
 		return &cb_no_memory;
 	if (!views->settings->inlined)

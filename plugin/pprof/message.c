@@ -150,6 +150,29 @@ static struct cb_error *keep_location(struct cb_pprof *pprof, const CbPb__Locati
 	return CB_PUSH(&pprof->locations, kept);
 }
 
+static struct cb_error *read_account(const CbPb__Account *from, struct cb_account *ret)
+{
+	*ret = (struct cb_account){ .time = from->time, .recorder = from->recorder };
+	for (size_t part = 0; part < from->n_part; part++) {
+		if (from->part[part] > UINT64_MAX / 4 / from->n_part)
+			return cb_error_new("a damaged account of resident memory");
+		ret->parts[MIN(part, CB_IN_OTHER)] += from->part[part];
+	}
+	return NULL;
+}
+
+static struct cb_error *keep_accounts(struct cb_heap *heap, const CbPb__Heap *from)
+{
+	if (from->n_accounts > CB_MAX_POINTS)
+		return cb_error_new("a timeline is over the limit of %u points", CB_MAX_POINTS);
+	heap->high_water = from->high_water;
+	CB_TRY(CB_RESERVE(&heap->accounts, from->n_accounts));
+	for (size_t i = 0; i < from->n_accounts; i++)
+		CB_TRY(read_account(from->accounts[i],
+				    &heap->accounts.items[heap->accounts.count++]));
+	return from->account ? read_account(from->account, &heap->account) : NULL;
+}
+
 static struct cb_error *keep_heap(struct cb_pprof *pprof, const CbPb__Heap *from)
 {
 	if (from->n_resident != from->n_time || from->n_live != from->n_time)
@@ -162,7 +185,7 @@ static struct cb_error *keep_heap(struct cb_pprof *pprof, const CbPb__Heap *from
 	for (size_t i = 0; i < from->n_time; i++)
 		CB_TRY(cb_heap_point(heap, (struct cb_point){ from->time[i], from->resident[i],
 							      from->live[i] }));
-	return NULL;
+	return keep_accounts(heap, from);
 }
 
 static struct cb_error *keep_string(struct cb_pprof *pprof, ProtobufCBinaryData string)

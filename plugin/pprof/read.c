@@ -185,7 +185,7 @@ static struct cb_event *heap_event(const struct pprof_reader *reader,
 {
 	const struct cb_pprof_columns *columns = &reader->columns;
 	bool valid = kept->sample_type < columns->count &&
-		     columns->items[kept->sample_type].value == CB_PEAK;
+		     cb_values[columns->items[kept->sample_type].value].merge == CB_MERGE_HIGHEST;
 	return valid ? columns->items[kept->sample_type].event : NULL;
 }
 

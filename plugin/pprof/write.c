@@ -170,6 +170,36 @@ static struct cb_error *write_values(struct writer *writer, const struct cb_heap
 		    : write_sample(writer, &view->tree, node, (CbPb__Sample)CB_PB__SAMPLE__INIT);
 }
 
+static CbPb__Account account_record(const struct cb_account *account)
+{
+	CbPb__Account record = CB_PB__ACCOUNT__INIT;
+	record.time = account->time;
+	record.n_part = CB_MEMORY_PARTS;
+	record.part = (uint64_t *)account->parts;
+	record.recorder = account->recorder;
+	return record;
+}
+
+/* Writes `record` with the heap's accounts. */
+static struct cb_error *write_accounts(struct writer *writer, const struct cb_heap *heap,
+				       CbPb__Heap record)
+{
+	CbPb__Account shown = account_record(&heap->account);
+	CB_AUTO_FREE CbPb__Account *series = calloc(heap->accounts.count + 1, sizeof(*series));
+	CB_AUTO_FREE CbPb__Account **list = calloc(heap->accounts.count + 1, sizeof(void *));
+	if (!series || !list)
+		return &cb_no_memory;
+	for (size_t i = 0; i < heap->accounts.count; i++) {
+		series[i] = account_record(&heap->accounts.items[i]);
+		list[i] = &series[i];
+	}
+	record.account = cb_account_total(&heap->account) ? &shown : NULL;
+	record.n_accounts = heap->accounts.count;
+	record.accounts = list;
+	record.high_water = heap->high_water;
+	return CB_RECORDS_ADD(&writer->records, heap, &record);
+}
+
 static struct cb_error *write_timeline(struct writer *writer, const struct cb_view *view,
 				       const struct cb_heap *heap)
 {
@@ -179,7 +209,8 @@ static struct cb_error *write_timeline(struct writer *writer, const struct cb_vi
 		return &cb_no_memory;
 	CbPb__Heap record = CB_PB__HEAP__INIT;
 	CB_EACH (column, &writer->columns)
-		if (column->event == view->event && column->value == CB_PEAK)
+		if (column->event == view->event &&
+		    column->value == (view->tree.values[CB_PEAK] ? CB_PEAK : CB_RESIDENT))
 			record.sample_type = (uint64_t)(column - writer->columns.items);
 	record.pid = heap->task.pid;
 	record.tid = heap->task.tid;
@@ -193,7 +224,7 @@ static struct cb_error *write_timeline(struct writer *writer, const struct cb_vi
 		record.resident[i] = heap->points.items[i].resident;
 		record.live[i] = heap->points.items[i].live;
 	}
-	return CB_RECORDS_ADD(&writer->records, heap, &record);
+	return write_accounts(writer, heap, record);
 }
 
 static struct cb_error *write_heap(struct writer *writer, const struct cb_view *view,

@@ -5,6 +5,7 @@
 #include "reports/hints.h"
 #include "reports/interpreters.h"
 #include "reports/look_through.h"
+#include "reports/mappings.h"
 #include "reports/tally.h"
 
 struct callers_job {
@@ -13,6 +14,7 @@ struct callers_job {
 	struct cb_blame blame;
 	uint64_t top;
 	bool inclusive;
+	bool mappings_alone;
 	bool comparing; /* the other side may have more instances, so even one gets its table */
 	const struct cb_name *twin; /* the heaviest caller that has one */
 	uint64_t twin_amount;
@@ -136,6 +138,9 @@ static struct cb_error *lay_out(const struct callers_job *job, const struct cb_h
 	layout->bytes_by_call = set->view->event->kind != CB_EVENT_SAMPLED;
 	if (job->views->settings->value == CB_BYTES)
 		first = CB_BYTES;
+	if (set->mappings && !job->comparing && job->views->settings->value == CB_VALUE_AUTO &&
+	    total->of[CB_RESIDENT])
+		first = CB_RESIDENT;
 	if (!cb_hit_set_shows(set, total, first))
 		first = layout->count;
 
@@ -144,13 +149,16 @@ static struct cb_error *lay_out(const struct callers_job *job, const struct cb_h
 		layout->values[layout->length++] = layout->count;
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++) {
 		enum cb_extent extent = cb_values[value].extent;
-		bool wanted = extent == CB_OF_SIZE || (extent == CB_OF_BLOCK && set->allocations);
+		bool wanted = extent == CB_OF_SIZE ||
+			      (extent == CB_OF_BLOCK && (set->allocations || set->mappings));
 		if (!wanted || value == first || !cb_hit_set_shows(set, total, value))
 			continue;
 		layout->values[layout->length++] = value;
 		if (cb_values[value].merge == CB_MERGE_HIGHEST)
 			CB_TRY(cb_view_note_peak(job->views, set->view));
 	}
+	if (total->of[CB_MAP_FILES])
+		layout->values[layout->length++] = CB_MAP_FILES;
 	return NULL;
 }
 
@@ -337,13 +345,43 @@ static struct cb_error *add_tables(struct callers_job *job)
 	return NULL;
 }
 
+/* Text leaves them out unless they matter. The memory report always has them. */
+static bool wants_mappings(const struct callers_job *job, const struct cb_hit_set *set)
+{
+	const struct cb_settings *settings = job->views->settings;
+	if (job->mappings_alone)
+		return true;
+	bool allocations = false;
+	CB_EACH (watch, &settings->watch)
+		allocations |= !watch->pattern;
+	if (!allocations || (!job->comparing && cb_settings_report(settings, CB_REPORT_MEMORY)))
+		return false;
+	if (job->tables->mappings || settings->value == CB_RESIDENT)
+		return true;
+	return !job->comparing && (settings->format != CB_FORMAT_TEXT || cb_mappings_matter(set));
+}
+
+static struct cb_error *add_mappings(struct callers_job *job)
+{
+	CB_EACH (view, job->views) {
+		CB_SCOPED(cb_hit_set, set);
+		CB_TRY(cb_mapping_set_init(&set, job->views, view));
+		if (set.hits.count && wants_mappings(job, &set))
+			CB_TRY(add_table(job, set.title,
+					 (struct hit_span){ &set, set.hits.items,
+							    set.hits.items + set.hits.count }));
+	}
+	return NULL;
+}
+
 static struct cb_error *run_job(struct callers_job job, enum cb_form form)
 {
 	job.blame = (struct cb_blame){ .views = job.views, .form = form };
 	/* Lines move with every edit, so a comparison pairs whole functions. */
 	if (!job.comparing)
 		job.blame.granularity = job.views->settings->granularity;
-	struct cb_error *err = add_tables(&job);
+	struct cb_error *err = job.mappings_alone ? NULL : add_tables(&job);
+	err = err ? err : add_mappings(&job);
 	cb_blame_deinit(&job.blame);
 	if (err || !job.twin)
 		return err;
@@ -364,6 +402,15 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 	if (settings->format == CB_FORMAT_TEXT)
 		CB_TRY(cb_note_interpreter(views));
 	return cb_note_unmatched(views, tables);
+}
+
+struct cb_error *cb_report_mappings(const struct cb_views *views, struct cb_tables *tables)
+{
+	const struct cb_settings *settings = views->settings;
+	return run_job((struct callers_job){ views, tables, .top = settings->top,
+					     .inclusive = settings->inclusive,
+					     .mappings_alone = true },
+		       settings->names);
 }
 
 struct cb_error *cb_all_callers(const struct cb_views *views, struct cb_tables *tables)

@@ -27,7 +27,7 @@ struct cb_hit_set {
 	const char *title;
 	const struct cb_view *view; /* the first */
 	bool several_events;
-	bool allocations;
+	bool allocations, mappings;
 	/* Some hits lie within another allocator, which holds the values of their heap blocks. */
 	bool lacks_blocks;
 	CB_ARRAY(struct cb_hit) hits;

@@ -67,9 +67,9 @@ static struct cb_error *add_series(struct cb_timeline *timeline, struct cb_blame
 struct cb_error *cb_timeline_init(struct cb_timeline *timeline, const struct cb_views *views,
 				  const struct cb_view *view)
 {
-	if (!view->heaps.count || !view->heaps.items[0].points.count)
+	if (!view->heaps.count || !view->heaps.items[view->heaps.shown].points.count)
 		return NULL;
-	timeline->heap = &view->heaps.items[0];
+	timeline->heap = &view->heaps.items[view->heaps.shown];
 	CB_SCOPED(cb_blame, blame);
 	blame = (struct cb_blame){ .views = views, .form = views->settings->names };
 	CB_EACH (series, &timeline->heap->series)

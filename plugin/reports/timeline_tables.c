@@ -2,6 +2,7 @@
 
 #include "callblame/advice.h"
 #include "callblame/timeline.h"
+#include "reports/memory.h"
 
 #define REPORT "timeline"
 #define CHART_ROWS 20
@@ -160,8 +161,10 @@ static struct cb_error *add_view(const struct cb_views *views, const struct cb_v
 struct cb_error *cb_report_timeline(const struct cb_views *views, struct cb_tables *tables)
 {
 	size_t before = tables->count;
-	CB_EACH (view, views)
+	CB_EACH (view, views) {
 		CB_TRY(add_view(views, view, tables));
+		CB_TRY(cb_add_memory_timeline(views, view, tables));
+	}
 	if (tables->count > before)
 		return cb_profile_note(views->profile, CB_NOTE,
 				       "the timeline is sampled, so it leaves out a burst between "

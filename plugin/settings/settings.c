@@ -7,8 +7,8 @@
 #include "callblame/suggest.h"
 
 const char *const cb_report_names[CB_REPORTS + 1] = {
-	"callers",  "top",    "libs",  "tree", "numa", "sizes",
-	"timeline", "folded", "pprof", "html", NULL,
+	"callers",  "top",    "libs",	"tree",	 "numa", "sizes",
+	"timeline", "memory", "folded", "pprof", "html", NULL,
 };
 
 static void *field_of(const struct cb_setting *setting, struct cb_settings *settings)
@@ -344,7 +344,8 @@ bool cb_settings_need_watches_alone(const struct cb_settings *settings)
 	for (size_t i = 0; i < settings->report_count; i++) {
 		enum cb_report report = settings->reports[i];
 		if (report != CB_REPORT_CALLERS && report != CB_REPORT_SIZES &&
-		    report != CB_REPORT_TIMELINE && settings->value != CB_BYTES)
+		    report != CB_REPORT_TIMELINE && report != CB_REPORT_MEMORY &&
+		    settings->value != CB_BYTES)
 			return false;
 	}
 	return true;
