@@ -15,8 +15,8 @@ static void add_call(struct cb_tally *tally, uint64_t size)
 /* Comes before the call is added. It has no branch, since sizes are often unpredictable. */
 static void note_size(struct cb_tally *tally, uint32_t size)
 {
-	bool differs = (CB_RELAXED(&tally->last_size) != size) & (CB_RELAXED(&tally->calls) != 0);
-	CB_SET_RELAXED(&tally->sizes_vary, CB_RELAXED(&tally->sizes_vary) | differs);
+	bool has_calls = CB_RELAXED(&tally->calls), differs = CB_RELAXED(&tally->last_size) != size;
+	CB_SET_RELAXED(&tally->sizes_vary, CB_RELAXED(&tally->sizes_vary) | (has_calls & differs));
 	CB_SET_RELAXED(&tally->last_size, size);
 	CB_SET_RELAXED(&tally->may_replace, true);
 }
@@ -52,7 +52,7 @@ static void count_temporary(struct cb_thread *thread, struct cb_block block)
 }
 
 /* A container grows by allocating a block about twice as large, and then freeing the old one, which
- * came from the same context. */
+ * came from the same context. A queue of mixed sizes does that too, but shrinks as often. */
 static void count_regrowth(struct cb_thread *thread, struct cb_block old)
 {
 	struct cb_tally *tally = cb_own_tally(&thread->tree, old.tally);
@@ -61,9 +61,13 @@ static void count_regrowth(struct cb_thread *thread, struct cb_block old)
 	if (CB_UNLIKELY(!tally) || !CB_RELAXED(&tally->may_replace))
 		return;
 	CB_SET_RELAXED(&tally->may_replace, false);
-	/* From 1.5 to 2.5 times as large. */
-	CB_ADD_RELAXED(&tally->regrown,
-		       CB_RELAXED(&tally->last_size) - old.size * 3 / 2 < old.size);
+	uint64_t size = CB_RELAXED(&tally->last_size);
+	unsigned shrunk = CB_RELAXED(&tally->shrunk);
+	bool grows = size - old.size * 3 / 2 < old.size; /* from 1.5 to 2.5 times as large */
+	bool shrinks = size * 3 / 2 < old.size;
+	CB_ADD_RELAXED(&tally->regrown, grows && !shrunk);
+	CB_SET_RELAXED(&tally->shrunk,
+		       (uint8_t)(shrunk + (shrinks && shrunk < UINT8_MAX) - (grows && shrunk)));
 }
 
 static bool is_temporary(const struct cb_thread *thread, uintptr_t address, struct cb_block block)

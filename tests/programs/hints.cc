@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#define APART extern "C" __attribute__((noinline))
+#define APART static __attribute__((noinline))
 
 static void *volatile sink;
 static const char *volatile text = "text";
@@ -47,16 +47,14 @@ APART void scratch()
 	free(sink = malloc(64));
 }
 
-// No hint: its temporary blocks differ in size, and its queue only replaces blocks.
+// No hint: its temporary blocks differ in size, and its queue shrinks as often as it grows.
 APART void mixed()
 {
 	void *queue[8] = {};
-	unsigned random = 1;
 	for (int i = 0; i < 1000; i++) {
-		random = random * 1103515245 + 12345;
 		free(sink = malloc(1 + i));
 		void *old = queue[i % 8];
-		sink = queue[i % 8] = malloc(1 + (random >> 16) % 200);
+		sink = queue[i % 8] = malloc(i / 8 % 2 ? 64 : 32);
 		free(old);
 	}
 	for (void *block : queue)
