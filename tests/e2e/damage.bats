@@ -55,7 +55,7 @@ judged() {
 	has "$(warnings)" "cut short"
 }
 
-# never_wrong FILE: a caller is right or unknown. Only a list of functions or threads can hide malloc.
+# never_wrong FILE: a caller is true, or its frame was lost. Only a list of functions or threads can hide malloc.
 never_wrong() {
 	local verdict
 	verdict=$(judged)

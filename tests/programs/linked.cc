@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#define KEEP extern "C" __attribute__((noinline, used))
+#define KEEP static __attribute__((noinline, used))
 
 static void *volatile kept;
 static void *(*volatile pointer)(size_t);
