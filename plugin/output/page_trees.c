@@ -154,6 +154,30 @@ static struct cb_error *add_timeline(struct cb_page_data *data, const struct cb_
 	return NULL;
 }
 
+static void add_memory(struct cb_page_data *data, const struct cb_heap *heap)
+{
+	if (!heap || !heap->accounts.count)
+		return;
+	cb_page_raw(data, "memory", "{");
+	cb_page_text(data, "command", heap->task.command);
+	cb_page_number(data, "recorder", heap->account.recorder);
+	cb_page_raw(data, "time", "[");
+	CB_EACH (account, &heap->accounts)
+		cb_page_number(data, NULL, account->time);
+	cb_page_close(data, "]");
+	cb_page_raw(data, "parts", "[");
+	for (enum cb_memory_part part = 0; part < CB_MEMORY_PARTS; part++) {
+		cb_page_raw(data, NULL, "{");
+		cb_page_text(data, "name", cb_memory_part_names[part]);
+		cb_page_number(data, "resident", heap->account.parts[part]);
+		cb_page_raw(data, "over", "[");
+		CB_EACH (account, &heap->accounts)
+			cb_page_number(data, NULL, account->parts[part]);
+		cb_page_close(data, "]}");
+	}
+	cb_page_close(data, "]}");
+}
+
 struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views *views,
 			       enum cb_page_side side)
 {
@@ -170,8 +194,10 @@ struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views 
 		cb_page_text(data, "value", cb_values[value].name);
 		CB_TRY(add_frames(data, views->profile, &frames));
 		add_nodes(data, view, &frames);
-		if (side == CB_PAGE_ALONE)
+		if (side == CB_PAGE_ALONE) {
 			CB_TRY(add_timeline(data, views, view));
+			add_memory(data, cb_heaps_largest(&view->heaps));
+		}
 		cb_page_close(data, "}");
 	}
 	return NULL;

@@ -4,7 +4,8 @@
  *     functions: [[name, library, runtime]], files: [path],
  *     frames: [function, file, line, inlined...], parent: [by node], frame: [by node],
  *     self: { VALUE: [by node] },
- *     timeline: { time: [], live: [], resident: [], callers: [{ name, grows, live: [] }] } }
+ *     timeline: { time: [], live: [], resident: [], callers: [{ name, grows, live: [] }] },
+ *     memory: { command, recorder, time: [], parts: [{ name, resident, over: [by time] }] } }
  *
  * Ids of functions, files and frames count from 1, and 0 is none. */
 #ifndef CALLBLAME_OUTPUT_PAGE_TREES_H

@@ -328,6 +328,12 @@ bool cb_hit_set_shows(const struct cb_hit_set *set, const struct cb_amounts *tot
 {
 	if (value == CB_BYTES)
 		return total->of[CB_SIZED] || total->of[CB_BYTES];
+	/* Where blocks were out of sight, the mappings alone keep CB_RESIDENT. */
+	if (value == CB_RESIDENT && !set->mappings && !set->view->tree.values[CB_LEAKED])
+		return false;
+	if (set->mappings && cb_values[value].extent == CB_OF_BLOCK)
+		return value == CB_LEAKED ||
+		       (value == CB_RESIDENT && set->view->tree.values[value]);
 	return cb_values[value].extent != CB_OF_BLOCK ||
 	       (set->view->tree.values[value] && !set->lacks_blocks);
 }

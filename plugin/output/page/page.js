@@ -1,5 +1,5 @@
 // The controls change the address, the address gives a scene, and each part shows the scene.
-/* global ALLOCATIONS, Address, Forest, GraphPanel, Header, Measure, Search, TableList, Timeline, byId, element, listViews */
+/* global ALLOCATIONS, Address, Forest, GraphPanel, Header, Measure, Memory, Search, TableList, Timeline, byId, element, listViews */
 "use strict";
 
 // Showing a scene may replace the element in focus. Its successor has the same data-key.
@@ -30,7 +30,7 @@ class Page {
 			return;
 		}
 		// Each has show(scene, changed).
-		this.parts = [header, new TableList(data, go), new Timeline(go), this.panel];
+		this.parts = [header, new TableList(data, go), new Timeline(go), new Memory(), this.panel];
 		this.openingView = this.views.find((view) => data.aboutWatches &&
 			view.tables(view.openingValue).some(({ title }) => title === ALLOCATIONS)) || this.views[0];
 		document.addEventListener("keydown", (event) => this.press(event));

@@ -1,6 +1,6 @@
 // Live bytes over time, with a band for each of the largest callers. A band chooses its caller.
 /* global ALLOCATIONS, Tooltip, byId, element, formatNumber, formatSize, formatTime, framesOf */
-/* exported Timeline */
+/* exported CHART_SIZE, Timeline */
 "use strict";
 
 // The chart's own units, which are stretched to the room that it has.
