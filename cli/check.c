@@ -4,7 +4,9 @@
 #include <errno.h>
 
 #include "callblame/budget_compare.h"
+#include "callblame/budget_forbid.h"
 #include "callblame/budget_measure.h"
+#include "callblame/budget_patterns.h"
 #include "callblame/budget_read.h"
 #include "callblame/budget_write.h"
 #include "callblame/dropped.h"
@@ -30,7 +32,7 @@ static bool sets_limits(const struct cb_budget *budget)
 			if (has_limit(line) || !table->others.name)
 				return true;
 	}
-	return false;
+	return cb_budget_setting(budget, CB_FORBID);
 }
 
 static struct cb_error *read_budget(struct cb_check *check)
@@ -63,7 +65,8 @@ static struct cb_error *adopt_settings(struct cb_check *check)
 		const char *given = cb_settings_given(settings, *name);
 		bool filters = cb_is_one_of(
 			*name, (const char *[]){ "focus", "exclude", "suppress", NULL });
-		if (given && filters && !check->command->update && (!kept || strcmp(kept, given)))
+		if (given && filters && check->command->budget && !check->command->update &&
+		    (!kept || strcmp(kept, given)))
 			return cb_error_new(
 				"%s was made with another --%s, which would hide calls here",
 				check->command->budget, *name);
@@ -77,6 +80,24 @@ static struct cb_error *adopt_settings(struct cb_check *check)
 	if (check->limits.version == 1 && !check->command->update) {
 		settings->inlined &= cb_settings_given(settings, "inline") != NULL;
 		settings->merge_namesakes = true;
+	}
+	return NULL;
+}
+
+/* The flag adds to the budget's list, and never replaces it. */
+static struct cb_error *add_forbidden(struct cb_check *check, const char *list)
+{
+	CB_AUTO_FREE char *copy = strdup(list ? list : "");
+	if (!copy)
+		return &cb_no_memory;
+	if (list && !list[strspn(list, ", \t\n")])
+		return cb_error_new(CB_FORBID " needs a pattern");
+	for (char *cursor = copy, *item; (item = cb_list_next(&cursor));) {
+		bool known = false;
+		CB_EACH (pattern, &check->forbid)
+			known |= !strcmp(cb_pattern_text(*pattern), item);
+		if (!known)
+			CB_TRY(cb_patterns_add(&check->forbid, item));
 	}
 	return NULL;
 }
@@ -108,11 +129,14 @@ struct cb_error *cb_check_init(struct cb_check *check, struct cb_command *comman
 {
 	if (!command->budget)
 		return cb_error_new("name the budget with --budget FILE");
-	if (command->settings.output && cb_same_file(command->settings.output, command->budget))
+	if (command->budget && command->settings.output &&
+	    cb_same_file(command->settings.output, command->budget))
 		return cb_error_new("%s is both the budget and the output", command->budget);
 	check->command = command;
 	CB_TRY(read_shape(check));
-	CB_TRY(read_budget(check));
+	if (command->budget)
+		CB_TRY(read_budget(check));
+	CB_TRY(add_forbidden(check, cb_budget_setting(&check->limits, CB_FORBID)));
 	for (const char *const *name = cb_margin_names; *name; name++)
 		if (margin_text(check, *name))
 			CB_TRY(cb_error_wrap(
@@ -121,8 +145,33 @@ struct cb_error *cb_check_init(struct cb_check *check, struct cb_command *comman
 	return adopt_settings(check);
 }
 
+static struct cb_error *watch_entries(const struct cb_patterns *patterns, bool optional,
+				      struct cb_watches *watches)
+{
+	CB_EACH (pattern, patterns) {
+		const char *text = cb_pattern_text(*pattern);
+		if (!cb_pattern_is_of_names(*pattern))
+			continue;
+		CB_TRY(CB_PUSH(
+			watches,
+			(struct cb_watch){ .optional = optional || !cb_pattern_name(*pattern) }));
+		struct cb_watch *watch = &watches->items[watches->count - 1];
+		if (!(watch->title = strdup(text)))
+			return &cb_no_memory;
+		CB_TRY(cb_pattern_create(text, &watch->pattern));
+	}
+	return NULL;
+}
+
+struct cb_error *cb_check_add_watches(const struct cb_check *check, struct cb_watches *watches)
+{
+	CB_TRY(watch_entries(&check->forbid, false, watches));
+	return watch_entries(&check->command->settings.focus, true, watches);
+}
+
 void cb_check_deinit(struct cb_check *check)
 {
+	cb_patterns_deinit(&check->forbid);
 	cb_budget_deinit(&check->limits);
 }
 
@@ -131,6 +180,7 @@ struct trial {
 	struct cb_views views;
 	struct cb_budget used, next;
 	struct cb_verdict verdict;
+	size_t overruns; /* how many of its tables are of limits; the rest are forbidden stacks */
 };
 
 static void trial_deinit(struct trial *trial)
@@ -161,6 +211,9 @@ static struct cb_error *update(struct trial *trial)
 		if (margin_text(check, *name))
 			CB_TRY(cb_overrides_add(&trial->next.settings, *name,
 						margin_text(check, *name)));
+	CB_EACH (pattern, &check->forbid)
+		CB_TRY(cb_overrides_add(&trial->next.settings, CB_FORBID,
+					cb_pattern_text(*pattern)));
 	return cb_output(check->command->budget, write_budget, &trial->next);
 }
 
@@ -184,28 +237,54 @@ static struct cb_error *note_libc(const struct trial *trial)
 				       : "they alone put it over, so it needs one --update");
 }
 
+static bool is_complete(const struct cb_profile *profile)
+{
+	CB_EACH (note, &profile->notes)
+		if (note->kind != CB_NOTE)
+			return false;
+	return true;
+}
+
+static struct cb_error *compare_tables(struct trial *trial)
+{
+	const struct cb_check *check = trial->check;
+	CB_TRY(cb_budget_check(&check->limits, &trial->used, &check->margin, trial->views.profile,
+			       &trial->verdict));
+	return trial->verdict.overruns.count && check->limits.version == 1 ? note_libc(trial)
+									   : NULL;
+}
+
 static struct cb_error *judge(struct trial *trial, struct cb_profile *profile)
 {
 	const struct cb_check *check = trial->check;
 	const struct cb_command *command = check->command;
+	/* An update writes the current format, and new lines. */
+	CB_TRY(cb_vet_patterns(profile, &command->settings, &check->forbid,
+			       command->update ? &trial->next : &check->limits));
 	CB_TRY(cb_take_telling_dropped(&trial->views, profile, &command->settings));
 	CB_TRY(cb_budget_measure(&trial->used, &trial->views, CB_MEASURE_ALL));
-	CB_EACH (note, &profile->notes)
-		if (note->kind != CB_NOTE)
-			return cb_error_new("the input is incomplete, so it cannot %s a budget",
-					    command->update ? "set" : "be held against");
+	bool complete = is_complete(profile);
+	if (complete && !command->update && check->limits.tables.count)
+		CB_TRY(compare_tables(trial));
+	trial->overruns = trial->verdict.overruns.count;
+	CB_TRY(cb_check_forbidden(&trial->views, &check->forbid, &trial->verdict));
+	/* A forbidden call that was seen is a verdict, whatever else was missed. */
+	if (!complete && (command->update || !trial->verdict.overruns.count))
+		return cb_error_new("the input is incomplete, so it cannot %s",
+				    command->update   ? "set a budget"
+				    : command->budget ? "be held against a budget"
+						      : "rule out forbidden calls");
 	if (command->update)
-		return update(trial);
-	CB_TRY(cb_budget_check(&check->limits, &trial->used, &check->margin, profile,
-			       &trial->verdict));
-	if (trial->verdict.overruns.count && check->limits.version == 1)
-		CB_TRY(note_libc(trial));
+		CB_TRY(update(trial));
+	if (command->update && !trial->verdict.overruns.count)
+		return NULL;
 	return cb_output(command->settings.output, write_overruns, trial);
 }
 
 struct cb_error *cb_check_profile(const struct cb_check *check, struct cb_profile *profile,
 				  int *status)
 {
+	const struct cb_command *command = check->command;
 	CB_SCOPED(trial, trial);
 	trial.check = check;
 	struct cb_error *err = judge(&trial, profile);
@@ -215,11 +294,16 @@ struct cb_error *cb_check_profile(const struct cb_check *check, struct cb_profil
 	if (err)
 		return err;
 	bool over = trial.verdict.overruns.count;
-	cb_say("%s %s",
-	       check->command->update ? "wrote"
-	       : over		      ? "over the budget in"
-				      : "within the budget in",
-	       check->command->budget);
+	if (check->forbid.count)
+		cb_say(trial.verdict.overruns.count > trial.overruns
+			       ? "forbidden calls were made"
+			       : "no forbidden call was made");
+	if (command->budget)
+		cb_say("%s %s",
+		       command->update ? "wrote"
+		       : over	       ? "over the budget in"
+				       : "within the budget in",
+		       command->budget);
 	if (over && *status == CB_EXIT_DONE)
 		*status = CB_EXIT_OVER_BUDGET;
 	return NULL;

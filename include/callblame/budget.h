@@ -15,6 +15,9 @@
 #define CB_BUDGET_TOTAL "[total]"
 #define CB_BUDGET_OTHERS "[others]"
 
+/* The setting that lists the functions beneath which no watched call may be made. */
+#define CB_FORBID "forbid"
+
 /* The settings that decide what a row is. A budget keeps those that it was made with. */
 extern const char *const cb_budget_settings[];
 

@@ -22,6 +22,9 @@ bool cb_pattern_has_parameters(const struct cb_pattern *pattern);
 /* Whether it matches by source file, which a symbol alone does not give. */
 bool cb_pattern_needs_file(const struct cb_pattern *pattern);
 
+/* Whether it matches by name, and not by file or library. */
+bool cb_pattern_is_of_names(const struct cb_pattern *pattern);
+
 bool cb_pattern_matches(const struct cb_pattern *pattern, const struct cb_function *function);
 
 /* In a wildcard it stands for any text, so that a * can be part of a name. */

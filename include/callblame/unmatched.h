@@ -7,6 +7,9 @@
 /* Sets *ret to whether every input was recorded for the watches of this title. */
 struct cb_error *cb_title_recorded(const struct cb_views *views, const char *title, bool *ret);
 
+/* Whether the input knows a function that the watch matches, with no regard to filters. */
+bool cb_watch_has_frame(const struct cb_views *views, const struct cb_watch *watch);
+
 /* Adds to `matched` the titles of the watches that have a table. */
 struct cb_error *cb_matched_titles(const struct cb_views *views, const struct cb_tables *tables,
 				   struct cb_map *matched);

@@ -13,7 +13,8 @@ struct cb_watch {
 	uint8_t size_argument;	    /* from @argN, or 0 */
 	bool frees;		    /* it has @freeN, which makes its title a pool */
 	uint8_t free_argument;	    /* that N, which is 0 for an arena */
-	bool saved;		    /* an input was recorded with it, and WATCH is not set */
+	bool optional; /* it only shows whether a function ran, so one that it misses is no loss */
+	bool saved;    /* an input was recorded with it, and WATCH is not set */
 };
 
 struct cb_watches {

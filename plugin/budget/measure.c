@@ -181,14 +181,21 @@ static struct cb_error *add_zero_table(struct cb_budget *budget, const char *tit
 	return NULL;
 }
 
-/* Where the allocators are known to have been watched, no calls are a count like any other. */
+/* No calls are a count like any other if the watch is known to work: it is that of the allocators
+ * in an input that says so, or it has calls that a filter dropped. */
 static struct cb_error *add_empty_table(const struct cb_views *views, struct cb_budget *budget,
 					const struct cb_watch *watch)
 {
 	bool recorded;
 	CB_TRY(cb_title_recorded(views, watch->title, &recorded));
-	if (watch->pattern || !recorded || !views->profile->scopes.count ||
-	    views->settings->focus.count)
+	const struct cb_settings *settings = views->settings;
+	bool sampled = false;
+	CB_EACH (event, &views->profile->events)
+		sampled |= (*event)->kind == CB_EVENT_SAMPLED;
+	bool dropped = (settings->focus.count || settings->exclude.count) && !sampled &&
+		       (!watch->pattern || cb_settings_name_watches(settings)) &&
+		       cb_watch_has_frame(views, watch);
+	if (!recorded || !(dropped || (!watch->pattern && views->profile->scopes.count)))
 		return NULL;
 	CB_SCOPED(cb_buf, title);
 	CB_TRY(spell(&title, watch->title));

@@ -50,6 +50,16 @@ static struct cb_error *read_version(struct budget_reader *reader, char *line)
 	return take_comment(reader, &reader->budget->preamble);
 }
 
+static struct cb_error *read_forbidden(struct cb_budget *budget, char *list)
+{
+	CB_SCOPED(cb_patterns, patterns);
+	for (char *item; (item = cb_list_next(&list));) {
+		CB_TRY(cb_patterns_add(&patterns, item));
+		CB_TRY(cb_overrides_add(&budget->settings, CB_FORBID, item));
+	}
+	return patterns.count ? NULL : cb_error_new(CB_FORBID " needs a pattern");
+}
+
 static struct cb_error *read_setting(struct cb_budget *budget, char *line)
 {
 	char *value = strchr(line, '=');
@@ -66,6 +76,8 @@ static struct cb_error *read_setting(struct cb_budget *budget, char *line)
 		CB_TRY(cb_margin_set(&(struct cb_margin){ 0 }, *name, value));
 		return cb_overrides_add(&budget->settings, *name, value);
 	}
+	if (!strcasecmp(line, CB_FORBID))
+		return read_forbidden(budget, value);
 	const struct cb_setting *setting = cb_setting_find(line);
 	if (!setting || !cb_is_one_of(setting->name, cb_budget_settings))
 		return cb_error_new("'%s' is not a setting that a budget keeps", line);

@@ -150,6 +150,11 @@ bool cb_pattern_needs_file(const struct cb_pattern *pattern)
 	return pattern->kind == SOURCE_FILE;
 }
 
+bool cb_pattern_is_of_names(const struct cb_pattern *pattern)
+{
+	return pattern->kind != SOURCE_FILE && pattern->kind != LIBRARY;
+}
+
 /* What is left of `text` after `prefix`, or NULL. Tools and people space types differently, and
  * nobody types an anonymous namespace. */
 static const char *after_prefix(const char *text, const char *prefix)

@@ -42,7 +42,7 @@ static bool has_kind(const struct cb_views *views, enum cb_event_kind kind)
 	return false;
 }
 
-static bool has_frame(const struct cb_views *views, const struct cb_watch *watch)
+bool cb_watch_has_frame(const struct cb_views *views, const struct cb_watch *watch)
 {
 	for (cb_frame frame = 0; frame < views->profile->frames.count; frame++) {
 		const struct cb_frame_info *info = cb_profile_info(views->profile, frame);
@@ -105,7 +105,7 @@ static bool wants_search(const struct cb_views *views, const struct cb_watch *wa
 	if (matched || !watch->pattern)
 		return must_be_whole(views, watch);
 	return (watch->saved || cb_settings_name_watches(views->settings)) &&
-	       !has_frame(views, watch);
+	       !cb_watch_has_frame(views, watch);
 }
 
 /* Sets *ret to a new array that is true for the watches that it has noted. */

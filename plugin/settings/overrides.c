@@ -12,7 +12,8 @@ struct cb_error *cb_overrides_add(struct cb_overrides *overrides, const char *na
 				  const char *value)
 {
 	/* --watch a --watch b means both. */
-	static const char *const lists[] = { "watch", "skip", "own", "focus", "exclude", NULL };
+	static const char *const lists[] = { "watch",	"skip",	  "own", "focus",
+					     "exclude", "forbid", NULL };
 	CB_EACH (earlier, overrides) {
 		char *both;
 		if (strcmp(earlier->name, name) || !cb_is_one_of(name, lists))

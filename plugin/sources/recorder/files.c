@@ -53,6 +53,21 @@ static struct cb_error *open_loaded(struct cb_recorded_files *files, uint32_t pi
 	return NULL;
 }
 
+static bool is_optional(const struct cb_recorded_files *files, const struct cb_recorded_file *file,
+			const struct cb_target *target)
+{
+	const struct cb_function function = { target->name, .module = file->module };
+	bool optional = false;
+	CB_EACH (watch, files->chooser.watches) {
+		bool matches = cb_watch_matches(watch, &function);
+		if (!watch->optional &&
+		    (matches || (watch->pattern && cb_pattern_needs_file(watch->pattern))))
+			return false;
+		optional |= matches;
+	}
+	return optional && !cb_target_is_needed(target);
+}
+
 static struct cb_error *note_folding(struct cb_recorded_files *files,
 				     const struct cb_recorded_file *file,
 				     const struct cb_target *target)
@@ -118,8 +133,9 @@ static struct cb_error *patch_targets(struct cb_recorded_files *files,
 		}
 		if (!patched)
 			CB_TRY(cb_patch_function(patcher, target->function, &hook, &patched));
-		CB_TRY(patched ? note_folding(files, file, target)
-			       : note_unpatched(files, file, target));
+		if (!is_optional(files, file, target))
+			CB_TRY(patched ? note_folding(files, file, target)
+				       : note_unpatched(files, file, target));
 	}
 	return NULL;
 }
@@ -151,7 +167,8 @@ static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
 				"%s can start programs without libc, and those may not be "
 				"recorded: only x86-64 code can be patched",
 				cb_basename(file->module->path)));
-		if (target->hook.counted && !is_replaced && !is_offered)
+		if (target->hook.counted && !is_replaced && !is_offered &&
+		    !is_optional(files, file, target))
 			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
 					       "%s in %s is not counted: only x86-64 code can be "
 					       "patched; record it with uftrace",
