@@ -51,7 +51,7 @@ static inline struct cb_cell cb_cell_percent(uint64_t part, uint64_t whole)
 }
 
 /* A source line's part of a row. */
-struct cb_place {
+struct cb_row_place {
 	const char *file; /* or NULL */
 	const char *via;  /* the outermost frame that blame passed through, or NULL */
 	uint32_t line;
@@ -64,18 +64,18 @@ struct cb_row {
 	const char *name; /* what is shown; at first the key */
 	const char *file; /* of its heaviest call site, or NULL */
 	uint32_t line;
-	uint32_t lines;		 /* how many it sums; 0 if call sites are not known */
-	const char *via;	 /* that of its heaviest line, or NULL */
-	struct cb_place *places; /* each of several lines, the heaviest first; or NULL */
-	uint64_t rank;		 /* cb_table_sort() puts the largest first */
-	bool marked;		 /* needs attention: flagged, and red on a terminal */
-	bool indirect;		 /* a tail call may have hidden a nearer caller */
+	uint32_t lines;		     /* how many it sums; 0 if call sites are not known */
+	const char *via;	     /* that of its heaviest line, or NULL */
+	struct cb_row_place *places; /* each of several lines, the heaviest first; or NULL */
+	uint64_t rank;		     /* cb_table_sort() puts the largest first */
+	bool marked;		     /* needs attention: flagged, and red on a terminal */
+	bool indirect;		     /* a tail call may have hidden a nearer caller */
 	struct cb_cell *cells;
 };
 
-static inline struct cb_place cb_row_place(const struct cb_row *row)
+static inline struct cb_row_place cb_heaviest_place(const struct cb_row *row)
 {
-	return (struct cb_place){ row->file, row->via, row->line, 0 };
+	return (struct cb_row_place){ row->file, row->via, row->line, 0 };
 }
 
 /* A calling context that a caller row counts. */
@@ -97,7 +97,7 @@ enum cb_hint_kind {
 struct cb_hint {
 	enum cb_hint_kind kind;
 	const char *name; /* the caller's */
-	struct cb_place place;
+	struct cb_row_place place;
 	uint64_t size; /* of each block, or 0 */
 	enum cb_value value;
 	uint64_t saving; /* the most of that value that the fix would save */

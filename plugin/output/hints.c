@@ -24,7 +24,7 @@ const char *cb_hint_kind_name(enum cb_hint_kind kind)
 	return kinds[kind].name;
 }
 
-static void add_place(struct cb_buf *out, struct cb_place place)
+static void add_place(struct cb_buf *out, struct cb_row_place place)
 {
 	if (!place.file && !place.via)
 		return;

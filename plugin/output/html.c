@@ -95,7 +95,7 @@ static void add_cells(struct page *page, const char *key, const struct cb_table 
 	cb_page_close(data, "]");
 }
 
-static void add_place(struct cb_page_data *data, struct cb_place place)
+static void add_place(struct cb_page_data *data, struct cb_row_place place)
 {
 	if (place.file) {
 		cb_page_text(data, "file", place.file);
@@ -107,7 +107,7 @@ static void add_place(struct cb_page_data *data, struct cb_place place)
 
 static void add_places(struct cb_page_data *data, const struct cb_row *row)
 {
-	add_place(data, cb_row_place(row));
+	add_place(data, cb_heaviest_place(row));
 	if (row->lines > 1)
 		cb_page_number(data, "lines", row->lines);
 	if (!row->places)

@@ -65,7 +65,7 @@ static struct cb_error *flush(FILE *out, struct cb_buf *buf)
 	return NULL;
 }
 
-static void add_place(struct cb_buf *buf, struct cb_place place)
+static void add_place(struct cb_buf *buf, struct cb_row_place place)
 {
 	add_member(buf, "file", place.file);
 	if (place.line)
@@ -110,7 +110,7 @@ static struct cb_error *print_table(FILE *out, struct cb_buf *buf, const struct 
 		const struct cb_row *row = cb_table_row_at(table, index);
 		cb_buf_puts(buf, index ? ",\n    {" : "\n    {");
 		add_member(buf, "name", row->name);
-		add_place(buf, cb_row_place(row));
+		add_place(buf, cb_heaviest_place(row));
 		if (row->lines)
 			cb_buf_printf(buf, ", \"lines\": %" PRIu32, row->lines);
 		if (row->indirect)

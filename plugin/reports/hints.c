@@ -69,7 +69,7 @@ static struct cb_error *add_saving(struct hint_search *search, const struct cb_h
 	const struct cb_frame_info *info = cb_view_info(views, view, blamed.node);
 	if (info->function.name->unknown)
 		return NULL;
-	struct cb_place place = cb_place_of(info, blamed.via);
+	struct cb_row_place place = cb_place_of(info, blamed.via);
 	const struct hint_key key = { place.file, place.via, size, blamed.row, place.line, kind };
 	uint32_t id;
 	CB_TRY(cb_map_add(&search->keys, &key, sizeof(key), &id));

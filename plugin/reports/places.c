@@ -8,7 +8,7 @@ struct place_key {
 };
 
 struct place_list {
-	struct cb_place *items;
+	struct cb_row_place *items;
 	size_t count, capacity;
 };
 
@@ -23,7 +23,7 @@ struct cb_error *cb_places_add(struct cb_places *places, uint32_t row,
 	/* Millions of rows may have neither, and their rank says all. */
 	if (!info->function.file && !via)
 		return NULL;
-	struct cb_place place = cb_place_of(info, via);
+	struct cb_row_place place = cb_place_of(info, via);
 	bool is_call = place.file && info->line &&
 		       (info->flags & CB_HAS_ADDRESS || info->line != info->function.line);
 	const struct place_key key = { place.file, via, row, place.line, is_call };
@@ -46,7 +46,7 @@ static int compare_texts(const char *a, const char *b)
 	return a && b ? strcmp(a, b) : CB_ORDER(!a, !b);
 }
 
-static int compare_lines(const struct cb_place *a, const struct cb_place *b)
+static int compare_lines(const struct cb_row_place *a, const struct cb_row_place *b)
 {
 	return a->file != b->file ? compare_texts(a->file, b->file) : CB_ORDER(a->line, b->line);
 }
@@ -54,7 +54,7 @@ static int compare_lines(const struct cb_place *a, const struct cb_place *b)
 /* Ties go by file, line and via, so that no order of the input shows. */
 static int by_weight(const void *left, const void *right)
 {
-	const struct cb_place *a = left, *b = right;
+	const struct cb_row_place *a = left, *b = right;
 	int order = a->weight != b->weight ? CB_ORDER(b->weight, a->weight) : compare_lines(a, b);
 	return order ? order : compare_texts(a->via, b->via);
 }
@@ -71,7 +71,7 @@ static void merge_lines(struct place_list *list)
 	CB_SORT(list, by_line);
 	size_t kept = 1;
 	for (size_t i = 1; i < list->count; i++) {
-		struct cb_place place = list->items[i];
+		struct cb_row_place place = list->items[i];
 		if (!compare_lines(&list->items[kept - 1], &place))
 			list->items[kept - 1].weight += place.weight;
 		else if (place.file)
@@ -87,12 +87,13 @@ struct cb_error *cb_places_fill(const struct cb_places *places, uint32_t id, str
 	if (id >= places->first.capacity || !places->first.items[id])
 		return NULL;
 	CB_SCOPED(place_list, list);
-	struct cb_place rest = { .weight = row->rank };
+	struct cb_row_place rest = { .weight = row->rank };
 	bool has_calls = false;
 	for (uint32_t at = places->first.items[id]; at; at = places->sums.items[at - 1].next) {
 		const struct place_key *key = cb_map_key(&places->keys, at - 1);
 		uint64_t weight = places->sums.items[at - 1].weight;
-		CB_TRY(CB_PUSH(&list, (struct cb_place){ key->file, key->via, key->line, weight }));
+		CB_TRY(CB_PUSH(&list,
+			       (struct cb_row_place){ key->file, key->via, key->line, weight }));
 		rest.weight -= MIN(rest.weight, weight);
 		has_calls |= key->is_call;
 	}

@@ -17,10 +17,10 @@ struct cb_places {
 };
 
 /* The file and line that stand for a frame, with no weight. */
-static inline struct cb_place cb_place_of(const struct cb_frame_info *info, const char *via)
+static inline struct cb_row_place cb_place_of(const struct cb_frame_info *info, const char *via)
 {
-	return (struct cb_place){ info->function.file, via,
-				  info->line ? info->line : info->function.line, 0 };
+	return (struct cb_row_place){ info->function.file, via,
+				      info->line ? info->line : info->function.line, 0 };
 }
 
 /* Counts `weight` for a frame's line in a row. `via` is an interned name, or NULL. */

@@ -14,7 +14,7 @@ APART void fill(const std::string &name)
 {
 	std::vector<std::string> names;
 	for (int i = 0; i < 32; i++)
-		names.push_back(name);
+		names.push_back(name); // NOLINT(performance-inefficient-vector-operation)
 }
 
 APART void reserved()
