@@ -19,7 +19,8 @@ callblame - find the functions that cause a program's calls and allocations
 For each watched function, such as malloc, operator new or a constructor,
 *callblame* prints a table of the functions that call it most. Blame passes
 through the standard library, so the rows are your own functions. A blamed name
-is right, or it is [unknown]. With debug information a row has its file and
+is truly a caller, and (indirect) says that a tail call may have hidden a nearer
+one. With debug information a row has its file and
 line, and under *run* also its share of the peak and of the leaks.
 
 _INPUT_ is a uftrace or perf recording, a pprof profile, or stacks as text from

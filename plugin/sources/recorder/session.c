@@ -190,7 +190,7 @@ static const char *failure_text(int failure)
 	if (failure == CB_FORBIDDEN)
 		return "a seccomp filter forbids it";
 	if (failure == ENOEXEC)
-		return "its ELF header is not at its load address";
+		return "its ELF header is not mapped";
 	return failure == ESTALE ? "a debugger or a probe has changed its code" : strerror(failure);
 }
 
