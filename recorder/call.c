@@ -1,5 +1,6 @@
 #include "recorder/call.h"
 
+#include "callblame/regrowth.h"
 #include "recorder/heap.h"
 #include "recorder/pools.h"
 #include "recorder/rule.h"
@@ -51,8 +52,6 @@ static void count_temporary(struct cb_thread *thread, struct cb_block block)
 		CB_ADD_RELAXED(&tally->temporary, 1);
 }
 
-/* A container grows by allocating a block about twice as large, and then freeing the old one, which
- * came from the same context. A queue of mixed sizes does that too, but shrinks as often. */
 static void count_regrowth(struct cb_thread *thread, struct cb_block old)
 {
 	struct cb_tally *tally = cb_own_tally(&thread->tree, old.tally);
@@ -61,13 +60,10 @@ static void count_regrowth(struct cb_thread *thread, struct cb_block old)
 	if (CB_UNLIKELY(!tally) || !CB_RELAXED(&tally->may_replace))
 		return;
 	CB_SET_RELAXED(&tally->may_replace, false);
-	uint64_t size = CB_RELAXED(&tally->last_size);
-	unsigned shrunk = CB_RELAXED(&tally->shrunk);
-	bool grows = size - old.size * 3 / 2 < old.size; /* from 1.5 to 2.5 times as large */
-	bool shrinks = size * 3 / 2 < old.size;
-	CB_ADD_RELAXED(&tally->regrown, grows && !shrunk);
-	CB_SET_RELAXED(&tally->shrunk,
-		       (uint8_t)(shrunk + (shrinks && shrunk < UINT8_MAX) - (grows && shrunk)));
+	uint8_t shrunk = CB_RELAXED(&tally->shrunk);
+	CB_ADD_RELAXED(&tally->regrown,
+		       cb_is_regrowth(old.size, CB_RELAXED(&tally->last_size), &shrunk));
+	CB_SET_RELAXED(&tally->shrunk, shrunk);
 }
 
 static bool is_temporary(const struct cb_thread *thread, uintptr_t address, struct cb_block block)

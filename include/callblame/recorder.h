@@ -250,8 +250,7 @@ struct cb_tally {
 	_Atomic uint64_t regrown;   /* calls whose block replaced a smaller one */
 	_Atomic uint32_t last_size; /* the low half of the last call's */
 	_Atomic uint8_t sizes_vary;
-	_Atomic uint8_t
-		shrunk; /* replacements by a smaller block, each of which cancels a regrowth */
+	_Atomic uint8_t shrunk;	 /* see cb_is_regrowth() */
 	atomic_bool may_replace; /* none of its blocks was freed since its last call */
 };
 
