@@ -44,6 +44,14 @@ cases() {
 	has "$(dlfilter depth=3 | rows malloc)" "wrapper <- above_wrapper <- main=2"
 }
 
+@test "the plugin blames a call through a pointer on its maker, and marks it" {
+	compile program pointers.c -O2 -g
+	probe "$LIBC" "malloc $CALLER"
+	record_probes -g ./program
+	same "$(dlfilter | rows malloc line)" "by_name=23 by_pointer=18 by_table=12"
+	same "$(dlfilter | rows malloc indirect)" "by_name=null by_pointer=true by_table=true"
+}
+
 @test "a caller field does without -g, and says what is missing" {
 	compile program perf_callers.c -O0
 	probe "$LIBC" "malloc $CALLER"
