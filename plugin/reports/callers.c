@@ -149,8 +149,10 @@ static struct cb_error *lay_out(const struct callers_job *job, const struct cb_h
 		layout->values[layout->length++] = layout->count;
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++) {
 		enum cb_extent extent = cb_values[value].extent;
-		bool wanted = extent == CB_OF_SIZE ||
-			      (extent == CB_OF_BLOCK && (set->allocations || set->mappings));
+		bool is_pool = !strcmp(set->view->event->name, set->title);
+		bool wanted =
+			extent == CB_OF_SIZE ||
+			(extent == CB_OF_BLOCK && (set->allocations || set->mappings || is_pool));
 		if (!wanted || value == first || !cb_hit_set_shows(set, total, value))
 			continue;
 		layout->values[layout->length++] = value;
