@@ -109,7 +109,8 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 
 *--watch* _LIST_
 	One table for each [TITLE=]PATTERN[@argN], where argument N
-	holds a size, as in Arena::alloc@arg2.
+	holds a size, as in Arena::alloc@arg2. With PATTERN@freeN under the same title,
+	which frees its argument N, the table is a pool's and has a peak and leaks.
 	Default: List=List::List, Str=Str::Str, Str=BigStr::BigStr,
 	slice=Str::slice, slice=BigStr::slice,
 	Tuple2=Tuple2::Tuple2, Tuple3=Tuple3::Tuple3, Tuple4=Tuple4::Tuple4,
