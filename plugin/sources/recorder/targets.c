@@ -21,6 +21,7 @@ static const struct {
 	{ "fork", CB_SERVICE_FORK },
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
+	{ "_exit", CB_SERVICE_END },
 	{ "mmap", CB_SERVICE_MMAP },
 	{ "mremap", CB_SERVICE_MREMAP },
 	{ "munmap", CB_SERVICE_MUNMAP },
@@ -58,10 +59,10 @@ struct search {
 	uint64_t instrumenter; /* its own, or 0 */
 };
 
-/* The loader has copies of the mapping functions, with which it maps only files. */
+/* The loader has copies of these functions, which are of no use to hook. */
 static bool is_wanted(const struct search *search, enum cb_service service)
 {
-	if (service >= CB_SERVICE_MMAP && service <= CB_SERVICE_BRK)
+	if (service == CB_SERVICE_END || (service >= CB_SERVICE_MMAP && service <= CB_SERVICE_BRK))
 		return search->chooser->allocations && !search->is_loader;
 	return true;
 }
