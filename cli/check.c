@@ -76,6 +76,8 @@ static struct cb_error *adopt_settings(struct cb_check *check)
 	for (const char *const *name = ignored; *name; name++)
 		CB_TRY(cb_settings_set(settings, *name, ""));
 	settings->highest_peak = true;
+	settings->share_of_peak =
+		check->limits.version && check->limits.version < 3 && !check->command->update;
 	/* Rows as format 1 knew them. An update leaves that format behind. */
 	if (check->limits.version == 1 && !check->command->update) {
 		settings->inlined &= cb_settings_given(settings, "inline") != NULL;
@@ -248,6 +250,15 @@ static bool is_complete(const struct cb_profile *profile)
 static struct cb_error *compare_tables(struct trial *trial)
 {
 	const struct cb_check *check = trial->check;
+	const struct cb_settings *settings = trial->views.settings;
+	CB_EACH (table, &check->limits.tables)
+		if (settings->share_of_peak && cb_settings_filter(settings) &&
+		    table->total.amounts[CB_PEAK].present)
+			CB_TRY(cb_profile_note(
+				trial->views.profile, CB_NOTE,
+				"%s is at format %u, so it limits only the kept blocks' share of "
+				"the whole peak; one --update limits their own peak",
+				check->command->budget, check->limits.version));
 	CB_TRY(cb_budget_check(&check->limits, &trial->used, &check->margin, trial->views.profile,
 			       &trial->verdict));
 	return trial->verdict.overruns.count && check->limits.version == 1 ? note_libc(trial)

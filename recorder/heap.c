@@ -1,5 +1,6 @@
 #include "recorder/heap.h"
 
+#include <linux/futex.h>
 #include <sys/param.h>
 
 /* To limit contention, a thread replaces another thread's peak only if it is this much higher. */
@@ -8,6 +9,9 @@
 #define MOST_TIES 65536
 /* Bounds the compare-and-swap loop. The threads that make it fail mark the peak themselves. */
 #define MOST_TRIES 256
+/* A command that is silent for a minute is stopped, or no longer serves this process. */
+#define WAIT_NS 50000000
+#define MOST_WAITS 1200
 
 union level_words {
 	struct {
@@ -73,4 +77,65 @@ CB_APART struct cb_tally *cb_heap_proxy(struct cb_thread *thread, uint32_t refer
 CB_COLD void cb_heap_evict(struct cb_thread *thread, struct cb_block block)
 {
 	cb_heap_release(thread, block);
+}
+
+static void await_verdicts(struct cb_focus_level *focus)
+{
+	const struct timespec timeout = { .tv_nsec = WAIT_NS };
+	uint32_t ticket = ++focus->asked, answered;
+	cb_shared->doorbell++;
+	CB_SYSCALL(futex, &cb_shared->doorbell, FUTEX_WAKE, 1);
+	for (unsigned waits = 0; (int32_t)((answered = focus->answered) - ticket) < 0 &&
+				 waits < MOST_WAITS && cb_command_is_alive();)
+		waits += CB_SYSCALL(futex, &focus->answered, FUTEX_WAIT, answered, &timeout) ==
+			 -ETIMEDOUT;
+}
+
+static struct cb_tally *focus_tally(struct cb_thread *thread, uint32_t reference)
+{
+	return (struct cb_tally *)cb_child(&thread->tree, thread->tree.root,
+					   cb_key(CB_KEY_FREED, CB_IN_FOCUS | reference));
+}
+
+static CB_COLD void find_verdict(struct cb_thread *thread, struct cb_tally *tally,
+				 uint32_t reference)
+{
+	struct cb_focus_level *focus = &thread->heap->focus;
+	const struct cb_record *record = cb_record_at(&thread->tree, reference);
+	/* All the sizes of a calling context share one question. */
+	struct cb_tally *whole =
+		cb_key_is(record->key, CB_KEYS_SIZE) ? focus_tally(thread, record->parent) : tally;
+	if (whole && !whole->verdict && !focus->gave_up)
+		await_verdicts(focus);
+	uint64_t verdict = whole ? whole->verdict : CB_NO_VERDICT;
+	if (!verdict)
+		focus->gave_up = true;
+	tally->verdict = verdict ? verdict : CB_DROPPED;
+}
+
+/* As in cb_heap_release(), a block leaves the level before its tally, and joins it after. */
+CB_APART void cb_heap_change_focus(struct cb_thread *thread, uint32_t reference, int64_t change)
+{
+	struct cb_focus_level *focus = &thread->heap->focus;
+	struct cb_tally *tally = focus_tally(thread, reference);
+	if (tally && !CB_RELAXED(&tally->verdict))
+		find_verdict(thread, tally, reference);
+	if (!tally || CB_RELAXED(&tally->verdict) != CB_KEPT)
+		return;
+	if (change >= 0) {
+		cb_live_change(tally, &focus->level, change);
+		focus->level.headroom -= change;
+		return;
+	}
+	for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+		union level_words old = { { focus->level.headroom, focus->level.peaks } };
+		if (old.headroom > 0)
+			break;
+		if (swap_level(&focus->level, old, (union level_words){ { 0, old.peaks + 1 } })) {
+			CB_SET_RELAXED(&focus->peak_tick, CB_RELAXED(&cb_shared->tick));
+			break;
+		}
+	}
+	focus->level.headroom -= change;
+	cb_live_change(tally, &focus->level, change);
 }

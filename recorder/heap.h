@@ -23,16 +23,25 @@ static inline struct cb_tally *cb_heap_tally(struct cb_thread *thread, uint32_t 
 }
 
 /* The releases let the command read `live`, `peaks` and `share` while they change. */
-static inline void cb_tally_change(struct cb_thread *thread, uint32_t reference, int64_t change)
+static inline void cb_live_change(struct cb_tally *tally, struct cb_level *level, int64_t change)
 {
-	struct cb_tally *tally = cb_heap_tally(thread, reference);
-	if (CB_UNLIKELY(!tally))
-		return;
-	uint64_t peaks = CB_RELAXED(&thread->heap->level.peaks);
+	uint64_t peaks = CB_RELAXED(&level->peaks);
 	int64_t live = CB_RELAXED(&tally->live), share = CB_RELAXED(&tally->share);
 	CB_SET_RELAXED(&tally->share, CB_RELAXED(&tally->peaks) == peaks ? share : live);
 	CB_RELEASE(&tally->peaks, peaks);
 	CB_RELEASE(&tally->live, live + change);
+}
+
+/* Repeats a change against the focus's level, if the tally is kept. It may wait for the command. */
+void cb_heap_change_focus(struct cb_thread *thread, uint32_t reference, int64_t change);
+
+static inline void cb_tally_change(struct cb_thread *thread, uint32_t reference, int64_t change)
+{
+	struct cb_tally *tally = cb_heap_tally(thread, reference);
+	if (CB_LIKELY(tally))
+		cb_live_change(tally, &thread->heap->level, change);
+	if (CB_UNLIKELY(thread->focuses))
+		cb_heap_change_focus(thread, reference, change);
 }
 
 static inline void cb_credit_change(struct cb_thread *thread, int64_t change, uint64_t size)

@@ -83,6 +83,11 @@ static bool start_process(struct cb_process *process)
 	if (!chunk)
 		return false;
 	chunk->serial = heaps->serial;
+	/* Unlike `heaps`, this survives a fork. */
+	static _Atomic uint32_t first_serial;
+	uint32_t first = 0;
+	atomic_compare_exchange_strong(&first_serial, &first, heaps->serial);
+	chunk->inherits = first && first != heaps->serial;
 	chunk->heap = (uint32_t)(process - heaps);
 	if (!(chunk->pid = heaps->pid)) {
 		chunk->pid = id_or_zero(CB_SYSCALL(getpid));
@@ -148,6 +153,7 @@ static struct cb_thread *add_thread(struct cb_process *process, uint32_t tid)
 	thread->process = process;
 	thread->tree.pool = thread->stack.pool = &thread->pool;
 	thread->keeps_sizes = cb_shared->keep_sizes;
+	thread->focuses = cb_shared->focuses;
 	thread->marks_ties = true;
 	thread->heap = chunk;
 	thread->tree.forest = &process->forest;

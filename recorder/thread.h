@@ -27,7 +27,7 @@ struct cb_thread {
 	struct cb_process *process;	      /* NULL in the child of a fork */
 	_Atomic(const struct cb_call *) call; /* whose hook is using this state, or NULL */
 	atomic_bool changing;		      /* that hook may have half changed the counts */
-	bool keeps_sizes;
+	bool keeps_sizes, focuses;
 	_Atomic(struct cb_thread *) *slot; /* in its holder's cb_local */
 	bool marks_ties;		   /* a heap that equals the peak is a new peak */
 	uint32_t ties;			   /* the peaks in a row that only equalled the last */

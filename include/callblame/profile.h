@@ -22,6 +22,13 @@ struct cb_event {
 	struct cb_tree tree;
 	struct cb_heaps heaps;
 	size_t heaps_seen; /* with those that lost to a higher one */
+	/* The heaps of what the command's FOCUS and EXCLUDE keep, if the source followed those.
+	 * They are saved only as a filtered view's. */
+	struct {
+		bool known;
+		uint64_t calls; /* that it kept */
+		struct cb_heaps heaps;
+	} focus;
 };
 
 /* A budget gets no verdict on a profile with any note but CB_NOTE. */

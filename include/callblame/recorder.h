@@ -35,6 +35,7 @@ struct cb_shared {
 	uint64_t page_size;
 	bool keep_sizes; /* each context counts its calls by size */
 	uint32_t pools;
+	bool focuses;		/* the blocks that FOCUS and EXCLUDE keep get a peak of their own */
 	uint32_t most_tasks;	/* so many of a process's threads get a tree of their own */
 	char path[48];		/* by which a new program opens this memory */
 	char library[PATH_MAX]; /* the recorder, as LD_PRELOAD can take it */
@@ -76,6 +77,15 @@ struct cb_level {
 /* A process waits in _exit() while it is CB_EXITING, so the command can look at it a last time. */
 enum cb_process_state { CB_RUNNING, CB_EXITING, CB_DISMISSED };
 
+/* The same for the blocks that FOCUS and EXCLUDE keep. No thread has credit here. */
+struct cb_focus_level {
+	struct cb_level level;
+	_Atomic uint32_t peak_tick;
+	/* A thread that needs a verdict raises the first, and waits for the second, a futex. */
+	_Atomic uint32_t asked, answered;
+	atomic_bool gave_up; /* a thread got none, so this level is too low */
+};
+
 /* One for each program that a process runs, from its first watched call. Its first chunk of nodes
  * follows, one segment from its start. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the level has a cache line to itself */
@@ -87,6 +97,7 @@ struct cb_process_chunk {
 	uint32_t parent;
 	uint64_t pid_namespace; /* or 0 */
 	uint32_t heap;		/* 0, or the pool that this second chunk of the process is for */
+	bool inherits;		/* it was forked from a process that had made watched calls */
 	uint32_t start_tick;
 	uint32_t program; /* its file */
 	char command[CB_COMMAND_SIZE];
@@ -100,6 +111,7 @@ struct cb_process_chunk {
 	_Atomic uint64_t mapping_logs, mapping_events;
 	_Alignas(CB_CACHE_LINE) struct cb_level level;
 	_Atomic uint32_t peak_setter, peak_tick;
+	_Alignas(CB_CACHE_LINE) struct cb_focus_level focus;
 };
 
 /* A chunk of nodes is cut into segments, each of which holds records of one thread. A record is
@@ -201,6 +213,18 @@ static inline uint64_t cb_key_number(uint64_t key)
 	return key & ((UINT64_C(1) << CB_KEY_BITS) - 1);
 }
 
+/* With this bit, a CB_KEY_FREED tally holds all that its thread added to and took from the other
+ * tally, and its share is of the focus's peak. */
+#define CB_IN_FOCUS (UINT64_C(1) << 32)
+
+static inline bool cb_key_is_in_focus(uint64_t key)
+{
+	return cb_key_kind(key) == CB_KEY_FREED && key & CB_IN_FOCUS;
+}
+
+/* Whether FOCUS and EXCLUDE keep a tally. Only the command can tell. */
+enum cb_focus_verdict { CB_NO_VERDICT, CB_KEPT, CB_DROPPED };
+
 /* A file, as the command numbered it, and an address as that file was linked. So a tree does not
  * depend on where libraries were loaded, or on whether they still are. Only the address's low
  * bits are kept, since the file tells the others. */
@@ -243,7 +267,11 @@ struct cb_task_record {
  * otherwise. */
 struct cb_tally {
 	struct cb_record record;
-	_Atomic uint64_t calls, bytes, temporary;
+	union {
+		_Atomic uint64_t calls;
+		_Atomic uint64_t verdict; /* with CB_IN_FOCUS; the command writes it */
+	};
+	_Atomic uint64_t bytes, temporary;
 	_Atomic int64_t live, share;
 	_Atomic uint64_t peaks;
 	/* For hints. The tally of a size leaves these to its parent. */

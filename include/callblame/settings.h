@@ -72,6 +72,7 @@ struct cb_settings {
 	enum cb_granularity granularity;
 	bool inlined;
 	bool merge_namesakes; /* static functions of one name share a row; no user sets this */
+	bool share_of_peak;   /* a filter keeps a share of the whole peak; no user sets this */
 	bool highest_peak;    /* of all processes, even if another is larger; no user sets this */
 	bool invert, hide_skipped;
 	double min_percent;
@@ -110,6 +111,11 @@ struct cb_error *cb_settings_set(struct cb_settings *settings, const char *name,
 
 /* The user's own text for a setting, or NULL if it has its default. */
 const char *cb_settings_given(const struct cb_settings *settings, const char *name);
+
+static inline bool cb_settings_filter(const struct cb_settings *settings)
+{
+	return settings->focus.count || settings->exclude.count;
+}
 
 bool cb_settings_report(const struct cb_settings *settings, enum cb_report report);
 

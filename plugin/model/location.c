@@ -15,6 +15,16 @@ static cb_node add_chain(struct cb_tree *tree, cb_node parent, const cb_frame *f
 	return parent;
 }
 
+static void move_heaps(struct cb_heaps *heaps, const cb_node *node_of)
+{
+	CB_EACH (heap, heaps) {
+		CB_EACH (share, &heap->shares)
+			share->node = node_of[share->node];
+		CB_EACH (series, &heap->series)
+			series->node = node_of[series->node];
+	}
+}
+
 /* Distinct frames have distinct chains, so no node need be looked up and no value added. */
 struct cb_error *cb_event_relocate(const struct cb_profile *profile, struct cb_event *event,
 				   const struct cb_chain *chain_of)
@@ -48,11 +58,7 @@ struct cb_error *cb_event_relocate(const struct cb_profile *profile, struct cb_e
 		node_of[node] = add_chain(tree, node_of[links[node].parent], frames,
 					  MAX(chain.count, 1), sample_of[node]);
 	}
-	CB_EACH (heap, &event->heaps) {
-		CB_EACH (share, &heap->shares)
-			share->node = node_of[share->node];
-		CB_EACH (series, &heap->series)
-			series->node = node_of[series->node];
-	}
+	move_heaps(&event->heaps, node_of);
+	move_heaps(&event->focus.heaps, node_of);
 	return NULL;
 }

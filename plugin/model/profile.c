@@ -19,6 +19,7 @@ void cb_profile_deinit(struct cb_profile *profile)
 	CB_EACH (event, &profile->events) {
 		cb_tree_deinit(&(*event)->tree);
 		cb_heaps_deinit(&(*event)->heaps);
+		cb_heaps_deinit(&(*event)->focus.heaps);
 		free(*event);
 	}
 	free(profile->events.items);

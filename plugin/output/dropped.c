@@ -42,6 +42,12 @@ static struct cb_error *add(struct totals *totals, const struct cb_views *views,
 	return NULL;
 }
 
+/* What is kept has a peak of its own, which is no part of the whole one. */
+static bool adds_up(enum cb_value value)
+{
+	return value != CB_PEAK;
+}
+
 static struct cb_error *add_watches(struct totals *totals, const struct cb_views *views,
 				    enum cb_report report)
 {
@@ -55,8 +61,8 @@ static struct cb_error *add_watches(struct totals *totals, const struct cb_views
 			continue;
 		if (report == CB_REPORT_TIMELINE && !set->allocations)
 			continue;
-		value = report == CB_REPORT_TIMELINE ? CB_PEAK : value;
-		if (!cb_hit_set_shows(set, &total, value))
+		if (report == CB_REPORT_TIMELINE || !adds_up(value) ||
+		    !cb_hit_set_shows(set, &total, value))
 			value = cb_event_count(set->view->event);
 		bool any_probe = set->allocations && set->view->event->kind == CB_EVENT_PROBE;
 		const char *event = any_probe ? NULL : set->view->event->name;
@@ -83,6 +89,7 @@ static struct cb_error *add_report(struct totals *totals, const struct cb_views 
 		if (totals->any_watch && cb_counts_watches(views->settings, report, value))
 			continue;
 		uint64_t sum = 0;
+		value = adds_up(value) ? value : cb_event_count(view->event);
 		for (cb_node node = 0; node < view->tree.count; node++)
 			sum += cb_view_self(view, node, value);
 		CB_TRY(add(totals, views, (struct subject){ NULL, view->event->name, value }, sum));
@@ -145,7 +152,7 @@ static struct cb_error *add_unfiltered(struct reports *reports, struct cb_profil
 struct cb_error *cb_take_telling_dropped(struct cb_views *views, struct cb_profile *profile,
 					 const struct cb_settings *settings)
 {
-	bool filters = settings->focus.count || settings->exclude.count;
+	bool filters = cb_settings_filter(settings);
 	CB_SCOPED(reports, reports);
 	if (filters)
 		CB_TRY(add_unfiltered(&reports, profile, *settings));

@@ -15,7 +15,7 @@ static struct cb_error *find_present(const struct cb_profile *profile, struct cb
 	return NULL;
 }
 
-static const struct cb_name *invoked_by(const struct cb_frame_info *info)
+const struct cb_name *cb_invoked_by(const struct cb_frame_info *info)
 {
 	bool has_debug_information = info->flags & CB_HAS_ADDRESS && info->line;
 	return info->function.name && !has_debug_information ? info->function.name->invokes : NULL;
@@ -25,7 +25,7 @@ static struct cb_error *add_chain(struct cb_profile *profile, cb_frame frame, st
 {
 	const struct cb_frame_info *info = cb_profile_info(profile, frame);
 	const struct cb_frame_info inlined = {
-		.function = { invoked_by(info), .module = info->function.module },
+		.function = { cb_invoked_by(info), .module = info->function.module },
 		.address = info->address,
 		.flags = CB_INLINED | (info->flags & CB_HAS_ADDRESS),
 	};
@@ -47,7 +47,7 @@ struct cb_error *cb_restore_invoked(struct cb_profile *profile, const struct cb_
 	if (!chain_of)
 		return &cb_no_memory;
 	for (cb_frame frame = 0; frame < frames; frame++) {
-		const struct cb_name *callable = invoked_by(cb_profile_info(profile, frame));
+		const struct cb_name *callable = cb_invoked_by(cb_profile_info(profile, frame));
 		uint32_t id;
 		if (callable &&
 		    !cb_map_find(&present, &callable->form[CB_FORM_NUMBERED], sizeof(char *), &id))

@@ -196,10 +196,9 @@ static bool needs_all_names(const struct cb_settings *settings, const struct cb_
 }
 
 static struct cb_error *locate_frame(struct locator *locator, const struct cb_event *event,
-				     cb_frame frame, bool shown)
+				     cb_frame frame, bool shown, struct cb_chain *chain)
 {
 	struct cb_frame_info info = *cb_profile_info(locator->profile, frame);
-	struct cb_chain *chain = &locator->chain_of[frame];
 	bool placed = info.flags & CB_HAS_ADDRESS || info.function.has_start;
 	if (info.kind != CB_FRAME_FUNCTION || !info.function.module || !placed || info.line ||
 	    info.flags & CB_INLINED || info.function.name->stage == CB_STAGE_STUB)
@@ -238,6 +237,14 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	return changed ? add_to_chain(locator->profile, &info, chain) : NULL;
 }
 
+struct cb_error *cb_locate_frame(struct cb_profile *profile, const struct cb_settings *settings,
+				 const struct cb_event *event, cb_frame frame, struct cb_chain *ret)
+{
+	*ret = (struct cb_chain){ 0 };
+	return locate_frame(&(struct locator){ profile, .settings = settings }, event, frame, true,
+			    ret);
+}
+
 /* Tells the user of debug information that was wanted, and could not be used. */
 static struct cb_error *note_unusable(struct cb_profile *profile, const struct cb_module *module)
 {
@@ -265,7 +272,8 @@ static struct cb_error *locate_event(struct locator *locator, struct cb_event *e
 	for (cb_node node = 1; node < event->tree.count; node++) {
 		cb_frame frame = event->tree.links[node].frame;
 		if (!locator->tried[frame]) {
-			CB_TRY(locate_frame(locator, event, frame, !shown || shown[frame]));
+			CB_TRY(locate_frame(locator, event, frame, !shown || shown[frame],
+					    &locator->chain_of[frame]));
 			CB_TRY(note_unusable(
 				locator->profile,
 				cb_profile_info(locator->profile, frame)->function.module));

@@ -3,10 +3,16 @@
 #ifndef CALLBLAME_PASSES_LOCATE_H
 #define CALLBLAME_PASSES_LOCATE_H
 
-#include "callblame/profile.h"
+#include "callblame/location.h"
 
 /* Skips the frames that have a line already, and those whose module's file is gone or
  * another build. */
 struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings *settings);
+
+/* Sets *ret to what one frame will become, or to no chain if it stays. It changes no tree, so it
+ * serves while a recording goes on. */
+struct cb_error *cb_locate_frame(struct cb_profile *profile, const struct cb_settings *settings,
+				 const struct cb_event *event, cb_frame frame,
+				 struct cb_chain *ret);
 
 #endif

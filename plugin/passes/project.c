@@ -17,6 +17,7 @@ struct projection {
 	const struct cb_tree *tree;
 	bool splits_tasks, saves_tasks;
 	uint8_t *marks;
+	struct cb_filtered_heaps filtered;
 	/* For each node that is needed: its view, if tasks are split, and its node there. */
 	uint32_t *view_of;
 	cb_node *node_of;
@@ -27,6 +28,7 @@ struct projection {
 static void projection_deinit(struct projection *projection)
 {
 	free(projection->marks);
+	cb_filtered_heaps_deinit(&projection->filtered);
 	free(projection->view_of);
 	free(projection->node_of);
 	cb_map_deinit(&projection->tasks);
@@ -66,7 +68,7 @@ static bool finish_marks(const struct projection *projection)
 {
 	const struct cb_tree *tree = projection->tree;
 	uint8_t *marks = projection->marks;
-	CB_EACH (heap, &projection->event->heaps) {
+	CB_EACH (heap, projection->filtered.heaps) {
 		CB_EACH (share, &heap->shares)
 			need(marks, share->node);
 		CB_EACH (series, &heap->series)
@@ -227,7 +229,9 @@ static int compare_tasks(const void *left, const void *right)
 static struct cb_error *show_heaps(const struct cb_settings *settings, struct cb_heaps *heaps,
 				   struct cb_tree *tree)
 {
-	return cb_heaps_show(heaps, tree, settings->highest_peak || settings->value == CB_PEAK);
+	return cb_heaps_show(heaps, tree,
+			     settings->highest_peak || settings->value == CB_PEAK ||
+				     cb_settings_filter(settings));
 }
 
 static struct cb_error *copy_event(struct projection *projection)
@@ -246,12 +250,14 @@ static struct cb_error *copy_event(struct projection *projection)
 	for (cb_node node = projection->splits_tasks ? 1 : CB_ROOT; node < count; node++)
 		if (projection->marks[node] & CB_NEEDED)
 			CB_TRY(copy_node(projection, node));
-	CB_EACH (heap, &projection->event->heaps)
+	CB_EACH (heap, projection->filtered.heaps)
 		CB_TRY(copy_heap(projection, heap));
 	for (size_t index = projection->first_view; index < views->count; index++) {
 		struct cb_view *view = &views->items[index];
 		cb_tree_trim(&view->tree);
 		CB_TRY(show_heaps(views->settings, &view->heaps, &view->tree));
+		if (projection->filtered.blank)
+			cb_tree_remove(&view->tree, CB_PEAK);
 	}
 	if (views->count > projection->first_view)
 		qsort(views->items + projection->first_view, views->count - projection->first_view,
@@ -271,7 +277,8 @@ static struct cb_error *release_stacks(struct cb_event *event)
 	whole = event->tree;
 	event->tree = (struct cb_tree){ 0 };
 	cb_heaps_deinit(&event->heaps);
-	event->heaps = (struct cb_heaps){ 0 };
+	cb_heaps_deinit(&event->focus.heaps);
+	event->heaps = event->focus.heaps = (struct cb_heaps){ 0 };
 	for (enum cb_value value = 0; value < CB_VALUES; value++)
 		if (whole.values[value])
 			CB_TRY(cb_tree_add(&event->tree, CB_ROOT, value, whole.sums[value]));
@@ -298,6 +305,7 @@ static struct cb_error *project(struct cb_views *views, struct cb_event *event, 
 		join_inlined(&projection);
 	CB_TRY(cb_count_calls_once(views->profile, event, projection.marks));
 	CB_TRY(cb_filter(views, event, projection.marks));
+	CB_TRY(cb_filtered_heaps_init(&projection.filtered, views, event, projection.marks));
 	CB_TRY(cb_suppress(views, event, projection.marks));
 	if (finish_marks(&projection)) {
 		CB_TRY(copy_event(&projection));

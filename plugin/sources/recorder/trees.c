@@ -170,14 +170,18 @@ struct cb_error *cb_trees_update(struct cb_trees *trees)
 uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *live)
 {
 	const struct cb_recorded_tally *tallies = trees->tallies.items;
-	uint64_t peaks = trees->shared->level.peaks, sum = 0;
+	bool in_focus = moment == CB_FOCUS_NOW || moment == CB_FOCUS_AT_PEAK;
+	uint64_t peaks = in_focus ? trees->shared->focus.level.peaks : trees->shared->level.peaks;
+	uint64_t sum = 0;
 	size_t count = trees->tallies.count;
 	for (size_t i = 0; i < count; i++) {
 		const struct cb_tally *tally = tallies[i].shared;
 		/* In the reverse of the order in which the recorder stores them. */
 		live[i] = tally->live;
-		if (moment == CB_AT_PEAK && tally->peaks == peaks)
+		if ((moment == CB_AT_PEAK || moment == CB_FOCUS_AT_PEAK) && tally->peaks == peaks)
 			live[i] = tally->share;
+		if (cb_key_is_in_focus(trees->nodes.items[tallies[i].node].key) != in_focus)
+			live[i] = 0;
 	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t from = tallies[i].freed_from;

@@ -56,7 +56,8 @@ struct cb_error *cb_trees_update(struct cb_trees *trees);
 /* The index of the tally that a reference leads to, or CB_NO_RECORD. */
 uint32_t cb_trees_tally(const struct cb_trees *trees, uint32_t reference);
 
-enum cb_moment { CB_NOW, CB_AT_PEAK };
+/* The last two see only the blocks that FOCUS and EXCLUDE keep, and the peak is theirs. */
+enum cb_moment { CB_NOW, CB_AT_PEAK, CB_FOCUS_NOW, CB_FOCUS_AT_PEAK };
 
 /* Sets live[i] to the live bytes of tally i, less what other threads freed, and returns the sum.
  * What no process can hold is left out, and sets `damaged`. */
