@@ -252,6 +252,15 @@ static struct cb_error *scan(const struct allocator_search *search)
 	return NULL;
 }
 
+/* gcc's, linked statically, is not exported. */
+static bool has_sanitizer(const struct cb_binary *binary)
+{
+	CB_EACH (symbol, &binary->functions)
+		if (!strcmp(symbol->name, "__sanitizer_get_allocated_size"))
+			return true;
+	return false;
+}
+
 struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struct cb_names *names,
 				      struct cb_binary *binary, enum cb_forwarders forwarders)
 {
@@ -260,8 +269,7 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 	if (forwarders == CB_NO_FORWARDERS)
 		CB_TRY(add_slow_paths(&search));
 	/* A sanitizer's allocator is built apart from the program. */
-	if (functions->inlined || !(functions->count || search.family) ||
-	    cb_binary_export(binary, "__sanitizer_get_allocated_size"))
+	if (functions->inlined || !(functions->count || search.family) || has_sanitizer(binary))
 		return NULL;
 	CB_TRY(cb_binary_load_got(binary));
 	CB_TRY(cb_binary_load_unwind(binary));
