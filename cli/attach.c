@@ -3,17 +3,13 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
-#include <strings.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #include "cli/attach_process.h"
+#include "cli/duration.h"
 #include "cli/run/perf.h"
 #include "cli/run/perf_blind_spots.h"
-
-#define LONGEST_SECONDS 1e6
 
 struct attachment {
 	struct cb_tracee target;
@@ -22,45 +18,6 @@ struct attachment {
 	double seconds;
 	uint32_t copy_size;
 };
-
-static struct cb_error *parse_duration(const char *text, double *ret)
-{
-	static const struct {
-		const char *unit;
-		double seconds;
-	} units[] = { { "", 1 },   { "ms", 1e-3 }, { "s", 1 },	 { "sec", 1 },
-		      { "m", 60 }, { "min", 60 },  { "h", 3600 } };
-	char *unit;
-	double number = strtod(text, &unit);
-	for (size_t i = 0; i < CB_COUNT(units); i++) {
-		*ret = number * units[i].seconds;
-		if (!strcasecmp(unit + strspn(unit, " "), units[i].unit) && *ret > 0 &&
-		    *ret <= LONGEST_SECONDS)
-			return NULL;
-	}
-	return cb_error_new("--for takes a time such as 500ms, 5s or 2m, not \"%s\"", text);
-}
-
-static double now(void)
-{
-	struct timespec time;
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-/* Returns why the wait ended before its time, or "". */
-static const char *wait_out(const struct attachment *attachment, double *seconds)
-{
-	struct pollfd waits[] = { { attachment->signals, POLLIN, 0 },
-				  { attachment->process, POLLIN, 0 } };
-	double start = now();
-	for (*seconds = 0; *seconds < attachment->seconds && !waits[0].revents && !waits[1].revents;
-	     *seconds = now() - start)
-		poll(waits, CB_COUNT(waits), (int)((attachment->seconds - *seconds) * 1000) + 1);
-	return waits[0].revents	  ? ", until a signal came"
-	       : waits[1].revents ? ", until it ended"
-				  : "";
-}
 
 static struct cb_error *probe(struct cb_run *run, struct attachment *attachment)
 {
@@ -74,8 +31,10 @@ static struct cb_error *probe(struct cb_run *run, struct attachment *attachment)
 	CB_TRY(cb_live_open(&live, collector, &probes, attachment->copy_size));
 	CB_TRY(cb_tracee_follow(&attachment->target, &probes, &live));
 	CB_TRY(cb_live_start(&live));
-	double seconds;
-	const char *early = wait_out(attachment, &seconds);
+	static const char *const endings[] = { "", ", until a signal came", ", until it ended" };
+	double seconds = attachment->seconds;
+	const char *early =
+		endings[cb_wait_for(&seconds, attachment->signals, attachment->process)];
 	CB_TRY(cb_live_stop(&live));
 	CB_TRY(cb_profile_note(run->profile, CB_ENDED,
 			       "these are the calls of process %d in %.1f s%s",
@@ -139,7 +98,7 @@ struct cb_error *cb_command_attach(struct cb_command *command, int *status)
 		return cb_error_new("name a time and one process: callblame attach --for 5s PID");
 	CB_SCOPED(attachment, attachment);
 	CB_AUTO_FD int process = -1;
-	CB_TRY(parse_duration(command->duration, &attachment.seconds));
+	CB_TRY(cb_parse_duration("--for", command->duration, &attachment.seconds));
 	CB_TRY(cb_parse_call_graph(command->call_graph, &attachment.copy_size));
 	CB_TRY(open_process((pid_t)pid, &process));
 	attachment.process = process;
@@ -156,6 +115,7 @@ struct cb_error *cb_command_attach(struct cb_command *command, int *status)
 	CB_TRY(cb_run_init(&run, command, &profile));
 	if (!(run.program.path = strdup(attachment.target.program)))
 		return &cb_no_memory;
+	run.program.pid = (pid_t)pid;
 	run.program.words = (char *[]){ run.program.path, NULL };
 	return cb_run_complete(&run, record, &attachment, NULL, status);
 }

@@ -15,7 +15,8 @@ struct cb_command {
 	const char *keep;		/* run: where the recording stays */
 	const char *call_graph;		/* run: the kind of stacks that perf records */
 	bool perf, dry_run;		/* run */
-	const char *duration;		/* attach */
+	const char *every;		/* run */
+	const char *duration;		/* attach, snapshot */
 };
 
 /* Each prints its notes, returns its error, and may raise *status from CB_EXIT_DONE. */

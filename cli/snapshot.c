@@ -2,11 +2,14 @@
 #include "cli/snapshot.h"
 
 #include <errno.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #include "callblame/read_pprof.h"
+#include "cli/duration.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
+#include "cli/run/keep.h"
 #include "cli/run/snapshots.h"
 #include "sources/recorder/proc.h"
 
@@ -24,8 +27,32 @@ static int connect_to(pid_t run)
 	return -1;
 }
 
-/* A run adopts its orphans, so it is an ancestor of all that it records. */
-static struct cb_error *ask(pid_t pid, int *ret)
+/* Ctrl-C ends a window early, with a report. */
+static void wait_out_window(int run, double seconds)
+{
+	sigset_t held, before;
+	sigemptyset(&held);
+	sigaddset(&held, SIGINT);
+	sigaddset(&held, SIGTERM);
+	sigprocmask(SIG_BLOCK, &held, &before);
+	CB_AUTO_FD int signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (cb_wait_for(&seconds, signals, run) != CB_OTHER_ENDED)
+		send(run, "", 1, MSG_NOSIGNAL);
+	for (struct signalfd_siginfo taken; read(signals, &taken, sizeof(taken)) > 0;)
+		;
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static char receive_answer(int run)
+{
+	char answer = CB_SNAPSHOT_FAILED;
+	recv(run, &answer, 1, 0);
+	return answer;
+}
+
+/* A run adopts its orphans, so it is an ancestor of all that it records. `seconds` is 0 for all of
+ * the run so far. */
+static struct cb_error *ask(pid_t pid, bool by_task, double seconds, int *ret)
 {
 	if (kill(pid, 0) && errno == ESRCH)
 		return cb_error_new("there is no process %d", pid);
@@ -37,9 +64,18 @@ static struct cb_error *ask(pid_t pid, int *ret)
 			"process %d is not under `callblame run`; `callblame attach --for 5s "
 			"%d` counts the calls of any process",
 			pid, pid);
-	char answer = CB_SNAPSHOT_FAILED;
-	send(*ret, &(uint32_t){ run == pid ? 0 : (uint32_t)pid }, sizeof(uint32_t), MSG_NOSIGNAL);
-	recv(*ret, &answer, 1, 0);
+	struct cb_snapshot_request request = { run == pid ? 0 : (uint32_t)pid,
+					       (by_task ? CB_SNAPSHOT_TASKS : 0) |
+						       (seconds ? CB_SNAPSHOT_WINDOW : 0) };
+	send(*ret, &request, sizeof(request), MSG_NOSIGNAL);
+	char answer = receive_answer(*ret);
+	if (seconds && answer == CB_SNAPSHOT_FOLLOWS)
+		return cb_error_new("process %d is under an older callblame, which has no --for",
+				    pid);
+	if (answer == CB_SNAPSHOT_BEGUN) {
+		wait_out_window(*ret, seconds);
+		answer = receive_answer(*ret);
+	}
 	if (answer == CB_SNAPSHOT_REFUSED)
 		return cb_error_new("process %d is under another user's `callblame run`", pid);
 	return answer == CB_SNAPSHOT_FOLLOWS
@@ -53,19 +89,23 @@ struct cb_error *cb_command_snapshot(struct cb_command *command, int *status)
 	uint64_t pid;
 	if (command->words.count != 1 || !cb_parse_u64(command->words.items[0], &pid) || !pid ||
 	    pid > INT_MAX)
-		return cb_error_new("usage: callblame snapshot [OPTION...] PID");
+		return cb_error_new("usage: callblame snapshot [--for 30s] [OPTION...] PID");
+	double seconds = 0;
+	if (command->duration)
+		CB_TRY(cb_parse_duration("--for", command->duration, &seconds));
+	CB_SCOPED(cb_profile, profile);
+	cb_profile_prepare(&profile, &command->settings);
 	int fd = -1;
-	struct cb_error *err = ask((pid_t)pid, &fd);
+	struct cb_error *err = ask((pid_t)pid, profile.keep_tasks, seconds, &fd);
 	if (err) {
 		cb_close_guard(&fd);
 		return err;
 	}
 	CB_SCOPED(cb_lines, lines);
-	CB_SCOPED(cb_profile, profile);
-	cb_profile_prepare(&profile, &command->settings);
 	CB_TRY(cb_lines_init(&lines, fd, "the snapshot"));
 	CB_TRY(cb_read_pprof(&profile, &lines, profile.keep_tasks));
 	CB_TRY(cb_adopt_watches(&command->settings, &profile));
+	CB_TRY(cb_expand_output(&command->settings, (pid_t)pid));
 	err = cb_print_reports(&profile, &command->settings);
 	cb_say_notes(&profile);
 	return err;

@@ -82,7 +82,7 @@ static _Noreturn void await_word(const struct cb_program *program, char *const *
 	_exit(127);
 }
 
-struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
+struct cb_error *cb_program_fork(struct cb_program *program, char *const *environment,
 				 struct cb_child *process, int *gate)
 {
 	int ends[2];
@@ -97,6 +97,7 @@ struct cb_error *cb_program_fork(const struct cb_program *program, char *const *
 		close(*gate);
 		await_word(program, environment, inner);
 	}
+	program->pid = pid;
 	*process = (struct cb_child){ pid, program->path };
 	return NULL;
 }

@@ -8,6 +8,7 @@
 struct cb_program {
 	char *path; /* as found on PATH */
 	char *const *words;
+	pid_t pid;	       /* once it has a process */
 	sigset_t mask;	       /* that it starts with */
 	bool ignores_children; /* it inherits an ignored SIGCHLD, which we cannot keep */
 	int out;	       /* its standard output, or CB_INHERIT */
@@ -20,7 +21,7 @@ struct cb_program {
 struct cb_error *cb_program_list_files(struct cb_program *program);
 
 /* Makes its process, which waits at *gate. NULL is our own environment. */
-struct cb_error *cb_program_fork(const struct cb_program *program, char *const *environment,
+struct cb_error *cb_program_fork(struct cb_program *program, char *const *environment,
 				 struct cb_child *process, int *gate);
 
 /* Lets it go, and fails if it cannot be executed. */

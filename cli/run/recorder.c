@@ -6,7 +6,8 @@
 
 #include "callblame/advice.h"
 #include "cli/path.h"
-#include "cli/run/snapshots.h"
+#include "cli/run/keep.h"
+#include "cli/run/saves.h"
 #include "sources/recorder/launch.h"
 
 #define TIME_ADVICE                                                                                \
@@ -16,7 +17,8 @@
 /* A thread serves the processes, while the main one waits for signals. */
 struct server {
 	struct cb_recorded recorded;
-	size_t named_watches;
+	struct cb_snapshots snapshots;
+	struct cb_saves saves;
 	pthread_t thread;
 	bool running;
 	atomic_bool stopping;
@@ -83,19 +85,23 @@ static void *serve(void *context)
 {
 	struct server *server = context;
 	struct cb_recorder_session *session = &server->recorded.session;
-	CB_AUTO_FD int listener = cb_snapshots_listen();
-	for (bool last = false; !last;) {
+	cb_snapshots_listen(&server->snapshots);
+	for (;;) {
 		uint32_t last_seen = session->file.header->doorbell;
 		unsigned pause = 0;
-		last = server->stopping;
+		bool last = server->stopping;
 		if ((server->err = cb_recorded_step(&server->recorded, &pause))) {
 			cb_shared_file_hang_up(&session->file);
 			break;
 		}
-		cb_snapshots_answer(listener, &server->recorded, server->named_watches);
-		if (!last)
-			cb_recorder_session_wait(session, last_seen, pause);
+		cb_snapshots_answer(&server->snapshots, last);
+		if (last)
+			break;
+		cb_saves_step(&server->saves, &server->snapshots);
+		cb_recorder_session_wait(session, last_seen, pause);
 	}
+	cb_snapshots_deinit(&server->snapshots);
+	cb_saves_finish(&server->saves);
 	return NULL;
 }
 
@@ -128,10 +134,16 @@ struct cb_error *cb_record(struct cb_run *run)
 	struct cb_recorder_session *session = &server.recorded.session;
 	CB_TRY(cb_find_part(CB_PART_RECORDER, &library));
 	server.recorded.every_task = run->settings->by != CB_BY_NONE;
+	server.recorded.few_tasks = run->command->every;
 	CB_TRY(cb_recorded_init(&server.recorded, run->profile, &run->watches, library));
 	CB_TRY(cb_recorder_session_launch(session, run->program.path, &environment));
 	CB_TRY(cb_program_fork(&run->program, environment, &program, &gate));
-	server.named_watches = run->named_watches;
+	if (run->command->keep)
+		CB_TRY(cb_check_unused(run->command->keep, program.pid));
+	server.snapshots = (struct cb_snapshots){ &server.recorded, run->named_watches,
+						  .program = program.pid };
+	server.saves.keep = run->command->keep;
+	server.saves.interval = (uint64_t)(run->save_seconds * 1e9);
 	int code = pthread_create(&server.thread, NULL, serve, &server);
 	if (code)
 		return cb_error_os(code, "cannot start a thread");
@@ -139,7 +151,7 @@ struct cb_error *cb_record(struct cb_run *run)
 	CB_TRY(cb_program_release(&run->program, gate));
 	CB_TRY(cb_wait_for_program(&program, &run->ending));
 	CB_TRY(stop_server(&server));
-	CB_TRY(cb_recorded_finish(&server.recorded, NULL, NULL));
+	CB_TRY(cb_recorded_finish(&server.recorded));
 	CB_TRY(cb_recorder_session_note(session, true));
 	return cb_recorded_files_note_unplaced(&session->files, run->named_watches);
 }

@@ -4,6 +4,7 @@
 
 #include "callblame/output.h"
 #include "cli/check.h"
+#include "cli/duration.h"
 #include "cli/report.h"
 #include "cli/run/keep.h"
 #include "cli/run/perf.h"
@@ -86,8 +87,8 @@ static struct cb_error *record_program(struct cb_run *run, void *context)
 /* Neither the report nor the saved profile is lost for a failure of the other. */
 static struct cb_error *report(const struct cb_run *run, const struct cb_check *check, int *status)
 {
-	const char *keep = run->command->keep;
-	struct cb_error *unsaved = keep ? cb_keep_profile(keep, run->profile) : NULL;
+	CB_TRY(cb_expand_output(&run->command->settings, run->program.pid));
+	struct cb_error *unsaved = run->command->keep ? cb_keep_profile(run) : NULL;
 	struct cb_error *err = check ? cb_check_profile(check, run->profile, status)
 				     : cb_print_reports(run->profile, run->settings);
 	if (!check)
@@ -97,7 +98,7 @@ static struct cb_error *report(const struct cb_run *run, const struct cb_check *
 	return err ? err : unsaved;
 }
 
-struct cb_error *cb_run_init(struct cb_run *run, const struct cb_command *command,
+struct cb_error *cb_run_init(struct cb_run *run, struct cb_command *command,
 			     struct cb_profile *profile)
 {
 	*run = (struct cb_run){ command, &command->settings, .profile = profile };
@@ -133,6 +134,19 @@ struct cb_error *cb_run_complete(struct cb_run *run, cb_recording_step *record, 
 	return NULL;
 }
 
+static struct cb_error *parse_every(struct cb_run *run)
+{
+	const struct cb_command *command = run->command;
+	if (!command->every)
+		return NULL;
+	if (!command->keep)
+		return cb_error_new(
+			"--every needs a file to save in, as in --keep 'heap.%%p.%%t.pb.gz'");
+	if (command->perf)
+		return cb_error_new("--every needs the recorder, so it cannot be used with --perf");
+	return cb_parse_duration("--every", command->every, &run->save_seconds);
+}
+
 struct cb_error *cb_command_run(struct cb_command *command, int *status)
 {
 	if (!command->words.count)
@@ -144,6 +158,7 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_run, run);
 	CB_TRY(cb_run_init(&run, command, &profile));
+	CB_TRY(parse_every(&run));
 	run.program.words = command->words.items;
 	run.program.out = shares_output(run.settings) ? CB_INHERIT : STDERR_FILENO;
 	CB_TRY(cb_find_program(command->words.items[0], &run.program.path));

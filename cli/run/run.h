@@ -9,17 +9,18 @@
 struct cb_check;
 
 struct cb_run {
-	const struct cb_command *command;
+	struct cb_command *command;
 	const struct cb_settings *settings;
 	struct cb_watches watches; /* what to record: WATCH, and more if the recording is kept */
 	size_t named_watches;	   /* how many of the first of them the user named */
 	struct cb_program program;
 	struct cb_profile *profile;
 	struct cb_ending ending;
+	double save_seconds; /* between saves, or 0 */
 };
 
 /* Chooses the watches. The program is left for the caller to fill in. */
-struct cb_error *cb_run_init(struct cb_run *run, const struct cb_command *command,
+struct cb_error *cb_run_init(struct cb_run *run, struct cb_command *command,
 			     struct cb_profile *profile);
 
 /* Fills run->profile. */

@@ -3,39 +3,32 @@
 #include <time.h>
 
 #include "callblame/limits.h"
-#include "passes/recorded_timeline.h"
+#include "passes/recorded_reading.h"
 #include "sources/recorder/proc.h"
 
-#define MILLISECOND UINT64_C(1000000)
 #define LONGEST_PAUSE_MS 20
-/* Reading the tallies takes their cache lines from the program, so it gets a small share of time.
- */
-#define REST_FACTOR 25
 /* A process with fewer samples than this keeps its timeline only if its peak is the highest yet. */
 #define LONG_LIVED 32
 /* Each task that stays apart repeats the stacks of the others. These bound what that may cost. */
 #define FEWEST_TASKS 16
 #define MOST_TASKS 1000
+#define MOST_THREADS_FOR_SNAPSHOTS 256
 #define MOST_CONTEXTS_FOR_TASKS 250000
 /* Inlined functions add contexts later. */
 #define MOST_CONTEXTS ((size_t)CB_MAX_CONTEXTS / 4 * 3)
 /* No run makes this many calls. */
 #define MOST_CALLS (UINT64_C(1) << 56)
 
-/* What is kept for a process until it ends. */
-struct reading {
-	struct cb_placements placements;
-	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
-	struct cb_timeline_sampler sampler;
-	uint64_t next_sample;
-	size_t tasks; /* that are counted in cb_recorded */
-};
-
-static uint64_t clock_now(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 * MILLISECOND + (uint64_t)now.tv_nsec;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000 * CB_MILLISECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t cb_clock_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
 }
 
 struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profile *profile,
@@ -44,12 +37,13 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 	recorded->profile = recorded->symboliser.profile = recorded->session.files.profile =
 		profile;
 	recorded->recovery.code.symboliser = &recorded->symboliser;
+	recorded->session.most_tasks = MOST_THREADS_FOR_SNAPSHOTS;
 	if (profile->keep_tasks)
 		recorded->session.most_tasks = recorded->every_task ? UINT32_MAX : MOST_TASKS;
 	recorded->placer.recovery = &recorded->recovery;
 	recorded->runtime_blocks.code = &recorded->recovery.code;
 	recorded->placer.files = &recorded->session.files;
-	recorded->began = clock_now();
+	recorded->began = cb_clock_now();
 	const char *title = "";
 	for (unsigned heap = 0; title; title = cb_watches_pool(watches, ++heap))
 		CB_TRY(cb_profile_event(profile, title, CB_EVENT_PROBE, &recorded->events[heap]));
@@ -59,7 +53,7 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 
 static void free_reading(struct cb_recorded_process *process)
 {
-	struct reading *reading = process->reader;
+	struct cb_reading *reading = process->reader;
 	if (process->next_pool)
 		free_reading(process->next_pool);
 	if (!reading)
@@ -83,13 +77,22 @@ static size_t whole_of(const struct cb_trees *trees, size_t size)
 	return nodes[nodes[trees->tallies.items[size].node].parent].detail;
 }
 
+/* The time since the run began. Ticks wrap after 49 days, so this takes the latest that fits. */
+static uint64_t time_of(const struct cb_recorded *recorded, uint32_t tick)
+{
+	uint64_t now = recorded->elapsed / CB_MILLISECOND;
+	return (now - MIN(now, (uint32_t)(now - tick))) * CB_MILLISECOND;
+}
+
 static struct cb_error *start_reading(struct cb_recorded *recorded,
 				      struct cb_recorded_process *process)
 {
-	struct reading *reading = process->reader = calloc(1, sizeof(*reading));
+	struct cb_reading *reading = process->reader = calloc(1, sizeof(*reading));
 	if (!reading)
 		return &cb_no_memory;
-	bool is_large = recorded->placer.event->tree.count > MOST_CONTEXTS_FOR_TASKS;
+	reading->start = time_of(recorded, process->head.start_tick);
+	bool is_large =
+		recorded->few_tasks || recorded->placer.event->tree.count > MOST_CONTEXTS_FOR_TASKS;
 	if (recorded->profile->keep_tasks && !recorded->every_task &&
 	    recorded->tasks >= (is_large ? FEWEST_TASKS : MOST_TASKS)) {
 		process->trees.hides_ids = true;
@@ -102,12 +105,11 @@ static struct cb_error *start_reading(struct cb_recorded *recorded,
 			      (struct cb_live_bytes){ 0 }, false);
 }
 
-static struct cb_error *read_new_stacks(struct cb_recorded *recorded,
-					struct cb_recorded_process *process)
+struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	if (!process->reader)
 		CB_TRY(start_reading(recorded, process));
-	struct reading *reading = process->reader;
+	struct cb_reading *reading = process->reader;
 	struct cb_trees *trees = &process->trees;
 	CB_TRY(cb_live_mappings_update(&process->mappings, trees, &recorded->session.files,
 				       !recorded->finishing));
@@ -126,24 +128,22 @@ static struct cb_error *read_new_stacks(struct cb_recorded *recorded,
 	return CB_RESERVE(&recorded->at_peak, trees->tallies.count + 1);
 }
 
-/* Less the recorder's trees. It is 0 if it cannot be had. */
-static uint64_t resident_bytes(const struct cb_recorded_process *process)
+uint64_t cb_recorded_resident(const struct cb_recorded_process *process)
 {
 	bool known = process->is_local && !process->ended;
 	uint64_t bytes = known ? cb_proc_resident((pid_t)process->head.pid).all : 0;
 	return bytes - MIN(bytes, process->trees.bytes);
 }
 
-static uint64_t age_at(const struct cb_recorded_process *process, uint32_t tick)
+static uint64_t age_at(const struct cb_reading *reading, uint64_t time)
 {
-	uint32_t start = process->head.start_tick;
-	return (tick - MIN(tick, start)) * MILLISECOND;
+	return time - MIN(time, reading->start);
 }
 
 static struct cb_error *add_point(struct cb_recorded_process *process, struct cb_point point,
 				  int64_t *live, bool thin)
 {
-	struct reading *reading = process->reader;
+	struct cb_reading *reading = process->reader;
 	/* A timeline keeps few contexts, so it does not spend them on sizes. */
 	for (size_t i = 0; i < reading->nodes.count; i++) {
 		if (live[i] && cb_key_is(key_of(&process->trees, i), CB_KEYS_SIZE)) {
@@ -157,16 +157,16 @@ static struct cb_error *add_point(struct cb_recorded_process *process, struct cb
 
 static struct cb_error *sample(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
-	struct reading *reading = process->reader;
-	struct cb_point point = { .time = age_at(process, recorded->session.file.header->tick) };
-	uint64_t began = clock_now();
+	struct cb_reading *reading = process->reader;
+	struct cb_point point = { .time = age_at(reading, recorded->elapsed) };
+	uint64_t began = cb_clock_now();
 	if (!recorded->session.files.chooser.allocations || began < reading->next_sample ||
 	    !cb_sampler_is_due(&reading->sampler, point.time))
 		return NULL;
-	point.resident = resident_bytes(process);
+	point.resident = cb_recorded_resident(process);
 	point.live = cb_trees_live(&process->trees, CB_NOW, recorded->live.items);
 	CB_TRY(add_point(process, point, recorded->live.items, true));
-	reading->next_sample = began + REST_FACTOR * (clock_now() - began);
+	reading->next_sample = began + CB_REST_FACTOR * (cb_clock_now() - began);
 	return NULL;
 }
 
@@ -216,7 +216,7 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 				  const struct cb_recorded_process *process)
 {
 	const struct cb_trees *trees = &process->trees;
-	const cb_node *nodes = ((const struct reading *)process->reader)->nodes.items;
+	const cb_node *nodes = ((const struct cb_reading *)process->reader)->nodes.items;
 	bool by_size = recorded->profile->keep_sizes;
 	CB_AUTO_FREE uint64_t *listed = calloc(trees->tallies.count + 1, sizeof(*listed));
 	if (!listed)
@@ -259,10 +259,11 @@ static struct cb_error *add_timeline(struct cb_recorded *recorded,
 				     struct cb_recorded_process *process, uint64_t live,
 				     uint64_t peak, struct cb_heap *heap)
 {
-	struct reading *reading = process->reader;
-	uint64_t end = age_at(process, recorded->session.file.header->tick) + MILLISECOND;
-	struct cb_point last = { end, resident_bytes(process), live };
-	uint64_t peak_time = age_at(process, process->trees.shared->peak_tick) + MILLISECOND / 2;
+	struct cb_reading *reading = process->reader;
+	uint64_t end = age_at(reading, recorded->elapsed) + CB_MILLISECOND;
+	struct cb_point last = { end, cb_recorded_resident(process), live };
+	uint64_t peak_time = age_at(reading, time_of(recorded, process->trees.shared->peak_tick)) +
+			     CB_MILLISECOND / 2;
 	if (peak > live)
 		CB_TRY(add_point(process, (struct cb_point){ MIN(peak_time, end), 0, peak },
 				 recorded->at_peak.items, false));
@@ -281,7 +282,7 @@ static uint64_t count_live_blocks(const struct cb_trees *trees, size_t index, ui
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	struct cb_trees *trees = &process->trees;
-	const struct reading *reading = process->reader;
+	const struct cb_reading *reading = process->reader;
 	struct cb_tree *tree = &recorded->placer.event->tree;
 	uint64_t live = cb_trees_live(trees, CB_NOW, recorded->live.items);
 	uint64_t peak = cb_trees_live(trees, CB_AT_PEAK, recorded->at_peak.items);
@@ -344,7 +345,7 @@ static struct cb_error *in_each_pool(struct cb_recorded *recorded,
 	for (struct cb_recorded_process *pool = process->next_pool; pool && !err;
 	     pool = pool->next_pool) {
 		recorded->placer.event = recorded->events[pool->head.heap];
-		err = read_new_stacks(recorded, pool);
+		err = cb_recorded_read(recorded, pool);
 		err = err ? err : step(recorded, pool);
 	}
 	recorded->placer.event = recorded->events[0];
@@ -360,10 +361,9 @@ static struct cb_error *add_pool(struct cb_recorded *recorded, struct cb_recorde
 	return note_losses(recorded, &pool->trees);
 }
 
-static struct cb_error *add_process(struct cb_recorded *recorded,
-				    struct cb_recorded_process *process)
+struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
-	CB_TRY(read_new_stacks(recorded, process));
+	CB_TRY(cb_recorded_read(recorded, process));
 	const struct cb_trees *trees = &process->trees;
 	CB_TRY(add_calls(recorded, process));
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
@@ -382,13 +382,15 @@ static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 		/* Others may be waiting for an answer. */
 		if (session->file.header->newest)
 			CB_TRY(cb_recorder_session_serve(session));
-		if (process->ended) {
-			CB_TRY(add_process(recorded, process));
+		const struct cb_reading *reading = process->reader;
+		if (process->ended && !(reading && reading->windows)) {
+			CB_TRY(cb_recorded_add(recorded, process));
 			free_reading(process);
 			cb_recorder_session_release(session, i);
 		} else {
-			CB_TRY(read_new_stacks(recorded, process));
-			CB_TRY(sample(recorded, process));
+			CB_TRY(cb_recorded_read(recorded, process));
+			if (!process->ended)
+				CB_TRY(sample(recorded, process));
 			CB_TRY(in_each_pool(recorded, process, sample));
 			i++;
 		}
@@ -396,10 +398,10 @@ static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 	return NULL;
 }
 
-static uint64_t advance_clock(const struct cb_recorded *recorded)
+static uint64_t advance_clock(struct cb_recorded *recorded)
 {
-	uint64_t elapsed = clock_now() - recorded->began;
-	recorded->session.file.header->tick = (uint32_t)(elapsed / MILLISECOND);
+	uint64_t elapsed = recorded->elapsed = cb_clock_now() - recorded->began;
+	recorded->session.file.header->tick = (uint32_t)(elapsed / CB_MILLISECOND);
 	return elapsed;
 }
 
@@ -407,34 +409,26 @@ struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret)
 {
 	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	uint64_t elapsed = advance_clock(recorded);
-	*ret = (unsigned)MIN(1 + elapsed / MILLISECOND / 32, LONGEST_PAUSE_MS);
+	*ret = (unsigned)MIN(1 + elapsed / CB_MILLISECOND / 32, LONGEST_PAUSE_MS);
 	if (elapsed < recorded->next_look)
 		return NULL;
-	recorded->next_look = elapsed + *ret * MILLISECOND;
+	recorded->next_look = elapsed + *ret * CB_MILLISECOND;
 	return look_at_processes(recorded);
 }
 
-struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
-				    bool (*wanted)(uint32_t pid, void *), void *context)
+void cb_recorded_stop_clock(struct cb_recorded *recorded)
 {
 	recorded->finishing = true;
-	CB_EACH (process, &recorded->session.processes)
-		if (!wanted || wanted((*process)->head.pid, context))
-			CB_TRY(add_process(recorded, *process));
-	return NULL;
+	recorded->profile->time = read_clock(CLOCK_REALTIME);
+	recorded->profile->duration = cb_clock_now() - recorded->began;
 }
 
-void cb_recorded_forget_ended(struct cb_recorded *recorded)
+struct cb_error *cb_recorded_finish(struct cb_recorded *recorded)
 {
-	CB_EACH (item, &recorded->profile->events) {
-		struct cb_event *event = *item;
-		for (enum cb_value value = 0; value < CB_VALUES; value++)
-			if (event->tree.values[value])
-				cb_tree_clear(&event->tree, value);
-		cb_heaps_deinit(&event->heaps);
-		event->heaps = (struct cb_heaps){ 0 };
-		event->heaps_seen = 0;
-	}
+	cb_recorded_stop_clock(recorded);
+	CB_EACH (process, &recorded->session.processes)
+		CB_TRY(cb_recorded_add(recorded, *process));
+	return NULL;
 }
 
 void cb_recorded_deinit(struct cb_recorded *recorded)

@@ -7,12 +7,18 @@
 #include "passes/suppress.h"
 #include "sources/recorder/session.h"
 
+#define CB_MILLISECOND UINT64_C(1000000)
+
+/* CLOCK_MONOTONIC, in nanoseconds. */
+uint64_t cb_clock_now(void);
+
 /* Zero is ready for cb_recorded_init(). It points into itself, and so cannot be moved. */
 struct cb_recorded {
 	/* With keep_tasks: every process and thread stays apart, and not just the first thousand.
 	 */
 	bool every_task;
-	size_t tasks; /* that are apart */
+	bool few_tasks; /* or only the first few, since the profile is saved again and again */
+	size_t tasks;	/* that are apart */
 	struct cb_profile *profile;
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;
@@ -22,6 +28,7 @@ struct cb_recorded {
 	struct cb_runtime_blocks runtime_blocks;
 	CB_ARRAY(int64_t) live, at_peak; /* by tally, for the process at hand */
 	uint64_t began;			 /* nanoseconds, as all times here */
+	uint64_t elapsed;		 /* at the last step */
 	uint64_t next_look;
 	bool finishing; /* so it may be a forked copy, which must change no shared memory */
 };
@@ -33,13 +40,8 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 /* Does what is due, and sets *ret to the milliseconds until more is. */
 struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret);
 
-/* Adds the processes that are left, as they are now. It changes nothing that they share. With
- * `wanted`, it takes only the pids that this accepts. */
-struct cb_error *cb_recorded_finish(struct cb_recorded *recorded,
-				    bool (*wanted)(uint32_t pid, void *), void *context);
-
-/* Takes the processes that have ended out of the profile again. */
-void cb_recorded_forget_ended(struct cb_recorded *recorded);
+/* Adds the processes that are left, as they are now. */
+struct cb_error *cb_recorded_finish(struct cb_recorded *recorded);
 
 void cb_recorded_deinit(struct cb_recorded *recorded);
 

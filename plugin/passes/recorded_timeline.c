@@ -5,9 +5,15 @@
 /* A sample keeps the largest of its tallies; the rest count only in its total. */
 #define MOST_SHARES 8192
 
+struct tally_share {
+	cb_node node;
+	uint32_t tally;
+	uint64_t bytes;
+};
+
 struct cb_moment_sample {
 	struct cb_point point;
-	struct cb_share *shares;
+	struct tally_share *shares;
 	size_t count;
 };
 
@@ -52,8 +58,8 @@ static struct cb_error *take_largest(struct cb_moment_sample *sample, struct cb_
 		unsigned bits = bits_of(bytes.live[i]);
 		if (bits > least || (bits == least && room && room--))
 			sample->shares[sample->count++] =
-				(struct cb_share){ bytes.nodes[i],
-						   .bytes = (uint64_t)bytes.live[i] };
+				(struct tally_share){ bytes.nodes[i], (uint32_t)i,
+						      (uint64_t)bytes.live[i] };
 	}
 	return NULL;
 }
@@ -74,6 +80,13 @@ struct cb_error *cb_sampler_add(struct cb_timeline_sampler *sampler, struct cb_p
 		sample.point.resident = place[-1].point.resident;
 	*place = sample;
 	return NULL;
+}
+
+void cb_sampler_move(struct cb_timeline_sampler *sampler, const cb_node *nodes)
+{
+	CB_EACH (sample, &sampler->samples)
+		for (size_t i = 0; i < sample->count; i++)
+			sample->shares[i].node = nodes[sample->shares[i].tally];
 }
 
 struct context {
@@ -116,7 +129,7 @@ static struct cb_error *choose_contexts(struct contexts *contexts,
 	if (!(contexts->by_node = calloc(first <= last ? last - first + 1 : 1, sizeof(uint32_t))))
 		return &cb_no_memory;
 	CB_EACH (sample, &sampler->samples) {
-		for (const struct cb_share *share = sample->shares;
+		for (const struct tally_share *share = sample->shares;
 		     share < sample->shares + sample->count; share++) {
 			uint32_t *index = &contexts->by_node[share->node - first];
 			if (!*index) {
@@ -144,7 +157,7 @@ struct cb_error *cb_sampler_fill(const struct cb_timeline_sampler *sampler, stru
 	for (size_t point = 0; point < points; point++) {
 		const struct cb_moment_sample *sample = &sampler->samples.items[point];
 		CB_TRY(cb_heap_point(heap, sample->point));
-		for (const struct cb_share *share = sample->shares;
+		for (const struct tally_share *share = sample->shares;
 		     share < sample->shares + sample->count; share++) {
 			uint32_t index = contexts.by_node[share->node - contexts.first];
 			if (index)

@@ -25,6 +25,9 @@ bool cb_sampler_is_due(const struct cb_timeline_sampler *sampler, uint64_t time)
 struct cb_error *cb_sampler_add(struct cb_timeline_sampler *sampler, struct cb_point point,
 				struct cb_live_bytes bytes, bool thin);
 
+/* Moves all samples to other nodes, which are by tally as in cb_live_bytes. */
+void cb_sampler_move(struct cb_timeline_sampler *sampler, const cb_node *nodes);
+
 /* Gives a heap the points, and the series of the contexts that were largest. */
 struct cb_error *cb_sampler_fill(const struct cb_timeline_sampler *sampler, struct cb_heap *heap);
 

@@ -261,7 +261,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	bool stopped = header->command != (uint32_t)gettid() ||
 		       memcmp(header->magic, CB_SHARED_MAGIC, sizeof(CB_SHARED_MAGIC)) != 0;
 	step();
-	fuzz_must(cb_recorded_finish(&recorded, NULL, NULL));
+	fuzz_must(cb_recorded_finish(&recorded));
 	fuzz_must(cb_recorder_session_note(&recorded.session, true));
 	bool exact = recorded.placer.event->tree.sums[CB_CALLS] == program.calls;
 	if (recorded.session.damaged ? !program.scribbled

@@ -63,37 +63,86 @@ struct cb_resident cb_proc_resident(pid_t pid)
 	return (struct cb_resident){ all * page, (all - MIN(all, shared)) * page };
 }
 
-/* A limit may be set on any of a cgroup's ancestors. */
-static uint64_t cgroup_limit(const char *root, char *group, const char *name)
+bool cb_proc_descends(pid_t pid, pid_t ancestor)
 {
-	uint64_t least = UINT64_MAX, limit;
+	while (pid && pid != ancestor)
+		pid = (pid_t)cb_proc_stat(pid, CB_STAT_PARENT);
+	return pid;
+}
+
+/* The main thread is a zombie too if it has left others running. */
+bool cb_proc_is_zombie(pid_t pid)
+{
+	return !cb_proc_resident(pid).all && cb_proc_stat(pid, CB_STAT_THREADS) == 1;
+}
+
+/* Where one version of cgroups keeps its limit, and which lines of memory.stat cannot be dropped.
+ */
+struct cgroup_files {
+	const char *root, *limit, *anonymous, *shared;
+};
+
+struct cgroup_memory {
+	uint64_t limit;
+	double fullness;
+};
+
+static uint64_t number_after(const char *text, const char *name)
+{
+	const char *line = strstr(text, name);
+	return line ? strtoull(line + strlen(name), NULL, 10) : 0;
+}
+
+/* A limit may be set on any of a cgroup's ancestors. */
+static void read_cgroup(const struct cgroup_files *files, char *group, struct cgroup_memory *memory)
+{
 	for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-		char path[PATH_MAX], text[32];
+		char path[PATH_MAX], text[4096];
+		uint64_t limit;
 		*end = '\0';
-		snprintf(path, sizeof(path), "%s%s/%s", root, group, name);
-		if (cb_parse_u64(cb_trim(read_text(path, text, sizeof(text))), &limit))
-			least = MIN(least, limit);
+		snprintf(path, sizeof(path), "%s%s/%s", files->root, group, files->limit);
+		if (!cb_parse_u64(cb_trim(read_text(path, text, sizeof(text))), &limit))
+			continue;
+		memory->limit = MIN(memory->limit, limit);
+		snprintf(path, sizeof(path), "%s%s/memory.stat", files->root, group);
+		*text = '\n';
+		read_text(path, text + 1, sizeof(text) - 1);
+		uint64_t used =
+			number_after(text, files->anonymous) + number_after(text, files->shared);
+		memory->fullness = MAX(memory->fullness, (double)used / (double)MAX(limit, 1));
 	}
-	return least;
+}
+
+static struct cgroup_memory read_cgroups(void)
+{
+	static const struct cgroup_files v2 = { "/sys/fs/cgroup", "memory.max", "\nanon ",
+						"\nshmem " };
+	static const struct cgroup_files v1 = { "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+						"\ntotal_rss ", "\ntotal_shmem " };
+	struct cgroup_memory memory = { .limit = UINT64_MAX };
+	CB_AUTO_CLOSE FILE *file = fopen("/proc/self/cgroup", "re");
+	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
+		char *first = strstr(cb_trim(line), "memory:/");
+		if (cb_starts_with(line, "0::"))
+			read_cgroup(&v2, line + strlen("0::"), &memory);
+		else if (first)
+			read_cgroup(&v1, strchr(first, '/'), &memory);
+	}
+	return memory;
 }
 
 uint64_t cb_memory_limit(void)
 {
 	struct rlimit addresses = { .rlim_cur = RLIM_INFINITY };
 	getrlimit(RLIMIT_AS, &addresses);
-	uint64_t least = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
-	CB_AUTO_CLOSE FILE *file = fopen("/proc/self/cgroup", "re");
-	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
-		char *first = strstr(cb_trim(line), "memory:/");
-		uint64_t limit = UINT64_MAX;
-		if (cb_starts_with(line, "0::"))
-			limit = cgroup_limit("/sys/fs/cgroup", line + strlen("0::"), "memory.max");
-		else if (first)
-			limit = cgroup_limit("/sys/fs/cgroup/memory", strchr(first, '/'),
-					     "memory.limit_in_bytes");
-		least = MIN(least, limit);
-	}
-	return MIN(least, addresses.rlim_cur);
+	uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+	uint64_t limit = read_cgroups().limit;
+	return MIN(MIN(machine, limit), addresses.rlim_cur);
+}
+
+double cb_cgroup_fullness(void)
+{
+	return read_cgroups().fullness;
 }
 
 static struct cb_error *add_living(struct cb_living *living, pid_t pid, uint64_t since)

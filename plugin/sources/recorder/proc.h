@@ -5,11 +5,17 @@
 #include "callblame/map.h"
 
 /* Numbered as in proc(5). */
-enum cb_stat_field { CB_STAT_PARENT = 4, CB_STAT_START_TIME = 22 };
+enum cb_stat_field { CB_STAT_PARENT = 4, CB_STAT_THREADS = 20, CB_STAT_START_TIME = 22 };
 
 /* Each is 0 if it cannot be had. */
 uint64_t cb_proc_stat(pid_t pid, enum cb_stat_field field);
 uint64_t cb_proc_pid_namespace(pid_t pid);
+
+/* A process descends from itself. */
+bool cb_proc_descends(pid_t pid, pid_t ancestor);
+
+/* Whether it has ended, and only waits for its parent. */
+bool cb_proc_is_zombie(pid_t pid);
 
 /* The last number of the line of /proc/PID/status that starts with `name`. False with no line. */
 bool cb_proc_status(pid_t pid, const char *name, int base, uint64_t *ret);
@@ -23,6 +29,10 @@ struct cb_resident cb_proc_resident(pid_t pid);
 /* The bytes that this process can have: the least of the machine's memory, its cgroups' limits and
  * its limit on addresses. */
 uint64_t cb_memory_limit(void);
+
+/* Of the cgroups that limit this process, the largest share of a limit that is in use. The page
+ * cache does not count, since the kernel can drop it. It is 0 where there is no limit. */
+double cb_cgroup_fullness(void);
 
 /* The processes that started after this one and still exist, each by its PID namespace and its pid
  * in that namespace. Zero is empty. */

@@ -1,0 +1,36 @@
+/* What recorded.c shares with the files that make snapshots and windows of a run. */
+#ifndef CALLBLAME_PASSES_RECORDED_READING_H
+#define CALLBLAME_PASSES_RECORDED_READING_H
+
+#include "passes/recorded.h"
+#include "passes/recorded_timeline.h"
+
+/* Reading the tallies takes their cache lines from the program, so it gets a small share of time.
+ */
+#define CB_REST_FACTOR 25
+
+/* What is kept for a process until it ends. */
+struct cb_reading {
+	struct cb_placements placements;
+	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
+	struct cb_timeline_sampler sampler;
+	uint64_t start; /* since the run began */
+	uint64_t next_sample;
+	unsigned windows; /* that are open and have it, so that it must stay */
+	size_t tasks;	  /* that are counted in cb_recorded */
+};
+
+/* Places a process's new stacks, and gives it its cb_reading if it has none. */
+struct cb_error *cb_recorded_read(struct cb_recorded *recorded,
+				  struct cb_recorded_process *process);
+
+/* Adds a process to the profile, as it is now. */
+struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorded_process *process);
+
+/* Less the recorder's trees. It is 0 if it cannot be had. */
+uint64_t cb_recorded_resident(const struct cb_recorded_process *process);
+
+/* Gives the profile its time and duration, and sets `finishing`. */
+void cb_recorded_stop_clock(struct cb_recorded *recorded);
+
+#endif

@@ -1,0 +1,123 @@
+#include "passes/recorded_snapshot.h"
+
+#include "callblame/limits.h"
+#include "passes/recorded_reading.h"
+#include "sources/recorder/proc.h"
+
+/* Well below where the recording stops for want of room. */
+#define MOST_CONTEXTS_TO_SPLIT (CB_MAX_CONTEXTS / 8)
+
+struct cb_error *cb_recorded_find_ended(struct cb_recorded *recorded)
+{
+	CB_EACH (process, &recorded->session.processes)
+		if ((*process)->is_local && !(*process)->ended)
+			(*process)->ended = cb_proc_is_zombie((pid_t)(*process)->head.pid);
+	recorded->session.next_census = 1;
+	return cb_recorder_session_survey(&recorded->session);
+}
+
+static bool is_any_value(enum cb_value value)
+{
+	(void)value;
+	return true;
+}
+
+static void clear_values(struct cb_profile *profile, bool (*chosen)(enum cb_value))
+{
+	CB_EACH (event, &profile->events)
+		for (enum cb_value value = 0; value < CB_VALUES; value++)
+			if ((*event)->tree.values[value] && chosen(value))
+				cb_tree_clear(&(*event)->tree, value);
+}
+
+static bool is_of_one_heap(enum cb_value value)
+{
+	return cb_values[value].merge == CB_MERGE_HIGHEST;
+}
+
+static void drop_heaps(struct cb_profile *profile)
+{
+	clear_values(profile, is_of_one_heap);
+	CB_EACH (event, &profile->events) {
+		cb_heaps_deinit(&(*event)->heaps);
+		(*event)->heaps = (struct cb_heaps){ 0 };
+		(*event)->heaps_seen = 0;
+	}
+}
+
+/* Places a process's stacks again, under its own threads. Doing so only in the copy keeps the
+ * run's tree from growing with every process that it has ever had. */
+static struct cb_error *split_tasks(struct cb_recorded *recorded,
+				    struct cb_recorded_process *process)
+{
+	struct cb_trees *trees = &process->trees;
+	struct cb_reading *reading = process->reader;
+	if (recorded->placer.event->tree.count + trees->nodes.count > MOST_CONTEXTS_TO_SPLIT)
+		return cb_profile_note(recorded->profile, CB_NOTE,
+				       "some processes are merged, to bound the memory; a snapshot "
+				       "of one process id has its threads apart");
+	trees->hides_ids = false;
+	trees->task.pid = process->head.pid;
+	CB_EACH (node, &trees->nodes)
+		if (node->parent == CB_NO_RECORD)
+			node->key =
+				cb_key(CB_KEY_TASK,
+				       cb_key_number(trees->tasks.items[node->detail]->record.key));
+	free(reading->placements.items);
+	reading->placements = (struct cb_placements){ 0 };
+	reading->nodes.count = 0;
+	CB_TRY(cb_recorded_read(recorded, process));
+	cb_sampler_move(&reading->sampler, reading->nodes.items);
+	return NULL;
+}
+
+static bool is_wanted(const struct cb_snapshot_scope *scope,
+		      const struct cb_recorded_process *process)
+{
+	return !scope->pid || cb_window_has(scope->window, process) ||
+	       (!process->ended && cb_proc_descends((pid_t)process->head.pid, (pid_t)scope->pid));
+}
+
+static struct cb_error *add_processes(struct cb_recorded *recorded,
+				      const struct cb_snapshot_scope *scope, bool ended,
+				      bool had_tasks)
+{
+	CB_EACH (item, &recorded->session.processes) {
+		struct cb_recorded_process *process = *item;
+		if (process->ended != ended || !is_wanted(scope, process))
+			continue;
+		CB_TRY(cb_recorded_read(recorded, process));
+		CB_TRY(cb_window_narrow(scope->window, process));
+		if (scope->by_task && (!had_tasks || process->trees.hides_ids))
+			CB_TRY(split_tasks(recorded, process));
+		CB_TRY(cb_recorded_add(recorded, process));
+	}
+	return NULL;
+}
+
+struct cb_error *cb_recorded_snapshot(struct cb_recorded *recorded,
+				      const struct cb_snapshot_scope *scope)
+{
+	struct cb_profile *profile = recorded->profile;
+	bool had_tasks = profile->keep_tasks;
+	cb_recorded_stop_clock(recorded);
+	profile->keep_tasks |= scope->by_task;
+	recorded->every_task |= scope->by_task;
+	if (scope->window)
+		cb_window_subtract(scope->window);
+	if (scope->pid)
+		clear_values(profile, is_any_value);
+	CB_TRY(add_processes(recorded, scope, true, had_tasks));
+	clear_values(profile, cb_value_is_leak);
+	if (scope->pid || scope->window)
+		drop_heaps(profile);
+	CB_TRY(add_processes(recorded, scope, false, had_tasks));
+	if (scope->window)
+		return cb_profile_note(profile, CB_ENDED,
+				       "a window of %.1f s: leaked is what each stack's live "
+				       "blocks grew by",
+				       (double)profile->duration / 1e9);
+	return cb_profile_note(
+		profile, CB_ENDED,
+		"a snapshot of a program that still ran: leaked is what was live then");
+}

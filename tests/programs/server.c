@@ -1,0 +1,126 @@
+/* A server that does one thing for each letter on its input, and then echoes the letter. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define KEEP __attribute__((noipa))
+#define MIB (1 << 20)
+
+static void *volatile last, *volatile held;
+static int to_helper[2], from_helper[2];
+
+KEEP static void leaks(void)
+{
+	last = malloc(100);
+}
+
+KEEP static void churns(void)
+{
+	free(held);
+	held = malloc(1000);
+}
+
+KEEP static void in_child(void)
+{
+	last = malloc(MIB);
+}
+
+KEEP static void in_helper(void)
+{
+	last = malloc(10);
+}
+
+KEEP static void fills(void)
+{
+	last = memset(malloc(32 * MIB), 1, 32 * MIB);
+}
+
+KEEP static void maps(void)
+{
+	last = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+KEEP static void *wrapper(size_t size)
+{
+	void *block = malloc(size);
+	if (!block)
+		abort();
+	return block;
+}
+
+KEEP static void wrapped(void)
+{
+	last = wrapper(7);
+}
+
+static void *help(void *unused)
+{
+	for (char letter; read(to_helper[0], &letter, 1) == 1 && letter == 'h';) {
+		in_helper();
+		(void)!write(from_helper[1], &letter, 1);
+	}
+	return unused;
+}
+
+/* With WNOWAIT the child stays a zombie. */
+static void run_child(int options)
+{
+	pid_t child = fork();
+	if (!child) {
+		in_child();
+		_exit(0);
+	}
+	waitid(P_PID, (id_t)child, &(siginfo_t){ 0 }, WEXITED | options);
+}
+
+int main(void)
+{
+	pid_t helper = 0;
+	if (pipe(to_helper) || pipe(from_helper))
+		return 1;
+	for (char letter; read(0, &letter, 1) == 1; (void)!write(1, &letter, 1)) {
+		switch (letter) {
+		case 'l':
+			leaks();
+			break;
+		case 'c':
+			churns();
+			break;
+		case 'w':
+			wrapped();
+			break;
+		case 'm':
+			maps();
+			break;
+		case 'F':
+			fills();
+			break;
+		case 'f':
+		case 'z':
+			run_child(letter == 'z' ? WNOWAIT : 0);
+			break;
+		case 'T': /* the helper is a thread */
+			pthread_create(&(pthread_t){ 0 }, NULL, help, NULL);
+			break;
+		case 'P': /* or a process */
+			if (!(helper = fork()))
+				_exit(help(NULL) != NULL);
+			break;
+		case 'h':
+			(void)!write(to_helper[1], &letter, 1);
+			(void)!read(from_helper[0], &letter, 1);
+			break;
+		case 'q':
+			(void)!write(to_helper[1], &letter, 1);
+			waitpid(helper, NULL, 0);
+			break;
+		case 'K':
+			kill(0, SIGKILL);
+		}
+	}
+	return 0;
+}
