@@ -57,14 +57,20 @@ static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct
 	return NULL;
 }
 
-static void blank(struct cb_event *event)
+struct cb_error *cb_blank_blocks(struct cb_profile *profile, struct cb_event *event,
+				 const char *why)
 {
-	for (enum cb_value value = 0; value < CB_VALUES; value++)
-		if (cb_value_is_of_blocks(value))
-			cb_tree_remove(&event->tree, value);
+	for (enum cb_value value = 0; value < CB_VALUES; value++) {
+		if (cb_values[value].extent != CB_OF_BLOCK)
+			continue;
+		cb_tree_remove(&event->tree, value);
+		if (value == CB_PEAK || value == CB_LEAKED || value == CB_TEMPORARY)
+			CB_TRY(cb_advice_set(profile, cb_values[value].name, why));
+	}
 	cb_heaps_deinit(&event->heaps);
 	event->heaps = (struct cb_heaps){ 0 };
 	event->heaps_seen = 0;
+	return NULL;
 }
 
 struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_settings *settings)
@@ -78,13 +84,9 @@ struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_set
 			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
 	if (!spoilt)
 		return NULL;
-	for (enum cb_value value = 0; value < CB_VALUES; value++)
-		if (cb_value_is_of_blocks(value))
-			CB_TRY(cb_advice_set(
-				profile, cb_values[value].name,
-				"it was left blank, since some blocks were allocated or "
-				"freed out of sight"));
 	CB_EACH (event, &profile->events)
-		blank(*event);
+		CB_TRY(cb_blank_blocks(profile, *event,
+				       "it was left blank, since some blocks were allocated or "
+				       "freed out of sight"));
 	return NULL;
 }

@@ -8,4 +8,8 @@
  * such as `leaked`, from the profile, since they would be wrong. */
 struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_settings *settings);
 
+/* Removes those values from one event. `why` is for whoever asks for them. */
+struct cb_error *cb_blank_blocks(struct cb_profile *profile, struct cb_event *event,
+				 const char *why);
+
 #endif

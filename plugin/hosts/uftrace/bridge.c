@@ -127,7 +127,9 @@ struct cb_error *cb_bridge_begin(struct cb_bridge *bridge, const char *version)
 	CB_EACH (task, &recording->tasks.threads)
 		bridge->threads[bridge->thread_count++].task = task;
 	cb_session_notice_interrupts();
-	return cb_profile_event(profile, "", CB_EVENT_TRACE, &bridge->event);
+	CB_TRY(cb_profile_event(profile, "", CB_EVENT_TRACE, &bridge->event));
+	cb_traced_lifetimes_init(&bridge->lifetimes, profile, bridge->event);
+	return NULL;
 }
 
 static struct cb_error *inherit(struct cb_bridge *bridge, struct cb_bridge_thread *thread)
@@ -258,15 +260,30 @@ static struct cb_error *restore_withheld(struct cb_bridge *bridge)
 	return NULL;
 }
 
+/* The host would pass on results only to an exit callback, which doubles its time. So they come
+ * from the records, which lead to the same nodes unless the host has filtered the calls. */
+static struct cb_error *add_lifetimes(struct cb_bridge *bridge)
+{
+	bool whole = bridge->anchored && !cb_session_interrupted() &&
+		     bridge->event->tree.sums[CB_CALLS] >= bridge->survey.tree.sums[CB_CALLS];
+	return cb_traced_lifetimes_add(
+		&bridge->lifetimes, &bridge->recording,
+		whole ? NULL
+		      : "it takes all the calls; record with `uftrace record "
+			"-a`, and replay without uftrace's filters");
+}
+
 void cb_bridge_finish(struct cb_bridge *bridge, struct cb_error *err)
 {
 	err = err ? err : restore_withheld(bridge);
+	err = err ? err : add_lifetimes(bridge);
 	err = err ? err
 		  : cb_uf_hidden_note(&bridge->recording, &bridge->event->tree,
 				      &(struct cb_uf_hidden){ 0 });
 	for (size_t i = 0; i < bridge->thread_count; i++)
 		cb_shadow_deinit(&bridge->threads[i].shadow);
 	free(bridge->threads);
+	cb_traced_lifetimes_deinit(&bridge->lifetimes);
 	cb_tree_deinit(&bridge->survey.tree);
 	cb_uf_recording_deinit(&bridge->recording);
 	cb_uf_options_deinit(&bridge->options);

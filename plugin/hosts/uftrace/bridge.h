@@ -3,7 +3,7 @@
 #define CALLBLAME_BRIDGE_H
 
 #include "hosts/session.h"
-#include "sources/uftrace/recording.h"
+#include "passes/traced_lifetimes.h"
 
 struct cb_bridge_thread;
 
@@ -17,6 +17,7 @@ struct cb_bridge {
 	struct cb_event survey; /* the same records as the reader sees them */
 	bool anchored;		/* the survey's anchors hold for what uftrace reports */
 	bool timed;		/* exits are reported too */
+	struct cb_traced_lifetimes lifetimes;
 	struct cb_bridge_thread *threads, *current;
 	size_t thread_count;
 };

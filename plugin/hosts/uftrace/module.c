@@ -93,7 +93,8 @@ static struct cb_error *add_size(PyObject *context, const struct cb_uf_payload *
 	if (!arguments || !argument_at(arguments, payload, payload->size_item, &size) ||
 	    (payload->count_item && !argument_at(arguments, payload, payload->count_item, &count)))
 		return NULL;
-	return cb_profile_size(&bridge.session.profile, bridge.event, node, size, count, 1);
+	return cb_profile_size(&bridge.session.profile, bridge.event, node,
+			       size & payload->size_mask, count, 1);
 }
 
 static struct cb_error *enter(PyObject *context)

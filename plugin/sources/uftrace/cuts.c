@@ -60,6 +60,7 @@ struct cb_error *cb_uf_note_cuts(struct cb_uf_recording *recording)
 	CB_TRY(cb_buf_check(&first));
 	if (!cut)
 		return NULL;
+	recording->incomplete = true;
 	return cb_profile_note(
 		recording->profile, CB_LOSS,
 		"%s ends before its thread returned: the file is cut short or missing, "

@@ -1,6 +1,8 @@
 /* From an address in a record to a frame of the profile. */
 #include "sources/uftrace/functions.h"
 
+#include "binary/arguments.h"
+#include "binary/symbols.h"
 #include "sources/uftrace/recording.h"
 #include "sources/uftrace/spaces.h"
 
@@ -88,6 +90,36 @@ static struct cb_error *add_frame(struct cb_uf_recording *recording,
 	return cb_profile_frame(recording->profile, &place, ret);
 }
 
+static struct cb_heap_rule heap_rule_of(const struct cb_name *name)
+{
+	const struct cb_allocator *entry = name->allocator ? name->allocator : name->deallocator;
+	return entry && !cb_stage_is_piece(name->stage) ? entry->rule : (struct cb_heap_rule){ 0 };
+}
+
+/* Turns an argument's number in the source into its place, if the file that was recorded is still
+ * there and has debug information. */
+static struct cb_error *find_argument(struct cb_uf_recording *recording,
+				      const struct cb_uf_module *module,
+				      const struct cb_uf_symbol *symbol, struct cb_argument *ret)
+{
+	struct cb_binary *binary;
+	struct cb_dwarf *dwarf = NULL;
+	struct cb_error *err =
+		cb_binary_cache_open(&recording->profile->files, module->path, &binary);
+	if (err) {
+		cb_error_free(err);
+		return NULL;
+	}
+	if (!binary->segments.count || strcmp(binary->build_id, module->build_id))
+		return NULL;
+	CB_TRY(cb_binary_load_symbols(binary));
+	CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
+	const struct cb_segment *first = binary->segments.items;
+	return dwarf ? cb_argument_find(dwarf, binary,
+					first->address - first->offset + symbol->start, ret)
+		     : NULL;
+}
+
 /* Finds the role and the payloads of a symbol that has a name. */
 static struct cb_error *describe(struct cb_uf_recording *recording, struct cb_uf_module *module,
 				 const struct cb_uf_symbol *symbol, const struct cb_name *name)
@@ -102,9 +134,17 @@ static struct cb_error *describe(struct cb_uf_recording *recording, struct cb_uf
 				 function->payloads));
 	const struct cb_function watched = { name, .module = &(struct cb_module){
 							   .path = module->path } };
-	cb_uf_payload_locate(&function->payloads[0],
-			     cb_watches_size_rule(&recording->settings->watch, &watched));
-	cb_uf_payload_locate(&function->payloads[1], (struct cb_size_rule){ 0 });
+	struct cb_size_rule size = cb_watches_size_rule(&recording->settings->watch, &watched);
+	struct cb_argument argument = { .place =
+						cb_name_has_other_arguments(name) ? 0 : size.size };
+	if (argument.place && !name->allocator && symbol->type != 'P')
+		CB_TRY(find_argument(recording, module, symbol, &argument));
+	size.size = argument.place;
+	struct cb_heap_rule rule = heap_rule_of(name);
+	cb_uf_payload_locate(&function->payloads[0], size, rule.frees);
+	cb_uf_payload_locate(&function->payloads[1], (struct cb_size_rule){ 0 }, !!rule.gives);
+	if (argument.bytes)
+		function->payloads[0].size_mask >>= 64 - 8 * argument.bytes;
 	return NULL;
 }
 
@@ -125,6 +165,7 @@ static struct cb_error *complete(struct cb_uf_recording *recording, const struct
 		CB_TRY(add_frame(recording, space, module, symbol, &function->frame));
 		name = function->name =
 			cb_profile_info(recording->profile, function->frame)->function.name;
+		function->rule = heap_rule_of(name);
 	} else if (symbol->name) {
 		CB_TRY(cb_names_get(&recording->peeked_names, symbol->name, strlen(symbol->name),
 				    &name));

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "callblame/arch.h"
+
 /* uftrace has room for a kilobyte of payload, so no real list is longer. */
 #define MOST_ITEMS 256
 #define LARGEST_ITEM 1024
@@ -10,6 +12,20 @@ static bool is_item(const char *word)
 {
 	static const char *const kinds[] = { "arg", "fparg", "retval", NULL };
 	return cb_prefix_among(word, kinds);
+}
+
+/* A register or stack+N, as a cb_argument's place. Another architecture's keep their number. */
+static uint32_t place_named(const char *slot, uint32_t number)
+{
+	const struct cb_arch *arch = &cb_x86_64;
+	for (unsigned i = 0; i < arch->argument_count; i++) {
+		const char *name = arch->arguments[i].fetch + strlen("%");
+		if (!strcasecmp(slot + (*name != 'r'), name))
+			return i + 1;
+	}
+	if (!cb_starts_with(slot, "stack"))
+		return number;
+	return arch->argument_count + (uint32_t)strtoul(slot + strlen("stack"), NULL, 10);
 }
 
 /* argN, fpargN or retval, then perhaps /FORMAT, then perhaps %PLACE. */
@@ -27,8 +43,8 @@ static struct cb_uf_item parse_item(const char *word, unsigned word_size)
 	item.size = kind == 'c' ? 1 : kind == 'f' ? 8 : word_size;
 	if (kind == 't' || width)
 		item.size = (uint32_t)MIN(kind == 't' ? width : width / 8, LARGEST_ITEM);
-	item.integer = strchr("diuxo", kind) && item.size <= sizeof(uint64_t);
-	item.number = *word == 'a' ? (uint32_t)number : 0;
+	item.integer = strchr("diuxop", kind) && item.size <= sizeof(uint64_t);
+	item.place = *word == 'a' ? (uint32_t)number : *word == 'r';
 
 	if (*place == '%') {
 		/* A struct in several registers goes by the last. */
@@ -38,6 +54,7 @@ static struct cb_uf_item parse_item(const char *word, unsigned word_size)
 		length -= last ? (size_t)(last + 1 - place) : 0;
 		snprintf(item.slot, sizeof(item.slot), "%.*s", (int)length,
 			 last ? last + 1 : place);
+		item.place = *word == 'a' ? place_named(item.slot, item.place) : item.place;
 	} else {
 		snprintf(item.slot, sizeof(item.slot), "%s%lu", kind == 'f' ? "#f" : "#", number);
 	}
@@ -185,16 +202,18 @@ struct cb_error *cb_uf_specs_apply(struct cb_uf_specs *specs, struct cb_uf_modul
 	return NULL;
 }
 
-static size_t locate(const struct cb_uf_payload *payload, uint32_t number)
+static size_t locate(const struct cb_uf_payload *payload, uint32_t place)
 {
-	for (size_t i = 0; number && i < payload->count; i++)
-		if (payload->items[i].number == number && payload->items[i].integer)
+	for (size_t i = 0; place && i < payload->count; i++)
+		if (payload->items[i].place == place && payload->items[i].integer)
 			return i + 1;
 	return 0;
 }
 
-void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule)
+void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block)
 {
+	payload->block_item = locate(payload, block);
+	payload->size_mask = UINT64_MAX;
 	payload->count_item = locate(payload, rule.count);
 	payload->size_item = rule.count && !payload->count_item ? 0 : locate(payload, rule.size);
 
@@ -202,6 +221,15 @@ void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rul
 	CB_EACH (item, payload)
 		fixed &= !item->string;
 	payload->fixed_length = fixed ? cb_uf_payload_read(payload, "", 0, (uint64_t[2]){ 0 }) : 0;
+}
+
+uint64_t cb_uf_payload_block(const struct cb_uf_payload *payload, const char *bytes)
+{
+	struct cb_uf_payload view = { payload->items, payload->block_item,
+				      .size_item = payload->block_item };
+	uint64_t values[2] = { 0 };
+	cb_uf_payload_read(&view, bytes, SIZE_MAX, values);
+	return values[0];
 }
 
 void cb_uf_specs_deinit(struct cb_uf_specs *specs)

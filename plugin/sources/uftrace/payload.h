@@ -9,8 +9,9 @@
 #include "sources/uftrace/modules.h"
 
 struct cb_uf_item {
-	uint32_t size;	 /* in bytes; 0 for a string, which carries its length */
-	uint32_t number; /* N of argN; 0 for any other item */
+	uint32_t size; /* in bytes; 0 for a string, which carries its length */
+	/* Where an integer or a pointer comes from, as a cb_argument's place; or 0. */
+	uint32_t place;
 	bool string, integer;
 	bool exact;    /* an exact name asked for it, so no wildcard replaces it */
 	char slot[24]; /* where the value comes from; a later spec for it replaces this one */
@@ -21,6 +22,8 @@ struct cb_uf_payload {
 	size_t count, capacity;
 	/* 1 + the index of the items that multiply to the call's size, or 0. */
 	size_t size_item, count_item;
+	uint64_t size_mask;  /* the bits that the size's type has */
+	size_t block_item;   /* likewise for the block that the call frees, or that it returns */
 	size_t fixed_length; /* with padding, if it is always the same and holds no size; else 0 */
 };
 
@@ -47,8 +50,12 @@ struct cb_error *cb_uf_specs_apply(struct cb_uf_specs *specs, struct cb_uf_modul
 				   const struct cb_uf_symbol *symbol, const char *spelling,
 				   struct cb_uf_payload payloads[2]);
 
-/* Finds the items that a rule speaks of. Call it once the items are complete. */
-void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule);
+/* Finds the items that come from these places. A result is at place 1. Call it once the items are
+ * complete. */
+void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block);
+
+/* The value of the block's item in a payload that is all there, or 0 if it has none. */
+uint64_t cb_uf_payload_block(const struct cb_uf_payload *payload, const char *bytes);
 
 /* The payload's length with its padding; more than `available` if it does not end by then.
  * Sets factors[] to the values of the size and count items, where it has them. */

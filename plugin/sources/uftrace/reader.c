@@ -2,13 +2,10 @@
  * each generation waits for the one before. */
 #include "sources/uftrace/reader.h"
 
-#include "callblame/read_uftrace.h"
-
 #include <inttypes.h>
 
 #include "callblame/lines.h"
 #include "sources/uftrace/cuts.h"
-#include "sources/uftrace/hidden.h"
 #include "sources/uftrace/reloads.h"
 #include "sources/uftrace/scout.h"
 #include "sources/uftrace/spaces.h"
@@ -184,6 +181,7 @@ static struct cb_error *read_once(struct cb_uf_recording *recording, struct cb_e
 		lost += hand->worker.lost;
 		at_limit |= hand->worker.at_limit;
 	}
+	recording->incomplete |= lost || at_limit;
 	if (lost)
 		CB_TRY(cb_profile_note(recording->profile, CB_LOSS,
 				       "%s: uftrace lost %" PRIu64
@@ -216,21 +214,4 @@ struct cb_error *cb_uf_read_records(struct cb_uf_recording *recording, struct cb
 		CB_TRY(cb_uf_apply_reloads(recording));
 	}
 	return read_once(recording, event, anchors);
-}
-
-struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,
-				 const char *directory)
-{
-	CB_SCOPED(cb_uf_recording, recording);
-	CB_TRY(cb_uf_recording_open(&recording, directory, profile, settings));
-	if (recording.info.features & CB_UF_KERNEL)
-		CB_TRY(cb_profile_note(profile, CB_NOTE,
-				       "%s: kernel functions are left out; the plugin shows them",
-				       directory));
-	struct cb_event *event;
-	CB_TRY(cb_profile_event(profile, "", CB_EVENT_TRACE, &event));
-	struct cb_uf_hidden before = { 0 };
-	CB_TRY(cb_uf_hidden_count(&before, profile, &event->tree));
-	CB_TRY(cb_uf_read_records(&recording, event, false));
-	return cb_uf_hidden_note(&recording, &event->tree, &before);
 }

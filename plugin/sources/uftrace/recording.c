@@ -57,6 +57,7 @@ static struct cb_error *take_file(struct cb_uf_recording *recording, const char 
 		return NULL;
 	if (stat(path.data, &status))
 		return cb_error_os(errno, "cannot open %s", path.data);
+	recording->incomplete |= !task;
 	if (!task)
 		return cb_profile_note(recording->profile, CB_LOSS,
 				       "%s is left out, since task.txt does not list it",

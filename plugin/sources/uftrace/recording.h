@@ -21,7 +21,7 @@ struct cb_uf_function {
 	cb_frame frame;
 	const struct cb_name *name; /* NULL until it has a frame */
 	enum cb_uf_role role;
-
+	struct cb_heap_rule rule;	  /* zero until it has a frame */
 	struct cb_uf_payload payloads[2]; /* after entries, after exits */
 };
 
@@ -52,6 +52,7 @@ struct cb_uf_recording {
 	CB_ARRAY(struct cb_uf_function *) functions;
 	struct cb_names peeked_names;
 	struct cb_uf_symbol unmapped; /* stands for every address in no module */
+	bool incomplete;	      /* reading has shown that records are missing */
 };
 
 /* Reads the side files, and notes in the profile what they say about the counts. */

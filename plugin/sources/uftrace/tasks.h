@@ -56,7 +56,7 @@ struct cb_uf_task {
 	uint64_t size;	/* of its .dat file */
 	uint64_t ended; /* when it exited; 0 unless the kernel's events tell */
 	/* What reading its records showed. */
-	uint64_t last_time;
+	uint64_t first_time, last_time;
 	bool open;	/* it ends inside a function that does not end it */
 	bool unstarted; /* it ends before main() */
 	CB_ARRAY(struct cb_uf_anchor) anchors;

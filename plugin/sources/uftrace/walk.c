@@ -28,7 +28,8 @@ static inline size_t length_with_payload(const struct cb_uf_worker *worker, uint
 		&worker->functions.items[known - 1]->payloads[word & CB_UF_EXIT];
 	size_t available = (size_t)(end - at) - sizeof(struct cb_uf_record);
 	size_t length = cb_uf_payload_read(payload, end - available, available, (uint64_t[2]){ 0 });
-	if (!payload->count || payload->size_item || length > available)
+	if (!payload->count || payload->size_item || length > available ||
+	    (payload->block_item && worker->follows_heap))
 		return 0;
 	return sizeof(struct cb_uf_record) + predicted(length);
 }
@@ -107,6 +108,7 @@ static struct cb_error *stop(struct cb_uf_walk *walk, const char *why)
 {
 	walk->stopped = true;
 	CB_UF_LOCKED(walk->worker);
+	walk->worker->recording->incomplete = true;
 	return cb_profile_note(walk->worker->recording->profile, CB_LOSS,
 			       "%s is %s at byte %" PRIu64 ": the result is partial", walk->path,
 			       why, cb_uf_walk_position(walk));
@@ -243,6 +245,22 @@ static struct cb_error *anchor(struct cb_uf_walk *walk, struct cb_uf_record reco
 	return CB_PUSH(&walk->task->anchors, (struct cb_uf_anchor){ record.time, depth, exit });
 }
 
+static void note_step(struct cb_uf_walk *walk, const struct cb_uf_function *function, bool exit,
+		      const char *values, uint64_t size)
+{
+	if (!function->rule.gives && (exit || !function->rule.frees))
+		return;
+	walk->step = (struct cb_heap_step){
+		.kind = exit		       ? CB_STEP_RETURN
+			: function->rule.gives ? CB_STEP_ALLOCATE
+					       : CB_STEP_FREE,
+		.node = cb_shadow_top(&walk->shadow),
+		.level = walk->shadow.open + exit,
+		.block = cb_uf_payload_block(&function->payloads[exit], values),
+		.size = size,
+	};
+}
+
 /* An entry or an exit. Leaves `at` alone if the payload is not all in the buffer. */
 static struct cb_error *take_call(struct cb_uf_walk *walk, struct cb_uf_record record)
 {
@@ -267,7 +285,8 @@ static struct cb_error *take_call(struct cb_uf_walk *walk, struct cb_uf_record r
 		if (length > available)
 			return NULL;
 	}
-	walk->at += sizeof(record) + length;
+	const char *values = walk->at + sizeof(record);
+	walk->at = values + length;
 	walk->carrier = carrier ? address : 0;
 	walk->has_payloads |= carrier != NULL;
 
@@ -282,11 +301,15 @@ static struct cb_error *take_call(struct cb_uf_walk *walk, struct cb_uf_record r
 	walk->fork = NULL;
 	walk->jumping = false;
 	CB_TRY(seek(walk, depth));
-	if (exit)
+	if (!exit)
+		CB_TRY(enter(walk, record, address));
+	if (!carrier)
 		return NULL;
-	CB_TRY(enter(walk, record, address));
-	if (!carrier || !carrier->payloads[0].size_item ||
-	    __builtin_mul_overflow(factors[0], factors[1], &size))
+	bool overflows = __builtin_mul_overflow(factors[0] & carrier->payloads[0].size_mask,
+						factors[1], &size);
+	if (worker->follows_heap)
+		note_step(walk, carrier, exit, values, overflows ? UINT64_MAX : size);
+	if (exit || overflows || !carrier->payloads[0].size_item || worker->follows_heap)
 		return NULL;
 	return cb_uf_worker_size(worker, cb_shadow_top(&walk->shadow), size, 1);
 }
@@ -328,7 +351,7 @@ struct cb_error *cb_uf_walk_advance(struct cb_uf_walk *walk)
 {
 	const char *before = walk->at;
 	CB_TRY(step(walk));
-	if (walk->at != before && cb_uf_walk_is_steady(walk))
+	if (walk->at != before && cb_uf_walk_is_steady(walk) && !walk->step.kind)
 		(walk->has_payloads ? run_with_payloads : run_bare)(walk);
 	return NULL;
 }
@@ -363,6 +386,7 @@ struct cb_error *cb_uf_walk_finish(struct cb_uf_walk *walk)
 	struct cb_uf_worker *worker = walk->worker;
 	struct cb_uf_task *task = walk->task;
 	CB_UF_LOCKED(worker);
+	task->first_time = walk->started;
 	task->last_time = walk->time;
 	task->open = walk->shadow.open && !walk->stopped;
 	task->process->left |= walk->jumping; /* into a program that is not traced */

@@ -32,6 +32,7 @@ struct cb_uf_worker {
 	pthread_mutex_t *lock;	/* guards the two above, and the profile */
 	atomic_uint *spare_cores;
 	bool anchors;
+	bool follows_heap; /* a walk pauses at each heap step */
 
 	const struct cb_uf_space *space;
 	uint64_t tag; /* joined to an address, makes it a key that holds in this space alone */

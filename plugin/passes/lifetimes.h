@@ -1,0 +1,40 @@
+/* Pairs allocations with their returns and their frees, for the sources that record events. It
+ * gives `peak`, `leaked`, `temporary` and the timeline, as the recorder does for `run`. */
+#ifndef CALLBLAME_PASSES_LIFETIMES_H
+#define CALLBLAME_PASSES_LIFETIMES_H
+
+#include "passes/suppress.h"
+#include "sources/heap_step.h"
+
+struct cb_heap_owner;
+struct cb_heap_thread;
+
+/* Zero is ready for cb_lifetimes_init(). */
+struct cb_lifetimes {
+	struct cb_profile *profile;
+	struct cb_event *event; /* that has the steps' nodes */
+	struct cb_runtime_blocks runtime;
+	CB_KEYED(struct cb_heap_owner) processes;
+	CB_KEYED(struct cb_heap_thread) threads;
+	CB_ARRAY(bool) within; /* by node: whether an allocator is on its stack */
+	uint64_t serial;
+	bool adds_to_blank; /* an earlier input has calls in the event, and no lifetimes */
+	/* An allocator that gave a block which no step named, or NULL. */
+	const struct cb_name *unpaired;
+	uint64_t reused; /* blocks that were freed out of sight, and whose addresses came again */
+};
+
+/* It comes before this input adds anything to the event. */
+void cb_lifetimes_init(struct cb_lifetimes *lifetimes, struct cb_code_index *code,
+		       struct cb_event *event);
+
+/* A cb_step_handler. */
+struct cb_error *cb_lifetimes_step(void *lifetimes, const struct cb_heap_step *step);
+
+/* Adds the values of the processes that are left. If `lack` is not NULL, the steps were not all
+ * there: the event then has no such values, and `lack` is the advice on how to get them. */
+struct cb_error *cb_lifetimes_finish(struct cb_lifetimes *lifetimes, const char *lack);
+
+void cb_lifetimes_deinit(struct cb_lifetimes *lifetimes);
+
+#endif

@@ -1,0 +1,91 @@
+#include "passes/traced_lifetimes.h"
+
+#include <inttypes.h>
+
+#include "callblame/read_uftrace.h"
+#include "sources/uftrace/heap_steps.h"
+#include "sources/uftrace/hidden.h"
+#include "sources/uftrace/reader.h"
+
+void cb_traced_lifetimes_init(struct cb_traced_lifetimes *traced, struct cb_profile *profile,
+			      struct cb_event *event)
+{
+	traced->symboliser.profile = profile;
+	traced->recovery.code.symboliser = &traced->symboliser;
+	cb_lifetimes_init(&traced->lifetimes, &traced->recovery.code, event);
+}
+
+static bool shows_blocks(const struct cb_settings *settings)
+{
+	for (size_t i = 0; i < settings->report_count; i++) {
+		enum cb_report report = settings->reports[i];
+		if (report != CB_REPORT_TOP && report != CB_REPORT_LIBS &&
+		    report != CB_REPORT_TREE && report != CB_REPORT_FOLDED)
+			return true;
+	}
+	return cb_value_is_of_blocks(settings->value);
+}
+
+static struct cb_error *note_blind_spot(const struct cb_lifetimes *lifetimes,
+					const struct cb_uf_recording *recording)
+{
+	if (!lifetimes->event->tree.sums[CB_LEAKED] && !lifetimes->reused)
+		return NULL;
+	char proof[96] = "";
+	if (lifetimes->reused)
+		snprintf(proof, sizeof(proof), ", as happened to at least %" PRIu64 " here",
+			 lifetimes->reused);
+	return cb_profile_note(
+		lifetimes->profile, CB_NOTE,
+		"%s: uftrace does not see a block being freed inside %s or through "
+		"a pointer to free%s; such a block stays in peak and leaked until its "
+		"address is reused; `callblame run` sees every free",
+		recording->directory,
+		recording->info.options.nested ? "libc" : "a library (without -l)", proof);
+}
+
+struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,
+					 struct cb_uf_recording *recording, const char *lack)
+{
+	struct cb_lifetimes *lifetimes = &traced->lifetimes;
+	if (!shows_blocks(recording->settings))
+		return NULL;
+	if (!lack)
+		CB_TRY(cb_uf_lacks_steps(recording, &lack));
+	if (!lack)
+		CB_TRY(cb_uf_read_steps(recording, lifetimes->event, cb_lifetimes_step, lifetimes));
+	if (!lack && lifetimes->unpaired)
+		CB_TRY(cb_profile_printf(
+			lifetimes->profile, &lack,
+			"a call to %s has no result in the trace; record with `callblame run`",
+			lifetimes->unpaired->form[CB_FORM_SIMPLE]));
+	CB_TRY(cb_lifetimes_finish(lifetimes, lack));
+	return lack ? NULL : note_blind_spot(lifetimes, recording);
+}
+
+void cb_traced_lifetimes_deinit(struct cb_traced_lifetimes *traced)
+{
+	cb_lifetimes_deinit(&traced->lifetimes);
+	cb_recovery_deinit(&traced->recovery);
+	cb_symboliser_deinit(&traced->symboliser);
+}
+
+struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_settings *settings,
+				 const char *directory)
+{
+	CB_SCOPED(cb_uf_recording, recording);
+	CB_TRY(cb_uf_recording_open(&recording, directory, profile, settings));
+	if (recording.info.features & CB_UF_KERNEL)
+		CB_TRY(cb_profile_note(profile, CB_NOTE,
+				       "%s: kernel functions are left out; the plugin shows them",
+				       directory));
+	struct cb_event *event;
+	CB_TRY(cb_profile_event(profile, "", CB_EVENT_TRACE, &event));
+	CB_SCOPED(cb_traced_lifetimes, lifetimes);
+	cb_traced_lifetimes_init(&lifetimes, profile, event);
+	struct cb_uf_hidden before = { 0 };
+	CB_TRY(cb_uf_hidden_count(&before, profile, &event->tree));
+	CB_TRY(cb_uf_read_records(&recording, event, false));
+	CB_TRY(cb_traced_lifetimes_add(&lifetimes, &recording, NULL));
+	return cb_uf_hidden_note(&recording, &event->tree, &before);
+}
