@@ -21,12 +21,18 @@ static struct cb_error *ask_perf(struct cb_profile *profile, const char *path, c
 		return cb_error_new("only perf can decode %s; pipe `perf script` into callblame",
 				    what);
 	/* For inlined frames perf runs addr2line, which can take minutes. Asking for any field
-	 * turns a probe's stack off, unless the others here are named too. */
-	const char *const words[] = { "perf",	     "--no-pager",
-				      "script",	     "--no-demangle",
-				      "--no-inline", "--fields=+pid,+ip,+sym,+symoff,+dso",
-				      "--itrace=ig", "--input",
-				      path,	     NULL };
+	 * turns a probe's stack off, unless the others here are named too. From a hardware trace it
+	 * asks for samples with stacks, for the calls, and for the errors in decoding. */
+	const char *const words[] = { "perf",
+				      "--no-pager",
+				      "script",
+				      "--no-demangle",
+				      "--no-inline",
+				      "--fields=+pid,+ip,+sym,+symoff,+dso",
+				      "--itrace=igce",
+				      "--input",
+				      path,
+				      NULL };
 	CB_SCOPED(cb_child, perf);
 	int output, status;
 	CB_TRY(cb_error_wrap(cb_child_pipe(&perf, words, &output), "only perf can decode %s",

@@ -13,21 +13,21 @@
 
 #define TRACEFS "/sys/kernel/tracing"
 
-const char *const cb_probe_events[] = { "call", "sized", "array", NULL };
+const char *const cb_probe_events[] = { "call", "sized", "array", "allocation", "free", "result" };
 
 struct cb_error *cb_probes_open(struct cb_probes *probes, const struct cb_run *run,
 				const char *path, struct cb_binary *binary,
 				struct cb_symbol_functions *functions)
 {
-	bool allocations;
 	CB_TRY(cb_symbol_functions_init(functions, path, binary, &run->watches));
-	CB_TRY(cb_watches_match_allocator(&run->watches, &allocations));
-	return allocations ? cb_symbol_functions_find_heap(functions, &probes->names) : NULL;
+	CB_TRY(cb_watches_match_allocator(&run->watches, &probes->allocations));
+	return probes->allocations ? cb_symbol_functions_find_heap(functions, &probes->names)
+				   : NULL;
 }
 
-struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
-				   struct cb_symbol_functions *functions,
-				   const struct cb_symbol *symbol, struct cb_function *ret)
+static struct cb_error *name_function(struct cb_probes *probes,
+				      struct cb_symbol_functions *functions,
+				      const struct cb_symbol *symbol, struct cb_function *ret)
 {
 	CB_TRY(cb_symbol_function(functions, &probes->names, symbol, ret));
 	/* A probe cannot tell the calls to realpath that allocate, but sees what those call. */
@@ -37,10 +37,27 @@ struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run
 				    &ret->name));
 	if (ret->name->allocator && ret->name->allocator->rule.condition)
 		CB_TRY(cb_names_own(&probes->names, ret->name, &ret->name));
-	if (!cb_watches_match(&run->watches, ret) || ret->name->stage == CB_STAGE_THUNK ||
-	    ret->name->stage == CB_STAGE_COLD)
+	if (ret->name->stage == CB_STAGE_THUNK || ret->name->stage == CB_STAGE_COLD)
 		ret->name = NULL;
 	return NULL;
+}
+
+struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
+				   struct cb_symbol_functions *functions,
+				   const struct cb_symbol *symbol, struct cb_function *ret)
+{
+	CB_TRY(name_function(probes, functions, symbol, ret));
+	if (ret->name && !cb_watches_match(&run->watches, ret))
+		ret->name = NULL;
+	return NULL;
+}
+
+bool cb_probes_have(const struct cb_probes *probes, enum cb_probe_event event)
+{
+	CB_EACH (probe, &probes->places)
+		if (probe->event == event)
+			return true;
+	return false;
 }
 
 bool cb_probes_cover(const struct cb_probes *probes, const struct cb_binary *binary)
@@ -49,6 +66,75 @@ bool cb_probes_cover(const struct cb_probes *probes, const struct cb_binary *bin
 		if (*covered == binary)
 			return true;
 	return false;
+}
+
+/* For a probe at an address, unless an alias or another allocator has led there already. */
+static struct cb_error *add_once(struct cb_probes *probes, const struct cb_binary *binary,
+				 uint64_t address, struct cb_probe probe)
+{
+	if (!cb_binary_offset_of(binary, address, &probe.offset))
+		return NULL;
+	CB_EACH (other, &probes->places)
+		if (other->event == probe.event && other->path == probe.path &&
+		    other->offset == probe.offset)
+			return NULL;
+	return CB_PUSH(&probes->places, probe);
+}
+
+/* Makes an allocator's probe one for lifetimes, if its results can be seen. */
+static struct cb_error *add_results(struct cb_probes *probes, struct cb_binary *binary,
+				    size_t index)
+{
+	const struct cb_probe entry = probes->places.items[index];
+	CB_SCOPED(cb_exits, exits);
+	uint64_t start;
+	if (!entry.rule.gives || !entry.rule.size ||
+	    !cb_binary_address_of(binary, entry.offset, &start))
+		return NULL;
+	CB_TRY(cb_exits_find(&exits, binary, &probes->names, start,
+			     entry.rule.gives == CB_STORES_BLOCK));
+	/* If operator new has no result, it is taken to have thrown. */
+	if (exits.open && entry.rule.forwards)
+		return NULL;
+	probes->places.items[index].event = CB_PROBE_ALLOCATION;
+	CB_EACH (exit, &exits)
+		CB_TRY(add_once(probes, binary, exit->address,
+				(struct cb_probe){ CB_PROBE_RESULT, entry.path, .exit = *exit }));
+	return NULL;
+}
+
+/* As libstdc++'s operator delete does. The function that it goes to has a probe. */
+static bool only_jumps_to_import(const struct cb_binary *binary, const struct cb_symbol *symbol)
+{
+	struct cb_code code =
+		cb_binary_code(binary, (struct cb_range){ symbol->address, symbol->size });
+	struct cb_instruction first = { 0 };
+	while (cb_code_next(&code, &first) && first.kind == CB_INSN_LANDING_PAD)
+		;
+	return first.kind == CB_INSN_JUMP && first.direct && cb_binary_in_plt(binary, first.target);
+}
+
+static struct cb_error *add_frees(struct cb_probes *probes, const char *way,
+				  const struct cb_symbol_functions *functions)
+{
+	CB_EACH (heap, &functions->heap)
+		if (heap->rule.frees && !heap->rule.gives && !heap->symbol->indirect &&
+		    !(functions->module.runtime && heap->rule.forwards &&
+		      only_jumps_to_import(functions->binary, heap->symbol)))
+			CB_TRY(add_once(
+				probes, functions->binary, heap->symbol->address,
+				(struct cb_probe){ CB_PROBE_FREE, way, .rule = heap->rule }));
+	return NULL;
+}
+
+/* They triple the hits, so they are left out if the user asks for calls or bytes alone. */
+static bool wants_lifetimes(const struct cb_run *run)
+{
+	const struct cb_settings *settings = run->settings;
+	return (settings->value != CB_CALLS && settings->value != CB_BYTES) || run->command->keep ||
+	       cb_settings_report(settings, CB_REPORT_TIMELINE) ||
+	       cb_settings_report(settings, CB_REPORT_PPROF) ||
+	       cb_settings_report(settings, CB_REPORT_HTML);
 }
 
 struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, const char *path,
@@ -64,11 +150,18 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 	CB_TRY(cb_probes_open(probes, run, path, binary, &functions));
 	const struct cb_symbol *last = NULL;
 	unsigned last_rank = 0;
+	size_t first = probes->places.count;
 	CB_EACH (function, &binary->functions) {
 		struct cb_function watched;
 		struct cb_probe probe = { .path = way };
-		CB_TRY(cb_probes_watched(probes, run, &functions, function, &watched));
-		if (!watched.name || !cb_binary_offset_of(binary, function->address, &probe.offset))
+		CB_TRY(name_function(probes, &functions, function, &watched));
+		const struct cb_heap_function *heap =
+			cb_heap_function_of(&functions.heap, function);
+		bool changes_heap = heap && watched.name && wants_lifetimes(run) &&
+				    (watched.name->allocator ||
+				     (heap->rule.frees_many && !heap->rule.condition));
+		if (!watched.name || !(changes_heap || cb_watches_match(&run->watches, &watched)) ||
+		    !cb_binary_offset_of(binary, function->address, &probe.offset))
 			continue;
 		/* One function can have several names. */
 		unsigned rank = cb_symbol_rank(&functions, &watched);
@@ -79,8 +172,16 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 		last = function;
 		last_rank = rank;
 		probe.symbol = strcmp(watched.name->raw, "malloc") ? function->name : "malloc";
-		CB_TRY(cb_symbol_size_rule(&functions, function, &watched, &probe.rule,
-					   &(uint8_t){ 0 }));
+		struct cb_size_rule size;
+		CB_TRY(cb_symbol_size_rule(&functions, function, &watched, &size,
+					   &probe.size_bytes));
+		if (changes_heap)
+			probe.rule = heap->rule;
+		probe.rule.size = size.size;
+		probe.rule.count = size.count;
+		probe.event = size.count  ? CB_PROBE_ARRAY
+			      : size.size ? CB_PROBE_SIZED
+					  : CB_PROBE_CALL;
 		if (function->indirect)
 			CB_TRY(cb_profile_note(
 				run->profile, CB_LOSS,
@@ -90,6 +191,36 @@ struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, 
 		else
 			CB_TRY(CB_PUSH(&probes->places, probe));
 	}
+	for (size_t end = probes->places.count; first < end; first++)
+		CB_TRY(add_results(probes, binary, first));
+	return wants_lifetimes(run) ? add_frees(probes, way, &functions) : NULL;
+}
+
+/* The program would run, or the process be probed, only for the report to fail at the end. */
+static struct cb_error *check_request(const struct cb_probes *probes,
+				      const struct cb_settings *settings)
+{
+	enum cb_value value = settings->value;
+	bool lifetimes = value == CB_PEAK || value == CB_LEAKED || value == CB_TEMPORARY;
+	bool allocations = cb_probes_have(probes, CB_PROBE_ALLOCATION);
+	bool sizes = allocations || cb_probes_have(probes, CB_PROBE_SIZED) ||
+		     cb_probes_have(probes, CB_PROBE_ARRAY);
+	if (!lifetimes && value != CB_VALUE_AUTO && value != CB_CALLS && value != CB_BYTES)
+		return cb_error_new(
+			"probes give calls, bytes, peak, leaked and temporary, but not %s",
+			cb_values[value].name);
+	for (size_t i = 0; i < settings->report_count; i++) {
+		const char *report = cb_report_names[settings->reports[i]];
+		if (cb_is_one_of(report, (const char *const[]){ "numa", "memory", NULL }))
+			return cb_error_new("probes do not record what the %s report needs",
+					    report);
+	}
+	if (!allocations && (lifetimes || cb_settings_report(settings, CB_REPORT_TIMELINE)))
+		return cb_error_new("%s needs a watched allocator: add `allocations` to WATCH",
+				    lifetimes ? cb_values[value].name : "the timeline");
+	if (!sizes && (value == CB_BYTES || cb_settings_report(settings, CB_REPORT_SIZES)))
+		return cb_error_new("no watched function has a size: name its argument, as in "
+				    "WATCH=Arena::alloc@arg2");
 	return NULL;
 }
 
@@ -99,8 +230,9 @@ struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run 
 	const struct cb_binary *program = probes->covered.items[0];
 	if (!(probes->arch = program->arch))
 		return cb_error_new("only x86-64 programs can be probed");
-	if (probes->places.count)
-		return NULL;
+	CB_EACH (probe, &probes->places)
+		if (probe->event < CB_PROBE_FREE)
+			return check_request(probes, run->settings);
 	if (program->stripped)
 		return cb_error_new("%s is stripped, and no watched function was found to probe: "
 				    "run a build that keeps its symbols",
@@ -110,33 +242,64 @@ struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run 
 		run->program.path);
 }
 
-/* The kernel takes milliseconds to let go of each event, so probes with the same fields share one.
- */
-static const char *event_of(const struct cb_probe *probe)
-{
-	return cb_probe_events[probe->rule.count ? 2 : probe->rule.size ? 1 : 0];
-}
-
-static void add_field(struct cb_buf *buf, const struct cb_arch *arch, const char *name,
-		      unsigned argument)
+/* An argument that the function lacks is the constant `absent`. A bit field keeps the type u64, so
+ * a narrow argument can share an event with the others. */
+static void add_argument(struct cb_buf *buf, const struct cb_arch *arch, const char *name,
+			 unsigned argument, unsigned absent, unsigned bytes)
 {
 	if (argument > arch->argument_count)
-		cb_buf_printf(buf, " %s=$stack%u:u64", name,
+		cb_buf_printf(buf, " %s=$stack%u", name,
 			      argument - arch->argument_count - 1 + arch->words_before_arguments);
 	else if (argument)
-		cb_buf_printf(buf, " %s=%s:u64", name, arch->arguments[argument - 1].fetch);
+		cb_buf_printf(buf, " %s=%s", name, arch->arguments[argument - 1].fetch);
+	else
+		cb_buf_printf(buf, " %s=\\%u", name, absent);
+	if (bytes && bytes < sizeof(uint64_t))
+		cb_buf_printf(buf, ":b%u@0/64", 8 * bytes);
+	else
+		cb_buf_puts(buf, ":u64");
+}
+
+static void add_call_fields(struct cb_buf *buf, const struct cb_arch *arch,
+			    const struct cb_probe *probe)
+{
+	const struct cb_heap_rule *rule = &probe->rule;
+	bool stores = rule->gives == CB_STORES_BLOCK;
+	cb_buf_printf(buf, " caller=%s:u64", arch->fetch_caller);
+	if (probe->event >= CB_PROBE_SIZED)
+		add_argument(buf, arch, "size", rule->size, 0, probe->size_bytes);
+	if (probe->event >= CB_PROBE_ARRAY)
+		add_argument(buf, arch, "count", rule->count, 1, 0);
+	if (probe->event == CB_PROBE_ALLOCATION) {
+		if (stores && rule->frees)
+			cb_buf_printf(buf, " block=+0(%s):u64", arch->arguments[0].fetch);
+		else
+			add_argument(buf, arch, "block", rule->frees, 0, 0);
+		add_argument(buf, arch, "place", stores, 0, 0);
+	}
+	/* The name itself may be too long for a field. */
+	cb_buf_printf(buf, " symbol_crc=\\%u:u32", cb_symbol_crc(probe->symbol));
 }
 
 /* Appends what follows "p:GROUP/" in uprobe_events. */
 static void describe(const struct cb_probes *probes, const struct cb_probe *probe, const char *path,
 		     struct cb_buf *buf)
 {
-	cb_buf_printf(buf, "%s %s:0x%llx caller=%s:u64", event_of(probe), path,
-		      (unsigned long long)probe->offset, probes->arch->fetch_caller);
-	add_field(buf, probes->arch, "size", probe->rule.size);
-	add_field(buf, probes->arch, "count", probe->rule.count);
-	/* The name itself may be too long for a field. */
-	cb_buf_printf(buf, " symbol_crc=\\%u:u32", cb_symbol_crc(probe->symbol));
+	const struct cb_arch *arch = probes->arch;
+	const char *const *fetch = arch->fetch_registers;
+	cb_buf_printf(buf, "%s %s:0x%llx", cb_probe_events[probe->event], path,
+		      (unsigned long long)probe->offset);
+	if (probe->event == CB_PROBE_FREE)
+		add_argument(buf, arch, "block", probe->rule.frees, 0, 0);
+	else if (probe->event != CB_PROBE_RESULT)
+		add_call_fields(buf, arch, probe);
+	else if (probe->exit.place == CB_NO_REGISTER)
+		cb_buf_printf(buf, " result=%s:u64 place=\\0:u64", fetch[probe->exit.value]);
+	else
+		cb_buf_printf(buf, " result=%s:u64 place=%s:u64", fetch[probe->exit.value],
+			      fetch[probe->exit.place]);
+	if (probe->event >= CB_PROBE_ALLOCATION)
+		cb_buf_printf(buf, " frame=%s:u64", fetch[arch->stack_pointer]);
 }
 
 static const char *find_list(void)
@@ -173,8 +336,8 @@ static bool remove_event(const char *list, const char *group, const char *event)
 static bool remove_group(const char *list, const char *group)
 {
 	bool removed = true;
-	for (const char *const *event = cb_probe_events; *event; event++)
-		removed &= remove_event(list, group, *event);
+	for (size_t event = 0; event < CB_PROBE_EVENTS; event++)
+		removed &= remove_event(list, group, cb_probe_events[event]);
 	return removed;
 }
 

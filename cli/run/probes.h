@@ -2,15 +2,34 @@
 #ifndef CALLBLAME_RUN_PROBES_H
 #define CALLBLAME_RUN_PROBES_H
 
+#include "binary/exits.h"
 #include "binary/symbol_functions.h"
 #include "cli/run/run.h"
 #include "sources/perf/format.h"
 
+/* The kernel takes milliseconds to let go of each event, so probes with the same fields share one.
+ */
+enum cb_probe_event {
+	CB_PROBE_CALL,
+	CB_PROBE_SIZED,
+	CB_PROBE_ARRAY,
+	CB_PROBE_ALLOCATION,
+	/* These count no calls, and so need no stack. */
+	CB_PROBE_FREE,
+	CB_PROBE_RESULT,
+	CB_PROBE_EVENTS,
+};
+
+extern const char *const cb_probe_events[CB_PROBE_EVENTS];
+
 struct cb_probe {
+	enum cb_probe_event event;
 	const char *path;
 	uint64_t offset;
 	const char *symbol; /* the watched one among the function's names */
-	struct cb_size_rule rule;
+	struct cb_heap_rule rule;
+	uint8_t size_bytes;  /* of the size's type, or 0 */
+	struct cb_exit exit; /* for CB_PROBE_RESULT */
 };
 
 /* Zero is empty. */
@@ -19,19 +38,17 @@ struct cb_probes {
 	CB_ARRAY(const struct cb_binary *) covered; /* the files that were searched for places */
 	const struct cb_arch *arch;		    /* the program's, once settled */
 	struct cb_names names;
+	bool allocations; /* an allocator is watched, so all of them get probes, as do the frees */
 	char group[32];
 	const char *list; /* the kernel's uprobe_events, once something may have been added */
 };
-
-/* The events that a group may have. A NULL ends the list. */
-extern const char *const cb_probe_events[];
 
 /* Chooses a place for each watched function of a file, the program first. `path` is the file's as
  * the program has it, and `way` leads to it from here. */
 struct cb_error *cb_probes_choose(struct cb_probes *probes, struct cb_run *run, const char *path,
 				  const char *way);
 
-/* Comes after the last file. Having no place is an error. */
+/* Comes after the last file. It is an error if the places cannot give what the reports ask for. */
 struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run *run);
 
 /* Readies `functions` for cb_probes_watched(). */
@@ -43,6 +60,8 @@ struct cb_error *cb_probes_open(struct cb_probes *probes, const struct cb_run *r
 struct cb_error *cb_probes_watched(struct cb_probes *probes, const struct cb_run *run,
 				   struct cb_symbol_functions *functions,
 				   const struct cb_symbol *symbol, struct cb_function *ret);
+
+bool cb_probes_have(const struct cb_probes *probes, enum cb_probe_event event);
 
 bool cb_probes_cover(const struct cb_probes *probes, const struct cb_binary *binary);
 

@@ -39,6 +39,7 @@ struct cb_arch {
 		int8_t reg;
 		const char *fetch; /* as a uprobe names it */
 	} arguments[CB_MOST_ARGUMENTS];
+	const char *fetch_registers[CB_MOST_REGISTERS]; /* the same for each general register */
 	/* At a function's entry: how a uprobe fetches the return address, and how many words of the
 	 * stack come before the arguments. */
 	const char *fetch_caller;

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "passes/unseen.h"
+#include "sources/perf/heap_steps.h"
+
 void cb_collector_init(struct cb_collector *collector, struct cb_profile *profile, bool recover,
 		       const char *kernel)
 {
@@ -72,6 +75,22 @@ static const char *advice_for(const struct cb_collector *collector, enum cb_stac
 	return NULL;
 }
 
+static struct cb_error *add_allocation(struct cb_collector *collector,
+				       const struct cb_stack_sample *sample,
+				       const struct cb_name *name, cb_node node)
+{
+	struct cb_heap_step step = sample->step;
+	step.node = node;
+	if (step.kind)
+		return cb_lifetimes_step(&collector->lifetimes, &step);
+	if (!name->allocator || collector->lifetimes.unpaired)
+		return NULL;
+	collector->lifetimes.unpaired = name;
+	return *sample->event->name
+		       ? cb_blank_blocks(collector->profile, sample->event, CB_PERF_RECIPE)
+		       : NULL;
+}
+
 static struct cb_error *add_call(struct cb_collector *collector,
 				 const struct cb_stack_sample *sample,
 				 const struct cb_callchain *chain)
@@ -107,6 +126,7 @@ static struct cb_error *add_call(struct cb_collector *collector,
 	CB_TRY(cb_stack_descend(&collector->stack.frames, stack->frames.count, 0,
 				&sample->event->tree, &node));
 	CB_TRY(cb_tree_add(&sample->event->tree, node, CB_CALLS, sample->period));
+	CB_TRY(add_allocation(collector, sample, probed->name, node));
 	return sized ? cb_profile_size(collector->profile, sample->event, node, size, count,
 				       sample->period)
 		     : NULL;
@@ -217,6 +237,15 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 struct cb_error *cb_collector_add(struct cb_collector *collector,
 				  const struct cb_stack_sample *sample)
 {
+	struct cb_lifetimes *lifetimes = &collector->lifetimes;
+	if (sample->event->kind == CB_EVENT_PROBE && !lifetimes->event && !*sample->event->name)
+		cb_lifetimes_init(lifetimes, &collector->recovery.code, sample->event);
+	CB_EACH (step, &sample->earlier_steps)
+		CB_TRY(cb_lifetimes_step(lifetimes, step));
+	collector->follows_heap |= sample->step.kind != CB_NO_STEP;
+	if (sample->step.kind && sample->step.kind != CB_STEP_ALLOCATE)
+		return cb_lifetimes_step(lifetimes, &sample->step);
+
 	const struct cb_callchain *chain = sample->chain;
 	cb_symbolise_enter(&collector->process, &sample->space);
 	if (sample->method == CB_STACK_COPY) {
@@ -249,11 +278,30 @@ static struct cb_error *note_missing_files(const struct cb_collector *collector)
 			       first, more);
 }
 
+static struct cb_error *finish_lifetimes(struct cb_collector *collector)
+{
+	struct cb_lifetimes *lifetimes = &collector->lifetimes;
+	const char *lack = collector->follows_heap ? collector->lack : CB_PERF_RECIPE;
+	if (!lifetimes->event || (!collector->follows_heap && !lifetimes->unpaired))
+		return NULL;
+	if (!lack && lifetimes->unpaired)
+		CB_TRY(cb_profile_printf(
+			collector->profile, &lack,
+			"it was left blank, since no probe saw which block %s gave; "
+			"record with `callblame run`",
+			lifetimes->unpaired->form[CB_FORM_SIMPLE]));
+	if (lack && collector->follows_heap)
+		CB_TRY(cb_profile_note(collector->profile, CB_NOTE,
+				       "there is no peak or leaked: %s", lack));
+	return cb_lifetimes_finish(lifetimes, lack);
+}
+
 struct cb_error *cb_collector_finish(struct cb_collector *collector)
 {
 	struct cb_profile *profile = collector->profile;
 	for (size_t i = 0; i < CB_COUNT(collector->cache); i++)
 		CB_TRY(flush(collector, &collector->cache[i]));
+	CB_TRY(finish_lifetimes(collector));
 	CB_TRY(note_missing_files(collector));
 	if (collector->advice)
 		CB_TRY(cb_profile_note(profile, CB_NOTE, "some callers are [unknown] because %s",
@@ -276,6 +324,7 @@ void cb_collector_deinit(struct cb_collector *collector)
 {
 	free(collector->stack.frames.items);
 	cb_prior_hits_deinit(&collector->nesting.prior_hits);
+	cb_lifetimes_deinit(&collector->lifetimes);
 	cb_unwinder_deinit(&collector->unwinder);
 	cb_recovery_deinit(&collector->recovery);
 	cb_symboliser_deinit(&collector->symboliser);

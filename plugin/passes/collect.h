@@ -2,6 +2,7 @@
 #ifndef CALLBLAME_PASSES_COLLECT_H
 #define CALLBLAME_PASSES_COLLECT_H
 
+#include "passes/lifetimes.h"
 #include "passes/recover/nesting.h"
 #include "passes/unwind.h"
 
@@ -23,6 +24,9 @@ struct cb_collector {
 	struct cb_recovery recovery;
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
+	struct cb_lifetimes lifetimes;
+	bool follows_heap; /* some probe is for lifetimes */
+	const char *lack;  /* as for cb_lifetimes_finish(); the source's word, once it has ended */
 	struct cb_sampled_stack stack; /* of the current sample */
 	const char
 		*advice;   /* how to record, if a stack ended before it reached a caller to blame */

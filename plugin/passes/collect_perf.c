@@ -1,5 +1,7 @@
 #include "passes/collect_perf.h"
 
+#include "sources/perf/heap_steps.h"
+
 static struct cb_error *add(void *context, const struct cb_stack_sample *sample)
 {
 	struct cb_perf_collector *perf = context;
@@ -26,6 +28,7 @@ struct cb_error *cb_perf_collector_create(struct cb_profile *profile,
 struct cb_error *cb_perf_collector_finish(struct cb_perf_collector *perf)
 {
 	CB_TRY(cb_perf_reader_finish(&perf->reader));
+	perf->collector.lack = cb_perf_lacks_steps(&perf->reader.source.header);
 	return cb_collector_finish(&perf->collector);
 }
 

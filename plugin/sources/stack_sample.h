@@ -5,6 +5,7 @@
 #include "binary/unwind_rules.h"
 #include "callblame/profile.h"
 #include "sources/address_space.h"
+#include "sources/heap_step.h"
 
 /* Has no padding, so chains compare as bytes. */
 struct cb_stack_address {
@@ -63,6 +64,11 @@ struct cb_stack_sample {
 		bool has_size, has_count;
 		uint64_t size, count;
 	} probe;
+
+	/* What the hit does to the heap. Any step but an allocation has no stack, and is no call.
+	 */
+	struct cb_heap_step step;
+	struct cb_heap_steps earlier_steps; /* of tasks, since the last such hit */
 
 	struct {
 		bool recorded, known;

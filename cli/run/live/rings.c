@@ -48,14 +48,15 @@ static struct cb_error *add_ring(struct cb_rings *rings, int cpu, size_t size)
 }
 
 static struct cb_error *add_event(struct cb_rings *rings, const struct cb_probes *probes,
-				  const char *event, uint32_t copy_size,
+				  enum cb_probe_event event, uint32_t copy_size,
 				  struct cb_recording *header)
 {
 	size_t known = header->formats.count;
-	CB_TRY(cb_probes_read_format(probes, probes->group, event, &header->formats));
+	CB_TRY(cb_probes_read_format(probes, probes->group, cb_probe_events[event],
+				     &header->formats));
 	if (header->formats.count == known)
 		return NULL;
-	bool first = !rings->attrs.count;
+	bool first = !rings->attrs.count, has_stack = event < CB_PROBE_FREE;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
 		.size = sizeof(attr),
@@ -66,7 +67,10 @@ static struct cb_error *add_event(struct cb_rings *rings, const struct cb_probes
 			       (copy_size ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER
 					  : PERF_SAMPLE_CALLCHAIN),
 		.sample_regs_user = copy_size ? probes->arch->perf_entry_registers : 0,
-		.sample_stack_user = copy_size,
+		/* All the events have the same fields, even if they leave them empty. */
+		.sample_stack_user = has_stack ? copy_size : 0,
+		.exclude_callchain_user = !has_stack,
+		.exclude_callchain_kernel = !has_stack,
 		.disabled = 1,
 		.inherit = 1,
 		.sample_id_all = 1,
@@ -94,8 +98,8 @@ struct cb_error *cb_rings_open(struct cb_rings *rings, const struct cb_probes *p
 	header->arch = probes->arch;
 	header->by_run = true;
 	header->dwarf = copy_size;
-	for (const char *const *event = cb_probe_events; *event; event++)
-		CB_TRY(add_event(rings, probes, *event, copy_size, header));
+	for (enum cb_probe_event event = 0; event < CB_PROBE_EVENTS; event++)
+		CB_TRY(add_event(rings, probes, event, copy_size, header));
 	if (!rings->attrs.count)
 		return cb_error_new("the kernel does not describe the probes");
 

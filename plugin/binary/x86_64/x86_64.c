@@ -67,6 +67,8 @@ const struct cb_arch cb_x86_64 = {
 		       { RCX, "%cx" },
 		       { R8, "%r8" },
 		       { R9, "%r9" } },
+	.fetch_registers = { "%ax", "%dx", "%cx", "%bx", "%si", "%di", "%bp", "%sp", "%r8", "%r9",
+			     "%r10", "%r11", "%r12", "%r13", "%r14", "%r15" },
 	.fetch_caller = "$stack0",
 	.words_before_arguments = 1,
 

@@ -6,6 +6,7 @@
 #include "hosts/session.h"
 #include "passes/collect.h"
 #include "sources/perf/dlfilter.h"
+#include "sources/perf/heap_steps.h"
 
 #pragma GCC visibility push(default)
 /* perf looks this up by name, and fills it in before it calls start(). */
@@ -73,6 +74,8 @@ static struct cb_error *add_sample(const struct cb_dlfilter_sample *sample, void
 static struct cb_error *finish(void)
 {
 	CB_TRY(cb_perf_source_finish(&run.source));
+	run.collector.lack = cb_session_interrupted() ? "the reading was interrupted"
+						      : cb_perf_lacks_steps(&run.source.header);
 	return cb_collector_finish(&run.collector);
 }
 

@@ -176,8 +176,9 @@ bool cb_attr_parse_sample(const struct cb_attr *event, const struct cb_raw_recor
 	ret->ip = type & PERF_SAMPLE_IP ? cb_take_u64(&body) : 0;
 	ret->pid = type & PERF_SAMPLE_TID ? (int32_t)cb_take_u32(&body) : -1;
 	ret->tid = type & PERF_SAMPLE_TID ? (int32_t)cb_take_u32(&body) : -1;
-	cb_take_words(&body, count_bits(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
-						PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
+	ret->time = type & PERF_SAMPLE_TIME ? cb_take_u64(&body) : 0;
+	cb_take_words(&body, count_bits(type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+						PERF_SAMPLE_STREAM_ID)));
 	ret->cpu = type & PERF_SAMPLE_CPU ? (int32_t)cb_take_u64(&body) : -1;
 	ret->period = type & PERF_SAMPLE_PERIOD ? cb_take_u64(&body) : attr->sample_period;
 	if (type & PERF_SAMPLE_READ)

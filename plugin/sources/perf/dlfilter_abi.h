@@ -10,7 +10,8 @@ struct cb_dlfilter_sample {
 	uint32_t size, unused_0;
 	uint64_t ip;
 	int32_t pid, tid;
-	uint64_t unused_1[4];
+	uint64_t time;
+	uint64_t unused_1[3];
 	uint64_t period;
 	uint64_t unused_2[4];
 	int32_t cpu; /* -1 if it was not recorded */

@@ -89,10 +89,13 @@ static struct cb_error *describe(struct cb_perf_events *events, const struct cb_
 		CB_TRY(find_format(events->header, record, event));
 	event->probe |= attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X;
 	event->branch_stack = has_branch_stack(attr);
-	event->own = event->probe && cb_starts_with(event->name, CB_OWN_GROUP);
+	event->step = cb_probe_step(&event->format);
+	event->own = event->step || (event->probe && cb_starts_with(event->name, CB_OWN_GROUP));
 	event->copies = cb_perf_is_dwarf(attr) && events->header->arch && record->user_state;
 	event->has_stacks = event->branch_stack || event->copies ||
 			    (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !cb_perf_is_dwarf(attr));
+	/* These are no calls to count, and so need none. */
+	event->has_stacks |= event->step == CB_STEP_FREE || event->step == CB_STEP_RETURN;
 	event->numa = !event->probe && attr->sample_type & PERF_SAMPLE_PHYS_ADDR &&
 		      attr->sample_type & PERF_SAMPLE_CPU;
 	if (!event->has_stacks && !names_caller(events, event) &&

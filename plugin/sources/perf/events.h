@@ -11,9 +11,10 @@ struct cb_perf_event {
 	struct perf_event_attr attr;
 	struct cb_probe_format format; /* it has no fields unless this is a probe */
 	struct cb_event *event;	       /* NULL if it is left out for its lack of stacks */
+	enum cb_step_kind step;
 	bool probe;
 	bool allocates; /* it is kmem:kmalloc or one of its kin */
-	bool own;	/* a probe of `callblame run --perf` */
+	bool own;	/* a probe of `callblame run --perf`, or one like it */
 	bool copies;	/* it has DWARF stacks that are ours to unwind */
 	bool has_stacks, branch_stack;
 	bool numa; /* it has CPUs and physical addresses */

@@ -13,6 +13,10 @@ static const struct {
 	{ "bytes_req", CB_FIELD_SIZE },
 	{ "nmemb", CB_FIELD_COUNT },
 	{ "symbol_crc", CB_FIELD_SYMBOL_CRC },
+	{ "frame", CB_FIELD_FRAME },
+	{ "block", CB_FIELD_BLOCK },
+	{ "place", CB_FIELD_PLACE },
+	{ "result", CB_FIELD_RESULT },
 };
 
 static uint64_t number_after(const char *line, const char *key)
@@ -79,6 +83,17 @@ const struct cb_probe_format *cb_probe_formats_find(const struct cb_probe_format
 		if (format->id == id)
 			return format;
 	return NULL;
+}
+
+enum cb_step_kind cb_probe_step(const struct cb_probe_format *format)
+{
+	if (!format->fields[CB_FIELD_FRAME].width)
+		return CB_NO_STEP;
+	if (format->fields[CB_FIELD_RESULT].width)
+		return CB_STEP_RETURN;
+	if (format->fields[CB_FIELD_SIZE].width)
+		return CB_STEP_ALLOCATE;
+	return format->fields[CB_FIELD_BLOCK].width ? CB_STEP_FREE : CB_NO_STEP;
 }
 
 bool cb_probe_value(const struct cb_probe_format *format, enum cb_probe_field field,

@@ -2,7 +2,7 @@
 #ifndef CALLBLAME_PERF_FORMAT_H
 #define CALLBLAME_PERF_FORMAT_H
 
-#include "callblame/util.h"
+#include "sources/heap_step.h"
 
 enum cb_probe_field {
 	CB_FIELD_ADDRESS,  /* of the probe; only in an entry probe */
@@ -11,6 +11,11 @@ enum cb_probe_field {
 	CB_FIELD_SIZE,
 	CB_FIELD_COUNT,
 	CB_FIELD_SYMBOL_CRC, /* which of the function's names was probed */
+	/* For lifetimes: see cb_heap_step. */
+	CB_FIELD_FRAME, /* the stack pointer */
+	CB_FIELD_BLOCK,
+	CB_FIELD_PLACE,
+	CB_FIELD_RESULT,
 	CB_FIELDS,
 };
 
@@ -40,5 +45,8 @@ const struct cb_probe_format *cb_probe_formats_find(const struct cb_probe_format
 /* False if the probe has no such field, or the raw data is too short for it. */
 bool cb_probe_value(const struct cb_probe_format *format, enum cb_probe_field field,
 		    const void *raw, size_t length, uint64_t *ret);
+
+/* What the probe's hits do to the heap, by the fields that it has. */
+enum cb_step_kind cb_probe_step(const struct cb_probe_format *format);
 
 #endif

@@ -23,9 +23,6 @@ enum {
 /* In a record of a build id: a byte after the id gives its length. */
 #define MISC_HAS_LENGTH (1u << 15)
 #define UPDATE_NAME 2
-/* Among the one-bit flags of an attr, which start at this byte. */
-#define ATTR_FLAGS 40
-#define DEFER_CALLCHAIN (UINT64_C(1) << 38)
 
 #define HARDWARE_TRACE "a hardware trace, such as Intel PT's"
 
@@ -51,9 +48,6 @@ static struct cb_error *read_attr(struct cb_recording *header, struct cb_bytes a
 {
 	CB_TRY(cb_attrs_add(&header->attrs, attr, ids));
 	header->dwarf |= cb_perf_is_dwarf(&header->attrs.items[header->attrs.count - 1].attr);
-	cb_take(&attr, ATTR_FLAGS);
-	if (cb_take_u64(&attr) & DEFER_CALLCHAIN)
-		header->foreign = "deferred stacks";
 	return NULL;
 }
 
@@ -186,6 +180,7 @@ static struct cb_error *read_feature(struct cb_recording *header, uint64_t featu
 		return forget_if_damaged(topology, read_node_cpus(topology, span));
 	case FEATURE_AUXTRACE:
 		header->foreign = HARDWARE_TRACE;
+		header->hardware_trace = true;
 		return NULL;
 	case FEATURE_NODE_MEMORY:
 		return forget_if_damaged(topology, read_node_memory(topology, span));
@@ -226,6 +221,7 @@ struct cb_error *cb_recording_add(struct cb_recording *header, const struct cb_r
 	case CB_RECORD_AUXTRACE_INFO:
 	case CB_RECORD_AUXTRACE:
 		header->foreign = HARDWARE_TRACE;
+		header->hardware_trace = true;
 		return NULL;
 	case CB_RECORD_EVENT_UPDATE: {
 		uint64_t id = cb_take_u64(&ahead);
@@ -320,6 +316,32 @@ struct cb_error *cb_recording_settle(struct cb_recording *header)
 	return forget_if_damaged(&header->topology, cb_topology_finish(&header->topology));
 }
 
+bool cb_recording_follows_heap(const struct cb_recording *header)
+{
+	CB_EACH (format, &header->formats)
+		if (cb_probe_step(format))
+			return true;
+	return false;
+}
+
+struct cb_error *cb_recording_add_task(struct cb_recording *header,
+				       const struct cb_raw_record *record)
+{
+	struct cb_bytes body = record->body;
+	struct cb_heap_step step = { CB_STEP_EXEC, .task.pid = cb_take_u32(&body) };
+	if (record->header.type != PERF_RECORD_COMM) {
+		step.kind = record->header.type == PERF_RECORD_FORK ? CB_STEP_START : CB_STEP_EXIT;
+		cb_take_u32(&body); /* the parent */
+	} else if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		return NULL;
+	}
+	step.task.tid = cb_take_u32(&body);
+	if (!cb_recording_follows_heap(header))
+		return NULL;
+	step.time = cb_attrs_time(&header->attrs, record);
+	return CB_PUSH(&header->task_steps, step);
+}
+
 struct cb_error *cb_recording_note(const struct cb_recording *header, struct cb_profile *profile)
 {
 	if (header->cut)
@@ -344,6 +366,7 @@ void cb_recording_deinit(struct cb_recording *header)
 	cb_map_deinit(&header->files);
 	free(header->build_ids.items);
 	free(header->formats.items);
+	free(header->task_steps.items);
 	cb_topology_deinit(&header->topology);
 	*header = (struct cb_recording){ 0 };
 }

@@ -25,6 +25,9 @@ struct cb_recording {
 	bool dwarf;	     /* some event's stacks are copies that have yet to be unwound */
 	bool by_run;	     /* it has probes of CB_OWN_GROUP */
 	bool cut;	     /* it ends before it should */
+	bool damaged;	     /* some of its records could not be read */
+	bool thinned;	     /* its probes for the heap leave out hits, or their times */
+	bool hardware_trace; /* such as Intel PT's */
 	bool directory;	     /* more records are in files beside it */
 	const char *foreign; /* what it has that only perf can decode, or NULL */
 	/* The kernel reports a loss when it has room again, and perf once more at the end. */
@@ -36,6 +39,9 @@ struct cb_recording {
 	CB_ARRAY(struct cb_build_id) build_ids; /* by file */
 	struct cb_probe_formats formats;
 	struct cb_topology topology;
+	/* The starts, exits and execs of tasks, if it has probes for the heap. */
+	struct cb_heap_steps task_steps;
+	size_t task_steps_sorted, task_steps_taken;
 };
 
 /* Reads the header of an open regular file, whose position it leaves alone. Whatever is damaged
@@ -45,6 +51,13 @@ struct cb_error *cb_recording_read(struct cb_recording *header, int fd);
 /* Takes in a record that is about the recording as a whole, and ignores any other. The body of
  * CB_RECORD_TRACING_DATA is the data that follows that record. */
 struct cb_error *cb_recording_add(struct cb_recording *header, const struct cb_raw_record *record);
+
+/* Whether any of its probes is for the lifetimes of blocks. */
+bool cb_recording_follows_heap(const struct cb_recording *header);
+
+/* Takes in one of the kernel's records of a fork, an exit or a new name. */
+struct cb_error *cb_recording_add_task(struct cb_recording *header,
+				       const struct cb_raw_record *record);
 
 /* Readies the topology, once all is known. */
 struct cb_error *cb_recording_settle(struct cb_recording *header);

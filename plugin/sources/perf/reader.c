@@ -40,24 +40,46 @@ static struct cb_error *state_readings(struct cb_perf_reader *reader, struct cb_
 	return NULL;
 }
 
-static struct cb_error *deliver(void *context, const struct cb_raw_record *given)
+/* `raw` is aligned. A `chain` replaces its own. */
+static struct cb_error *take_sample(struct cb_perf_reader *reader, const struct cb_raw_record *raw,
+				    bool may_wait, const uint64_t *chain, size_t length)
 {
-	struct cb_perf_reader *reader = context;
-	if (given->header.type != PERF_RECORD_SAMPLE)
-		return cb_machine_apply(&reader->machine, given);
-	struct cb_raw_record raw = *given;
-	if ((uintptr_t)raw.body.at % sizeof(uint64_t))
-		raw.body.at = memcpy(reader->aligned, raw.body.at, raw.body.left);
-	const struct cb_attr *attr = cb_attrs_of(&reader->source.header.attrs, &raw);
+	const struct cb_attr *attr = cb_attrs_of(&reader->source.header.attrs, raw);
 	struct cb_perf_record record;
 	struct cb_readings readings = { 0 };
-	if (!attr || !cb_attr_parse_sample(attr, &raw, &record, &readings)) {
+	if (!attr || !cb_attr_parse_sample(attr, raw, &record, &readings)) {
 		reader->unreadable++;
+		reader->source.header.damaged = true;
 		return NULL;
+	}
+	if (may_wait && cb_awaits_chain(&record))
+		return cb_deferred_hold(&reader->deferred, raw, &record);
+	if (chain) {
+		record.chain = chain;
+		record.chain_length = length;
 	}
 	CB_TRY(cb_machine_locate(&reader->machine, &record));
 	return readings.stride ? state_readings(reader, &record, &readings)
 			       : state(reader, &record);
+}
+
+static struct cb_error *take_deferred(void *reader, const struct cb_raw_record *raw,
+				      const uint64_t *chain, size_t length)
+{
+	return take_sample(reader, raw, false, chain, length);
+}
+
+static struct cb_error *deliver(void *context, const struct cb_raw_record *given)
+{
+	struct cb_perf_reader *reader = context;
+	if (given->header.type != PERF_RECORD_SAMPLE) {
+		CB_TRY(cb_deferred_release(&reader->deferred, given));
+		return cb_machine_apply(&reader->machine, given);
+	}
+	struct cb_raw_record raw = *given;
+	if ((uintptr_t)raw.body.at % sizeof(uint64_t))
+		raw.body.at = memcpy(reader->aligned, raw.body.at, raw.body.left);
+	return take_sample(reader, &raw, true, NULL, 0);
 }
 
 struct cb_error *cb_perf_reader_init(struct cb_perf_reader *reader, struct cb_profile *profile,
@@ -70,6 +92,7 @@ struct cb_error *cb_perf_reader_init(struct cb_perf_reader *reader, struct cb_pr
 	reader->machine.build_id_cache = cb_buf_text(&reader->cache);
 	reader->order =
 		(struct cb_order){ &reader->source.header.attrs, deliver, .context = reader };
+	reader->deferred = (struct cb_deferred){ take_deferred, .context = reader };
 	reader->handle = handle;
 	reader->context = context;
 	return cb_buf_check(&reader->cache);
@@ -207,6 +230,7 @@ struct cb_error *cb_perf_reader_read_lines(struct cb_perf_reader *reader, struct
 struct cb_error *cb_perf_reader_finish(struct cb_perf_reader *reader)
 {
 	CB_TRY(cb_order_finish(&reader->order));
+	CB_TRY(cb_deferred_release(&reader->deferred, NULL));
 	if (reader->unreadable)
 		CB_TRY(cb_profile_note(reader->source.events.profile, CB_LOSS,
 				       "%" PRIu64 " samples of the perf recording are damaged, and "
@@ -218,6 +242,7 @@ struct cb_error *cb_perf_reader_finish(struct cb_perf_reader *reader)
 void cb_perf_reader_deinit(struct cb_perf_reader *reader)
 {
 	cb_order_deinit(&reader->order);
+	cb_deferred_deinit(&reader->deferred);
 	cb_machine_deinit(&reader->machine);
 	cb_perf_source_deinit(&reader->source);
 	CB_EACH (part, &reader->parts)

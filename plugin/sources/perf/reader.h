@@ -3,6 +3,7 @@
 #define CALLBLAME_PERF_READER_H
 
 #include "callblame/lines.h"
+#include "sources/perf/deferred.h"
 #include "sources/perf/machine.h"
 #include "sources/perf/scan.h"
 #include "sources/perf/source.h"
@@ -14,6 +15,7 @@ struct cb_perf_reader {
 	struct cb_perf_source source;
 	struct cb_machine machine;
 	struct cb_order order;
+	struct cb_deferred deferred;
 	cb_sample_handler *handle;
 	void *context;
 	uint64_t unreadable; /* samples */

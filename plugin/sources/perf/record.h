@@ -15,7 +15,7 @@ struct cb_perf_record {
 	const char *command;
 	int32_t cpu; /* -1 if it was not recorded */
 	bool in_user_code;
-	uint64_t ip, period, physical_address;
+	uint64_t ip, time, period, physical_address;
 	const uint64_t *chain;
 	size_t chain_length;
 	const void *raw;

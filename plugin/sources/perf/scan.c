@@ -76,6 +76,8 @@ static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_blo
 		return scanner->scan->in_rounds ? cb_order_end_round(scanner->order) : NULL;
 	if (type >= CB_RECORD_ATTR || type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
 		return cb_recording_add(scanner->header, record);
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM)
+		CB_TRY(cb_recording_add_task(scanner->header, record));
 	if (scanner->order->deliver)
 		return cb_order_add(scanner->order, block, record);
 	return type == PERF_RECORD_MMAP2 ? cb_machine_apply(scanner->scan->machine, record) : NULL;
@@ -132,7 +134,7 @@ static struct cb_error *frame(struct scanner *scanner)
 			CB_TRY(take_tracing_data(scanner));
 		} else if (type != CB_RECORD_COMPRESSED && type != CB_RECORD_COMPRESSED2) {
 			CB_TRY(route(scanner, scanner->plain.block, &record));
-		} else if (scanner->order->deliver) {
+		} else if (scanner->order->deliver || cb_recording_follows_heap(scanner->header)) {
 			CB_TRY(unpack(scanner, &record));
 		}
 	}
@@ -171,6 +173,7 @@ struct cb_error *cb_scan(struct cb_scan *scan, struct cb_recording *header, stru
 		CB_TRY(fill(scan, scanner.plain.block, &got));
 		CB_TRY(frame(&scanner));
 	}
+	header->damaged |= scanner.damaged;
 	if (scanner.damaged)
 		scan->damage = MAX(scan->offset - unframed(&scanner.plain), 1);
 	else if (!header->foreign)

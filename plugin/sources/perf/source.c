@@ -4,9 +4,8 @@
 #include <sys/utsname.h>
 
 #include "callblame/kept_notes.h"
-
-/* A marker after which the chain holds a cookie, and no addresses. */
-#define CONTEXT_DEFERRED ((uint64_t)-640)
+#include "sources/perf/deferred.h"
+#include "sources/perf/heap_steps.h"
 
 void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profile,
 			 const struct cb_settings *settings)
@@ -38,19 +37,21 @@ static void append(struct cb_callchain *chain, uint64_t address, enum cb_address
 	chain->items[chain->count++] = (struct cb_stack_address){ address, kind };
 }
 
-/* The first address after a marker is where the CPU was; the others are return addresses. */
+/* The first address after a marker is where the CPU was; the others are return addresses. Where
+ * perf has joined a deferred chain to its sample, it leaves that marker in. */
 static void add_frame_pointers(struct cb_callchain *chain, const struct cb_perf_record *record,
 			       uint64_t until)
 {
 	enum cb_address_kind kind = CB_EXACT_ADDRESS;
 	struct cb_stack_address *next = chain->items;
 	const uint64_t *words = record->chain;
-	for (size_t i = 0, length = record->chain_length; i < length; i++) {
+	size_t length = record->chain_length - cb_awaits_chain(record);
+	for (size_t i = 0; i < length; i++) {
 		uint64_t address = words[i];
 		if (address < (uint64_t)PERF_CONTEXT_MAX) {
 			*next++ = (struct cb_stack_address){ address, kind };
 			kind = CB_RETURN_ADDRESS;
-		} else if (address == until || address == CONTEXT_DEFERRED) {
+		} else if (until && (address == until || address == CB_CONTEXT_DEFERRED)) {
 			break;
 		} else {
 			kind = CB_EXACT_ADDRESS;
@@ -136,7 +137,9 @@ static struct cb_error *read_stack(struct cb_perf_source *source, const struct c
 			append(chain, ret->copy->registers.values[CB_REG_IP], CB_EXACT_ADDRESS);
 	} else {
 		ret->method = record->chain_length ? CB_STACK_FRAME_POINTERS : CB_STACK_NONE;
-		add_frame_pointers(chain, record, CONTEXT_DEFERRED);
+		add_frame_pointers(chain, record, 0);
+		source->unjoined += record->in_user_code && cb_awaits_chain(record) &&
+				    record->chain[record->chain_length - 1] != record->ip;
 		size_t limit = event->attr.sample_max_stack;
 		ret->at_depth_limit = chain->count == (limit ? limit : PERF_MAX_STACK_DEPTH);
 		if (event->attr.exclude_callchain_kernel && !record->in_user_code &&
@@ -194,6 +197,10 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 		return NULL;
 	if (event->probe)
 		read_probe(event, record, ret);
+	if (event->step)
+		cb_perf_read_step(&source->header, &event->format, record, ret);
+	if (event->step && event->step != CB_STEP_ALLOCATE)
+		return NULL;
 	if (event->numa)
 		read_numa(source, record, ret);
 	return read_stack(source, event, record, ret);
@@ -229,6 +236,16 @@ struct cb_error *cb_perf_source_finish(struct cb_perf_source *source)
 				       " DWARF stacks are of 32-bit programs, which only "
 				       "perf can unwind; use `perf script | callblame -`",
 				       source->narrow_copies));
+	if (source->unjoined)
+		CB_TRY(cb_profile_note(source->events.profile, CB_LOSS,
+				       "the deferred stacks of %" PRIu64 " samples never came, so "
+				       "their callers are [unknown]; record with --call-graph fp",
+				       source->unjoined));
+	if (source->header.hardware_trace)
+		CB_TRY(cb_profile_note(
+			source->events.profile, CB_LOSS,
+			"perf does not tell a dlfilter of errors in a hardware trace, so "
+			"counts may be low; `callblame perf.data` checks for them"));
 	CB_TRY(cb_recording_note(&source->header, source->events.profile));
 	CB_TRY(cb_perf_events_finish(&source->events));
 	return note_topology(source);

@@ -14,6 +14,7 @@ struct cb_perf_source {
 	struct cb_stack_sample blank;
 	uint64_t outside_topology; /* accesses that it does not cover */
 	uint64_t narrow_copies;	   /* DWARF stacks of 32-bit programs */
+	uint64_t unjoined;	   /* samples whose deferred chains are missing */
 };
 
 void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profile,

@@ -11,6 +11,7 @@ struct source {
 	struct cb_event *event; /* NULL until its first sample */
 	struct cb_perf_probe probe;
 	bool unwound; /* the preamble says so */
+	bool uncounted;
 };
 
 /* The sample being read. */
@@ -67,6 +68,10 @@ static struct cb_error *end_sample(struct perf *perf)
 		return NULL;
 	sample->source = NULL;
 	CB_TRY(cb_perf_end_inlining(perf->text, &perf->frames, perf->text->stack.count));
+	if (source->uncounted) {
+		perf->text->stack.count = 0;
+		return NULL;
+	}
 	if (perf->frames.hit) {
 		perf->hit.unwound |= source->unwound;
 		return cb_perf_probe_add(perf->text, &source->probe, &perf->prior_hits,
@@ -84,7 +89,8 @@ static struct cb_error *begin_sample(struct perf *perf, const struct cb_perf_hea
 	struct sample *sample = &perf->sample;
 	struct source *source;
 	CB_TRY(find_source(perf, header->event, &source));
-	if (!source->event)
+	source->uncounted |= !source->event && cb_perf_is_uncounted(header);
+	if (!source->event && !source->uncounted)
 		CB_TRY(cb_profile_event(perf->text->profile, source->name,
 					cb_perf_is_probe(header) ? CB_EVENT_PROBE
 								 : CB_EVENT_SAMPLED,
@@ -93,7 +99,8 @@ static struct cb_error *begin_sample(struct perf *perf, const struct cb_perf_hea
 	if (sample->has_period)
 		CB_TRY(cb_text_parse_count(header->period, &sample->period));
 	/* A thinned probe has a period: the calls that each hit stands for. */
-	perf->frames.hit = source->event->kind == CB_EVENT_PROBE ? &perf->hit : NULL;
+	perf->frames.hit =
+		source->event && source->event->kind == CB_EVENT_PROBE ? &perf->hit : NULL;
 	perf->frames.inlined = 0;
 	if (perf->frames.hit)
 		CB_TRY(cb_perf_hit_init(perf->text, &perf->hit, header,

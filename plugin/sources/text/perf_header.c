@@ -293,6 +293,9 @@ static struct cb_span without_later_fields(struct cb_span rest)
 struct cb_span cb_perf_header_frame(const struct cb_perf_header *header)
 {
 	struct cb_span rest = without_later_fields(cb_span_skip_back(header->rest, cb_is_blank));
+	/* A branch is "FROM => TO". It counts where it starts, as it does in perf's own reports. */
+	const char *arrow = cb_span_find(rest, ") => ");
+	rest.end = arrow ? arrow + strlen(")") : rest.end;
 	struct cb_span frame = { rest.end, rest.end };
 	struct word_cursor first = cursor_at(rest);
 	bool has_module = cb_span_ends(rest, ")");

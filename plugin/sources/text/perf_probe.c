@@ -31,6 +31,13 @@ bool cb_perf_is_probe(const struct cb_perf_header *header)
 	       !cb_span_ends(header->event, "__return");
 }
 
+bool cb_perf_is_uncounted(const struct cb_perf_header *header)
+{
+	struct cb_span fields = header->rest;
+	return cb_span_find(fields, " frame=") && !cb_span_find(fields, " size=") &&
+	       (cb_span_find(fields, " block=") || cb_span_find(fields, " result="));
+}
+
 static struct cb_error *make_frame(struct cb_text *text, struct cb_span name, cb_frame *ret)
 {
 	struct cb_text_symbol symbol = { .name = name };

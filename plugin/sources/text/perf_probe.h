@@ -9,6 +9,9 @@
 /* Whether a sample is a hit on a function's entry or a kernel allocation, and so counts calls. */
 bool cb_perf_is_probe(const struct cb_perf_header *header);
 
+/* Whether a hit is of a free or a result, which are recorded for lifetimes and are no calls. */
+bool cb_perf_is_uncounted(const struct cb_perf_header *header);
+
 /* What the text says of one hit, beside its stack. */
 struct cb_perf_hit {
 	uint64_t caller, size, count; /* the probe's arguments */
