@@ -75,8 +75,7 @@ unit-tsan:
 	@set -e; fixed='setarch -R'; $$fixed true 2>/dev/null || fixed=; \
 		for test in $(TSAN_TESTS); do $$fixed $(TSAN)/$$test; done
 
-e2e: all sanitized $(BUILD)/portable/callblame-recorder.so $(BUILD)/checked/callblame-recorder.so \
-		$(BUILD)/interface $(BUILD)/callblame.1
+e2e: all sanitized $(BUILD)/checked/callblame-recorder.so $(BUILD)/interface $(BUILD)/callblame.1
 	@BUILD=$(abspath $(BUILD)) SANITIZED=$(abspath $(ASAN))/callblame scripts/e2e.sh $(E2E)
 
 fuzzers:

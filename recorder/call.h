@@ -3,21 +3,16 @@
 #define CALLBLAME_RECORDER_CALL_H
 
 #include "recorder/blocks.h"
-
-#define CB_REGISTER_ARGUMENTS 6
+#include "recorder/machine.h"
 
 /* What a call to mmap, mremap or munmap keeps until it returns: see cb_mapping_event. */
 struct cb_mapping_call {
 	uint64_t after, old_size, size;
 };
 
-/* On x86-64 this is the handler's frame, and x86_64/handler.S knows its layout. */
+/* The handler's frame. handler.S knows its layout. */
 struct cb_call {
-	uintptr_t arguments[CB_REGISTER_ARGUMENTS];
-	uintptr_t result;
-	uintptr_t scratch[2];
-	uintptr_t bx, bp, r12_to_r15[4];
-	uintptr_t function;
+	CB_CALL_REGISTERS; /* with `arguments`, `result` and `bp` among them */
 	/* The hooked function's frame overwrites the fields above. The rest last until it returns.
 	 */
 	const struct cb_hook *hook;
@@ -32,7 +27,8 @@ struct cb_call {
 		};
 		struct cb_mapping_call mapping;
 	};
-	/* These were on the stack when the handler was entered. */
+	/* The stub's own return address and the function's, and what the caller has on its stack.
+	 */
 	const uint8_t *stub;
 	uintptr_t return_address;
 	uintptr_t stack_arguments[];

@@ -144,6 +144,7 @@ static uintptr_t read_layout(struct cb_loaded *module)
 			module->tables = (struct cb_unwind_tables){ cb_pointer(address), address,
 								    .size = segment->p_filesz };
 	}
+	module->tables.abi = &CB_UNWIND_ABI;
 	cb_unwind_use_header(&module->tables, header);
 	module->start = start;
 	module->is_loader = module->bias == loader_base;
@@ -217,7 +218,7 @@ static void request_plans(uint32_t count)
 	     module = module->next) {
 		if (!is_new(module))
 			continue;
-		request->modules[request->count].can_patch = cb_can_patch;
+		request->modules[request->count].can_patch = true;
 		read_path(module, &request->modules[request->count]);
 		read_build_id(module, &request->modules[request->count++]);
 	}

@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "binary/unwind_rules.h"
+#include "recorder/machine.h"
 #include "recorder/shared.h"
 
 struct cb_loaded {
@@ -53,7 +53,13 @@ static inline uint64_t cb_loaded_key(const struct cb_loaded *module, enum cb_key
 							       : cb_key(CB_KEY_GAP, 0);
 }
 
-extern const bool cb_can_patch;
+/* As cb_unwind_rules_at(). `module` may be NULL. */
+static inline bool cb_loaded_rules(const struct cb_loaded *module, uintptr_t address,
+				   struct cb_unwind_rules *ret)
+{
+	return module && (cb_unwind_rules_at(&module->tables, address, ret) ||
+			  cb_machine_signal_rules(module, address, ret));
+}
 
 /* Carries out a plan, all of it or none. Returns 0 or an errno. */
 int cb_patch_module(struct cb_loaded *module, const struct cb_plan *plan);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "recorder/machine.h"
+
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for our own ELF header */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
@@ -15,35 +17,17 @@ static const char forbid_all[] = "0006000000000000,";
 /* A text is never freed, and a fork's child inherits it as it does the filters. */
 static _Atomic(const char *) filters = "";
 
-static long make_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-	long result;
-#ifdef __x86_64__
-	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-	__asm__ volatile("syscall"
-			 : "=a"(result)
-			 : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-			 : "rcx", "r11", "memory");
-#else
-	int saved = errno;
-	result = syscall(number, a, b, c, d, e, f);
-	result = result == -1 ? -errno : result;
-	errno = saved;
-#endif
-	return result;
-}
-
 static CB_APART long make_if_allowed(long number, long a, long b, long c, long d, long e, long f)
 {
 	return cb_sandbox_allows(number, (const long[]){ a, b, c, d, e, f })
-		       ? make_syscall(number, a, b, c, d, e, f)
+		       ? cb_raw_syscall(number, a, b, c, d, e, f)
 		       : -CB_FORBIDDEN;
 }
 
 CB_APART long cb_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	return *filters ? make_if_allowed(number, a, b, c, d, e, f)
-			: make_syscall(number, a, b, c, d, e, f);
+			: cb_raw_syscall(number, a, b, c, d, e, f);
 }
 
 static char *encode(char *to, struct sock_filter step)

@@ -1,4 +1,4 @@
-/* Finds the node for the stack of a call. x86_64/ and portable/ each do it in their own way. */
+/* Finds the node for the stack of a call. */
 #ifndef CALLBLAME_RECORDER_STACK_H
 #define CALLBLAME_RECORDER_STACK_H
 
@@ -9,6 +9,7 @@
 struct cb_step {
 	uint64_t key;
 	uintptr_t sp, bp;
+	uintptr_t saved_ip;	       /* the word with the address that returns to it */
 	uintptr_t saved_bp, saved_cfa; /* the words that lead to its caller, or 0 */
 	bool uses_bp;
 };
@@ -43,8 +44,9 @@ struct cb_stack {
 	/* The thread's own stack is known to be readable from `low` to `top`. */
 	uintptr_t low, top;
 	bool low_is_final;
-	/* Where operator new last called malloc, and the size of its frame there. */
-	uintptr_t inner_return, inner_frame;
+	/* Where operator new last called malloc; and from its SP there, how far up its frame ends
+	 * and its own return address lies. */
+	uintptr_t inner_return, inner_frame, inner_saved_ip;
 	CB_POOL_ARRAY(struct cb_site) sites; /* a hash table */
 	CB_POOL_ARRAY(struct cb_step) steps;
 	CB_POOL_ARRAY(struct cb_known_frame) frames; /* outermost first, after one for the root */

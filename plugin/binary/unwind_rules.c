@@ -6,6 +6,24 @@
 #define MOST_REMEMBERED 3
 #define MOST_OPERANDS 4
 
+#define NO CB_REG_UNSUPPORTED
+
+/* clang-format off */
+const struct cb_unwind_abi cb_x86_64_unwind = {
+	{ 0, 1, 2, 3, 4, 5, CB_REG_BP, CB_REG_SP, 8, 9, 10, 11, 12, 13, 14, 15,
+	  CB_REG_IP, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO },
+	.preserved = 1 << CB_REG_BX | 1 << CB_REG_BP | 0xf << CB_REG_R12,
+};
+
+/* A few of libc's functions keep their return address in x15. */
+const struct cb_unwind_abi cb_arm64_unwind = {
+	{ NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, 15,
+	  NO, NO, NO, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, CB_REG_BP, CB_REG_LINK, CB_REG_SP },
+	.preserved = 0x1f7e,
+	.links = true,
+};
+/* clang-format on */
+
 /* After a read past the end it stays failed, and gives zeros. */
 struct cursor {
 	const struct cb_unwind_tables *tables;
@@ -79,9 +97,21 @@ struct description {
 	uint64_t start, end;
 	uint64_t code_factor, data_factor;
 	unsigned encoding;
+	unsigned return_register; /* enum cb_register */
 	bool augmented, signal;
 	struct cursor initial, instructions;
 };
+
+static unsigned register_for(const struct cursor *cursor, uint64_t number)
+{
+	const struct cb_unwind_abi *abi = cursor->tables->abi;
+	return number < sizeof(abi->registers) ? abi->registers[number] : CB_REG_UNSUPPORTED;
+}
+
+static unsigned take_register(struct cursor *cursor)
+{
+	return register_for(cursor, take_leb(cursor, false));
+}
 
 static bool read_common(struct cursor cursor, struct description *description)
 {
@@ -92,12 +122,14 @@ static bool read_common(struct cursor cursor, struct description *description)
 		;
 	description->code_factor = take_leb(&cursor, false);
 	description->data_factor = take_leb(&cursor, true);
-	uint64_t return_register = version == 1 ? take(&cursor, 1) : take_leb(&cursor, false);
+	description->return_register =
+		version == 1 ? register_for(&cursor, take(&cursor, 1)) : take_register(&cursor);
 	uint64_t letter = take(&letters, 1);
 	description->encoding = DW_EH_PE_absptr;
 	description->signal = false;
 	description->augmented = letter == 'z';
-	if (id || return_register != CB_REG_IP || (letter && !description->augmented))
+	if (id || description->return_register >= CB_REGISTERS ||
+	    (letter && !description->augmented))
 		return false;
 	struct cursor data = take_block(&cursor, letter ? take_leb(&cursor, false) : 0);
 	while (letter && (letter = take(&letters, 1))) {
@@ -253,14 +285,15 @@ static struct cb_unwind_rule take_expression(struct cursor *from, uint64_t addre
 	while (!cursor.failed && cursor.at < cursor.end) {
 		unsigned operation = (unsigned)take(&cursor, 1);
 		bool pushes = operation >= DW_OP_lit0 && operation <= DW_OP_breg31;
+		unsigned number = register_for(&cursor, operation - DW_OP_breg0);
 		if (pushes && ++top == stack + MOST_OPERANDS)
 			return unsupported;
 		if (pushes && operation <= DW_OP_lit31) {
 			*top = offset_from(CONSTANT, operation - DW_OP_lit0);
-		} else if (operation == DW_OP_breg0 + CB_REG_IP) {
+		} else if (pushes && number == CB_REG_IP) {
 			*top = offset_from(CONSTANT, (address + take_leb(&cursor, true)) & 0xfff);
 		} else if (pushes) {
-			*top = from_register(operation - DW_OP_breg0, take_leb(&cursor, true));
+			*top = from_register(number, take_leb(&cursor, true));
 		} else if (operation == DW_OP_deref) {
 			*top = loaded(*top);
 		} else if (operation == DW_OP_plus_uconst) {
@@ -303,7 +336,7 @@ static struct cb_unwind_rule take_rule(const struct interpreter *interpreter, st
 	case DW_CFA_same_value:
 		return from_register(number, 0);
 	case DW_CFA_register:
-		return from_register(take_leb(cursor, false), 0);
+		return from_register(take_register(cursor), 0);
 	case DW_CFA_expression:
 		return loaded(take_expression(cursor, interpreter->wanted));
 	case DW_CFA_val_expression:
@@ -322,6 +355,7 @@ static void execute(struct interpreter *interpreter, struct cursor *cursor)
 	uint64_t number = byte & 0x3f;
 	switch (operation) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* any signature is cut off anyway */
 		break;
 	case DW_CFA_GNU_args_size:
 		take_leb(cursor, false);
@@ -346,16 +380,16 @@ static void execute(struct interpreter *interpreter, struct cursor *cursor)
 			*rules = interpreter->remembered[--interpreter->remembered_count];
 		break;
 	case DW_CFA_def_cfa:
-		number = take_leb(cursor, false);
+		number = take_register(cursor);
 		rules->cfa = from_register(number, take_leb(cursor, false));
 		break;
 	case DW_CFA_def_cfa_sf:
-		number = take_leb(cursor, false);
+		number = take_register(cursor);
 		rules->cfa =
 			from_register(number, take_leb(cursor, true) * description->data_factor);
 		break;
 	case DW_CFA_def_cfa_register:
-		rules->cfa = from_register(take_leb(cursor, false), (uint64_t)rules->cfa.offset);
+		rules->cfa = from_register(take_register(cursor), (uint64_t)rules->cfa.offset);
 		break;
 	case DW_CFA_def_cfa_offset:
 		rules->cfa = offset_from(rules->cfa.base, take_leb(cursor, false));
@@ -368,8 +402,7 @@ static void execute(struct interpreter *interpreter, struct cursor *cursor)
 		rules->cfa = take_expression(cursor, interpreter->wanted);
 		break;
 	default:
-		if (!(byte & 0xc0))
-			number = take_leb(cursor, false);
+		number = byte & 0xc0 ? register_for(cursor, number) : take_register(cursor);
 		struct cb_unwind_rule rule = take_rule(interpreter, cursor, operation, number);
 		if (number < CB_REGISTERS)
 			rules->registers[number] = rule;
@@ -385,12 +418,6 @@ static bool interpret(struct interpreter *interpreter, struct cursor cursor)
 	return !cursor.failed;
 }
 
-static bool is_preserved(unsigned number)
-{
-	return number == CB_REG_BX || number == CB_REG_BP ||
-	       (number >= CB_REG_R12 && number < CB_REG_IP);
-}
-
 bool cb_unwind_rules_at(const struct cb_unwind_tables *tables, uint64_t address,
 			struct cb_unwind_rules *ret)
 {
@@ -399,9 +426,13 @@ bool cb_unwind_rules_at(const struct cb_unwind_tables *tables, uint64_t address,
 		return false;
 	ret->cfa = unsupported;
 	ret->signal = description.signal;
+	ret->links = tables->abi->links;
+	unsigned link = description.return_register;
 	for (unsigned number = 0; number < CB_REGISTERS; number++)
 		ret->registers[number] =
-			is_preserved(number) ? offset_from(number, 0) : unsupported;
+			tables->abi->preserved >> number & 1 ? offset_from(number, 0) : unsupported;
+	if (ret->links)
+		ret->registers[link] = offset_from(link, 0);
 	ret->registers[CB_REG_SP] = offset_from(CB_REG_CFA, 0);
 
 	struct interpreter interpreter; /* not zeroed: most of it is never used */
@@ -410,8 +441,34 @@ bool cb_unwind_rules_at(const struct cb_unwind_tables *tables, uint64_t address,
 	interpreter.wanted = address;
 	interpreter.rules = ret;
 	interpreter.remembered_count = 0;
-	return interpret(&interpreter, description.initial) &&
-	       interpret(&interpreter, description.instructions);
+	if (!interpret(&interpreter, description.initial) ||
+	    !interpret(&interpreter, description.instructions))
+		return false;
+	struct cb_unwind_rule ip = ret->registers[link];
+	ret->registers[link] = unsupported;
+	ret->registers[CB_REG_IP] = ip;
+	return true;
+}
+
+void cb_unwind_assume_frame(const struct cb_unwind_abi *abi, struct cb_unwind_rules *ret)
+{
+	for (unsigned number = 0; number < CB_REGISTERS; number++)
+		ret->registers[number] = unsupported;
+	ret->signal = false;
+	ret->links = abi->links;
+	ret->cfa = offset_from(CB_REG_BP, 16);
+	ret->registers[CB_REG_SP] = offset_from(abi->links ? CB_REG_UNDEFINED : CB_REG_CFA, 0);
+	ret->registers[CB_REG_IP] = loaded(offset_from(CB_REG_CFA, -8));
+	ret->registers[CB_REG_BP] = loaded(offset_from(CB_REG_CFA, -16));
+}
+
+/* With only a loose SP, a frame is found by its record: the saved BP and IP, where BP points. */
+static struct cb_unwind_rule cfa_by_record(const struct cb_unwind_rules *rules)
+{
+	struct cb_unwind_rule bp = rules->registers[CB_REG_BP], ip = rules->registers[CB_REG_IP];
+	bool has_record = bp.base == CB_REG_CFA && bp.load && ip.base == CB_REG_CFA && ip.load &&
+			  (int64_t)ip.offset - bp.offset == 8;
+	return has_record ? offset_from(CB_REG_BP, -(uint64_t)bp.offset) : unsupported;
 }
 
 static enum cb_unwind_result apply(struct cb_unwind_rule rule, const struct cb_registers *registers,
@@ -434,8 +491,10 @@ enum cb_unwind_result cb_unwind_step(const struct cb_unwind_rules *rules,
 		return CB_UNWIND_OUTERMOST;
 	struct cb_registers callee = *registers;
 	callee.known &= (1u << CB_REGISTERS) - 1;
+	struct cb_unwind_rule cfa =
+		callee.loose_sp && rules->cfa.base == CB_REG_SP ? cfa_by_record(rules) : rules->cfa;
 	enum cb_unwind_result result =
-		apply(rules->cfa, &callee, read, context, &callee.values[CB_REG_CFA]);
+		apply(cfa, &callee, read, context, &callee.values[CB_REG_CFA]);
 	if (result != CB_UNWOUND)
 		return result;
 	callee.known |= 1u << CB_REG_CFA;
@@ -447,11 +506,20 @@ enum cb_unwind_result cb_unwind_step(const struct cb_unwind_rules *rules,
 	}
 	if (result != CB_UNWOUND) /* that of IP, the last */
 		return result;
+	if (rules->links)
+		registers->values[CB_REG_IP] &= CB_ADDRESS_MASK;
+	registers->loose_sp = rules->links && rules->registers[CB_REG_SP].base == CB_REG_UNDEFINED;
+	if (registers->loose_sp) {
+		registers->values[CB_REG_SP] = callee.values[CB_REG_CFA];
+		registers->known |= 1u << CB_REG_SP;
+	}
 	if (!registers->values[CB_REG_IP])
 		return CB_UNWIND_OUTERMOST;
 	/* Only a frame that is found by another register than SP can lie on another stack. */
 	bool may_switch = rules->signal || rules->cfa.base != CB_REG_SP;
 	uint64_t inner = callee.values[CB_REG_SP], outer = registers->values[CB_REG_SP];
-	bool leads_on = may_switch ? outer != inner : outer > inner;
+	/* A leaf may have no frame at all. Its caller cannot be another: that link is not known. */
+	bool in_register = rules->links && !rules->registers[CB_REG_IP].load;
+	bool leads_on = outer == inner ? in_register : may_switch || outer > inner;
 	return registers->known >> CB_REG_SP & 1 && leads_on ? CB_UNWOUND : CB_UNWIND_STUCK;
 }

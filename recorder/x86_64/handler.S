@@ -1,6 +1,6 @@
 /* A caller may keep values in any register that it knows its callee to leave alone, so the handler
  * changes none. The C code beneath it uses no vector registers. */
-#include "recorder/x86_64/handler.h"
+#include "recorder/handler.h"
 
 /* `at` is how far above SP the frame lies. */
 .macro each_scratch_register do, at=0

@@ -106,16 +106,6 @@ is_unseen() {
 	same "$(table samples)" "f=5 g=3"
 }
 
-@test "the portable recorder warns of an interface that is used, and only then" {
-	use_recorder portable
-	compile program interfaces.c -O2 -DMIMALLOC -lmimalloc
-	record 0 -- ./program
-	has "$stderr" "warning: the calls from program to the interface of mimalloc are not counted"
-	compile program other_allocators.c -O2 -lmimalloc
-	record 0 -- ./program
-	lacks "$stderr" warning
-}
-
 @test "a program's namesakes of an allocator's functions are its own" {
 	gcc -g -o program -xc - <<<'#include <stdlib.h>
 		void *tc_malloc(void *context, size_t size) { return malloc(size); }

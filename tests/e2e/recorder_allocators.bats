@@ -162,9 +162,3 @@ counts_others() {
 	record 0 --depth 2 -- ./program
 	same "$(table)" "by_name <- main=1 by_pointer <- main=1 by_table <- main=1"
 }
-
-@test "the portable recorder counts the same" {
-	use_recorder portable
-	counts_every_form_once rounded
-	follows_libraries
-}

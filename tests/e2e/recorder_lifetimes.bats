@@ -20,12 +20,8 @@ lifetimes() {
 }
 
 @test "a realloc may move, shrink, fail or free" {
-	local kind
-	for kind in "" portable; do
-		[[ -z $kind ]] || use_recorder $kind
-		record 0 -- "$LIFETIMES" reallocs
-		same "$(lifetimes)" "peak: grows=1048576 second=7; leaked: second=7 shrinks=30; temporary: first=1 grows=1"
-	done
+	record 0 -- "$LIFETIMES" reallocs
+	same "$(lifetimes)" "peak: grows=1048576 second=7; leaked: second=7 shrinks=30; temporary: first=1 grows=1"
 }
 
 @test "many blocks of many sizes are all found again, and their sizes are bounded" {

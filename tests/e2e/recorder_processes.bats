@@ -25,13 +25,6 @@ follows() {
 		vforks spawns uses_shell
 }
 
-@test "the portable recorder follows children too" {
-	use_recorder portable
-	follows forks forks_unannounced execs execs_bare clears_variables vforks spawns
-	record 0 -- "$FAMILY" spawns "$FAMILY-static"
-	has "$stderr" "warning: $FAMILY-static was not recorded"
-}
-
 @test "scripts and make are followed, and a program that is replaced meanwhile keeps its names" {
 	compile other pointers.c -Wl,--build-id=none
 	compile first family.c -O2 -Wl,--build-id=none
@@ -129,9 +122,6 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		record 0 -- ./raw 2 "$FAMILY" child
 		has "$stderr" "warning: a program that raw started $UNSEEN"
 	done
-	use_recorder portable
-	record 0 -- ./raw 2 "$FAMILY" child
-	has "$stderr" "warning: raw can start programs without libc"
 }
 
 @test "the longest chain of scripts that the kernel runs is followed" {

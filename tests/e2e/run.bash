@@ -51,7 +51,7 @@ unchanged() {
 	lacks "$stderr" warning
 }
 
-# use_recorder KIND: from here on, `run` loads the portable or the checked recorder.
+# use_recorder KIND: from here on, `run` loads the recorder in that folder of the build.
 use_recorder() {
 	mkdir -p "$1"
 	cp "$CALLBLAME" "$BUILD/$1/callblame-recorder.so" "$1"

@@ -1,4 +1,4 @@
-#include "recorder/x86_64/services.h"
+#include "recorder/services.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -8,12 +8,12 @@
 
 #include "recorder/exec.h"
 #include "recorder/exit.h"
+#include "recorder/handler.h"
 #include "recorder/mappings.h"
 #include "recorder/modules.h"
 #include "recorder/sandbox.h"
 #include "recorder/start.h"
-#include "recorder/x86_64/handler.h"
-#include "recorder/x86_64/unwind.h"
+#include "recorder/unwind.h"
 
 /* The system call behind a hooked call to syscall() or to one of libc's wrappers. */
 struct system_call {
@@ -24,6 +24,9 @@ struct system_call {
 /* fexecve has no system call of its own. */
 #define FEXECVE (-2)
 #define NONE (-1)
+#ifndef SYS_fork
+#define SYS_fork (-3)
+#endif
 
 static bool changes_mappings(long number)
 {
@@ -80,8 +83,8 @@ static long execute(void *context, char *const *environment)
 	typedef long function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 	const struct exec_call *exec = context;
 	const uintptr_t *arguments = exec->call->arguments;
-	uintptr_t with[CB_REGISTER_ARGUMENTS];
-	for (unsigned i = 0; i < CB_REGISTER_ARGUMENTS; i++)
+	uintptr_t with[6];
+	for (unsigned i = 0; i < sizeof(with) / sizeof(*with); i++)
 		with[i] =
 			arguments + i == exec->environment ? (uintptr_t)environment : arguments[i];
 	function *displaced = (function *)(exec->call->stub + CB_STUB_SIZE - CB_STUB_CALL_END);

@@ -1,13 +1,13 @@
-#include "recorder/x86_64/unwind.h"
+#include "recorder/unwind.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <ucontext.h>
 
+#include "recorder/handler.h"
 #include "recorder/modules.h"
-#include "recorder/x86_64/handler.h"
-#include "recorder/x86_64/sites.h"
+#include "recorder/sites.h"
 
+/* No page is smaller. */
 #define PAGE ((uintptr_t)4096)
 /* Beyond these a stack is taken to be damaged. */
 #define MOST_SWITCHES 256
@@ -20,23 +20,15 @@ extern void *__libc_stack_end;
 
 static uintptr_t main_thread;
 
-static uintptr_t thread_pointer(void)
-{
-	uintptr_t pointer;
-	__asm__("mov %%fs:0, %0" : "=r"(pointer));
-	return pointer;
-}
-
 /* Before the first patch. */
 static __attribute__((constructor(101))) void remember_main_thread(void)
 {
-	main_thread = thread_pointer();
+	main_thread = cb_thread_pointer();
 }
 
-/* glibc puts a thread's control block at the top of its stack. */
 void cb_bounds_start(struct cb_stack *stack)
 {
-	stack->low = stack->top = thread_pointer();
+	stack->low = stack->top = cb_thread_pointer();
 	stack->low_is_final = stack->top == main_thread;
 	if (stack->top != main_thread)
 		return;
@@ -85,17 +77,22 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 static void start_walk(struct walk *walk, const struct cb_call *call, uintptr_t low, uintptr_t top)
 {
 	uint64_t *values = walk->registers.values;
-	values[CB_REG_BX] = call->bx;
+	cb_machine_preserved(call, values);
 	values[CB_REG_BP] = call->bp;
-	for (unsigned i = 0; i < 4; i++)
-		values[CB_REG_R12 + i] = call->r12_to_r15[i];
 	values[CB_REG_SP] = (uintptr_t)call->stack_arguments;
 	values[CB_REG_IP] = call->return_address;
-	walk->registers.known =
-		1 << CB_REG_BX | 1 << CB_REG_BP | 1 << CB_REG_SP | 0x1f << CB_REG_R12;
+	walk->registers.known = CB_UNWIND_ABI.preserved | 1 << CB_REG_SP | 1 << CB_REG_IP;
+	walk->registers.loose_sp = false;
 	walk->own_from = values[CB_REG_SP] >= low ? values[CB_REG_SP] : top;
 	walk->own_to = top;
 	walk->readable_page = (uintptr_t)&call->return_address & -PAGE;
+}
+
+static enum cb_unwind_result step_by_rules(struct walk *walk, const struct cb_unwind_rules *rules)
+{
+	enum cb_unwind_result result = cb_unwind_step(rules, &walk->registers, read_word, walk);
+	walk->registers.values[CB_REG_IP] = cb_code_address(walk->registers.values[CB_REG_IP]);
+	return result;
 }
 
 static bool push(struct cb_stack *stack, uint64_t key)
@@ -116,6 +113,7 @@ static enum cb_unwind_result leave_plain_frame(struct walk *walk, uint64_t cfa, 
 	if ((saved_bp && !read_word(walk, saved_bp, &values[CB_REG_BP])) ||
 	    !read_word(walk, cfa - 8, &values[CB_REG_IP]) || !values[CB_REG_IP])
 		return CB_UNWIND_STUCK;
+	values[CB_REG_IP] = cb_code_address(values[CB_REG_IP]);
 	values[CB_REG_SP] = cfa;
 	return CB_UNWOUND;
 }
@@ -132,6 +130,7 @@ static enum cb_unwind_result guess_caller(struct walk *walk)
 	    (far && cb_modules_find(values[CB_REG_IP]) != module))
 		return CB_UNWIND_STUCK;
 	walk->registers.known = 1 << CB_REG_BP | 1 << CB_REG_SP | 1 << CB_REG_IP;
+	walk->registers.loose_sp = CB_LINKS;
 	return CB_UNWOUND;
 }
 
@@ -140,7 +139,7 @@ static enum cb_unwind_result step_without_rules(struct walk *walk, const struct 
 						bool guessed)
 {
 	const uint64_t *values = walk->registers.values, cfa = values[CB_REG_SP] + site->cfa_offset;
-	if (site->shape == CB_FROM_SP)
+	if (site->shape == CB_FROM_SP && !walk->registers.loose_sp)
 		return leave_plain_frame(walk, cfa, site->bp_offset ? cfa + site->bp_offset : 0);
 	return guessed && !values[CB_REG_BP] && !(site->key & CB_NO_FILE) &&
 			       cb_key_kind(site->key) != CB_KEY_GAP
@@ -175,6 +174,8 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 	for (unsigned switches = 0; switches < MOST_SWITCHES;) {
 		uint64_t sp = values[CB_REG_SP];
 		const struct cb_call *waiting = waiting_call_at(values[CB_REG_IP], sp);
+		if (waiting && walk.registers.loose_sp)
+			break;
 		if (waiting && kind == CB_KEY_RETURN && !walk.after_signal && waiting->thread &&
 		    waiting->hook->heap == call->hook->heap) {
 			*outer = waiting;
@@ -186,15 +187,15 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		if (!site)
 			return false;
 		/* A signal that came during a hooked call is shown as coming just before it. */
-		if (site->in_recorder && walk.after_signal)
+		if (site->shape == CB_IN_RECORDER && walk.after_signal)
 			stack->steps.count = walk.after_signal;
-		if (!site->in_recorder && !push(stack, key_for(site, kind)))
+		if (site->shape != CB_IN_RECORDER && !push(stack, key_for(site, kind)))
 			return false;
 		if (site->shape == CB_OUTERMOST)
 			return true;
 		const struct cb_unwind_rules *rules = cb_site_rules(stack, site);
 		enum cb_unwind_result result =
-			rules ? cb_unwind_step(rules, &walk.registers, read_word, &walk)
+			rules ? step_by_rules(&walk, rules)
 			      : step_without_rules(&walk, site, kind == CB_KEY_GUESSED);
 		if (result == CB_UNWIND_OUTERMOST)
 			return true;
@@ -208,25 +209,13 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 	return push(stack, cb_key(CB_KEY_GAP, 0));
 }
 
-/* Edits a signal's context so that it resumes at cb_handler's call into C, with these registers. */
-static void restart_hook(ucontext_t *context, const uint64_t *values)
-{
-	greg_t *registers = context->uc_mcontext.gregs;
-	registers[REG_RBX] = (greg_t)values[CB_REG_BX];
-	registers[REG_RBP] = (greg_t)values[CB_REG_BP];
-	for (unsigned i = 0; i < 4; i++)
-		registers[REG_R12 + i] = (greg_t)values[CB_REG_R12 + i];
-	registers[REG_RSP] = (greg_t)values[CB_REG_SP];
-	registers[REG_RIP] = (greg_t)(values[CB_REG_IP] - CB_HANDLER_CALL_SIZE);
-}
-
 /* It uses no cache, since the child of a fork has none. */
 unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
 {
 	struct walk walk;
 	const uint64_t *values = walk.registers.values;
 	start_walk(&walk, call, 0, 0);
-	ucontext_t *context = NULL; /* of a signal that came in the recorder's code */
+	uintptr_t context = 0; /* the frame of a signal that came in the recorder's code */
 	unsigned found = 0;
 	for (unsigned switches = 0, exact = false; switches < MOST_SWITCHES;) {
 		uint64_t sp = values[CB_REG_SP], ip = values[CB_REG_IP];
@@ -235,16 +224,15 @@ unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
 		bool interrupted = context && in_handler && !exact;
 		found += interrupted;
 		if (interrupted && restart)
-			restart_hook(context, values);
+			cb_machine_resume(context, values, ip - CB_HANDLER_CALL_SIZE);
 		if (in_handler || !module || !module->is_recorder)
-			context = NULL;
+			context = 0;
 		struct cb_unwind_rules rules;
-		bool known = module && cb_unwind_rules_at(&module->tables, ip - !exact, &rules);
+		bool known = cb_loaded_rules(module, ip - !exact, &rules);
 		/* A handler returns with SP at its context. */
 		if ((exact = known && rules.signal))
-			context = cb_pointer(sp);
-		if ((known ? cb_unwind_step(&rules, &walk.registers, read_word, &walk)
-			   : guess_caller(&walk)) != CB_UNWOUND)
+			context = sp;
+		if ((known ? step_by_rules(&walk, &rules) : guess_caller(&walk)) != CB_UNWOUND)
 			break;
 		switches += values[CB_REG_SP] <= sp;
 	}

@@ -4,11 +4,11 @@
  * 3. Most of a stack is as it was at the thread's last call. So unwinding stops at a frame of that
  *    stack, and the rest is checked with plain loads.
  * 4. Signals, fibers and unusual frames need the full rules (unwind.h). */
+#include "recorder/handler.h"
 #include "recorder/modules.h"
-#include "recorder/x86_64/handler.h"
-#include "recorder/x86_64/shortcuts.h"
-#include "recorder/x86_64/sites.h"
-#include "recorder/x86_64/unwind.h"
+#include "recorder/shortcuts.h"
+#include "recorder/sites.h"
+#include "recorder/unwind.h"
 
 /* For a frame: its return address, its caller's BP and its CFA. */
 #define MOST_CHECKS 3
@@ -62,6 +62,12 @@ static inline struct cb_stack_word *add_check(struct cb_stack_word *next, uintpt
 	return next + 1;
 }
 
+/* With a link register, two callees of one frame may keep the same return address in two places. */
+static inline bool is_check(const struct cb_stack_word *check, uintptr_t address, uintptr_t value)
+{
+	return check->value == value && (!CB_LINKS || (uintptr_t)check->address == address);
+}
+
 static CB_COLD bool make_room(struct cb_stack *stack, size_t frames)
 {
 	while (stack->frames.capacity < frames)
@@ -98,7 +104,7 @@ static inline struct cb_record *remember(struct cb_thread *thread, size_t kept, 
 			next = add_check(next, step->saved_bp);
 		if (CB_UNLIKELY(step->saved_cfa))
 			next = add_check(next, step->saved_cfa);
-		next = add_check(next, step->sp - 8);
+		next = add_check(next, step->saved_ip);
 		needs_bp = step->uses_bp || (needs_bp && !step->saved_bp);
 		*++frame =
 			(struct cb_known_frame){ step->sp, step->bp, node,
@@ -143,19 +149,19 @@ static inline uintptr_t leave_frame(const struct cb_site *site, struct cb_step *
 	return cfa > bp && cfa <= top ? cfa : 0;
 }
 
-/* The call that is waiting in the handler, if that is what returns to the address beneath `sp`. */
-static inline const struct cb_call *waiting_call(const struct cb_thread *thread, uintptr_t sp)
+/* The call that is waiting in the handler, if that is what returns to `address` with this SP. */
+static inline const struct cb_call *waiting_call(const struct cb_thread *thread, uintptr_t address,
+						 uintptr_t sp)
 {
 	const struct cb_call *call = cb_waiting_call(sp);
-	return word_at(sp - 8) == (uintptr_t)cb_handler_return && call->thread == thread ? call
-											 : NULL;
+	return address == (uintptr_t)cb_handler_return && call->thread == thread ? call : NULL;
 }
 
 /* For a call from inside an allocator that waits for its end. If that calls it directly, its own
  * frame is left out, and the return address is kept so that one comparison finds it next time. */
 static CB_APART struct cb_record *descend_beneath(struct cb_thread *thread,
 						  const struct cb_call *outer, size_t steps,
-						  const struct cb_call *call)
+						  uintptr_t saved_ip, const struct cb_call *call)
 {
 	if (cb_call_is_internal(call, outer))
 		return NULL;
@@ -163,7 +169,8 @@ static CB_APART struct cb_record *descend_beneath(struct cb_thread *thread,
 	const struct cb_step *step = stack->steps.items;
 	uint64_t start = cb_key(CB_KEY_RETURN, cb_key_number(outer->hook->key));
 	if (steps == 1 && !step->uses_bp && step->key - start <= outer->hook->function_size) {
-		stack->inner_return = word_at(step->sp - 8);
+		stack->inner_return = call->return_address;
+		stack->inner_saved_ip = saved_ip - step->sp;
 		stack->inner_frame = (uintptr_t)outer + CB_FRAME_RELEASED - step->sp;
 		steps = 0;
 	}
@@ -180,11 +187,13 @@ unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_cal
 
 	const struct cb_known_frame *known = &stack->frames.items[stack->frames.count - 1];
 	uint32_t unchanged = UINT32_MAX;
+	uintptr_t saved_ip = (uintptr_t)&call->return_address;
 	for (size_t steps = 0;; steps++) {
-		uintptr_t address = word_at(sp - 8);
+		uintptr_t address = word_at(saved_ip);
 		while (known->sp < sp)
 			known--;
-		if (known->sp == sp && address == stack->checks.items[known->checks - 1].value &&
+		if (known->sp == sp &&
+		    is_check(&stack->checks.items[known->checks - 1], saved_ip, address) &&
 		    (!known->needs_bp || known->bp == bp)) {
 			if (unchanged == UINT32_MAX)
 				unchanged = count_unchanged(stack->checks.items, known->checks);
@@ -192,8 +201,9 @@ unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_cal
 				return remember(thread, (size_t)(known - stack->frames.items) + 1,
 						steps, call);
 		}
-		if (CB_UNLIKELY(*outer = waiting_call(thread, sp)))
-			return descend_beneath(thread, *outer, steps, call);
+		address = cb_code_address(address);
+		if (CB_UNLIKELY(*outer = waiting_call(thread, address, sp)))
+			return descend_beneath(thread, *outer, steps, saved_ip, call);
 		stack->steps.count = steps;
 		if (CB_UNLIKELY(!address))
 			return find_slowly(thread, call, outer);
@@ -201,11 +211,12 @@ unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_cal
 		if (CB_UNLIKELY(!site || !CB_POOL_RESERVE(stack->pool, &stack->steps, 1)))
 			return NULL;
 		struct cb_step *step = &stack->steps.items[steps];
-		*step = (struct cb_step){ site->key, sp, bp, 0, 0, false };
+		*step = (struct cb_step){ site->key, sp, bp, saved_ip, 0, 0, false };
 		if (CB_UNLIKELY(site->shape == CB_OUTERMOST))
 			return remember(thread, 1, steps + 1, call);
 		if (CB_UNLIKELY(!(sp = leave_frame(site, step, stack->top))))
 			return find_slowly(thread, call, outer);
+		saved_ip = cb_site_saved_ip(site, sp);
 		if (step->saved_bp)
 			bp = word_at(step->saved_bp);
 	}
@@ -218,8 +229,10 @@ struct cb_record *cb_stack_find(struct cb_thread *thread, const struct cb_call *
 	if (CB_UNLIKELY(stack->generation != CB_RELAXED(&cb_modules_generation)) &&
 	    !forget_sites(stack))
 		return NULL;
+	uintptr_t sp = (uintptr_t)call->stack_arguments;
 	if (call->return_address == stack->inner_return &&
-	    (*outer = waiting_call(thread, (uintptr_t)call->stack_arguments + stack->inner_frame)))
+	    (*outer = waiting_call(thread, cb_code_address(word_at(sp + stack->inner_saved_ip)),
+				   sp + stack->inner_frame)))
 		return cb_call_is_internal(call, *outer)
 			       ? NULL
 			       : cb_child(&thread->tree, &(*outer)->tally->record, call->hook->key);

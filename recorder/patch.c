@@ -3,47 +3,56 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "recorder/handler.h"
 #include "recorder/modules.h"
-#include "recorder/x86_64/handler.h"
 
-#define PAGE 4096
-#define REACH INT32_MAX
 #define SEARCH_STEP (256 << 10)
 
-const bool cb_can_patch = true;
-
+/* Where the part of a module ends that jumps must reach. arm64 reaches data by another way. */
 static uintptr_t end_of(const struct cb_loaded *module)
 {
 	uintptr_t end = 0;
-	for (size_t i = 0; i < module->segment_count; i++)
-		if (module->segments[i].p_type == PT_LOAD)
-			end = module->bias + module->segments[i].p_vaddr +
-			      module->segments[i].p_memsz;
-	return end;
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+		if (segment->p_type == PT_LOAD && (!CB_LINKS || segment->p_flags & PF_X))
+			end = module->bias + segment->p_vaddr + segment->p_memsz;
+	}
+	return MAX(end, module->start);
 }
 
-/* Maps memory within a 32-bit jump of the whole module, but not just above it, where brk grows. */
+/* Returns -EAGAIN unless the kernel's choice is within a jump of all from `start` to `end`. */
+static long map_at(uintptr_t hint, size_t size, uintptr_t start, uintptr_t end)
+{
+	long result = CB_SYSCALL(mmap, hint, size, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uintptr_t address = (uintptr_t)cb_mapped(result);
+	if (!address || MAX(address + size, end) - MIN(address, start) < CB_REACH)
+		return result;
+	CB_SYSCALL(munmap, address, size);
+	return -EAGAIN;
+}
+
+/* Maps memory within a jump of the module. Above it is the last resort, and there the farthest
+ * place comes first, since brk grows that way. */
 static long map_near(const struct cb_loaded *module, size_t size)
 {
-	uintptr_t start = module->start & -(uintptr_t)PAGE, end = end_of(module);
-	for (uintptr_t hint = 0, below = size; below < start && below < REACH;
-	     hint = start - below, below += SEARCH_STEP) {
-		long result = CB_SYSCALL(mmap, hint, size, PROT_READ | PROT_WRITE,
-					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		uintptr_t address = (uintptr_t)cb_mapped(result);
-		if (!address || MAX(address + size, end) - MIN(address, start) < REACH)
-			return result;
-		CB_SYSCALL(munmap, address, size);
-	}
-	return -ENOMEM;
+	uintptr_t start = module->start & -cb_page_size, end = end_of(module);
+	long result = map_at(0, size, start, end);
+	for (uintptr_t below = size; result == -EAGAIN && below < MIN(start, CB_REACH);
+	     below += SEARCH_STEP)
+		result = map_at(start - below, size, start, end);
+	for (uintptr_t hint = (start + CB_REACH - size - 1) & -cb_page_size;
+	     result == -EAGAIN && hint > end; hint -= SEARCH_STEP)
+		result = map_at(hint, size, start, end);
+	return result == -EAGAIN ? -ENOMEM : result;
 }
 
-static void add_to(uint8_t *field, size_t size, uint64_t amount)
+static void add_address(uint8_t *field, uint64_t amount)
 {
-	uint64_t value = 0;
-	memcpy(&value, field, size);
+	uint64_t value;
+	memcpy(&value, field, sizeof(value));
 	value += amount;
-	memcpy(field, &value, size);
+	memcpy(field, &value, sizeof(value));
 }
 
 static bool is_as_planned(const struct cb_loaded *module, const struct cb_edit *edit)
@@ -70,9 +79,9 @@ static int protect_code(const struct cb_loaded *module, int more)
 		if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_X | PF_W)) != PF_X)
 			continue;
 		uintptr_t start = module->bias + segment->p_vaddr;
-		long result =
-			CB_SYSCALL(mprotect, start - start % PAGE, start % PAGE + segment->p_memsz,
-				   PROT_READ | PROT_EXEC | more);
+		uintptr_t within = start % cb_page_size;
+		long result = CB_SYSCALL(mprotect, start - within, within + segment->p_memsz,
+					 PROT_READ | PROT_EXEC | more);
 		if (result)
 			return (int)-result;
 	}
@@ -82,20 +91,21 @@ static int protect_code(const struct cb_loaded *module, int more)
 static int place_code(struct cb_loaded *module, const struct cb_plan *plan,
 		      const struct cb_fixup *fixups)
 {
-	module->code_size = roundup(plan->code_size, PAGE);
+	module->code_size = roundup(plan->code_size, cb_page_size);
 	long result = map_near(module, module->code_size);
 	uint8_t *code = module->code = cb_mapped(result);
 	if (!code)
 		return (int)-result;
 	memcpy(code, fixups + plan->fixup_count, plan->code_size);
-	add_to(code, sizeof(uint64_t), (uintptr_t)cb_handler);
+	add_address(code, (uintptr_t)cb_handler);
 	for (const struct cb_fixup *fixup = fixups; fixup < fixups + plan->fixup_count; fixup++) {
 		if (fixup->kind == CB_FIX_ADDRESS)
-			add_to(code + fixup->offset, sizeof(uint64_t), module->bias);
+			add_address(code + fixup->offset, module->bias);
 		else
-			add_to(code + fixup->offset, sizeof(uint32_t),
-			       module->bias - (uintptr_t)code);
+			cb_machine_add_distance(code + fixup->offset,
+						module->bias - (uintptr_t)code);
 	}
+	cb_machine_flush(code, plan->code_size);
 	module->inlined = (const void *)(code + plan->inlined);
 	module->inlined_count = plan->inlined_count;
 	return (int)-CB_SYSCALL(mprotect, code, module->code_size, PROT_READ | PROT_EXEC);
@@ -119,9 +129,11 @@ int cb_patch_module(struct cb_loaded *module, const struct cb_plan *plan)
 		uint8_t *bytes =
 			memcpy(cb_pointer(module->bias + edit->address), edit->after, edit->length);
 		if (edit->leads_to_code)
-			add_to(bytes + edit->length - sizeof(uint32_t), sizeof(uint32_t),
-			       (uintptr_t)module->code - module->bias);
+			cb_machine_add_distance(bytes + edit->length - sizeof(uint32_t),
+						(uintptr_t)module->code - module->bias);
+		cb_machine_flush(bytes, edit->length);
 	}
-	protect_code(module, 0);
+	if (protect_code(module, cb_machine_code_protection(module)))
+		protect_code(module, 0);
 	return failure;
 }

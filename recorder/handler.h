@@ -9,13 +9,10 @@
 /* As CB_RUN_AND_END, for a function that may have arguments on the stack. */
 #define CB_COPY_RUN_AND_END 3
 
-/* The bytes of them that it gets. With the frame, this keeps the stack aligned to 64. */
-#define CB_COPY_SIZE 240
-
-/* The handler's frame is a cb_call, up to its `stub`. */
-#define CB_FRAME_SIZE 192
-/* So many bytes at its start are given up while the function runs. */
-#define CB_FRAME_RELEASED 128
+/* The handler's frame is a cb_call up to its `stub`, and has CB_FRAME_SIZE bytes. The first
+ * CB_FRAME_RELEASED are given up while the function runs. Or else it gets CB_COPY_SIZE bytes of its
+ * arguments, which with the frame keep the stack aligned to 64. */
+#include "recorder/machine.h"
 
 #ifndef __ASSEMBLER__
 #include "recorder/call.h"

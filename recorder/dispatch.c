@@ -1,13 +1,14 @@
 /* Takes a call from the handler to the code for its hook, on a stack that has room for that. */
 #include <sys/mman.h>
 
+#include "recorder/handler.h"
+#include "recorder/services.h"
 #include "recorder/thread.h"
-#include "recorder/x86_64/handler.h"
-#include "recorder/x86_64/services.h"
 
 #define SPARE_STACK_SIZE (64 << 10)
 
-_Static_assert(offsetof(struct cb_call, bx) == 72 && offsetof(struct cb_call, function) == 120 &&
+_Static_assert(offsetof(struct cb_call, bp) == CB_FRAME_BP &&
+		       offsetof(struct cb_call, hook) == CB_FRAME_RELEASED &&
 		       offsetof(struct cb_call, stub) == CB_FRAME_SIZE,
 	       "handler.S knows this layout");
 _Static_assert(CB_FRAME_SIZE % 16 == 0 && CB_FRAME_RELEASED % 16 == 0,

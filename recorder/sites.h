@@ -2,27 +2,33 @@
 #ifndef CALLBLAME_RECORDER_SITES_H
 #define CALLBLAME_RECORDER_SITES_H
 
-#include "binary/unwind_rules.h"
 #include "recorder/stack.h"
 
-/* How the caller's frame is found. The return address lies just beneath it. */
+/* How the caller's frame is found. */
 enum cb_frame_shape {
 	CB_FROM_SP,
 	CB_FROM_BP,
 	CB_REALIGNED, /* it is the word at BP + `cfa_offset`, and BP points to the caller's */
 	CB_OUTERMOST,
-	CB_UNUSUAL, /* only the full rules can tell, if there are any */
+	CB_UNUSUAL,	/* only the full rules can tell, if there are any */
+	CB_IN_RECORDER, /* the same, and the frame is left out */
 };
 
 struct cb_site {
 	uintptr_t address; /* 0 in an empty slot */
 	uint64_t key;
-	int32_t cfa_offset;
-	int16_t bp_offset; /* where the caller's BP is saved, from the CFA; 0 if it is not */
 	uint8_t shape;
-	bool in_recorder;
+	int32_t cfa_offset : 24;
+	int16_t bp_offset; /* where the caller's BP is saved, from the CFA; 0 if it is not */
+	int16_t ip_offset; /* see cb_site_saved_ip() */
 	struct cb_unwind_rules *rules; /* see cb_site_rules() */
 };
+
+/* Where the return address of a frame with a plain shape lies. */
+static inline uintptr_t cb_site_saved_ip(const struct cb_site *site, uintptr_t cfa)
+{
+	return cfa + (uintptr_t)(CB_LINKS ? site->ip_offset : -8);
+}
 
 static inline size_t cb_site_hash(uintptr_t address)
 {

@@ -1,4 +1,4 @@
-#include "recorder/x86_64/shortcuts.h"
+#include "recorder/shortcuts.h"
 
 #include <string.h>
 

@@ -1,8 +1,9 @@
-#include "recorder/x86_64/sites.h"
+#include "recorder/sites.h"
 
 #include "recorder/modules.h"
 
 #define FIRST_CAPACITY 16
+#define LARGEST_FRAME (1 << 23)
 
 static struct cb_site *slot_for(const struct cb_stack *stack, uintptr_t address)
 {
@@ -42,6 +43,13 @@ static bool is(struct cb_unwind_rule rule, enum cb_register base, bool load)
 	return rule.base == base && rule.load == load && !rule.addend;
 }
 
+/* Whether a register's place is in the frame, and near enough for a site to keep. */
+static bool is_within(struct cb_unwind_rule saved, struct cb_unwind_rule cfa)
+{
+	return saved.offset <= -8 && saved.offset >= INT16_MIN &&
+	       (cfa.load || saved.offset >= -(int64_t)cfa.offset);
+}
+
 /* A shape promises that all it reads lies between the frame's SP and its CFA. */
 static enum cb_frame_shape shape_of(const struct cb_unwind_rules *rules, struct cb_site *site)
 {
@@ -49,14 +57,16 @@ static enum cb_frame_shape shape_of(const struct cb_unwind_rules *rules, struct 
 	struct cb_unwind_rule ip = rules->registers[CB_REG_IP], sp = rules->registers[CB_REG_SP];
 	if (ip.base == CB_REG_UNDEFINED)
 		return CB_OUTERMOST;
-	if (rules->signal || !is(ip, CB_REG_CFA, true) || ip.offset != -8 ||
-	    !is(sp, CB_REG_CFA, false) || sp.offset)
+	if (rules->signal || !is(ip, CB_REG_CFA, true) || !is_within(ip, cfa) ||
+	    (!CB_LINKS && ip.offset != -8) || cfa.offset >= LARGEST_FRAME ||
+	    cfa.offset < -LARGEST_FRAME || !is(sp, CB_REG_CFA, false) || sp.offset)
 		return CB_UNUSUAL;
 	site->cfa_offset = cfa.offset;
-	if (is(cfa, CB_REG_BP, true) && cfa.offset < 0 && is(bp, CB_REG_BP, true) && !bp.offset)
+	site->ip_offset = (int16_t)ip.offset;
+	if (!CB_LINKS && is(cfa, CB_REG_BP, true) && cfa.offset < 0 && is(bp, CB_REG_BP, true) &&
+	    !bp.offset)
 		return CB_REALIGNED;
-	if (is(bp, CB_REG_CFA, true) && bp.offset < -8 && bp.offset >= -cfa.offset &&
-	    bp.offset >= INT16_MIN)
+	if (is(bp, CB_REG_CFA, true) && is_within(bp, cfa))
 		site->bp_offset = (int16_t)bp.offset;
 	else if (!is(bp, CB_REG_BP, false) || bp.offset)
 		return CB_UNUSUAL;
@@ -67,21 +77,6 @@ static enum cb_frame_shape shape_of(const struct cb_unwind_rules *rules, struct 
 	return is(cfa, CB_REG_BP, false) ? CB_FROM_BP : CB_UNUSUAL;
 }
 
-/* The trampolines of Python's -X perf have no tables, and the first ones had no frame pointer. Both
- * kinds return right after their call. */
-static void describe_jitted(struct cb_site *site)
-{
-	const char *code = cb_pointer(site->address);
-	if (cb_key_kind(site->key) == CB_KEY_GAP)
-		return;
-	bool pops = cb_after(code, "\x5d\xc3");		      /* pop %rbp; ret */
-	if (!pops && !cb_after(code, "\x48\x83\xc4\x08\xc3")) /* add $8, %rsp; ret */
-		return;
-	site->shape = CB_FROM_SP;
-	site->cfa_offset = 16;
-	site->bp_offset = pops ? -16 : 0;
-}
-
 static void describe(struct cb_site *site)
 {
 	const struct cb_loaded *module = cb_modules_find(site->address - 1);
@@ -89,16 +84,18 @@ static void describe(struct cb_site *site)
 	uint64_t start, end;
 	site->key = cb_loaded_key(module, CB_KEY_RETURN, site->address);
 	site->shape = CB_UNUSUAL;
+	site->ip_offset = -8;
 	if (!module) {
-		describe_jitted(site);
+		if (cb_key_kind(site->key) != CB_KEY_GAP)
+			cb_machine_describe_jitted(site);
 		return;
 	}
-	site->in_recorder = module->is_recorder;
-	if (cb_unwind_rules_at(&module->tables, site->address - 1, &rules)) {
+	if (module->is_recorder) {
+		site->shape = CB_IN_RECORDER;
+	} else if (cb_loaded_rules(module, site->address - 1, &rules)) {
 		if (rules.signal)
 			site->key = cb_loaded_key(module, CB_KEY_EXACT, site->address);
-		if (!module->is_recorder)
-			site->shape = shape_of(&rules, site);
+		site->shape = shape_of(&rules, site);
 	} else if (cb_unwind_function(&module->tables, site->address, &start, &end)) {
 		/* No call ends here. This is how makecontext leaves the base of a stack. */
 		site->key = cb_loaded_key(module, CB_KEY_EXACT, site->address);
@@ -125,7 +122,7 @@ const struct cb_unwind_rules *cb_site_rules(struct cb_stack *stack, struct cb_si
 {
 	const struct cb_loaded *module = site->rules ? NULL : cb_modules_find(site->address - 1);
 	if (module && (site->rules = cb_pool_take(stack->pool, sizeof(*site->rules))) &&
-	    !cb_unwind_rules_at(&module->tables, site->address - 1, site->rules))
+	    !cb_loaded_rules(module, site->address - 1, site->rules))
 		site->rules->cfa.base = CB_REG_UNDEFINED;
 	return site->rules && site->rules->cfa.base != CB_REG_UNDEFINED ? site->rules : NULL;
 }

@@ -1,0 +1,136 @@
+#include "recorder/machine.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "recorder/modules.h"
+#include "recorder/sites.h"
+
+#define FIRST_PRESERVED 19
+#define LINK_REGISTER 30
+
+/* What the kernel puts on the stack for a signal's handler. */
+struct signal_frame {
+	siginfo_t info;
+	ucontext_t context;
+};
+
+#define SAVED_AT(field) offsetof(struct signal_frame, context.uc_mcontext.field)
+
+/* The compiler calls these on its own. libc's use vector registers, and may be watched. The empty
+ * asm keeps it from making these loops into calls again. */
+__asm__(".hidden memcpy, memset");
+typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
+
+__attribute__((used)) void *memcpy(void *to, const void *from, size_t size)
+{
+	size_t at = 0;
+	for (; at + sizeof(any_word) <= size; at += sizeof(any_word)) {
+		*(any_word *)((char *)to + at) = *(const any_word *)((const char *)from + at);
+		__asm__("" : "+r"(at));
+	}
+	for (; at < size; at++)
+		((volatile char *)to)[at] = ((const char *)from)[at];
+	return to;
+}
+
+__attribute__((used)) void *memset(void *to, int byte, size_t size)
+{
+	size_t at = 0;
+	for (; at + sizeof(any_word) <= size; at += sizeof(any_word)) {
+		*(any_word *)((char *)to + at) = (uint8_t)byte * (UINT64_MAX / UINT8_MAX);
+		__asm__("" : "+r"(at));
+	}
+	for (; at < size; at++)
+		((volatile char *)to)[at] = (char)byte;
+	return to;
+}
+
+void cb_machine_preserved(const struct cb_call *call, uint64_t *values)
+{
+	for (unsigned i = 0; i < sizeof(call->x19_to_x28) / sizeof(uintptr_t); i++)
+		values[cb_arm64_unwind.registers[FIRST_PRESERVED + i]] = call->x19_to_x28[i];
+}
+
+void cb_machine_resume(uintptr_t frame, const uint64_t *values, uintptr_t ip)
+{
+	mcontext_t *saved = &((struct signal_frame *)cb_pointer(frame))->context.uc_mcontext;
+	for (unsigned number = FIRST_PRESERVED; number < LINK_REGISTER; number++)
+		saved->regs[number] = values[cb_arm64_unwind.registers[number]];
+	saved->sp = values[CB_REG_SP];
+	saved->pc = ip;
+}
+
+static struct cb_unwind_rule saved_at(size_t offset)
+{
+	return (struct cb_unwind_rule){ CB_REG_CFA, true, .offset = (int32_t)offset };
+}
+
+/* The vDSO has no tables for its "mov x8, #139; svc #0". */
+bool cb_machine_signal_rules(const struct cb_loaded *module, uintptr_t address,
+			     struct cb_unwind_rules *ret)
+{
+	const uint32_t *code = cb_pointer((address + 1) & -sizeof(*code));
+	if ((uintptr_t)(code + 2) > module->end || (uintptr_t)code <= module->start)
+		return false;
+	code -= code[0] == 0xd4000001;
+	if (code[0] != 0xd2801168 || code[1] != 0xd4000001)
+		return false;
+	cb_unwind_assume_frame(&cb_arm64_unwind, ret);
+	ret->signal = true;
+	ret->cfa = (struct cb_unwind_rule){ .base = CB_REG_SP };
+	for (unsigned number = 0; number <= LINK_REGISTER; number++)
+		if (cb_arm64_unwind.registers[number] < CB_REGISTERS)
+			ret->registers[cb_arm64_unwind.registers[number]] =
+				saved_at(SAVED_AT(regs) + number * sizeof(uint64_t));
+	ret->registers[CB_REG_SP] = saved_at(SAVED_AT(sp));
+	ret->registers[CB_REG_IP] = saved_at(SAVED_AT(pc));
+	return true;
+}
+
+void cb_machine_describe_jitted(struct cb_site *site)
+{
+	if (!cb_after(cb_pointer(site->address), "\xfd\x7b\xc1\xa8")) /* ldp x29, x30, [sp], #16 */
+		return;
+	site->shape = CB_FROM_SP;
+	site->cfa_offset = 16;
+	site->bp_offset = -16;
+}
+
+/* The instruction is an adrp, which counts in 4 KiB, or a b. */
+void cb_machine_add_distance(uint8_t *field, uint64_t amount)
+{
+	uint32_t word;
+	memcpy(&word, field, sizeof(word));
+	if (word >> 31) {
+		uint32_t pages =
+			((word >> 3 & 0x1ffffc) | (word >> 29 & 3)) + (uint32_t)(amount >> 12);
+		word = (word & 0x9f00001f) | (pages & 3) << 29 | (pages & 0x1ffffc) << 3;
+	} else {
+		word = (word & 0xfc000000) | ((word + (uint32_t)(amount >> 2)) & 0x03ffffff);
+	}
+	memcpy(field, &word, sizeof(word));
+}
+
+void cb_machine_flush(void *code, size_t size)
+{
+	__builtin___clear_cache(code, (char *)code + size);
+}
+
+/* Linkers put the property with the BTI bit first in its note. */
+int cb_machine_code_protection(const struct cb_loaded *module)
+{
+	const struct {
+		ElfW(Nhdr) header;
+		char name[sizeof(ELF_NOTE_GNU)];
+		uint32_t type, size, bits;
+	} *note = NULL;
+	for (size_t i = 0; i < module->segment_count; i++)
+		if (module->segments[i].p_type == PT_GNU_PROPERTY &&
+		    module->segments[i].p_filesz >= sizeof(*note))
+			note = cb_pointer(module->bias + module->segments[i].p_vaddr);
+	return note && note->type == GNU_PROPERTY_AARCH64_FEATURE_1_AND &&
+			       note->bits & GNU_PROPERTY_AARCH64_FEATURE_1_BTI
+		       ? PROT_BTI
+		       : 0;
+}
