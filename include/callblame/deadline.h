@@ -4,9 +4,6 @@
 
 #include "callblame/util.h"
 
-/* Nanoseconds on CLOCK_MONOTONIC. */
-uint64_t cb_monotonic_now(void);
-
 /* Calls `work`, and jumps out of it once it has used this much processor time, which is under a
  * second. It must only compute: no locks, no allocations. False if it was abandoned.
  * Where the system grants no timer, the work has no deadline. */

@@ -28,13 +28,6 @@ static bool call(timer_t timer, long nanoseconds, void (*work)(void *), void *co
 }
 
 /* The signal is borrowed only for the call, since the process may be a host's. */
-uint64_t cb_monotonic_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 bool cb_with_deadline(long nanoseconds, void (*work)(void *context), void *context)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMAX - 1 };

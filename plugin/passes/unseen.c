@@ -57,6 +57,28 @@ static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct
 	return NULL;
 }
 
+static void join_allocator(struct cb_account *account)
+{
+	account->parts[CB_IN_ALLOCATOR] += account->parts[CB_IN_ALLOCATIONS];
+	account->parts[CB_IN_ALLOCATIONS] = 0;
+}
+
+/* The kernel's totals and the mappings are still right, and matter most for just such a program. */
+static void keep_account_alone(struct cb_heap *heap, const struct cb_tree *tree)
+{
+	size_t kept = 0;
+	CB_EACH (share, &heap->shares)
+		if (cb_tree_self(tree, share->node, CB_MAP_CALLS))
+			heap->shares.items[kept++] = *share;
+	heap->shares.count = kept;
+	CB_EACH (series, &heap->series)
+		free(series->live);
+	heap->peak = heap->series.count = heap->points.count = 0;
+	join_allocator(&heap->account);
+	CB_EACH (account, &heap->accounts)
+		join_allocator(account);
+}
+
 struct cb_error *cb_blank_blocks(struct cb_profile *profile, struct cb_event *event,
 				 const char *why)
 {
@@ -67,10 +89,16 @@ struct cb_error *cb_blank_blocks(struct cb_profile *profile, struct cb_event *ev
 		if (value == CB_PEAK || value == CB_LEAKED || value == CB_TEMPORARY)
 			CB_TRY(cb_advice_set(profile, cb_values[value].name, why));
 	}
-	cb_heaps_deinit(&event->heaps);
-	event->heaps = (struct cb_heaps){ 0 };
-	event->heaps_seen = 0;
-	return NULL;
+	size_t kept = 0;
+	CB_EACH (heap, &event->heaps) {
+		keep_account_alone(heap, &event->tree);
+		if (cb_account_total(&heap->account))
+			event->heaps.items[kept++] = *heap;
+		else
+			cb_heap_deinit(heap);
+	}
+	event->heaps.count = kept;
+	return cb_heaps_show(&event->heaps, &event->tree, true);
 }
 
 struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_settings *settings)

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +16,12 @@ static const char *path_of(char path[static PATH_SIZE], pid_t pid, const char *n
 {
 	snprintf(path, PATH_SIZE, "/proc/%d/%s", pid ? pid : getpid(), name);
 	return path;
+}
+
+int cb_proc_open(pid_t pid, const char *name)
+{
+	char path[PATH_SIZE];
+	return open(path_of(path, pid, name), O_RDONLY | O_CLOEXEC);
 }
 
 /* The start of a file, or "". */

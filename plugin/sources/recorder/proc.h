@@ -7,6 +7,9 @@
 /* Numbered as in proc(5). */
 enum cb_stat_field { CB_STAT_PARENT = 4, CB_STAT_THREADS = 20, CB_STAT_START_TIME = 22 };
 
+/* Opens /proc/PID/NAME for reading, or returns -1. */
+int cb_proc_open(pid_t pid, const char *name);
+
 /* Each is 0 if it cannot be had. */
 uint64_t cb_proc_stat(pid_t pid, enum cb_stat_field field);
 uint64_t cb_proc_pid_namespace(pid_t pid);
