@@ -133,9 +133,14 @@ UNSEEN="was not recorded: the exec bypassed libc"
 	same "$(table)" "in_child=1000"
 }
 
-@test "a library whose headers cannot be found is a warning" {
+@test "a preloaded library that is linked at a base other than 0 loses nothing" {
 	echo 'int unused;' >far.c
 	cc -shared -fPIC -Wl,-Ttext-segment=0x10000000,--build-id=none -o libfar.so far.c
 	record 0 -- env LD_PRELOAD="$PWD/libfar.so" "$FAMILY" child
-	has "$stderr" "warning: cannot patch $PWD/libfar.so"
+	lacks "$stderr" warning
+	local with
+	with=$(table)
+	cc -shared -fPIC -o libfar.so far.c
+	record 0 -- env LD_PRELOAD="$PWD/libfar.so" "$FAMILY" child
+	agree "$with" "$(table)"
 }
