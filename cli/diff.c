@@ -32,6 +32,29 @@ static struct cb_error *pass_dropped(const struct cb_views *old, struct cb_views
 	return NULL;
 }
 
+/* Ids pair the tasks of two snapshots of one run. Those of two runs have only their names. */
+static struct cb_error *share_a_task(const struct cb_profile *old, const struct cb_profile *new,
+				     bool *ret)
+{
+	CB_SCOPED(cb_map, ids);
+	*ret = false;
+	for (int side = 0; side < 2; side++) {
+		const struct cb_profile *profile = side ? new : old;
+		for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
+			const struct cb_frame_info *info = cb_profile_info(profile, frame);
+			const uint64_t key[] = { info->task.pid, info->task.tid };
+			uint32_t id;
+			if (info->kind != CB_FRAME_TASK || !(key[0] || key[1]))
+				continue;
+			if (side)
+				*ret |= cb_map_find(&ids, key, sizeof(key), &id);
+			else
+				CB_TRY(cb_map_add(&ids, key, sizeof(key), &id));
+		}
+	}
+	return NULL;
+}
+
 struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 {
 	(void)status;
@@ -47,9 +70,6 @@ struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 				"diff has no %s: REPORT must be callers, top, libs or html",
 				cb_report_names[report]);
 
-	/* No two runs share their thread ids. */
-	CB_TRY(cb_settings_set(settings, "by", ""));
-
 	CB_SCOPED(cb_profile, old);
 	CB_SCOPED(cb_profile, new);
 	CB_SCOPED(cb_views, old_views);
@@ -58,6 +78,9 @@ struct cb_error *cb_command_diff(struct cb_command *command, int *status)
 	CB_TRY(cb_read_inputs(&new, settings, &command->words.items[1], 1));
 	CB_TRY(cb_adopt_watches(settings, &old));
 	CB_TRY(cb_adopt_watches(settings, &new));
+	bool same_run;
+	CB_TRY(share_a_task(&old, &new, &same_run));
+	settings->merge_tasks = !same_run;
 	CB_TRY(cb_take_telling_dropped(&old_views, &old, settings));
 	CB_TRY(cb_take_telling_dropped(&new_views, &new, settings));
 	CB_TRY(pass_dropped(&old_views, &new_views));

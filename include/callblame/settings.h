@@ -74,6 +74,7 @@ struct cb_settings {
 	bool merge_namesakes; /* static functions of one name share a row; no user sets this */
 	bool share_of_peak;   /* a filter keeps a share of the whole peak; no user sets this */
 	bool highest_peak;    /* of all processes, even if another is larger; no user sets this */
+	bool merge_tasks;     /* nor this: under BY, tasks of one name share their tables */
 	bool invert, hide_skipped;
 	double min_percent;
 	char *event;

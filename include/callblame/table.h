@@ -119,7 +119,8 @@ struct cb_table {
 	const char *watch;	  /* in a table of stacks: the watch that it counts, or NULL */
 	const char *subject;	  /* in text, the heading of the names; NULL is "name" */
 	const char *legend;	  /* a line under the text, or NULL */
-	const char *value_key;	  /* if set, JSON's "totals" is {value_key: value_total} */
+	bool is_spare;	       /* made only in case the other side of a comparison has its like */
+	const char *value_key; /* if set, JSON's "totals" is {value_key: value_total} */
 	uint64_t value_total;
 	CB_ARRAY(struct cb_column) columns;
 	CB_ARRAY(struct cb_row) rows;

@@ -101,7 +101,8 @@ static struct cb_error *task_view(struct projection *projection, const struct cb
 		const char *command;
 	} key = { 0 };
 	if (task) {
-		key.id = by_thread ? task->tid : task->pid;
+		if (!views->settings->merge_tasks)
+			key.id = by_thread ? task->tid : task->pid;
 		key.command = key.id ? NULL : task->command;
 	}
 	CB_TRY(cb_map_add(&projection->tasks, &key, sizeof(key), ret));

@@ -153,6 +153,8 @@ static struct cb_error *lay_out(const struct callers_job *job, const struct cb_h
 		bool wanted =
 			extent == CB_OF_SIZE ||
 			(extent == CB_OF_BLOCK && (set->allocations || set->mappings || is_pool));
+		/* A window has no true peak, only the highest of its timeline's points. */
+		wanted &= value != CB_PEAK || !job->views->profile->is_window;
 		if (!wanted || value == first || !cb_hit_set_shows(set, total, value))
 			continue;
 		layout->values[layout->length++] = value;
@@ -300,20 +302,23 @@ static struct cb_error *add_look_through(struct callers_job *job,
 {
 	bool hidden;
 	CB_TRY(cb_wrappers_hide(through, &job->blame, hits.set, &hidden));
-	if (!hidden)
+	/* The other side of a comparison may need it. */
+	if (!hidden && !(job->comparing && job->tables->look_through))
 		return NULL;
 	const char *title;
 	CB_TRY(cb_profile_printf(job->views->profile, &title, "%s through wrappers",
 				 hits.set->title));
 	struct callers_job other = *job;
-	other.views = &through->views;
+	other.views = through->views.skipped ? &through->views : job->views;
 	other.blame = (struct cb_blame){ other.views, job->blame.form,
 					 .granularity = job->blame.granularity };
 	struct cb_error *err = add_table(&other, title, hits);
 	cb_blame_deinit(&other.blame);
-	if (!err)
-		job->tables->items[job->tables->count - 1]->legend = through->legend;
-	return err;
+	CB_TRY(err);
+	struct cb_table *table = job->tables->items[job->tables->count - 1];
+	table->legend = hidden ? through->legend : NULL;
+	table->is_spare = !hidden;
+	return NULL;
 }
 
 /* A fix is never in a wrapper, so hints look through those where they are known. */

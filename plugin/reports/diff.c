@@ -28,7 +28,8 @@ static bool same_text(const char *a, const char *b)
 
 static bool same_title(const struct cb_table *a, const struct cb_table *b)
 {
-	return same_text(a->title, b->title) && same_text(a->watch, b->watch);
+	return same_text(a->title, b->title) && same_text(a->watch, b->watch) &&
+	       same_text(a->task, b->task);
 }
 
 static size_t count_title(const struct cb_tables *tables, const struct cb_table *like)
@@ -195,6 +196,8 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 				  const struct cb_table *new, struct cb_tables *tables)
 {
 	const struct cb_table *either = new ? new : old;
+	if ((!old || old->is_spare) && (!new || new->is_spare))
+		return NULL;
 	enum cb_value value = either->value, old_value = (old ? old : new)->value;
 	if (cb_values[old_value].unit != cb_values[value].unit)
 		return cb_error_new("%s: cannot compare %s with %s", either->title,
@@ -211,7 +214,9 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 	struct cb_table *table;
 	CB_TRY(cb_tables_add(tables, "diff", either->title, &table));
 	table->event = either->event;
+	table->task = either->task;
 	table->watch = either->watch;
+	table->legend = old && old->legend ? old->legend : either->legend;
 	table->subject = either->subject;
 	table->value = value;
 	table->site_list = new ? new->site_list : 0;
@@ -242,6 +247,9 @@ struct cb_error *cb_diff_tables(enum cb_report report, const struct cb_views *ol
 	CB_SCOPED(cb_tables, before);
 	CB_SCOPED(cb_tables, after);
 	before.sink = after.sink = tables->sink;
+	before.look_through = after.look_through =
+		!cb_settings_report(new->settings, CB_REPORT_HTML) &&
+		(old->through_wrappers || new->through_wrappers);
 	CB_TRY(all_rows(old, report, &before));
 	CB_TRY(all_rows(new, report, &after));
 	CB_EACH (table, &after)

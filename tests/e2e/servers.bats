@@ -266,3 +266,43 @@ has_files() {
 	run -2 "$CALLBLAME" snapshot --for 0 $$
 	has "$output" "--for takes a time"
 }
+
+# changes: each task's changed rows in a diff in $output.
+changes() {
+	jq -r '[.tables[] | select(.title == "allocations" and (.rows | length > 0))
+		| "\(.task | sub("[0-9]+"; "N")): \(.rows | map("\(.name)=\(.delta)") | sort | join(" "))"] | sort | join("; ")' <<<"$output"
+}
+
+@test "diff pairs the threads of one run by id, and those of two runs by name" {
+	start
+	ask Tlh
+	"$CALLBLAME" snapshot -o early.pb.gz "$pid"
+	ask llhhh
+	"$CALLBLAME" snapshot -o late.pb.gz "$pid"
+	stop
+	run -0 --separate-stderr "$CALLBLAME" diff --by thread --format json early.pb.gz late.pb.gz
+	same "$(changes)" "thread N (server): in_helper=3; thread N (server): leaks=2"
+	start --keep other.pb.gz
+	ask Tlllllh
+	stop
+	run -0 --separate-stderr "$CALLBLAME" diff --by thread --format json early.pb.gz other.pb.gz
+	same "$(changes)" "thread (server): leaks=4"
+}
+
+@test "a window and a diff have the table through wrappers, also if only one side needs it" {
+	start
+	ask wllllllllllllllllllll
+	"$CALLBLAME" snapshot -o early.pb.gz "$pid"
+	begin window --format text "$pid"
+	ask wwwwwwwwwwwwwwwwwwww
+	end window
+	has "$output" "allocations through wrappers"
+	has "$output" wrapped
+	lacks "$output" peak
+	"$CALLBLAME" snapshot -o late.pb.gz "$pid"
+	run -0 --separate-stderr "$CALLBLAME" diff --watch allocations early.pb.gz late.pb.gz
+	same "$(grep -E ' wrappe[rd]\b' <<<"$output" | awk '{ print $1, $2, $3 }' | xargs)" "1 21 +20 1 21 +20"
+	has "$output" "allocations through wrappers"
+	run -0 --separate-stderr "$CALLBLAME" diff early.pb.gz early.pb.gz
+	lacks "$output" "through wrappers"
+}
