@@ -66,7 +66,7 @@ static struct cb_error *split_tasks(struct cb_recorded *recorded,
 	free(reading->placements.items);
 	reading->placements = (struct cb_placements){ 0 };
 	reading->nodes.count = 0;
-	CB_TRY(cb_recorded_read(recorded, process));
+	CB_TRY(cb_recorded_read_heap(recorded, process));
 	cb_sampler_move(&reading->sampler, reading->nodes.items);
 	return NULL;
 }
@@ -86,10 +86,12 @@ static struct cb_error *add_processes(struct cb_recorded *recorded,
 		struct cb_recorded_process *process = *item;
 		if (process->ended != ended || !is_wanted(scope, process))
 			continue;
-		CB_TRY(cb_recorded_read(recorded, process));
-		CB_TRY(cb_window_narrow(scope->window, process));
-		if (scope->by_task && (!had_tasks || process->trees.hides_ids))
-			CB_TRY(split_tasks(recorded, process));
+		for (struct cb_recorded_process *heap = process; heap; heap = heap->next_pool) {
+			CB_TRY(cb_recorded_read_heap(recorded, heap));
+			CB_TRY(cb_window_narrow(scope->window, heap));
+			if (scope->by_task && (!had_tasks || heap->trees.hides_ids))
+				CB_TRY(split_tasks(recorded, heap));
+		}
 		CB_TRY(cb_recorded_add(recorded, process));
 	}
 	return NULL;

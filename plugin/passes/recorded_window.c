@@ -3,12 +3,13 @@
 #include "passes/recorded_reading.h"
 #include "sources/recorder/proc.h"
 
-/* One process at the window's start. The arrays are by tally. */
+/* One process, or one of its pools, at the window's start. The arrays are by tally. */
 struct baseline {
 	struct cb_process_chunk shared; /* stands in for the real one once it is narrowed */
 	struct cb_recorded_process *process;
 	CB_ARRAY(struct cb_tally) tallies;
 	CB_ARRAY(int64_t) live;
+	CB_ARRAY(struct cb_mapping_count) mapped;
 	/* What the live bytes have grown by: over time, and at the highest sample. */
 	struct cb_timeline_sampler sampler;
 	CB_ARRAY(int64_t) at_peak;
@@ -30,6 +31,15 @@ struct cb_window {
 	CB_ARRAY(struct baseline *) baselines;
 	CB_ARRAY(struct saved_column) columns;
 };
+
+struct cb_error *cb_recorded_read_heap(struct cb_recorded *recorded,
+				       struct cb_recorded_process *heap)
+{
+	recorded->placer.event = recorded->events[heap->head.heap];
+	struct cb_error *err = cb_recorded_read(recorded, heap);
+	recorded->placer.event = recorded->events[0];
+	return err;
+}
 
 static struct cb_error *save_column(struct cb_window *window, struct cb_tree *tree,
 				    enum cb_value value)
@@ -56,7 +66,7 @@ static struct cb_error *make_room(struct baseline *baseline)
 
 static struct cb_error *add_baseline(struct cb_window *window, struct cb_recorded_process *process)
 {
-	CB_TRY(cb_recorded_read(window->recorded, process));
+	CB_TRY(cb_recorded_read_heap(window->recorded, process));
 	CB_TRY(CB_RESERVE(&window->baselines, window->baselines.count + 1));
 	struct baseline *baseline = aligned_alloc(_Alignof(struct baseline), sizeof(*baseline));
 	if (!baseline)
@@ -70,6 +80,8 @@ static struct cb_error *add_baseline(struct cb_window *window, struct cb_recorde
 		memcpy(&baseline->tallies.items[i], trees->tallies.items[i].shared,
 		       sizeof(struct cb_tally));
 	cb_trees_live(trees, CB_NOW, baseline->live.items);
+	for (size_t i = 0; i < process->mappings.counts.capacity; i++)
+		CB_TRY(CB_PUSH(&baseline->mapped, process->mappings.counts.items[i]));
 	return cb_sampler_add(&baseline->sampler, (struct cb_point){ 0 },
 			      (struct cb_live_bytes){ 0 }, false);
 }
@@ -84,7 +96,9 @@ struct cb_error *cb_window_open(struct cb_recorded *recorded, uint32_t pid, stru
 	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	CB_EACH (process, &recorded->session.processes)
 		if (!pid || cb_proc_descends((pid_t)(*process)->head.pid, (pid_t)pid))
-			CB_TRY(add_baseline(window, *process));
+			for (struct cb_recorded_process *heap = *process; heap;
+			     heap = heap->next_pool)
+				CB_TRY(add_baseline(window, heap));
 	CB_EACH (event, &recorded->profile->events)
 		for (enum cb_value value = 0; value < CB_VALUES; value++)
 			if ((*event)->tree.values[value] && cb_values[value].merge == CB_MERGE_SUM)
@@ -116,7 +130,7 @@ static struct cb_error *sample(const struct cb_window *window, struct baseline *
 	struct cb_point point = { .time = recorded->elapsed - window->began };
 	if (process->ended || !cb_sampler_is_due(&baseline->sampler, point.time))
 		return NULL;
-	CB_TRY(cb_recorded_read(recorded, process));
+	CB_TRY(cb_recorded_read_heap(recorded, process));
 	CB_TRY(find_growth(recorded, baseline, &point.live));
 	point.resident = cb_recorded_resident(process);
 	size_t count = process->trees.tallies.count;
@@ -167,7 +181,6 @@ void cb_window_subtract(const struct cb_window *window)
 	window->recorded->profile->is_window = true;
 }
 
-/* Only a stray write makes a counter fall. */
 static uint64_t rise(uint64_t before, uint64_t now)
 {
 	return now - MIN(now, before);
@@ -195,6 +208,13 @@ struct cb_error *cb_window_narrow(struct cb_window *window, struct cb_recorded_p
 		tally->peaks = baseline->shared.level.peaks;
 		trees->tallies.items[i].shared = tally;
 	}
+	for (size_t i = 0; i < baseline->mapped.count; i++) {
+		struct cb_mapping_count before = baseline->mapped.items[i],
+					*count = &process->mappings.counts.items[i];
+		*count = (struct cb_mapping_count){ count->calls - before.calls,
+						    count->bytes - before.bytes,
+						    rise(before.live, count->live) };
+	}
 	struct cb_reading *reading = process->reader;
 	reading->start = window->began;
 	cb_sampler_deinit(&reading->sampler);
@@ -212,6 +232,7 @@ void cb_window_close(struct cb_window *window)
 		((struct cb_reading *)baseline->process->reader)->windows--;
 		free(baseline->tallies.items);
 		free(baseline->live.items);
+		free(baseline->mapped.items);
 		free(baseline->at_peak.items);
 		cb_sampler_deinit(&baseline->sampler);
 		free(baseline);

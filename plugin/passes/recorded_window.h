@@ -4,6 +4,10 @@
 
 #include "passes/recorded.h"
 
+/* cb_recorded_read() for a process or a pool, each into its own event. */
+struct cb_error *cb_recorded_read_heap(struct cb_recorded *recorded,
+				       struct cb_recorded_process *heap);
+
 struct cb_window;
 
 /* Begins one now. With a `pid`, it is of that process and its descendants. The processes that it

@@ -115,6 +115,16 @@ has_files() {
 	done
 }
 
+@test "a pool has windows and threads too" {
+	start --watch 'pool=wrapper@arg1@free0'
+	ask ww
+	begin window --by thread "$pid"
+	ask www
+	end window
+	same "$(table calls pool) $(table leaked pool)" "wrapped=3 wrapped=21"
+	has "$output" '"task": "thread '
+}
+
 @test "a window ends by itself or with the run, and one that is given up does no harm" {
 	start
 	ask ll
