@@ -63,11 +63,30 @@ struct cb_error *cb_program_list_files(struct cb_program *program)
 	return add_libraries(program);
 }
 
+/* systemd addresses its sockets and its watchdog to the process that it started, by pid. */
+static void inherit_pid_variables(char **environment)
+{
+	static const char *const names[] = { "LISTEN_PID=", "WATCHDOG_PID=" };
+	static char texts[CB_COUNT(names)][32];
+	for (char **entry = environment; *entry; entry++) {
+		for (size_t i = 0; i < CB_COUNT(names); i++) {
+			uint64_t pid;
+			if (!cb_starts_with(*entry, names[i]) ||
+			    !cb_parse_u64(*entry + strlen(names[i]), &pid) ||
+			    pid != (uint64_t)getppid())
+				continue;
+			snprintf(texts[i], sizeof(texts[i]), "%s%d", names[i], getpid());
+			*entry = texts[i];
+		}
+	}
+}
+
 /* Calls nothing that could be watched between the word to go and exec. */
 static _Noreturn void await_word(const struct cb_program *program, char *const *environment,
 				 int gate)
 {
 	char word;
+	inherit_pid_variables(environment ? (char **)environment : environ);
 	if (program->out != CB_INHERIT)
 		dup2(program->out, STDOUT_FILENO);
 	if (program->ignores_children)

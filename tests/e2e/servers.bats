@@ -261,6 +261,13 @@ has_files() {
 	stop
 }
 
+@test "what systemd addresses to the run's pid reaches the program" {
+	# shellcheck disable=SC2016 # for the inner shells
+	run -0 --separate-stderr sh -c 'LISTEN_PID=$$ WATCHDOG_PID=1 exec "$@"' sh \
+		"$CALLBLAME" run -o report -- sh -c 'echo $((LISTEN_PID - $$)) $WATCHDOG_PID'
+	same "$output" "0 1"
+}
+
 @test "a wrong --every or --for is explained" {
 	run -2 "$CALLBLAME" run --every 1s -- true
 	has "$output" "--every needs a file"
