@@ -1,5 +1,6 @@
 #include "passes/lifetimes.h"
 
+#include "callblame/regrowth.h"
 #include "passes/process_heap.h"
 #include "passes/unseen.h"
 
@@ -127,11 +128,9 @@ static void free_block(struct cb_process_heap *heap, const struct cb_heap_thread
 		heap->holders.items[block.holder].temporary++;
 		return;
 	}
-	/* A container grows by allocating a block from 1.5 to 2.5 times as large, and then freeing
-	 * the old one, which came from the same context. */
 	struct cb_holder *context = context_of(heap, block);
-	context->regrown +=
-		context->may_replace && context->last_size - block.size * 3 / 2 < block.size;
+	context->regrown += context->may_replace &&
+			    cb_is_regrowth(block.size, context->last_size, &context->shrunk);
 	context->may_replace = false;
 }
 

@@ -17,6 +17,7 @@ struct cb_holder {
 	/* Only in a context's own holder. */
 	uint64_t blocks, regrown, last_size;
 	bool may_replace;
+	uint8_t shrunk; /* see cb_is_regrowth() */
 };
 
 struct cb_live_block {

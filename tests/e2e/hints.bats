@@ -50,13 +50,15 @@ VIAS='append/1/ fill/1/std::vector::push_back mixed/2/ reserved/2/std::vector::r
 	same "$(vias <<<"$output")" 'append// fill//std::vector::push_back mixed// reserved//std::vector::reserve scratch//'
 }
 
-@test "perf's rows have lines and a via, in the dlfilter too" {
+@test "perf's rows have lines, a via and hints, in the dlfilter too" {
 	needs_root "probes"
 	export HOME=$PWD
 	compile program hints.cc -O2 -g
 	sh -c "$("$CALLBLAME" run --perf --dry-run -- ./program)"
 	same "$("$CALLBLAME" --format json perf.data | vias)" "$VIAS"
 	same "$(perf script --dlfilter "$PLUGIN" --dlarg format=json | vias)" "$VIAS"
+	agree "$(perf script --dlfilter "$PLUGIN" --dlarg format=json | hints)" \
+		"$("$CALLBLAME" run --format json -- ./program | hints)"
 }
 
 @test "the three largest savings are hints, whether or not sizes are kept" {
@@ -75,6 +77,14 @@ regrown fill:$(line_of hints.cc 'names.push_back') std::vector::push_back - 500"
 	same "$("$CALLBLAME" --focus mixed --format json kept | hints)" ""
 	same "$("$CALLBLAME" --focus reserved --format json kept | hints)" \
 		"temporary reserved:$(line_of hints.cc strdup) strdup 5 300"
+}
+
+@test "a trace with arguments and results gives the same hints, in the plugin too" {
+	compile program hints.cc -O0 -g -pg
+	record -a ./program
+	both --watch allocations
+	agree "$(hints <<<"$output" | sed 's/:[0-9]* / /')" \
+		"$("$CALLBLAME" run --format json -- ./program | hints | sed 's/:[0-9]* / /')"
 }
 
 @test "a buffer that realloc regrows gets one hint, though its first block is temporary" {
