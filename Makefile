@@ -31,7 +31,7 @@ GENERATED_SOURCES :=
 GENERATED_HEADERS :=
 
 .PHONY: all clean
-all: $(BUILD)/callblame $(BUILD)/callblame.so $(BUILD)/callblame-recorder.so
+all: $(BUILD)/callblame $(BUILD)/callblame.so
 
 include $(wildcard mk/gen-*.mk)
 

@@ -27,7 +27,7 @@ $(BUILD)/install/callblame.py: scripts/callblame.py mk/install.mk
 
 install: all $(BUILD)/callblame.1 $(BUILD)/install/callblame.py
 	$(INSTALL) -D -m 755 $(BUILD)/callblame "$(TREE)/bin/callblame"
-	$(INSTALL) -D -m 644 -t "$(TREE)/lib/callblame" $(BUILD)/callblame.so $(BUILD)/callblame-recorder.so
+	$(INSTALL) -D -m 644 -t "$(TREE)/lib/callblame" $(BUILD)/callblame.so $(RECORDER)
 	$(INSTALL) -D -m 644 $(BUILD)/install/callblame.py "$(TREE)/share/callblame/callblame.py"
 	$(INSTALL) -D -m 644 $(BUILD)/callblame.1 "$(TREE)/$(MANUAL)"
 	$(INSTALL) -D -m 644 scripts/completion.bash "$(TREE)/$(COMPLETION)"

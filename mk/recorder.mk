@@ -21,7 +21,7 @@ RECORDER_FLAGS_arm64 := -mgeneral-regs-only -mno-outline-atomics -ffreestanding 
 
 LINK_RECORDER = $(CC) -std=gnu11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(WERROR) \
 	$(CPPFLAGS) $(filter-out -fsanitize% -pg,$(CFLAGS)) -U_FORTIFY_SOURCE -fno-stack-protector \
-	-fasynchronous-unwind-tables $(RECORDER_FLAGS_$(MACHINE)) $(LDFLAGS) -flto -shared \
+	-fasynchronous-unwind-tables $(RECORDER_FLAGS_$(MACHINE)) $(LDFLAGS) -flto=auto -shared \
 	-Wl,-z,initfirst,-z,now,-z,defs -o $@ $(filter %.c %.S,$^)
 
 $(BUILD)/callblame-recorder.so: $(RECORDER_SOURCES) $(RECORDER_HEADERS) mk/recorder.mk $(BUILD)/flags

@@ -218,7 +218,6 @@ static void request_plans(uint32_t count)
 	     module = module->next) {
 		if (!is_new(module))
 			continue;
-		request->modules[request->count].can_patch = true;
 		read_path(module, &request->modules[request->count]);
 		read_build_id(module, &request->modules[request->count++]);
 	}

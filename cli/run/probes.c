@@ -229,7 +229,7 @@ struct cb_error *cb_probes_settle(struct cb_probes *probes, const struct cb_run 
 	snprintf(probes->group, sizeof(probes->group), CB_OWN_GROUP "%d", getpid());
 	const struct cb_binary *program = probes->covered.items[0];
 	if (!(probes->arch = program->arch))
-		return cb_error_new("only x86-64 programs can be probed");
+		return cb_error_new("only x86-64 and arm64 programs can be probed");
 	CB_EACH (probe, &probes->places)
 		if (probe->event < CB_PROBE_FREE)
 			return check_request(probes, run->settings);

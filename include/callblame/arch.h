@@ -29,10 +29,15 @@ struct cb_arch {
 	struct {
 		uint32_t relative, glob_dat, jump_slot;
 	} relocations;
+	uint8_t stub_sizes[2]; /* of PLT entries */
+	uint8_t longest_call;  /* the bytes before a return address that can tell the callee */
+	const struct cb_unwind_abi *unwind;
 
 	/* The calling convention. */
+	unsigned register_count;
 	int8_t stack_pointer, frame_pointer, result;
 	int8_t second_result; /* for the second word of a small struct */
+	int8_t struct_result; /* for the address at which a larger one is returned */
 	uint32_t clobbered;   /* a bit for each register that a call may change */
 	unsigned argument_count;
 	struct {
@@ -53,6 +58,8 @@ struct cb_arch {
 	/* Decodes the first instruction. If it is invalid or cut, returns false and describes a
 	 * CB_INSN_OTHER of the least length. */
 	bool (*decode)(struct cb_code code, struct cb_instruction *ret);
+	/* NULL, or readies decode_effect(), which fails without it. */
+	struct cb_error *(*load_decoder)(void);
 	/* Lists what the first instruction reads and writes. False if it is invalid or cut. */
 	bool (*decode_effect)(struct cb_code code, struct cb_effect *ret);
 	/* False if the code cannot hold a CB_INSN_SET_FRAME. It is far quicker than decoding. */
@@ -71,7 +78,7 @@ struct cb_arch {
 				  const struct cb_hook *hook, bool *ret);
 };
 
-extern const struct cb_arch cb_x86_64;
+extern const struct cb_arch cb_x86_64, cb_arm64;
 
 /* By an ELF64 file's e_machine, or by uname's name. NULL if callblame does not know it. */
 const struct cb_arch *cb_arch_of_elf(unsigned machine);

@@ -8,10 +8,9 @@ struct cb_arch;
 
 /* Bounds over all architectures. A stub is a PLT entry, up to the end of its jump. */
 #define CB_LONGEST_INSTRUCTION 15
-#define CB_LONGEST_CALL 7
-#define CB_LONGEST_STUB 16
-#define CB_MOST_REGISTERS 16
-#define CB_MOST_ARGUMENTS 6
+#define CB_LONGEST_STUB 24
+#define CB_MOST_REGISTERS 32
+#define CB_MOST_ARGUMENTS 8
 
 enum cb_instruction_kind {
 	CB_INSN_OTHER,
@@ -32,7 +31,8 @@ struct cb_instruction {
 	enum cb_instruction_kind kind;
 	uint8_t length;
 	/* Where a branch's offset or a pc-relative displacement lies in the instruction, in bytes.
-	 * Both are 0 if it has neither, and then it works the same at any address. */
+	 * Both are 0 if it has neither. On arm64 the size is the whole instruction's, and the last
+	 * of those that make an address has it. */
 	uint8_t relative_offset, relative_size;
 	bool direct;	  /* a branch to `target` */
 	int8_t reg;	  /* that a load fills or a call or jump goes through, or CB_NO_REGISTER */
@@ -79,11 +79,12 @@ struct cb_operand {
 /* What an instruction writes, and what that is made from. */
 struct cb_effect {
 	enum {
-		CB_EFFECT_COMPUTE, /* all that it writes is made from all that it reads */
-		CB_EFFECT_MOVE,	   /* the same, and operand 0 gets exactly operand 1 */
-		CB_EFFECT_RESET,   /* it writes regardless of its operands: pop, xor %eax, %eax */
-		CB_EFFECT_BULK,	   /* it uses what it reads, but passes none of it on: rep stos */
-		CB_EFFECT_NONE,	   /* a nop, or a push, which only saves a register or aligns */
+		CB_EFFECT_COMPUTE,   /* all that it writes is made from all that it reads */
+		CB_EFFECT_MOVE,	     /* the same, and operand 0 gets exactly operand 1 */
+		CB_EFFECT_MOVE_PAIR, /* two moves: operand 0 gets 1, and 2 gets 3 */
+		CB_EFFECT_RESET,     /* it writes regardless of its operands: pop, xor %eax, %eax */
+		CB_EFFECT_BULK,	     /* it uses what it reads, but passes none of it on: rep stos */
+		CB_EFFECT_NONE,	     /* a nop, or a push, which only saves a register or aligns */
 	} kind;
 	size_t count;
 	struct cb_operand operands[10];
@@ -95,12 +96,13 @@ struct cb_code {
 	size_t size;
 	uint64_t address;
 	const struct cb_arch *arch;
+	size_t before; /* so many bytes of code precede it, which a decoder may look back at */
 };
 
 static inline struct cb_code cb_code_after(struct cb_code code, size_t bytes)
 {
 	return (struct cb_code){ code.bytes + bytes, code.size - bytes, code.address + bytes,
-				 code.arch };
+				 code.arch, code.before + bytes };
 }
 
 /* Decodes the first instruction and drops it from `code`. An invalid one passes as CB_INSN_OTHER.

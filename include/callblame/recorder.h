@@ -300,7 +300,7 @@ static inline bool cb_segment_has_room(uint32_t offset)
 struct cb_module_request {
 	uint8_t build_id[CB_BUILD_ID_SIZE];
 	uint32_t build_id_size;
-	uint8_t is_program, can_patch;
+	uint8_t is_program;
 	uint64_t plan, plan_size; /* the answer: where its cb_plan lies, or 0 */
 	int32_t failure; /* the recorder's reply: 0, or the errno that stopped the patching */
 	char path[PATH_MAX - 128];
@@ -316,16 +316,11 @@ struct cb_request_chunk {
 	struct cb_module_request modules[];
 };
 
-/* A hook is followed by this code, and that by the instructions that its patch displaced:
- *	lea UNDO(%rsp), %rsp; call *HANDLER(%rip); jz 1f; ret; 1:
- * The handler clears ZF if it has itself run the function. Its address starts the plan's code. */
-#define CB_STUB_CALL_END 14
-#define CB_STUB_SIZE 17
-
 /* A plan is written as if its code lay at address 0 of the module. */
 enum cb_fixup_kind { CB_FIX_DISTANCE, CB_FIX_ADDRESS };
 
-/* A place in the plan's code that refers to the module: 4 bytes of distance, or 8 of address. */
+/* A place in the plan's code that refers to the module: 4 bytes that hold a distance, or 8 of
+ * address. */
 struct cb_fixup {
 	uint32_t offset, kind;
 };
@@ -334,7 +329,7 @@ struct cb_fixup {
 struct cb_edit {
 	uint64_t address;
 	uint8_t length;
-	bool leads_to_code; /* the last four bytes are a distance to the plan's code */
+	bool leads_to_code; /* the last four bytes hold a distance to the plan's code */
 	uint8_t before[7], after[7];
 };
 

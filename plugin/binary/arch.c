@@ -1,6 +1,6 @@
 #include "callblame/arch.h"
 
-static const struct cb_arch *const known[] = { &cb_x86_64, NULL };
+static const struct cb_arch *const known[] = { &cb_x86_64, &cb_arm64, NULL };
 
 const struct cb_arch *cb_arch_of_elf(unsigned machine)
 {

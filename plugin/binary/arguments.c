@@ -54,13 +54,9 @@ static const Dwarf_Op *location_at(Dwarf_Die *die, unsigned attribute, uint64_t 
 	return known && count == 1 ? operations : NULL;
 }
 
-/* Sets *ret to how far the frame's base lies beneath the arguments on the stack. */
-static bool find_depth(const struct query *query, Dwarf_Die *function, int base, int64_t *ret)
+/* False unless the function's body finds its frame by SP. */
+static bool find_frame_size(const struct query *query, Dwarf_Die *function, int64_t *ret)
 {
-	const struct cb_arch *arch = query->binary->arch;
-	*ret = base == DW_OP_reg0 + arch->frame_pointer ? SAVED_BYTES : 0;
-	if (base != DW_OP_reg0 + arch->stack_pointer)
-		return *ret || base == DW_OP_call_frame_cfa;
 	CB_AUTO_FREE Dwarf_Addr *bodies = NULL;
 	struct cb_unwind_rules rules;
 	if (dwarf_entry_breakpoints(function, &bodies) < 1 ||
@@ -68,6 +64,16 @@ static bool find_depth(const struct query *query, Dwarf_Die *function, int base,
 		return false;
 	*ret = rules.cfa.offset;
 	return rules.cfa.base == CB_REG_SP;
+}
+
+/* Sets *ret to how far the frame's base lies beneath the arguments on the stack. */
+static bool find_depth(const struct query *query, Dwarf_Die *function, int base, int64_t *ret)
+{
+	const struct cb_arch *arch = query->binary->arch;
+	*ret = base == DW_OP_reg0 + arch->frame_pointer ? SAVED_BYTES : 0;
+	if (base != DW_OP_reg0 + arch->stack_pointer)
+		return *ret || base == DW_OP_call_frame_cfa;
+	return find_frame_size(query, function, ret);
 }
 
 /* 0 if it is not known. Unoptimised code names the slot that its prologue saves the register in. */
@@ -91,6 +97,8 @@ static uint64_t place_of(const struct query *query, Dwarf_Die *function, Dwarf_D
 	if (base->atom == DW_OP_reg0 + arch->stack_pointer)
 		return cb_code_saved_argument(prologue, arch->stack_pointer,
 					      (int64_t)location->number);
+	if (base->atom == DW_OP_call_frame_cfa && find_frame_size(query, function, &depth))
+		return cb_code_saved_argument(prologue, arch->stack_pointer, offset + depth);
 	return cb_code_saved_argument(prologue, arch->frame_pointer, offset + SAVED_BYTES);
 }
 

@@ -214,7 +214,8 @@ struct cb_code cb_binary_code(const struct cb_binary *binary, struct cb_range ra
 {
 	size_t available;
 	const uint8_t *bytes = cb_binary_bytes(binary, range.start, &available);
-	return (struct cb_code){ bytes, MIN(available, range.size), range.start, binary->arch };
+	return (struct cb_code){ bytes, MIN(available, range.size), range.start,
+				 .arch = binary->arch };
 }
 
 bool cb_binary_address_of(const struct cb_binary *binary, uint64_t offset, uint64_t *ret)

@@ -1,10 +1,10 @@
 #include "binary/dataflow.h"
 
-/* What a value may be made from: a bit for each argument, then one for each call's block. */
+/* What a value may be made from: a bit for each argument, one for a register that has only the
+ * address of a returned struct, and then one for each call's block. */
 typedef uint64_t origins;
-#define FIRST_BLOCK ((origins)1 << CB_MOST_ARGUMENTS)
+#define FIRST_BLOCK ((origins)2 << CB_MOST_ARGUMENTS)
 #define ARGUMENTS (FIRST_BLOCK - 1)
-#define FIRST_ARGUMENT ((origins)1)
 
 struct registers {
 	origins of[CB_MOST_REGISTERS];
@@ -37,8 +37,8 @@ struct flow_walk {
 	bool slots_changed;
 	struct slot vectors; /* all vector registers, as one */
 	origins returned, returned_second;
-	origins stored, stored_in_first; /* the second is through the first argument */
-	bool loads_from_first;
+	origins stored, stored_in_struct; /* the second is at struct_address() */
+	bool loads_from_struct;
 	/* A register that is passed on untouched may be no argument at all, and an address is no
 	 * size. */
 	origins read, dereferenced;
@@ -54,9 +54,21 @@ static origins in_register(const struct registers *registers, int8_t number)
 	return number == CB_NO_REGISTER ? 0 : registers->of[number];
 }
 
+/* x86-64 passes that address as the first argument, and returns it. */
+static bool struct_is_first(const struct cb_arch *arch)
+{
+	return arch->struct_result == arch->arguments[0].reg;
+}
+
+static origins struct_address(const struct cb_arch *arch)
+{
+	return struct_is_first(arch) ? 1 : FIRST_BLOCK / 2;
+}
+
 static struct registers registers_at_entry(const struct cb_arch *arch)
 {
 	struct registers registers = { 0 };
+	registers.of[arch->struct_result] = struct_address(arch);
 	for (size_t i = 0; i < arch->argument_count; i++)
 		registers.of[arch->arguments[i].reg] = (origins)1 << i;
 	return registers;
@@ -104,7 +116,7 @@ static origins read_operand(struct flow_walk *walk, const struct registers *regi
 	const struct slot *slot = slot_at(walk, operand);
 	if (!(base & ~ARGUMENTS))
 		walk->dereferenced |= base;
-	walk->loads_from_first |= operand->read && base & FIRST_ARGUMENT;
+	walk->loads_from_struct |= operand->read && base & struct_address(walk->code.arch);
 	return slot && operand->read ? slot->holds : 0;
 }
 
@@ -134,8 +146,8 @@ static void write_operand(struct flow_walk *walk, struct registers *registers,
 		registers->slot[operand->reg] = 0;
 	} else if (slot) {
 		add_to_slot(walk, slot, value);
-	} else if (in_register(registers, operand->reg) == FIRST_ARGUMENT) {
-		walk->stored_in_first |= value;
+	} else if (in_register(registers, operand->reg) == struct_address(walk->code.arch)) {
+		walk->stored_in_struct |= value;
 	} else if (!operand->implicit) {
 		walk->stored |= value;
 	}
@@ -160,6 +172,13 @@ static origins compute(struct flow_walk *walk, const struct cb_effect *effect,
 	const struct cb_operand *operands = effect->operands;
 	if (effect->kind == CB_EFFECT_NONE)
 		return 0;
+	if (effect->kind == CB_EFFECT_MOVE_PAIR) {
+		origins first = read_operand(walk, registers, &operands[1]);
+		origins second = read_operand(walk, registers, &operands[3]);
+		write_operand(walk, registers, &operands[0], first);
+		write_operand(walk, registers, &operands[2], second);
+		return first | second;
+	}
 	origins value = 0;
 	for (size_t i = 0; i < effect->count && effect->kind != CB_EFFECT_RESET; i++)
 		value |= read_operand(walk, registers, &operands[i]);
@@ -196,16 +215,19 @@ static void call(struct flow_walk *walk, struct step *step, struct registers *re
 	const enum cb_result_place place = step->callee.place;
 	const origins first = registers->of[arch->arguments[0].reg];
 	if (place == CB_IN_MEMORY)
-		*(first == FIRST_ARGUMENT ? &walk->stored_in_first : &walk->stored) |= step->block;
-	for (size_t i = 0; i < CB_MOST_REGISTERS; i++)
+		*(registers->of[arch->struct_result] == struct_address(arch)
+			  ? &walk->stored_in_struct
+			  : &walk->stored) |= step->block;
+	for (size_t i = 0; i < arch->register_count; i++)
 		if (arch->clobbered >> i & 1)
 			registers->of[i] = registers->slot[i] = 0;
 	registers->result_spent = false;
 	if (place == CB_IN_SECOND_RESULT)
 		registers->of[arch->second_result] = step->block;
 	else
-		registers->of[arch->result] =
-			place == CB_IN_MEMORY ? first : step->block | (first & passed);
+		registers->of[arch->result] = place == CB_IN_MEMORY
+						      ? (struct_is_first(arch) ? first : 0)
+						      : step->block | (first & passed);
 }
 
 static bool leaves(const struct flow_walk *walk, const struct cb_instruction *instruction)
@@ -230,7 +252,7 @@ static void flow_to(struct flow_walk *walk, uint64_t offset, const struct regist
 	step->reached = true;
 	step->pending |= registers->result_spent && !step->before.result_spent;
 	step->before.result_spent |= registers->result_spent;
-	for (size_t i = 0; i < CB_MOST_REGISTERS; i++) {
+	for (size_t i = 0; i < walk->code.arch->register_count; i++) {
 		step->pending |= (registers->of[i] & ~step->before.of[i]) != 0;
 		step->before.of[i] |= registers->of[i];
 		if (!step->before.slot[i] && registers->slot[i]) {
@@ -312,12 +334,14 @@ static struct cb_error *list_steps(struct flow_walk *walk, const struct cb_calle
  * only after using it from there. */
 static bool returns_in_memory(const struct flow_walk *walk)
 {
+	if (!struct_is_first(walk->code.arch))
+		return true;
 	CB_EACH (step, &walk->steps)
 		if (step->reached && step->instruction.kind == CB_INSN_RETURN &&
-		    (step->before.of[walk->code.arch->result] != FIRST_ARGUMENT ||
+		    (step->before.of[walk->code.arch->result] != struct_address(walk->code.arch) ||
 		     step->before.result_spent))
 			return false;
-	return walk->returned == FIRST_ARGUMENT && !walk->loads_from_first;
+	return walk->returned == struct_address(walk->code.arch) && !walk->loads_from_struct;
 }
 
 /* A struct counts only if its blocks are kept nowhere else, since no caller is checked for it. */
@@ -325,7 +349,7 @@ static void find_struct(const struct flow_walk *walk, origins blocks, struct cb_
 {
 	if (!flow->stores && !(blocks & ~walk->returned_second))
 		flow->place = CB_IN_SECOND_RESULT;
-	else if (!(blocks & (walk->stored | ~walk->stored_in_first)) && returns_in_memory(walk))
+	else if (!(blocks & (walk->stored | ~walk->stored_in_struct)) && returns_in_memory(walk))
 		flow->place = CB_IN_MEMORY;
 	if (flow->place != CB_IN_RESULT) {
 		flow->returns = true;
@@ -343,6 +367,8 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 	CB_TRY(list_steps(&walk, callees, &worthwhile));
 	if (!worthwhile)
 		return NULL;
+	if (function.arch->load_decoder)
+		CB_TRY(function.arch->load_decoder());
 	take_all_steps(&walk);
 
 	origins blocks = 0, sizes = 0, fills = 0;
@@ -360,7 +386,7 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 		sizes &= (walk.read | 1) & ~walk.dereferenced;
 	*ret = (struct cb_block_flow){ .returns = blocks && !(blocks & ~walk.returned),
 				       .by_pointer = by_pointer,
-				       .stores = blocks & (walk.stored | walk.stored_in_first),
+				       .stores = blocks & (walk.stored | walk.stored_in_struct),
 				       .sizes = (uint8_t)sizes,
 				       .fills = (uint8_t)fills };
 	if (blocks && !ret->returns)
@@ -412,7 +438,7 @@ bool cb_code_returns_first(struct cb_code code)
 	while (next_effect(&walk, &instruction, &effect) && instruction.kind != CB_INSN_CALL) {
 		if (instruction.kind == CB_INSN_RETURN)
 			return registers.of[code.arch->result] &&
-			       !(walk.stored | walk.stored_in_first);
+			       !(walk.stored | walk.stored_in_struct);
 		compute(&walk, &effect, &registers);
 	}
 	return false;

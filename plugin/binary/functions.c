@@ -17,7 +17,7 @@ static bool use_segment_of(struct cb_binary *binary, struct cb_range range)
 			binary->unwind = (struct cb_unwind_tables){ binary->image + segment->offset,
 								    segment->address,
 								    .size = segment->file_size };
-			binary->unwind.abi = &cb_x86_64_unwind;
+			binary->unwind.abi = binary->arch->unwind;
 			return true;
 		}
 	}

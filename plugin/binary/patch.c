@@ -1,5 +1,8 @@
 #include "binary/patch.h"
 
+/* Functions that share code come from one source file, and so lie this close. */
+#define NEIGHBOURHOOD 4096
+
 struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,
 				   const struct cb_hook *hook, bool *ret)
 {
@@ -20,6 +23,37 @@ uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hoo
 		cb_buf_add(code, "", 1);
 	cb_buf_add(code, (const char *)hook, sizeof(*hook));
 	return (uint32_t)(code->length - sizeof(*hook));
+}
+
+bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range)
+{
+	CB_EACH (taken, &patcher->taken)
+		if (cb_range_holds(*taken, range.start) || cb_range_holds(range, taken->start))
+			return false;
+	return true;
+}
+
+struct cb_error *cb_patch_take(struct cb_patcher *patcher, struct cb_range range, bool *failed)
+{
+	*failed |= !cb_patch_is_free(patcher, range);
+	return CB_PUSH(&patcher->taken, range);
+}
+
+void cb_patch_withdraw(struct cb_patcher *patcher, const struct cb_patcher *before)
+{
+	cb_buf_truncate(&patcher->code, before->code.length);
+	patcher->fixups.count = before->fixups.count;
+	patcher->edits.count = before->edits.count;
+	patcher->taken.count = before->taken.count;
+}
+
+struct cb_range cb_patch_neighbourhood(const struct cb_binary *binary, uint64_t address)
+{
+	uint64_t start = address;
+	CB_EACH (segment, &binary->segments)
+		if (address - segment->address < segment->file_size)
+			start = address - MIN(address - segment->address, NEIGHBOURHOOD);
+	return (struct cb_range){ start, address - start + NEIGHBOURHOOD };
 }
 
 void cb_patcher_deinit(struct cb_patcher *patcher)

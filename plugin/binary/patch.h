@@ -21,6 +21,18 @@ struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range f
 /* Appends a hook to the code, with no stub, and returns its offset. */
 uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hook);
 
+/* Whether no patch has changed or moved any of these bytes. */
+bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range);
+
+/* Claims them for one. Sets *failed if they were not free. */
+struct cb_error *cb_patch_take(struct cb_patcher *patcher, struct cb_range range, bool *failed);
+
+/* Drops all that was planned since the patcher was copied to `before`. */
+void cb_patch_withdraw(struct cb_patcher *patcher, const struct cb_patcher *before);
+
+/* Where the functions lie that may share code with the one at an address. */
+struct cb_range cb_patch_neighbourhood(const struct cb_binary *binary, uint64_t address);
+
 void cb_patcher_deinit(struct cb_patcher *patcher);
 
 #endif

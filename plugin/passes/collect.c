@@ -248,7 +248,13 @@ struct cb_error *cb_collector_add(struct cb_collector *collector,
 
 	const struct cb_callchain *chain = sample->chain;
 	cb_symbolise_enter(&collector->process, &sample->space);
-	if (sample->method == CB_STACK_COPY) {
+	struct cb_stack_sample linked;
+	if (sample->link && collector->builder.recover) {
+		linked = *sample;
+		CB_TRY(cb_unwind_link(&collector->unwinder, &linked));
+		sample = &linked;
+		chain = linked.chain;
+	} else if (sample->method == CB_STACK_COPY) {
 		CB_TRY(cb_unwind(&collector->unwinder, sample));
 		chain = &collector->unwinder.chain;
 	}

@@ -82,13 +82,18 @@ struct cb_error *cb_lookup_crc(const struct cb_procedure *procedure, uint64_t cr
 	return NULL;
 }
 
-/* A PLT entry has 8 or 16 bytes, and is aligned to them. */
+/* A PLT's entries are of one size, and its first 32 bytes are a header or whole entries. */
 static struct cb_error *name_stub(struct cb_profile *profile, struct cb_binary *binary,
 				  uint64_t address, struct cb_found_symbol *ret)
 {
 	CB_TRY(cb_binary_load_got(binary));
-	for (uint64_t size = 8; size <= 16; size *= 2) {
-		struct cb_range range = { address - address % size, size };
+	uint64_t start = 0;
+	CB_EACH (plt, &binary->plts)
+		start = cb_range_holds(*plt, address) ? plt->start : start;
+	start += address - start < 32 ? 0 : 32;
+	for (size_t i = 0; binary->arch && i < CB_COUNT(binary->arch->stub_sizes); i++) {
+		uint64_t size = binary->arch->stub_sizes[i];
+		struct cb_range range = { address - (address - start) % size, size };
 		struct cb_code code = cb_binary_code(binary, range);
 		uint64_t at;
 		const struct cb_got_slot *slot =

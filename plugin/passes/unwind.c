@@ -25,18 +25,9 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 	return true;
 }
 
-/* Code from a JIT or from Go has no rules in .eh_frame, but keeps frame pointers. */
-static void assume_frame_pointer(struct cb_unwind_rules *rules)
-{
-	for (unsigned reg = 0; reg < CB_REGISTERS; reg++)
-		rules->registers[reg] = (struct cb_unwind_rule){ .base = CB_REG_UNDEFINED };
-	rules->cfa = (struct cb_unwind_rule){ CB_REG_BP, .offset = 16 };
-	rules->registers[CB_REG_SP] = (struct cb_unwind_rule){ .base = CB_REG_CFA };
-	rules->registers[CB_REG_IP] = (struct cb_unwind_rule){ CB_REG_CFA, true, .offset = -8 };
-	rules->registers[CB_REG_BP] = (struct cb_unwind_rule){ CB_REG_CFA, true, .offset = -16 };
-}
-
-static struct cb_error *find_rules(struct cb_unwinder *unwinder, const struct cb_module_site *site,
+static struct cb_error *find_rules(struct cb_unwinder *unwinder,
+				   const struct cb_stack_sample *sample,
+				   const struct cb_module_site *site,
 				   const struct cb_site_rules **ret)
 {
 	CB_TRY(CB_RESERVE(&unwinder->rules, site->id + (size_t)1));
@@ -54,8 +45,9 @@ static struct cb_error *find_rules(struct cb_unwinder *unwinder, const struct cb
 		entry->state = OUTERMOST; /* the loader's entry point has no rules */
 	else
 		entry->state = dso->binary || dso->symbolised ? ASSUMED : MISSING;
+	/* Code from a JIT or from Go has no rules in .eh_frame, but keeps frame pointers. */
 	if (entry->state == ASSUMED)
-		assume_frame_pointer(&entry->rules);
+		cb_unwind_assume_frame(sample->arch->unwind, &entry->rules);
 	return NULL;
 }
 
@@ -66,8 +58,9 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_s
 	const struct cb_callchain *given = sample->chain;
 	struct cb_stack_address next = given->items[given->count - 1];
 	unwinder->end = CB_UNWINDING_STUCK;
-	/* Each frame holds at least a return address, which bounds the steps on a damaged stack. */
-	uint64_t most = given->count + (copy->bytes ? copy->size / sizeof(uint64_t) : 0);
+	/* Each frame but a leaf holds a return address, which bounds the steps on a damaged stack.
+	 */
+	uint64_t most = given->count + 1 + (copy->bytes ? copy->size / sizeof(uint64_t) : 0);
 	CB_TRY(CB_RESERVE(&unwinder->chain, most + 1));
 	unwinder->chain.count = given->count - 1;
 	memcpy(unwinder->chain.items, given->items, unwinder->chain.count * sizeof(next));
@@ -81,7 +74,7 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_s
 		struct cb_pc pc;
 		const struct cb_site_rules *found;
 		CB_TRY(cb_symbolise_address(unwinder->process, next.address, next.kind, &pc));
-		CB_TRY(find_rules(unwinder, pc.site, &found));
+		CB_TRY(find_rules(unwinder, sample, pc.site, &found));
 		struct stack_reader reader = { copy, false };
 		enum cb_unwind_result result =
 			found->state == FOUND || (found->state == ASSUMED && may_assume)
@@ -96,6 +89,28 @@ struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_s
 		if (result != CB_UNWOUND || !next.address)
 			return NULL;
 	}
+}
+
+struct cb_error *cb_unwind_link(struct cb_unwinder *unwinder, struct cb_stack_sample *sample)
+{
+	const struct cb_callchain *given = sample->chain;
+	const struct cb_site_rules *found;
+	struct cb_pc pc;
+	CB_TRY(cb_symbolise_address(unwinder->process, given->items->address, CB_EXACT_ADDRESS,
+				    &pc));
+	CB_TRY(find_rules(unwinder, sample, pc.site, &found));
+	if (found->state != FOUND || !cb_unwind_is_leaf(&found->rules)) {
+		sample->link = 0;
+		return NULL;
+	}
+	struct cb_callchain *chain = &unwinder->chain;
+	CB_TRY(CB_RESERVE(chain, given->count + 1));
+	chain->count = given->count + 1;
+	memcpy(chain->items + 1, given->items, given->count * sizeof(*given->items));
+	chain->items[0] = given->items[0];
+	chain->items[1] = (struct cb_stack_address){ sample->link, CB_RETURN_ADDRESS };
+	sample->chain = chain;
+	return NULL;
 }
 
 void cb_unwinder_deinit(struct cb_unwinder *unwinder)

@@ -25,6 +25,9 @@ struct cb_unwinder {
 
 struct cb_error *cb_unwind(struct cb_unwinder *unwinder, const struct cb_stack_sample *sample);
 
+/* Puts the sample's `link` into its chain if the leaf has not saved it, and else clears it. */
+struct cb_error *cb_unwind_link(struct cb_unwinder *unwinder, struct cb_stack_sample *sample);
+
 void cb_unwinder_deinit(struct cb_unwinder *unwinder);
 
 #endif

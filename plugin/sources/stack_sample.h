@@ -51,6 +51,9 @@ struct cb_stack_sample {
 	enum cb_stack_method method;
 	const struct cb_callchain *chain; /* never empty */
 	const struct cb_stack_copy *copy;
+	const struct cb_arch *arch; /* known if there is a `copy` or a `link` */
+	/* arm64's link register, for a sampled frame-pointer chain that starts in user code. */
+	uint64_t link;
 	bool in_user_code;
 	bool at_depth_limit;
 

@@ -115,7 +115,7 @@ static void load_sample(void)
 		return;
 	struct cb_module_request *module = add_place(request->modules, sizeof(*module));
 	*module = (struct cb_module_request){ "\x01\x23\x45\x67\x89\xab\xcd\xef", 8,
-					      .is_program = true, .can_patch = true };
+					      .is_program = true };
 	strncpy(module->path, sample, sizeof(module->path) - 1);
 	request->pid = (uint32_t)getpid();
 	request->count = 1;

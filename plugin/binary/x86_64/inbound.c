@@ -1,9 +1,8 @@
 #include "binary/x86_64/inbound.h"
 
 #include "binary/functions.h"
+#include "binary/patch.h"
 
-/* Functions that share code come from one source file, and so lie this close. */
-#define NEIGHBOURHOOD 4096
 #define FUNCTION_ALIGNMENT 16
 
 struct inbound_search {
@@ -63,15 +62,6 @@ static struct cb_error *scan_others(const struct inbound_search *search, struct 
 	return NULL;
 }
 
-static struct cb_range neighbourhood(const struct cb_binary *binary, uint64_t address)
-{
-	uint64_t start = address;
-	CB_EACH (segment, &binary->segments)
-		if (address - segment->address < segment->file_size)
-			start = address - MIN(address - segment->address, NEIGHBOURHOOD);
-	return (struct cb_range){ start, address - start + NEIGHBOURHOOD };
-}
-
 struct cb_error *cb_inbound_find(struct cb_inbound *inbound, const struct cb_binary *binary,
 				 struct cb_range function, struct cb_range bytes)
 {
@@ -88,7 +78,7 @@ struct cb_error *cb_inbound_find(struct cb_inbound *inbound, const struct cb_bin
 			 function_at(binary, found.target, &part))
 			CB_TRY(scan_others(&search, part));
 	}
-	return scan_others(&search, neighbourhood(binary, function.start));
+	return scan_others(&search, cb_patch_neighbourhood(binary, function.start));
 }
 
 void cb_inbound_deinit(struct cb_inbound *inbound)

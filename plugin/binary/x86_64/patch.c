@@ -204,18 +204,9 @@ static struct cb_error *move_instructions(struct attempt *attempt)
 	return emit_jump(patcher, at);
 }
 
-static bool is_free(const struct cb_patcher *patcher, struct cb_range range)
-{
-	CB_EACH (taken, &patcher->taken)
-		if (cb_range_holds(*taken, range.start) || cb_range_holds(range, taken->start))
-			return false;
-	return true;
-}
-
 static struct cb_error *take(struct attempt *attempt, struct cb_range range)
 {
-	attempt->failed |= !is_free(attempt->patcher, range);
-	return CB_PUSH(&attempt->patcher->taken, range);
+	return cb_patch_take(attempt->patcher, range, &attempt->failed);
 }
 
 /* Writes an opcode, if one is given, and a distance: of one byte to an address of the module, or
@@ -251,7 +242,8 @@ static uint64_t find_padding(const struct cb_patcher *patcher, uint64_t from)
 		struct cb_range padding = cb_padding_after(patcher->binary, function);
 		for (; padding.size >= JUMP_SIZE; padding.start++, padding.size--)
 			if (in_short_reach(from, padding.start) &&
-			    is_free(patcher, (struct cb_range){ padding.start, JUMP_SIZE }))
+			    cb_patch_is_free(patcher,
+					     (struct cb_range){ padding.start, JUMP_SIZE }))
 				return padding.start;
 	}
 	return 0;
@@ -362,10 +354,7 @@ static struct cb_error *displace(struct cb_patcher *patcher, struct cb_range fun
 		*spare = attempt.spare;
 		return NULL;
 	}
-	cb_buf_truncate(&patcher->code, before.code.length);
-	patcher->fixups.count = before.fixups.count;
-	patcher->edits.count = before.edits.count;
-	patcher->taken.count = before.taken.count;
+	cb_patch_withdraw(patcher, &before);
 	return NULL;
 }
 

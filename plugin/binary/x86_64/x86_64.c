@@ -53,11 +53,16 @@ const struct cb_arch cb_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
 	.relocations = { R_X86_64_RELATIVE, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT },
+	.stub_sizes = { 8, 16 },
+	.longest_call = 7,
+	.unwind = &cb_x86_64_unwind,
 
+	.register_count = 16,
 	.stack_pointer = RSP,
 	.frame_pointer = RBP,
 	.result = RAX,
 	.second_result = RDX,
+	.struct_result = RDI,
 	.clobbered = 1 << RAX | 1 << RCX | 1 << RDX | 1 << RSI | 1 << RDI | 1 << R8 | 1 << R9 |
 		     1 << R10 | 1 << R11,
 	.argument_count = 6,

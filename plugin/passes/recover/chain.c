@@ -88,7 +88,7 @@ static struct cb_error *chain_has_caller(struct chain_walk *walk,
 	uint64_t caller = sample->probe.caller;
 	*ret = sample->method == CB_STACK_COPY && walk->next != walk->end;
 	if (sample->method != CB_STACK_FRAME_POINTERS || !sample->probe.uprobe ||
-	    walk->next == walk->end)
+	    (sample->arch && sample->arch->unwind->links) || walk->next == walk->end)
 		return NULL;
 	if (!prologue->readable) {
 		*ret = caller == walk->next->address;
@@ -160,7 +160,8 @@ static struct cb_error *add_leaf(struct chain_walk *walk, bool probe)
 					  walk->sample->probe.symbol_crc));
 	const struct cb_module_site *leaf = walk->stack->leaf.site;
 	CB_TRY(cb_stack_add_leaf(&walk->pass, leaf->procedure, leaf->frame, probe));
-	CB_TRY(check_frame(walk, leaf));
+	if (!walk->sample->link || !walk->builder->recover)
+		CB_TRY(check_frame(walk, leaf));
 	if (returning) {
 		walk->pass.flags |= CB_EDGE_OWN_RETURN;
 		return add_address(walk, ip, CB_RETURN_ADDRESS);

@@ -1,5 +1,6 @@
 #include "passes/recover/code.h"
 
+#include "binary/functions.h"
 #include "binary/go_functions.h"
 #include "binary/symbols.h"
 
@@ -203,10 +204,11 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 				    struct cb_decoded_call *call)
 {
 	struct cb_dso *dso = site->procedure->dso;
-	struct cb_range range = { site->address - CB_LONGEST_CALL, CB_LONGEST_CALL };
+	size_t longest = dso->arch ? dso->arch->longest_call : 0;
+	struct cb_range range = { site->address - longest, longest };
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
-	if (code.size != CB_LONGEST_CALL)
+	if (!longest || code.size != longest)
 		return NULL;
 	/* Symbolising the target reuses the buffer of cb_dso_code(), so decode first. */
 	struct cb_instruction direct, indirect;
@@ -284,6 +286,16 @@ static struct cb_error *has_frame(struct cb_code_index *index, const struct cb_m
 	if (*ret || !prologue.framed_from ||
 	    site->address - procedure->start < prologue.framed_from)
 		return NULL;
+	/* arm64's epilogues are longer, and its unwind tables follow them exactly. */
+	struct cb_binary *binary = procedure->dso->binary;
+	struct cb_unwind_rules rules;
+	if (site->kind == CB_EXACT_ADDRESS && binary && binary->arch &&
+	    binary->arch->unwind->links) {
+		CB_TRY(cb_binary_load_unwind(binary));
+		*ret = !cb_unwind_rules_at(&binary->unwind, site->address, &rules) ||
+		       !cb_unwind_is_leaf(&rules);
+		return NULL;
+	}
 	struct cb_code code = { 0 };
 	struct cb_range range = { site->address, CB_LONGEST_INSTRUCTION };
 	struct cb_instruction next;

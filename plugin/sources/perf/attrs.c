@@ -148,14 +148,12 @@ static void take_user_state(struct cb_bytes *body, const struct perf_event_attr 
 			    struct cb_perf_record *ret)
 {
 	const uint8_t *start = body->at;
-	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+	if (attr->sample_type & PERF_SAMPLE_REGS_USER) {
 		skip_registers(body, attr->sample_regs_user);
-	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
-		return;
-	if (cb_take(body, cb_take_u64(body)).left)
-		cb_take_u64(body);
-	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
 		ret->user_state = start;
+	}
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER && cb_take(body, cb_take_u64(body)).left)
+		cb_take_u64(body);
 }
 
 bool cb_attr_parse_sample(const struct cb_attr *event, const struct cb_raw_record *raw,

@@ -115,12 +115,30 @@ void cb_perf_find_copy(const struct cb_arch *arch, const struct cb_perf_record *
 	copy->full = copy->size == room;
 }
 
+/* With frame pointers on arm64, perf records the link register too, since the chain lacks it. */
+static void read_link(const struct cb_perf_event *event, const struct cb_perf_record *record,
+		      struct cb_stack_sample *ret)
+{
+	const uint64_t mask = record->attr->sample_regs_user;
+	const uint64_t bit = UINT64_C(1) << ret->arch->perf_registers[CB_REG_LINK];
+	if (!ret->arch->unwind->links || !(mask & bit) || !record->in_user_code ||
+	    word_at(record->user_state, 0) != PERF_SAMPLE_REGS_ABI_64)
+		return;
+	uint64_t link =
+		word_at(record->user_state, 1 + (size_t)__builtin_popcountll(mask & (bit - 1)));
+	if (!event->probe)
+		ret->link = ret->method == CB_STACK_FRAME_POINTERS ? link & CB_ADDRESS_MASK : 0;
+	else if (!ret->probe.caller)
+		ret->probe.caller = link & CB_ADDRESS_MASK;
+}
+
 static struct cb_error *read_stack(struct cb_perf_source *source, const struct cb_perf_event *event,
 				   const struct cb_perf_record *record, struct cb_stack_sample *ret)
 {
 	struct cb_callchain *chain = &source->chain;
 	size_t most = record->chain_length + record->branch_count + 2;
 	ret->chain = chain;
+	ret->arch = source->header.arch;
 	CB_TRY(CB_RESERVE(chain, most));
 	if (event->branch_stack && record->branch_count) {
 		ret->method = CB_STACK_HARDWARE;
@@ -145,6 +163,8 @@ static struct cb_error *read_stack(struct cb_perf_source *source, const struct c
 		if (event->attr.exclude_callchain_kernel && !record->in_user_code &&
 		    chain->items->address != record->ip)
 			add_kernel_leaf(chain, record->ip);
+		if (record->user_state && ret->arch)
+			read_link(event, record, ret);
 	}
 	return NULL;
 }

@@ -140,46 +140,7 @@ static struct cb_error *patch_targets(struct cb_recorded_files *files,
 	return NULL;
 }
 
-/* Without patches the recorder replaces the C allocators by name, and operator new is seen on
- * their stacks. */
-static struct cb_error *note_unpatchable(const struct cb_recorded_files *files,
-					 const struct cb_recorded_file *file)
-{
-	const struct cb_allocator_family *family;
-	CB_EACH (import, &file->module->binary->imports)
-		if (files->chooser.allocations && !file->module->runtime &&
-		    cb_allocator_find(*import, false, &family) && family->marks)
-			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
-					       "the calls from %s to the interface of %s are not "
-					       "counted: only x86-64 code can be "
-					       "patched; record it with uftrace",
-					       cb_basename(file->module->path), family->title));
-	CB_EACH (target, &file->targets) {
-		const struct cb_name *name = target->name;
-		bool is_replaced = name->allocator && name->family == &cb_standard_allocators &&
-				   (name->forwards || !file->is_program);
-		/* Most programs use no more of a shared allocator than its malloc. */
-		bool is_offered = name->family && name->family != &cb_standard_allocators &&
-				  file->module->runtime;
-		if (target->hook.service == CB_SERVICE_RAW_EXEC)
-			CB_TRY(cb_profile_note(
-				files->profile, CB_LOSS,
-				"%s can start programs without libc, and those may not be "
-				"recorded: only x86-64 code can be patched",
-				cb_basename(file->module->path)));
-		if (target->hook.counted && !is_replaced && !is_offered &&
-		    !is_optional(files, file, target))
-			CB_TRY(cb_profile_note(files->profile, CB_LOSS,
-					       "%s in %s is not counted: only x86-64 code can be "
-					       "patched; record it with uftrace",
-					       target->name->form[CB_FORM_SIMPLE],
-					       cb_basename(file->module->path)));
-	}
-	return NULL;
-}
-
-static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_recorded_file *file,
-				  bool can_patch)
+static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_recorded_file *file)
 {
 	struct cb_plan plan = { .file = (uint32_t)files->by_number.count - 1 };
 	if (!file->module->binary || cb_same_file(file->module->path, files->recorder)) {
@@ -197,16 +158,13 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 			return &cb_no_memory;
 		target->symbol = memcpy(symbol, target->symbol, sizeof(*symbol));
 	}
-	if (!can_patch)
-		CB_TRY(note_unpatchable(files, file));
-	for (int shortest = 0; shortest < 2 && can_patch; shortest++)
+	for (int shortest = 0; shortest < 2; shortest++)
 		CB_TRY(patch_targets(files, file, plan.file, &patcher, shortest));
 	CB_EACH (target, &file->targets) {
 		struct cb_hook hook = { cb_location_key(CB_KEY_INLINED, plan.file,
 							target->function.start),
 					.counted = true };
-		uint32_t offset =
-			target->instrumented && can_patch ? cb_patch_add_hook(&patcher, &hook) : 0;
+		uint32_t offset = target->instrumented ? cb_patch_add_hook(&patcher, &hook) : 0;
 		if (offset && !plan.inlined_count++)
 			plan.inlined = offset;
 	}
@@ -265,7 +223,7 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 			files->profile, CB_LOSS,
 			"cannot read %s as it was loaded, so nothing in it is watched or named",
 			*path ? path : "a program"));
-	return make_plan(files, *ret, request->can_patch);
+	return make_plan(files, *ret);
 }
 
 /* The program can write to its keys, so the number may be anything. */

@@ -4,7 +4,8 @@
 
 #include "callblame/lines.h"
 
-/* On x86-64, uftrace patches in a call, after the endbr64 if there is one. */
+/* On x86-64, uftrace patches in a call, after the endbr64 if there is one. On arm64 its patch lies
+ * within the function, and no address is this far from an instruction. */
 enum { PATCH_SIZE = 5, ENDBR_SIZE = 4 };
 
 struct cb_error *cb_uf_modules_get(struct cb_uf_modules *modules, const char *path,

@@ -19,7 +19,7 @@ TEST(headers_tell_the_builds_apart)
 		bool is_static = !strcmp(build, "static");
 		CB_SCOPED(cb_binary, binary);
 		assert_null(cb_binary_open(&binary, sample_path(build, "")));
-		assert_true(binary.arch == &cb_x86_64 && !binary.stripped);
+		assert_true(binary.arch && !binary.stripped);
 		assert_int_equal(binary.fixed, is_static || !strcmp(build, "fixed"));
 		assert_int_equal(!binary.interpreter, is_static);
 		assert_string_equal(binary.build_id, SAMPLE_BUILD_ID);
@@ -157,10 +157,15 @@ static bool compare_rules(const struct cb_binary *binary, Dwarf_CFI *cfi, uint64
 	if (!found || dwarf_frame_cfa(frame, &ops, &count) || count != 1 ||
 	    ops->atom != DW_OP_bregx)
 		return false;
-	assert_int_equal(rules.cfa.base, ops->number);
+	const struct cb_unwind_abi *abi = binary->arch->unwind;
+	assert_int_equal(rules.cfa.base, abi->registers[ops->number]);
 	assert_int_equal(rules.cfa.offset, ops->number2);
-	for (int reg = 0; reg < CB_REGISTERS; reg++) {
-		const struct cb_unwind_rule *rule = &rules.registers[reg];
+	int return_register = dwarf_frame_info(frame, NULL, NULL, NULL);
+	for (int reg = 0; reg < (int)CB_COUNT(abi->registers); reg++) {
+		unsigned ours = reg == return_register ? CB_REG_IP : abi->registers[reg];
+		if (ours >= CB_REGISTERS)
+			continue;
+		const struct cb_unwind_rule *rule = &rules.registers[ours];
 		assert_int_equal(dwarf_frame_register(frame, reg, room, &ops, &count), 0);
 		bool saved = count == 2 && ops->atom == DW_OP_call_frame_cfa &&
 			     ops[1].atom == DW_OP_plus_uconst;

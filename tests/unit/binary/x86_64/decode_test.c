@@ -47,7 +47,7 @@ static const struct {
 
 static struct cb_code code_of(const char *bytes, size_t size)
 {
-	return (struct cb_code){ (const uint8_t *)bytes, size, AT, &cb_x86_64 };
+	return (struct cb_code){ (const uint8_t *)bytes, size, AT, .arch = &cb_x86_64 };
 }
 
 TEST(each_kind_is_decoded_with_its_target)

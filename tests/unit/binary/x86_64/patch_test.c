@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "binary/patch.h"
+#include "recorder/x86_64/machine.h"
 
 #define SEEDS 4000
 #define FUNCTIONS 8

@@ -1,0 +1,125 @@
+/* arm64 with its standard calling convention (AAPCS64), and the searches in its code. */
+#include "binary/arm64/arm64.h"
+
+#include <elf.h>
+
+#include "binary/arm64/encoding.h"
+#include "binary/functions.h"
+
+/* How many instructions before its svc the number of a system call is looked for. */
+#define SYSTEM_CALL_REACH 32
+
+enum { EXECVE = 221, EXECVEAT = 281 };
+
+/* Decoding is as quick as any search. */
+static bool may_set_frame(struct cb_code code)
+{
+	(void)code;
+	return true;
+}
+
+/* [bti c;] adrp x16; ldr x17, [x16, SLOT]; [add x16, x16, SLOT;] [autia1716;] br x17 */
+static bool is_stub(struct cb_code code, uint64_t *slot)
+{
+	struct cb_instruction next;
+	if (code.size >= A64_SIZE && a64_is(a64_word(code, 0), A64_BTI))
+		cb_code_next(&code, &next);
+	code.before = 0;
+	if (!cb_code_next(&code, &next) || !cb_code_next(&code, &next) ||
+	    next.kind != CB_INSN_LOAD || next.reg != A64_X17)
+		return false;
+	*slot = next.target;
+	for (int left = 3; left-- && cb_code_next(&code, &next);)
+		if (next.kind != CB_INSN_OTHER)
+			return next.kind == CB_INSN_JUMP && next.reg == A64_X17;
+	return false;
+}
+
+static bool next_reference(struct cb_reference_scan *scan)
+{
+	struct cb_code code = cb_code_after(scan->code, scan->at);
+	for (struct cb_instruction found; cb_code_next(&code, &found);) {
+		if (!found.relative_size)
+			continue;
+		scan->at = scan->code.size - code.size;
+		scan->from = code.address - A64_SIZE;
+		scan->target = found.target;
+		return true;
+	}
+	return false;
+}
+
+/* Whether a register's value is in x8 at the next svc, in straight code. */
+static bool reaches_system_call(struct cb_code code, int8_t reg)
+{
+	for (size_t at = 1; at <= SYSTEM_CALL_REACH && at < code.size / A64_SIZE; at++) {
+		uint32_t word = a64_word(code, (ptrdiff_t)at);
+		if (word == A64_SVC_0)
+			return reg == A64_X8;
+		if (a64_is(word, A64_MOV) && a64_field(word, 16, 5) == (uint32_t)reg &&
+		    reg != A64_X8)
+			reg = a64_rd(word);
+		else if (a64_is(word, A64_B) || a64_is(word, A64_BL) || a64_is(word, A64_BR) ||
+			 a64_is(word, A64_BLR) || a64_is(word, A64_ANY_RET) ||
+			 ((a64_is(word, A64_MOV) || a64_is(word, A64_MOVZ)) && a64_rd(word) == reg))
+			return false;
+	}
+	return false;
+}
+
+static bool next_exec(const struct cb_binary *binary, struct cb_code *code, struct cb_range *ret)
+{
+	for (size_t at = 0; at < code->size / A64_SIZE; at++) {
+		uint32_t word = a64_word(*code, (ptrdiff_t)at), number = a64_field(word, 5, 16);
+		if (!a64_is(word, A64_MOVZ) || (number != EXECVE && number != EXECVEAT))
+			continue;
+		struct cb_code load = cb_code_after(*code, at * A64_SIZE);
+		const struct cb_symbol *symbol;
+		if (!reaches_system_call(load, a64_rd(word)) ||
+		    !cb_binary_function_at(binary, load.address, ret, &symbol))
+			continue;
+		*ret = (struct cb_range){ load.address, A64_SIZE };
+		*code = cb_code_after(load, A64_SIZE);
+		return true;
+	}
+	return false;
+}
+
+const struct cb_arch cb_arm64 = {
+	.name = "aarch64",
+	.elf_machine = EM_AARCH64,
+	.relocations = { R_AARCH64_RELATIVE, R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT },
+	.stub_sizes = { 16, 24 },
+	.longest_call = 32,
+	.unwind = &cb_arm64_unwind,
+
+	.register_count = 32,
+	.stack_pointer = A64_SP,
+	.frame_pointer = A64_FP,
+	.result = 0,
+	.second_result = 1,
+	.struct_result = A64_X8,
+	.clobbered = ((1 << 19) - 1) | 1 << A64_LR,
+	.argument_count = 8,
+	.arguments = { { 0, "%x0" },
+		       { 1, "%x1" },
+		       { 2, "%x2" },
+		       { 3, "%x3" },
+		       { 4, "%x4" },
+		       { 5, "%x5" },
+		       { 6, "%x6" },
+		       { 7, "%x7" } },
+	.fetch_caller = "%x30",
+
+	.perf_registers = { 30, 19, 20, 21, 22, 23, 29, 31, 24, 25, 26, 27, 28, 63, 63, 63, 32 },
+	.perf_entry_registers = 0x1fff80000, /* x19 to x30, SP and PC */
+
+	.decode = cb_arm64_decode,
+	.load_decoder = cb_arm64_load_decoder,
+	.decode_effect = cb_arm64_decode_effect,
+	.may_set_frame = may_set_frame,
+	.is_stub = is_stub,
+	.next_reference = next_reference,
+	.next_exec = next_exec,
+	.patch = cb_arm64_patch,
+};
