@@ -234,8 +234,11 @@ struct cb_error *cb_budget_measure(struct cb_budget *budget, const struct cb_vie
 		if (!cb_map_find(&matched, watch->title, strlen(watch->title), &id))
 			CB_TRY(add_empty_table(views, budget, watch));
 	}
+	/* A program that neither allocates nor maps has no view. */
+	bool has_mappings = !views->count;
 	CB_EACH (view, views)
-		if (view->tree.values[CB_MAP_CALLS] && cb_budget_table(budget, CB_ALLOCATIONS))
-			CB_TRY(add_zero_table(budget, CB_MAPPINGS, true));
+		has_mappings |= view->tree.values[CB_MAP_CALLS] != NULL;
+	if (has_mappings && cb_budget_table(budget, CB_ALLOCATIONS))
+		CB_TRY(add_zero_table(budget, CB_MAPPINGS, true));
 	return cb_note_inlined(views, &matched);
 }

@@ -129,6 +129,16 @@ struct layout {
 	bool bytes_by_call; /* so that some may be unknown */
 };
 
+/* In text, the column is not worth its width for a small process. */
+static bool shows_resident(const struct callers_job *job, const struct cb_hit_set *set,
+			   const struct cb_amounts *total)
+{
+	const struct cb_heap *heap = cb_heaps_largest(&set->view->heaps);
+	return job->comparing || job->views->settings->format != CB_FORMAT_TEXT || set->mappings ||
+	       MAX(heap ? cb_account_total(&heap->account) : 0, total->of[CB_PEAK]) >=
+		       CB_NOTABLE_MEMORY;
+}
+
 static struct cb_error *lay_out(const struct callers_job *job, const struct cb_hit_set *set,
 				const struct cb_amounts *total, struct layout *layout)
 {
@@ -155,6 +165,7 @@ static struct cb_error *lay_out(const struct callers_job *job, const struct cb_h
 			(extent == CB_OF_BLOCK && (set->allocations || set->mappings || is_pool));
 		/* A window has no true peak, only the highest of its timeline's points. */
 		wanted &= value != CB_PEAK || !job->views->profile->is_window;
+		wanted &= value != CB_RESIDENT || shows_resident(job, set, total);
 		if (!wanted || value == first || !cb_hit_set_shows(set, total, value))
 			continue;
 		layout->values[layout->length++] = value;
