@@ -35,8 +35,8 @@ CB_APART bool cb_blocks_extend(struct cb_blocks *blocks, struct cb_pool *pool, u
 					   : NULL;
 	if (!regions || size >= CB_REGION_SIZE)
 		return regions;
-	struct cb_granule *granules = descend(&regions[CB_REGION_INDEX(address)].granules, pool,
-					      sizeof(*granules) * CB_REGION_SIZE / CB_GRANULE_SIZE);
+	struct cb_granule *granules =
+		descend(&regions[CB_REGION_INDEX(address)].granules, pool, CB_GRANULES_SIZE);
 	if (!granules || size >= CB_GRANULE_SIZE)
 		return granules;
 	struct cb_small_blocks *small =

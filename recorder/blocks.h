@@ -29,6 +29,7 @@ struct cb_small_blocks {
 	uint8_t sizes[CB_GRANULE_SIZE / CB_SMALL_STEP];
 	_Atomic(struct cb_small_blocks *) next;
 	uint8_t residue; /* 0 in the first of a granule */
+	uint32_t marks;	 /* two bits a block, for the scan */
 };
 
 /* A cell that a neighbour's thread may read, to see that the address is not its own. */
@@ -36,6 +37,10 @@ struct cb_granule {
 	_Atomic uint64_t cell; /* an offset of 8 bits, a size of 24 and a tally of 32 */
 	_Atomic(struct cb_small_blocks *) small;
 };
+
+/* A region's granules are followed by two bits for each, for the scan. */
+#define CB_GRANULES_SIZE                                                                           \
+	(CB_REGION_SIZE / CB_GRANULE_SIZE * (sizeof(struct cb_granule) * 4 + 1) / 4)
 
 struct cb_region {
 	_Atomic(struct cb_granule *) granules;
@@ -109,7 +114,8 @@ static inline struct cb_block cb_region_block(const struct cb_region *region, ui
 				  cell << CB_REGION_BITS >> CB_REGION_BITS };
 }
 
-/* Removes the block that starts at an address, and returns it or no block. */
+/* Removes the block that starts at an address, and returns it or no block. A small or medium block
+ * leaves its size behind, which tells a scan of free space. */
 static inline struct cb_block cb_cells_take(struct cb_cells cells, uintptr_t address)
 {
 	size_t index = CB_SMALL_INDEX(address);
@@ -119,8 +125,8 @@ static inline struct cb_block cb_cells_take(struct cb_cells cells, uintptr_t add
 		return block;
 	}
 	uint64_t cell = CB_LIKELY(cells.granule) ? CB_RELAXED(&cells.granule->cell) : 0;
-	if (cell && cell >> (64 - CB_GRANULE_BITS) == address % CB_GRANULE_SIZE) {
-		CB_SET_RELAXED(&cells.granule->cell, 0);
+	if ((uint32_t)cell && cell >> (64 - CB_GRANULE_BITS) == address % CB_GRANULE_SIZE) {
+		CB_SET_RELAXED(&cells.granule->cell, cell >> 32 << 32);
 		return cb_granule_block(cell);
 	}
 	cell = CB_LIKELY(cells.region) ? CB_RELAXED(&cells.region->cell) : 0;

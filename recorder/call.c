@@ -75,6 +75,9 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 {
 	uintptr_t address = cb_rule_old_block(&call->hook->rule, call);
 	cb_thread_start_change(thread);
+	if (address && call->size < CB_NO_SIZE)
+		CB_SET_RELAXED(&thread->reallocating, call);
+	atomic_signal_fence(memory_order_seq_cst);
 	if (address)
 		call->old = cb_heap_remove(thread, address);
 	call->temporary = is_temporary(thread, address, call->old);
@@ -204,5 +207,7 @@ FLAT void cb_call_end(struct cb_call *call)
 		return;
 	cb_thread_start_change(thread);
 	end(thread, call);
+	if (CB_UNLIKELY(CB_RELAXED(&call->thread->reallocating) == call))
+		CB_RELEASE(&call->thread->reallocating, NULL);
 	cb_thread_leave(thread);
 }

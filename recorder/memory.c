@@ -15,9 +15,10 @@ struct cb_slab {
 	_Atomic size_t used; /* past its first cache line; it may rise beyond the size */
 };
 
+/* PROT_WRITE allows reading too. Without PROT_READ, a scan knows that the pages are no root. */
 void *cb_pages_take(size_t size)
 {
-	long result = CB_SYSCALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
+	long result = CB_SYSCALL(mmap, NULL, size, PROT_WRITE,
 				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	void *pages = cb_mapped(result);
 	if (pages && !(result = CB_SYSCALL(madvise, pages, size, MADV_WIPEONFORK)))

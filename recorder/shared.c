@@ -123,6 +123,15 @@ void *cb_shared_map(uint64_t offset, uint64_t size)
 	return NULL;
 }
 
+long cb_shared_view(uint64_t offset, uint64_t size)
+{
+	long address = map_again(offset, size);
+	long result = cb_mapped(address) ? CB_SYSCALL(mprotect, address, size, PROT_READ) : 0;
+	if (result)
+		CB_SYSCALL(munmap, address, size);
+	return result ? result : address;
+}
+
 void *cb_chunk_take(enum cb_chunk_kind kind, uint64_t size)
 {
 	uint64_t offset = cb_shared_take(size, (int64_t)size);

@@ -39,6 +39,8 @@ bool cb_shared_charge(int64_t bytes);
 uint64_t cb_shared_take(uint64_t size, int64_t charge);
 /* `offset` is that of a page. A fork's child does not inherit the mapping. */
 void *cb_shared_map(uint64_t offset, uint64_t size);
+/* The same for reading. It returns the address or minus an errno, and tells nobody. */
+long cb_shared_view(uint64_t offset, uint64_t size);
 void *cb_chunk_take(enum cb_chunk_kind kind, uint64_t size);
 
 /* For units that were never written to. */

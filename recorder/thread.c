@@ -37,6 +37,8 @@ bool cb_threads_init(void)
 	cb_pool_count = MIN(cb_shared->pools, CB_MOST_POOLS);
 	heaps = cb_pages_take((1 + cb_pool_count) * sizeof(*heaps));
 	cb_threads_forked();
+	if (heaps)
+		heaps->started_here = true;
 	return heaps;
 }
 

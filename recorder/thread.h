@@ -3,6 +3,7 @@
 #ifndef CALLBLAME_RECORDER_THREAD_H
 #define CALLBLAME_RECORDER_THREAD_H
 
+#include "callblame/scan.h"
 #include "recorder/blocks.h"
 #include "recorder/stack.h"
 #include "recorder/tree.h"
@@ -17,6 +18,7 @@ struct cb_process {
 	_Atomic(const struct cb_local *) first_thread;
 	atomic_bool threaded;		/* another thread than that has run a hook */
 	_Atomic uint64_t largest_block; /* that a pool has handed out */
+	bool started_here;		/* it is not the child of a fork */
 	struct cb_slabs slabs;
 	struct cb_forest forest;
 	struct cb_blocks blocks;
@@ -35,6 +37,7 @@ struct cb_thread {
 	_Atomic int64_t credit; /* bytes that it has reserved, and that no block has */
 	uintptr_t last_block;	/* that it allocated */
 	uint32_t last_tally;	/* that block's, or 0 */
+	_Atomic(const struct cb_call *) reallocating; /* whose block is in no table, or NULL */
 	struct cb_thread_tree tree;
 	struct cb_stack stack;
 	struct cb_pool pool;
@@ -53,11 +56,15 @@ struct cb_thread {
 struct cb_local {
 	_Atomic(struct cb_thread *) threads[1 + CB_MOST_POOLS]; /* by heap */
 	uintptr_t signal_stack, signal_stack_size;		/* as sigaltstack() set them */
+	struct cb_span lent_stacks; /* holds the parts of its stack that it gave to makecontext() */
 };
 
 extern _Thread_local struct cb_local cb_local __attribute__((tls_model("initial-exec")));
 
 extern unsigned cb_pool_count;
+
+/* How to start a scan. A recorder that cannot scan has none. */
+extern const struct cb_scan_control cb_scan_offer __attribute__((weak, visibility("hidden")));
 
 bool cb_threads_init(void);
 

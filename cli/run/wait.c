@@ -136,7 +136,9 @@ struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_ending 
 	sigset_t held = held_signals();
 	struct cb_group_signals group;
 	cb_group_signals_init(&group);
-	for (siginfo_t info; !waitpid(program->pid, &ret->status, WNOHANG);) {
+	/* A scan for lost blocks stops the program with ptrace, which waitpid() reports. */
+	for (siginfo_t info;
+	     !waitpid(program->pid, &ret->status, WNOHANG) || WIFSTOPPED(ret->status);) {
 		if (!take_signal(held, &info, NULL))
 			continue;
 		if (info.si_signo == SIGCHLD)

@@ -60,6 +60,7 @@ enum cb_service {
 	CB_SERVICE_MREMAP,
 	CB_SERVICE_MUNMAP,
 	CB_SERVICE_BRK,
+	CB_SERVICE_MAKECONTEXT,
 	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
 };
 

@@ -41,11 +41,13 @@ enum cb_extent {
 	X(CB_PEAK, "peak", BYTES, HIGHEST, BLOCK, false) /* live when the heap was largest */      \
 	X(CB_RESIDENT, "resident", BYTES, HIGHEST, BLOCK, false) /* in RAM: see account.h */       \
 	X(CB_LEAKED, "leaked", BYTES, SUM, BLOCK, true)		 /* live at the end */             \
-	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK, false)	 /* freed before the next one */
+	X(CB_TEMPORARY, "temporary", COUNT, SUM, BLOCK, false)	 /* freed before the next one */   \
+	X(CB_LOST, "lost", BYTES, SUM, BLOCK, true) /* leaked, and no pointer reaches it */
 
 /* These only qualify other values, and cannot be chosen as VALUE. */
 #define CB_HELPER_VALUE_LIST(X)                                                                    \
 	X(CB_SIZED, "sized", COUNT, SUM, SIZE, false) /* the calls that stand behind CB_BYTES */   \
+	X(CB_DIRECT, "direct", BYTES, SUM, BLOCK, false) /* lost, and not through another block */ \
 	X(CB_REGROWN, "regrown", COUNT, SUM, BLOCK, false)    /* replaced a smaller block */       \
 	X(CB_MAP_CALLS, "map_calls", COUNT, SUM, CALL, false) /* see reports/mappings.h */         \
 	X(CB_MAP_BYTES, "map_bytes", BYTES, SUM, CALL, false)                                      \

@@ -149,6 +149,21 @@ struct cb_error *cb_shared_file_store(struct cb_shared_file *file, const void *b
 	return NULL;
 }
 
+struct cb_error *cb_shared_file_lend(struct cb_shared_file *file, const void *bytes, size_t size,
+				     struct cb_mapped_chunk *chunk)
+{
+	if (chunk->offset)
+		cb_shared_file_discard(file, chunk);
+	uint64_t offset = size ? cb_units_take(&file->units, size) : 0;
+	*chunk = (struct cb_mapped_chunk){ 0 };
+	if (!offset || !cb_units_take_at(&file->adopted, offset, size))
+		return NULL;
+	*chunk = (struct cb_mapped_chunk){ NULL, offset, size, 0 };
+	return pwrite(file->fd, bytes, size, (off_t)offset) == (ssize_t)size
+		       ? NULL
+		       : cb_error_os(errno, "cannot write to the recorder's memory");
+}
+
 void cb_shared_file_deinit(struct cb_shared_file *file)
 {
 	CB_EACH (window, &file->windows)

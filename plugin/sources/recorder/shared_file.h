@@ -59,6 +59,11 @@ void cb_shared_file_discard(struct cb_shared_file *file, const struct cb_mapped_
 struct cb_error *cb_shared_file_store(struct cb_shared_file *file, const void *bytes, size_t size,
 				      uint64_t *ret);
 
+/* Writes bytes in place of those that `chunk` held, if any. They stay until it is discarded. Its
+ * offset is 0 if there are none, or if there is no room. */
+struct cb_error *cb_shared_file_lend(struct cb_shared_file *file, const void *bytes, size_t size,
+				     struct cb_mapped_chunk *chunk);
+
 void cb_shared_file_deinit(struct cb_shared_file *file);
 
 #endif
