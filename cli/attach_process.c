@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 
@@ -35,7 +36,7 @@ static struct cb_error *read_mapping(void *context, char *line)
 		cb_buf_printf(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->live_thread,
 			      mapping.start, mapping.end);
 	else
-		cb_buf_printf(&path, "/proc/%d/root%s", target->live_thread, name);
+		cb_buf_printf(&path, "/proc/self/fd/%d%s", target->root, name);
 	CB_TRY(cb_buf_check(&path));
 	if (*name == '/')
 		CB_TRY(cb_map_text(&target->texts, path.data, path.length, &mapping.path));
@@ -75,6 +76,9 @@ struct cb_error *cb_tracee_read(struct cb_tracee *target)
 	free(target->program);
 	if (!(target->program = strdup(program)))
 		return &cb_no_memory;
+	snprintf(path, sizeof(path), "/proc/%d/root", target->live_thread);
+	if (!target->root && (target->root = open(path, O_PATH | O_CLOEXEC)) < 0)
+		return cb_error_os(errno, "cannot open %s", path);
 	target->mappings.count = 0;
 	snprintf(path, sizeof(path), "/proc/%d/maps", target->live_thread);
 	return cb_read_lines(path, read_mapping, target);
@@ -180,6 +184,8 @@ struct cb_error *cb_tracee_follow(struct cb_tracee *target, struct cb_probes *pr
 
 void cb_tracee_deinit(struct cb_tracee *target)
 {
+	if (target->root > 0)
+		close(target->root);
 	free(target->program);
 	free(target->mappings.items);
 	cb_map_deinit(&target->texts);

@@ -15,6 +15,8 @@ struct cb_code_mapping {
 struct cb_tracee {
 	pid_t pid, live_thread;
 	char *program;
+	/* Its root folder, which this keeps within reach after the process has ended; or 0. */
+	int root;
 	CB_ARRAY(struct cb_code_mapping) mappings;
 	struct cb_map texts, threads;
 };

@@ -35,7 +35,8 @@ static struct cb_error *choose_probes(struct cb_probes *probes, struct cb_run *r
 	return cb_probes_settle(probes, run);
 }
 
-static void add_perf_record(struct cb_buf *script, const char *keep, uint32_t copy_size)
+static void add_perf_record(struct cb_buf *script, const struct cb_probes *probes, const char *keep,
+			    uint32_t copy_size)
 {
 	long megabytes = LARGEST_MB;
 	while (megabytes > SMALLEST_MB && megabytes * sysconf(_SC_NPROCESSORS_ONLN) > BUFFERS_MB)
@@ -50,7 +51,13 @@ static void add_perf_record(struct cb_buf *script, const char *keep, uint32_t co
 		cb_buf_printf(script, " --call-graph=dwarf,%u --no-buffering", copy_size);
 	else
 		cb_buf_puts(script, " --call-graph=fp");
-	cb_buf_printf(script, " --mmap-pages=%ldM --event=\"" CB_SHELL_GROUP ":*\" -- ", megabytes);
+	cb_buf_printf(script, " --mmap-pages=%ldM", megabytes);
+	for (enum cb_probe_event event = 0; event < CB_PROBE_EVENTS; event++)
+		if (cb_probes_have(probes, event))
+			cb_buf_printf(script, " --event=\"" CB_SHELL_GROUP ":%s%s\"",
+				      cb_probe_events[event],
+				      event < CB_PROBE_FREE ? "" : "/call-graph=no/");
+	cb_buf_puts(script, " -- ");
 }
 
 struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
@@ -60,7 +67,7 @@ struct cb_error *cb_show_perf(struct cb_run *run, struct cb_buf *script)
 	CB_TRY(cb_parse_call_graph(run->command->call_graph, &copy_size));
 	CB_TRY(choose_probes(&probes, run));
 	cb_probes_show(&probes, script);
-	add_perf_record(script, run->command->keep, copy_size);
+	add_perf_record(script, &probes, run->command->keep, copy_size);
 	cb_quote_all(script, (const char *const *)run->program.words);
 	cb_buf_puts(script, "\nperf probe -d \"" CB_SHELL_GROUP ":*\"\n");
 	return NULL;

@@ -7,25 +7,30 @@
 /* No allocator grants this much. */
 #define TOO_LARGE (UINT64_C(1) << 56)
 
+#define PAGE 4096
+#define HEAPS (1 + CB_MOST_POOLS)
+
 /* A process id, and the program that has it now. */
 struct cb_heap_owner {
-	struct cb_process_heap *heap; /* NULL between programs */
-	uint64_t program;	      /* a serial number */
+	uint64_t program; /* a serial number, or 0 between programs */
+	uint64_t started;
 	size_t threads;
+	struct cb_process_heap *heaps[HEAPS]; /* NULL until its first allocation */
 };
 
 /* An allocation that has not returned. */
 struct open_call {
 	const struct cb_name *name;
 	struct cb_heap_rule rule;
-	uint64_t level, place;
+	uint8_t heap;
+	uint64_t level, caller, place;
 	struct cb_live_block block, old; /* `block` has an address once the call has stored it */
 	bool old_is_temporary;
 };
 
 struct cb_heap_thread {
 	uint64_t program; /* that it runs in, or 0 */
-	uint64_t last_block;
+	uint64_t last_block[HEAPS];
 	CB_ARRAY(struct open_call) calls; /* the outermost first */
 };
 
@@ -38,21 +43,31 @@ void cb_lifetimes_init(struct cb_lifetimes *lifetimes, struct cb_code_index *cod
 	lifetimes->adds_to_blank = event->tree.sums[CB_CALLS] && !event->tree.values[CB_LEAKED];
 }
 
-static void drop_heap(struct cb_heap_owner *process)
+static struct cb_event *event_of(const struct cb_lifetimes *lifetimes, unsigned heap)
 {
-	if (process->heap)
-		cb_process_heap_deinit(process->heap);
-	free(process->heap);
+	return heap ? lifetimes->pools[heap - 1] : lifetimes->event;
+}
+
+static void drop_heaps(struct cb_heap_owner *process)
+{
+	for (unsigned i = 0; i < HEAPS; i++) {
+		if (process->heaps[i])
+			cb_process_heap_deinit(process->heaps[i]);
+		free(process->heaps[i]);
+	}
 	*process = (struct cb_heap_owner){ 0 };
 }
 
 static struct cb_error *end_program(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process)
 {
-	if (process->heap && process->heap->holders.count) {
-		lifetimes->reused += process->heap->reused;
-		CB_TRY(cb_process_heap_state(process->heap, lifetimes->event, &lifetimes->runtime));
+	for (unsigned i = 0; i < HEAPS; i++) {
+		if (!process->heaps[i])
+			continue;
+		lifetimes->reused += process->heaps[i]->reused;
+		CB_TRY(cb_process_heap_state(process->heaps[i], event_of(lifetimes, i),
+					     &lifetimes->runtime));
 	}
-	drop_heap(process);
+	drop_heaps(process);
 	return NULL;
 }
 
@@ -68,38 +83,42 @@ static struct cb_error *find_thread(struct cb_lifetimes *lifetimes, struct cb_he
 	return NULL;
 }
 
-static struct cb_error *start_program(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
-				      const struct cb_heap_step *step)
+static struct cb_error *start_heap(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
+				   const struct cb_heap_step *step)
 {
-	if (!(process->heap = malloc(sizeof(*process->heap))))
+	struct cb_process_heap *heap = process->heaps[step->heap] = malloc(sizeof(*heap));
+	if (!heap)
 		return &cb_no_memory;
-	*process->heap = (struct cb_process_heap){ lifetimes->profile,
-						   { .pid = step->task.pid },
-						   .started = step->time };
-	process->program = ++lifetimes->serial;
-	struct cb_heap_thread *first;
-	return find_thread(lifetimes, process, step->task.pid, &first);
+	*heap = (struct cb_process_heap){ lifetimes->profile,
+					  { .pid = step->task.pid },
+					  process->started,
+					  .is_pool = step->heap };
+	const char *command = step->task.command;
+	return command ? cb_profile_text(heap->profile, command, strlen(command),
+					 &heap->task.command)
+		       : NULL;
 }
 
-static const struct cb_name *name_at(const struct cb_lifetimes *lifetimes, cb_node node)
+static const struct cb_name *name_at(const struct cb_lifetimes *lifetimes, unsigned heap,
+				     cb_node node)
 {
-	cb_frame frame = lifetimes->event->tree.links[node].frame;
+	cb_frame frame = event_of(lifetimes, heap)->tree.links[node].frame;
 	return cb_profile_info(lifetimes->profile, frame)->function.name;
 }
 
-static struct cb_error *is_called_by_allocator(struct cb_lifetimes *lifetimes, cb_node node,
-					       bool *ret)
+/* A call that an exception has left still looks open, so the stack has to show it too. */
+static bool is_inside(const struct cb_lifetimes *lifetimes, const struct cb_heap_step *step,
+		      const struct open_call *call)
 {
-	const struct cb_link *links = lifetimes->event->tree.links;
-	CB_TRY(CB_RESERVE(&lifetimes->within, (size_t)node + 1));
-	for (cb_node next; (next = (cb_node)lifetimes->within.count) <= node;) {
-		const struct cb_name *name = next ? name_at(lifetimes, next) : NULL;
-		lifetimes->within.items[lifetimes->within.count++] =
-			(name && name->allocator) ||
-			(next && lifetimes->within.items[links[next].parent]);
+	const struct cb_link *links = event_of(lifetimes, step->heap)->tree.links;
+	for (cb_node node = links[step->node].parent; node != CB_ROOT; node = links[node].parent) {
+		const struct cb_name *name = name_at(lifetimes, step->heap, node);
+		if (name &&
+		    (step->heap ? name->form[CB_FORM_SIMPLE] == call->name->form[CB_FORM_SIMPLE]
+				: name->allocator != NULL))
+			return true;
 	}
-	*ret = lifetimes->within.items[links[node].parent];
-	return NULL;
+	return false;
 }
 
 /* Drops the calls from this level on, which did not return. Only the likes of operator new throw;
@@ -118,47 +137,69 @@ static struct cb_holder *context_of(struct cb_process_heap *heap, struct cb_live
 	return &heap->holders.items[heap->holders.items[block.holder].context];
 }
 
-static void free_block(struct cb_process_heap *heap, const struct cb_heap_thread *thread,
-		       uint64_t address)
+/* A pool's blocks end with the block or the mapping that holds them. One may fill all of a block
+ * from malloc, but of two pools' blocks that are the same, neither holds the other. */
+static void end_contents(struct cb_heap_owner *process, unsigned heap, struct cb_live_block block)
 {
-	struct cb_live_block block = cb_process_heap_remove(heap, address);
-	if (!block.serial)
-		return;
-	if (block.serial == thread->last_block) {
-		heap->holders.items[block.holder].temporary++;
-		return;
-	}
-	struct cb_holder *context = context_of(heap, block);
-	context->regrown += context->may_replace &&
-			    cb_is_regrowth(block.size, context->last_size, &context->shrunk);
-	context->may_replace = false;
+	for (unsigned pool = 1; block.size && pool < HEAPS; pool++)
+		if (pool != heap && process->heaps[pool])
+			cb_process_heap_sweep(process->heaps[pool], block.address, block.size,
+					      block.size - !!heap);
 }
 
-static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_process_heap *heap,
+static void free_block(struct cb_heap_owner *process, const struct cb_heap_thread *thread,
+		       const struct cb_heap_step *step)
+{
+	struct cb_process_heap *heap = process->heaps[step->heap];
+	struct cb_live_block block = { 0 };
+	if (!heap || !(block = cb_process_heap_remove(heap, step->block)).serial)
+		return;
+	end_contents(process, step->heap, block);
+	struct cb_holder *context = context_of(heap, block);
+	if (block.serial == thread->last_block[step->heap]) {
+		heap->holders.items[block.holder].temporary++;
+	} else if (context->may_replace) {
+		context->may_replace = false;
+		context->regrown +=
+			cb_is_regrowth(block.size, context->last_size, &context->shrunk);
+	}
+}
+
+static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
 				   struct cb_heap_thread *thread, const struct cb_heap_step *step)
 {
-	/* A call that was left by an exception may still be open, so the stack has to agree. */
-	bool nested = false;
+	const struct cb_name *name = name_at(lifetimes, step->heap, step->node);
+	bool nested = false, jumped = false;
 	abandon(lifetimes, thread, step->level + 1);
-	if (thread->calls.count)
-		CB_TRY(is_called_by_allocator(lifetimes, step->node, &nested));
+	CB_EACH (outer, &thread->calls) {
+		jumped = outer->level == step->level && step->caller &&
+			 outer->caller == step->caller && outer->name != name &&
+			 (outer->heap || step->heap);
+		nested |=
+			outer->heap == step->heap && (jumped || is_inside(lifetimes, step, outer));
+	}
+	lifetimes->nested = nested;
 	/* A block belongs to the outermost allocator: that is the address that will be freed. */
 	if (nested) {
-		free_block(heap, thread, step->block);
+		free_block(process, thread, step);
 		return NULL;
 	}
-	abandon(lifetimes, thread, step->level);
-	const struct cb_name *name = name_at(lifetimes, step->node);
+	if (!jumped)
+		abandon(lifetimes, thread, step->level);
+	struct cb_process_heap *heap = process->heaps[step->heap];
 	struct open_call call = { name,
-				  { .gives = CB_RETURNS_BLOCK },
+				  { .gives = CB_RETURNS_BLOCK, .frees = !!step->block },
+				  step->heap,
 				  step->level,
+				  step->caller,
 				  step->place,
 				  .block = { .size = MIN(step->size, TOO_LARGE) } };
 	if (name->allocator)
 		call.rule = name->allocator->rule;
 	CB_TRY(cb_process_heap_holder(heap, step->node, call.block.size, &call.block.holder));
 	call.old = cb_process_heap_remove(heap, step->block);
-	call.old_is_temporary = call.old.serial && call.old.serial == thread->last_block;
+	call.old_is_temporary =
+		call.old.serial && call.old.serial == thread->last_block[step->heap];
 	if (call.rule.gives == CB_RESIZES_BLOCK)
 		call.block.address = step->block;
 	struct cb_holder *context = context_of(heap, call.block);
@@ -168,18 +209,15 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_pro
 	return CB_PUSH(&thread->calls, call);
 }
 
-static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_process_heap *heap,
-				 struct cb_heap_thread *thread, const struct cb_heap_step *step)
+static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
+				 struct cb_heap_thread *thread, uint64_t result)
 {
-	abandon(lifetimes, thread, step->level + 1);
-	if (!thread->calls.count ||
-	    thread->calls.items[thread->calls.count - 1].level != step->level)
-		return NULL;
 	struct open_call call = thread->calls.items[--thread->calls.count];
+	struct cb_process_heap *heap = process->heaps[call.heap];
+	uint64_t *last_block = &thread->last_block[call.heap];
 	if (call.rule.gives == CB_RETURNS_BLOCK)
-		call.block.address = step->block;
-	else if (call.rule.gives == CB_STORES_BLOCK ? (int)step->block
-						    : step->block < call.block.size)
+		call.block.address = result;
+	else if (call.rule.gives == CB_STORES_BLOCK ? (int)result : result < call.block.size)
 		call.block.address = 0;
 	else if (!call.block.address && call.block.size)
 		lifetimes->unpaired = call.name;
@@ -187,14 +225,16 @@ static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_proce
 	/* A realloc that fails keeps the old block, but one to no size frees it. */
 	if (call.old.serial && !call.block.address && call.block.size &&
 	    !call.rule.frees_on_failure) {
-		thread->last_block = call.old_is_temporary ? 0 : thread->last_block;
+		*last_block = call.old_is_temporary ? 0 : *last_block;
 		return cb_process_heap_add(heap, call.old);
 	}
 	if (call.old_is_temporary)
 		heap->holders.items[call.old.holder].temporary++;
+	if (call.old.address != call.block.address)
+		end_contents(process, call.heap, call.old);
 	if (!call.block.address || call.block.size == TOO_LARGE)
 		return NULL;
-	thread->last_block = call.block.serial = ++lifetimes->serial;
+	*last_block = call.block.serial = ++lifetimes->serial;
 	return cb_process_heap_add(heap, call.block);
 }
 
@@ -216,27 +256,39 @@ struct cb_error *cb_lifetimes_step(void *context, const struct cb_heap_step *ste
 	/* A child's heap starts empty: the blocks that it inherits are its parent's. */
 	if (step->kind == CB_STEP_EXEC || (step->kind == CB_STEP_START && task->tid == task->pid))
 		CB_TRY(end_program(lifetimes, process));
-	if (!process->heap)
-		CB_TRY(start_program(lifetimes, process, step));
-	struct cb_process_heap *heap = process->heap;
-	if (!heap->task.command && task->command)
-		CB_TRY(cb_profile_text(lifetimes->profile, task->command, strlen(task->command),
-				       &heap->task.command));
+	if (!process->program) {
+		*process = (struct cb_heap_owner){ ++lifetimes->serial, .started = step->time };
+		CB_TRY(find_thread(lifetimes, process, task->pid, &thread));
+	}
 	CB_TRY(find_thread(lifetimes, process, task->tid, &thread));
-	CB_TRY(cb_process_heap_advance(heap, step->time));
+	if (step->kind == CB_STEP_ALLOCATE && !process->heaps[step->heap])
+		CB_TRY(start_heap(lifetimes, process, step));
+	for (unsigned i = 0; i < HEAPS; i++)
+		if (process->heaps[i])
+			CB_TRY(cb_process_heap_advance(process->heaps[i], step->time));
 	switch (step->kind) {
 	case CB_STEP_FREE:
-		free_block(heap, thread, step->block);
+		free_block(process, thread, step);
+		return NULL;
+	case CB_STEP_UNMAP:
+		end_contents(
+			process, 0,
+			(struct cb_live_block){ step->block, .size = roundup(step->size, PAGE) });
 		return NULL;
 	case CB_STEP_ALLOCATE:
-		return begin_call(lifetimes, heap, thread, step);
+		return begin_call(lifetimes, process, thread, step);
 	case CB_STEP_STORE:
 		CB_EACH (call, &thread->calls)
 			if (call->place == step->place)
 				call->block.address = step->block;
 		return NULL;
 	case CB_STEP_RETURN:
-		return end_call(lifetimes, heap, thread, step);
+		/* After a tail call from a pool into another heap, one return ends both calls. */
+		abandon(lifetimes, thread, step->level + 1);
+		while (thread->calls.count &&
+		       thread->calls.items[thread->calls.count - 1].level == step->level)
+			CB_TRY(end_call(lifetimes, process, thread, step->block));
+		return NULL;
 	case CB_STEP_EXIT:
 		return end_thread(lifetimes, process, thread);
 	default:
@@ -248,21 +300,21 @@ struct cb_error *cb_lifetimes_finish(struct cb_lifetimes *lifetimes, const char 
 {
 	if (!lack && lifetimes->adds_to_blank)
 		lack = "it was left blank, since one of the inputs does not have it";
-	if (lack)
-		return cb_blank_blocks(lifetimes->profile, lifetimes->event, lack);
 	CB_EACH (process, &lifetimes->processes)
 		CB_TRY(end_program(lifetimes, *process));
+	for (unsigned i = 0; lack && i < HEAPS; i++)
+		if (event_of(lifetimes, i))
+			CB_TRY(cb_blank_blocks(lifetimes->profile, event_of(lifetimes, i), lack));
 	return NULL;
 }
 
 void cb_lifetimes_deinit(struct cb_lifetimes *lifetimes)
 {
 	CB_EACH (process, &lifetimes->processes)
-		drop_heap(*process);
+		drop_heaps(*process);
 	CB_EACH (thread, &lifetimes->threads)
 		free((*thread)->calls.items);
 	CB_KEYED_DEINIT(&lifetimes->processes);
 	CB_KEYED_DEINIT(&lifetimes->threads);
-	free(lifetimes->within.items);
 	cb_runtime_blocks_deinit(&lifetimes->runtime);
 }

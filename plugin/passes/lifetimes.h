@@ -12,12 +12,13 @@ struct cb_heap_thread;
 /* Zero is ready for cb_lifetimes_init(). */
 struct cb_lifetimes {
 	struct cb_profile *profile;
-	struct cb_event *event; /* that has the steps' nodes */
+	struct cb_event *event;		       /* of malloc's heap */
+	struct cb_event *pools[CB_MOST_POOLS]; /* set by whoever places their calls */
 	struct cb_runtime_blocks runtime;
 	CB_KEYED(struct cb_heap_owner) processes;
 	CB_KEYED(struct cb_heap_thread) threads;
-	CB_ARRAY(bool) within; /* by node: whether an allocator is on its stack */
 	uint64_t serial;
+	bool nested; /* the last allocation was a part of another, which a pool counts alone */
 	bool adds_to_blank; /* an earlier input has calls in the event, and no lifetimes */
 	/* An allocator that gave a block which no step named, or NULL. */
 	const struct cb_name *unpaired;

@@ -1,5 +1,7 @@
 #include "passes/process_heap.h"
 
+#include <search.h>
+
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)cb_mix(*(const uint64_t *)(key)))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -77,6 +79,26 @@ static void change(struct cb_process_heap *heap, struct cb_live_block block, int
 	heap->total += (uint64_t)sign * block.size;
 }
 
+static uint64_t end_of(const struct cb_live_block *block)
+{
+	return block->address + MIN(MAX(block->size, 1), UINT64_MAX - block->address);
+}
+
+/* A pool's blocks never overlap, so a range is equal to any block that it overlaps. */
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct cb_live_block *a = left, *b = right;
+	return a->address == b->address ? 0 : (a->address >= end_of(b)) - (b->address >= end_of(a));
+}
+
+void cb_process_heap_sweep(struct cb_process_heap *heap, uint64_t address, uint64_t size,
+			   uint64_t largest)
+{
+	const struct cb_live_block range = { address, .size = size }, *const * found;
+	while ((found = tfind(&range, &heap->ranges, compare_ranges)) && (*found)->size <= largest)
+		cb_process_heap_remove(heap, (*found)->address);
+}
+
 struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64_t address)
 {
 	struct cb_block_entry *entry;
@@ -84,6 +106,7 @@ struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64
 	if (!entry)
 		return (struct cb_live_block){ 0 };
 	struct cb_live_block block = entry->block;
+	tdelete(&block, &heap->ranges, compare_ranges);
 	HASH_DELETE(hh, heap->blocks, entry);
 	free(entry);
 	look_for_peak(heap);
@@ -93,6 +116,7 @@ struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64
 
 struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_live_block block)
 {
+	cb_process_heap_sweep(heap, block.address, block.size, UINT64_MAX);
 	heap->reused += cb_process_heap_remove(heap, block.address).serial != 0;
 	if (block.size > INT64_MAX - heap->total)
 		return cb_error_new("the live bytes are too many for 64 bits");
@@ -107,7 +131,9 @@ struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_liv
 		return &cb_no_memory;
 	}
 	change(heap, block, 1);
-	return NULL;
+	return heap->is_pool && !tsearch(&entry->block, &heap->ranges, compare_ranges)
+		       ? &cb_no_memory
+		       : NULL;
 }
 
 static struct cb_error *state_holder(const struct cb_process_heap *heap, size_t index,
@@ -162,6 +188,7 @@ void cb_process_heap_deinit(struct cb_process_heap *heap)
 	HASH_CLEAR(hh, heap->blocks);
 	for (struct cb_block_entry *next; entry; entry = next) {
 		next = entry->hh.next;
+		tdelete(&entry->block, &heap->ranges, compare_ranges);
 		free(entry);
 	}
 	cb_map_deinit(&heap->keys);

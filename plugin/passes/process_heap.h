@@ -26,11 +26,13 @@ struct cb_live_block {
 	uint32_t holder;
 };
 
-/* Zero, given the first three, is empty. */
+/* Zero, given the first four, is empty. */
 struct cb_process_heap {
 	struct cb_profile *profile;
 	struct cb_task task;
 	uint64_t started;
+	bool is_pool;
+	void *ranges;		       /* a pool's blocks again, in a tree of tsearch() */
 	struct cb_block_entry *blocks; /* uthash's head */
 	struct cb_map keys;	       /* of the holders */
 	CB_ARRAY(struct cb_holder) holders;
@@ -52,6 +54,10 @@ struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_liv
 
 /* Returns no block for one that is unknown, such as one allocated before a fork. */
 struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64_t address);
+
+/* Ends a pool's blocks that overlap a range, if they are no larger than `largest`. */
+void cb_process_heap_sweep(struct cb_process_heap *heap, uint64_t address, uint64_t size,
+			   uint64_t largest);
 
 /* Adds the values and the timeline to an event. What is still live counts as leaked. */
 struct cb_error *cb_process_heap_state(struct cb_process_heap *heap, struct cb_event *event,

@@ -26,6 +26,61 @@ static bool shows_blocks(const struct cb_settings *settings)
 	return cb_value_is_of_blocks(settings->value);
 }
 
+/* A pool's peak is its own, so its calls are copied to an event that has its title for a name. */
+static struct cb_error *add_pool_call(struct cb_traced_lifetimes *traced, struct cb_heap_step *step)
+{
+	struct cb_lifetimes *lifetimes = &traced->lifetimes;
+	const struct cb_tree *trace = &lifetimes->event->tree;
+	struct cb_event **pool = &lifetimes->pools[step->heap - 1];
+	if (!*pool)
+		CB_TRY(cb_profile_event(lifetimes->profile,
+					cb_watches_pool(traced->watches, step->heap),
+					CB_EVENT_PROBE, pool));
+	CB_TRY(CB_RESERVE(&traced->copies[step->heap - 1], trace->count));
+	cb_node *copies = traced->copies[step->heap - 1].items;
+	for (cb_node node = step->node; node != CB_ROOT && !copies[node];
+	     node = trace->links[node].parent)
+		CB_TRY(CB_PUSH(&traced->path, node));
+	while (traced->path.count) {
+		cb_node node = traced->path.items[--traced->path.count];
+		CB_TRY(cb_tree_child(&(*pool)->tree, copies[trace->links[node].parent],
+				     trace->links[node].frame, &copies[node]));
+	}
+	step->node = copies[step->node];
+	CB_TRY(cb_lifetimes_step(lifetimes, step));
+	if (lifetimes->nested)
+		return NULL;
+	CB_TRY(cb_tree_add(&(*pool)->tree, step->node, CB_CALLS, 1));
+	return cb_profile_size(lifetimes->profile, *pool, step->node, step->size, 1, 1);
+}
+
+static struct cb_error *take_step(void *context, const struct cb_heap_step *given)
+{
+	struct cb_traced_lifetimes *traced = context;
+	struct cb_heap_step step = *given;
+	if (step.heap && step.kind != CB_STEP_RETURN)
+		traced->frees[step.heap - 1] |= step.block != 0;
+	if (step.heap && step.kind == CB_STEP_ALLOCATE)
+		return add_pool_call(traced, &step);
+	return cb_lifetimes_step(&traced->lifetimes, &step);
+}
+
+static struct cb_error *note_unfreed_pools(const struct cb_traced_lifetimes *traced)
+{
+	for (unsigned i = 0; i < CB_MOST_POOLS; i++) {
+		const struct cb_event *pool = traced->lifetimes.pools[i];
+		CB_EACH (watch, traced->watches)
+			if (pool && !traced->frees[i] && watch->free_argument &&
+			    !strcmp(watch->title, pool->name))
+				CB_TRY(cb_profile_note(
+					traced->lifetimes.profile, CB_LOSS,
+					"the trace has no call to %s, so nothing frees the "
+					"blocks of %s; was it inlined, or not instrumented?",
+					cb_watch_text(watch), pool->name));
+	}
+	return NULL;
+}
+
 static struct cb_error *note_blind_spot(const struct cb_lifetimes *lifetimes,
 					const struct cb_uf_recording *recording)
 {
@@ -50,22 +105,27 @@ struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,
 	struct cb_lifetimes *lifetimes = &traced->lifetimes;
 	if (!shows_blocks(recording->settings))
 		return NULL;
+	traced->watches = &recording->settings->watch;
 	if (!lack)
 		CB_TRY(cb_uf_lacks_steps(recording, &lack));
 	if (!lack)
-		CB_TRY(cb_uf_read_steps(recording, lifetimes->event, cb_lifetimes_step, lifetimes));
+		CB_TRY(cb_uf_read_steps(recording, lifetimes->event, take_step, traced));
 	if (!lack && lifetimes->unpaired)
 		CB_TRY(cb_profile_printf(
 			lifetimes->profile, &lack,
 			"a call to %s has no result in the trace; record with `callblame run`",
 			lifetimes->unpaired->form[CB_FORM_SIMPLE]));
 	CB_TRY(cb_lifetimes_finish(lifetimes, lack));
+	CB_TRY(note_unfreed_pools(traced));
 	return lack ? NULL : note_blind_spot(lifetimes, recording);
 }
 
 void cb_traced_lifetimes_deinit(struct cb_traced_lifetimes *traced)
 {
 	cb_lifetimes_deinit(&traced->lifetimes);
+	for (unsigned i = 0; i < CB_MOST_POOLS; i++)
+		free(traced->copies[i].items);
+	free(traced->path.items);
 	cb_recovery_deinit(&traced->recovery);
 	cb_symboliser_deinit(&traced->symboliser);
 }

@@ -11,6 +11,11 @@ struct cb_traced_lifetimes {
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;
 	struct cb_lifetimes lifetimes;
+	const struct cb_watches *watches;
+	/* By node of the trace: the same context in each pool's event, or 0. */
+	CB_ARRAY(cb_node) copies[CB_MOST_POOLS];
+	CB_ARRAY(cb_node) path;
+	bool frees[CB_MOST_POOLS]; /* a call has freed a block of the pool */
 };
 
 /* It comes before the recording's calls are added to the event. */

@@ -243,12 +243,25 @@ static struct cb_error *open_set(struct hit_search *search, const struct cb_view
 	return NULL;
 }
 
+/* A trace has a pool's calls too, but only the pool's own event has its blocks. */
+static bool yields_to_pool(const struct cb_views *views, const struct cb_view *view,
+			   const struct title *title)
+{
+	CB_EACH (event, &views->profile->events)
+		if (view->event->kind == CB_EVENT_TRACE && (*event)->kind == CB_EVENT_PROBE &&
+		    !strcmp((*event)->name, title->text))
+			return true;
+	return false;
+}
+
 static struct cb_error *search_view(struct hit_search *search, const struct cb_view *view)
 {
 	CB_SCOPED(states, states);
 	CB_TRY(states_init(&states, search, view));
 	CB_EACH (title, &search->titles) {
 		if (!title->matches_any && !(title->allocations && view->event->allocates))
+			continue;
+		if (yields_to_pool(search->views, view, title))
 			continue;
 		struct cb_hit_set *set;
 		CB_TRY(open_set(search, view, title, &set));

@@ -10,6 +10,7 @@ enum cb_step_kind {
 	CB_STEP_ALLOCATE, /* the call at `node` asks for `size` bytes, to replace `block` if any */
 	CB_STEP_STORE,	  /* an allocator writes `block` to `place` */
 	CB_STEP_RETURN,	  /* an allocator returns `block`, or a status */
+	CB_STEP_UNMAP,	  /* the `size` bytes at `block` are about to go, with any pool's blocks */
 	CB_STEP_START,	  /* of a thread */
 	CB_STEP_EXIT,	  /* of a thread */
 	CB_STEP_EXEC,
@@ -17,11 +18,13 @@ enum cb_step_kind {
 
 struct cb_heap_step {
 	enum cb_step_kind kind;
-	cb_node node;
+	uint8_t heap; /* of a free or an allocation: 0 for malloc's, or a pool's number */
+	cb_node node; /* in that heap's event */
 	struct cb_task task;
 	uint64_t time; /* nanoseconds */
 	/* It is higher in a deeper call, and the same at a call's return as at its entry. */
 	uint64_t level;
+	uint64_t caller; /* the return address, if a tail call can have its caller's level */
 	uint64_t block, size;
 	uint64_t place; /* where a function such as posix_memalign is to put the block */
 };

@@ -82,9 +82,36 @@ own_rows() {
 		finish
 		same "$(own_rows <out)" "in_library=2 in_new_thread=2 in_worker=6000"
 		same "$(own_rows bytes <out)" "in_library=2 in_new_thread=200 in_worker=60000"
+		same "$(own_rows leaked <out | cut -d ' ' -f 2-)" "in_new_thread=200 in_worker=0"
+		same "$(own_rows temporary <out | cut -d ' ' -f 2-)" "in_new_thread=0 in_worker=6000"
 		has "$(<err)" "until it ended"
 		lacks "$(<err)" "lost"
 	done
+}
+
+@test "what probes cannot give is refused before the wait" {
+	start
+	run -2 timeout 20 "$CALLBLAME" attach --for 1m --value time "$target" 7>&-
+	has "$output" "but not time"
+	run -2 timeout 20 "$CALLBLAME" attach --for 1m --watch in_worker --value peak "$target" 7>&-
+	has "$output" "peak needs a watched allocator"
+}
+
+@test "a program is not taken for replaced, nor loses its lines, because its process has ended" {
+	cp attached split
+	objcopy --only-keep-debug split split.debug
+	objcopy --strip-debug --add-gnu-debuglink split.debug split
+	start ./split ./library.so
+	attach --for 1m
+	echo >&7
+	finish
+	has "$(<out)" attached.c
+	rm split.debug
+	start ./split ./library.so
+	attach --for 1m
+	echo >&7
+	finish
+	lacks "$(<err)" replaced
 }
 
 @test "the time runs out, and the process goes on as it was" {

@@ -71,7 +71,8 @@ struct cb_error *cb_dlfilter_read(struct cb_dlfilter *dlfilter,
 {
 	const struct perf_event_attr *attr = dlfilter->calls->attr(dlfilter->context);
 	const struct cb_dlfilter_place *leaf =
-		dlfilter->source->events.profile->keep_tasks
+		dlfilter->source->events.profile->keep_tasks ||
+				cb_recording_follows_heap(&dlfilter->source->header)
 			? dlfilter->calls->resolve_ip(dlfilter->context)
 			: NULL;
 	/* perf reports neither dlclose nor exec, so the space has no version. */

@@ -8,11 +8,11 @@ static struct cb_error *load_live_format(struct cb_recording *header, const char
 					 uint64_t id)
 {
 	const char *colon = strchr(event, ':');
-	if (!colon || strpbrk(event, "/."))
+	if (!colon || strcspn(event, "/.") < (size_t)(colon - event))
 		return NULL;
 	char path[512];
-	snprintf(path, sizeof(path), "/sys/kernel/tracing/events/%.*s/%s/format",
-		 (int)(colon - event), event, colon + 1);
+	snprintf(path, sizeof(path), "/sys/kernel/tracing/events/%.*s/%.*s/format",
+		 (int)(colon - event), event, (int)strcspn(colon + 1, "/."), colon + 1);
 	size_t known = header->formats.count;
 	CB_TRY(cb_probe_formats_read(&header->formats, path));
 	if (!cb_probe_formats_find(&header->formats, id))

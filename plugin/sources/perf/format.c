@@ -17,6 +17,8 @@ static const struct {
 	{ "block", CB_FIELD_BLOCK },
 	{ "place", CB_FIELD_PLACE },
 	{ "result", CB_FIELD_RESULT },
+	{ "pool", CB_FIELD_POOL },
+	{ "length", CB_FIELD_LENGTH },
 };
 
 static uint64_t number_after(const char *line, const char *key)

@@ -16,6 +16,8 @@ enum cb_probe_field {
 	CB_FIELD_BLOCK,
 	CB_FIELD_PLACE,
 	CB_FIELD_RESULT,
+	CB_FIELD_POOL,	 /* its number among those of WATCH, or 0 */
+	CB_FIELD_LENGTH, /* that munmap frees */
 	CB_FIELDS,
 };
 

@@ -40,7 +40,9 @@ void cb_perf_read_step(struct cb_recording *header, const struct cb_probe_format
 	*step = (struct cb_heap_step){
 		cb_probe_step(format),
 		.task = ret->task,
+		.heap = (uint8_t)(field(format, CB_FIELD_POOL, record, 0) % (1 + CB_MOST_POOLS)),
 		.time = record->time,
+		.caller = ret->probe.caller,
 		.level = (popped - field(format, CB_FIELD_FRAME, record, 0)) >> 1,
 		.block = field(format, CB_FIELD_RESULT, record,
 			       field(format, CB_FIELD_BLOCK, record, 0)),
@@ -51,6 +53,8 @@ void cb_perf_read_step(struct cb_recording *header, const struct cb_probe_format
 		step->size = UINT64_MAX;
 	if (step->kind == CB_STEP_RETURN && step->place)
 		step->kind = CB_STEP_STORE;
+	if (step->kind == CB_STEP_FREE && (step->size = field(format, CB_FIELD_LENGTH, record, 0)))
+		step->kind = CB_STEP_UNMAP;
 	header->thinned |= record->period != 1 || !record->time;
 	ret->earlier_steps = take_task_steps(header, record->time);
 }

@@ -120,6 +120,32 @@ static struct cb_error *find_argument(struct cb_uf_recording *recording,
 		     : NULL;
 }
 
+static struct cb_error *find_rule(struct cb_uf_recording *recording,
+				  const struct cb_uf_module *module,
+				  const struct cb_uf_symbol *symbol,
+				  const struct cb_function *watched)
+{
+	const struct cb_watches *watches = &recording->settings->watch;
+	const struct cb_name *name = watched->name;
+	struct cb_uf_function *function = symbol->function;
+	function->rule = heap_rule_of(name);
+	if (!cb_watches_pool(watches, 1) || cb_rule_uses_heap(&function->rule) ||
+	    cb_stage_is_piece(name->stage))
+		return NULL;
+	struct cb_pool_rule pool = cb_watches_pool_rule(watches, watched);
+	function->unmaps = !pool.pool && !strcmp(name->form[CB_FORM_SIMPLE], "munmap");
+	struct cb_argument block = { .place = function->unmaps ? 1 : pool.frees };
+	if (pool.frees && symbol->type != 'P')
+		CB_TRY(find_argument(recording, module, symbol, &block));
+	/* No item comes from such a place, so the trace lacks that argument. */
+	if (pool.frees && cb_name_has_other_arguments(name))
+		block.place = UINT8_MAX;
+	function->heap = pool.pool;
+	function->rule = (struct cb_heap_rule){ pool.size ? CB_RETURNS_BLOCK : CB_NO_BLOCK,
+						.frees = block.place };
+	return NULL;
+}
+
 /* Finds the role and the payloads of a symbol that has a name. */
 static struct cb_error *describe(struct cb_uf_recording *recording, struct cb_uf_module *module,
 				 const struct cb_uf_symbol *symbol, const struct cb_name *name)
@@ -140,9 +166,11 @@ static struct cb_error *describe(struct cb_uf_recording *recording, struct cb_uf
 	if (argument.place && !name->allocator && symbol->type != 'P')
 		CB_TRY(find_argument(recording, module, symbol, &argument));
 	size.size = argument.place;
-	struct cb_heap_rule rule = heap_rule_of(name);
-	cb_uf_payload_locate(&function->payloads[0], size, rule.frees);
-	cb_uf_payload_locate(&function->payloads[1], (struct cb_size_rule){ 0 }, !!rule.gives);
+	CB_TRY(find_rule(recording, module, symbol, &watched));
+	cb_uf_payload_locate(&function->payloads[0], size, function->rule.frees,
+			     function->unmaps ? 2 : 0);
+	cb_uf_payload_locate(&function->payloads[1], (struct cb_size_rule){ 0 },
+			     !!function->rule.gives, 0);
 	if (argument.bytes)
 		function->payloads[0].size_mask >>= 64 - 8 * argument.bytes;
 	return NULL;
@@ -165,12 +193,16 @@ static struct cb_error *complete(struct cb_uf_recording *recording, const struct
 		CB_TRY(add_frame(recording, space, module, symbol, &function->frame));
 		name = function->name =
 			cb_profile_info(recording->profile, function->frame)->function.name;
-		function->rule = heap_rule_of(name);
 	} else if (symbol->name) {
 		CB_TRY(cb_names_get(&recording->peeked_names, symbol->name, strlen(symbol->name),
 				    &name));
 	}
-	return is_new && module && symbol->name ? describe(recording, module, symbol, name) : NULL;
+	if (is_new && module && symbol->name)
+		CB_TRY(describe(recording, module, symbol, name));
+	/* Only a frame's name tells a program's own valloc from an allocator. */
+	if (with_frame && !function->heap && !function->unmaps)
+		function->rule = heap_rule_of(name);
+	return NULL;
 }
 
 static inline struct cb_error *find(struct cb_uf_recording *recording,

@@ -9,7 +9,7 @@ static bool has_values(const struct cb_uf_function *function)
 {
 	const struct cb_uf_payload *entry = &function->payloads[0];
 	const struct cb_heap_rule *rule = &function->rule;
-	return (!rule->frees || entry->block_item) &&
+	return (!rule->frees || entry->block_item) && (!function->unmaps || entry->length_item) &&
 	       (!rule->gives || (entry->size_item && function->payloads[1].block_item));
 }
 

@@ -210,8 +210,10 @@ static size_t locate(const struct cb_uf_payload *payload, uint32_t place)
 	return 0;
 }
 
-void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block)
+void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block,
+			  unsigned length)
 {
+	payload->length_item = locate(payload, length);
 	payload->block_item = locate(payload, block);
 	payload->size_mask = UINT64_MAX;
 	payload->count_item = locate(payload, rule.count);
@@ -223,10 +225,9 @@ void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rul
 	payload->fixed_length = fixed ? cb_uf_payload_read(payload, "", 0, (uint64_t[2]){ 0 }) : 0;
 }
 
-uint64_t cb_uf_payload_block(const struct cb_uf_payload *payload, const char *bytes)
+uint64_t cb_uf_payload_value(const struct cb_uf_payload *payload, size_t item, const char *bytes)
 {
-	struct cb_uf_payload view = { payload->items, payload->block_item,
-				      .size_item = payload->block_item };
+	struct cb_uf_payload view = { payload->items, item, .size_item = item };
 	uint64_t values[2] = { 0 };
 	cb_uf_payload_read(&view, bytes, SIZE_MAX, values);
 	return values[0];

@@ -24,6 +24,7 @@ struct cb_uf_payload {
 	size_t size_item, count_item;
 	uint64_t size_mask;  /* the bits that the size's type has */
 	size_t block_item;   /* likewise for the block that the call frees, or that it returns */
+	size_t length_item;  /* and for munmap's length */
 	size_t fixed_length; /* with padding, if it is always the same and holds no size; else 0 */
 };
 
@@ -52,10 +53,11 @@ struct cb_error *cb_uf_specs_apply(struct cb_uf_specs *specs, struct cb_uf_modul
 
 /* Finds the items that come from these places. A result is at place 1. Call it once the items are
  * complete. */
-void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block);
+void cb_uf_payload_locate(struct cb_uf_payload *payload, struct cb_size_rule rule, unsigned block,
+			  unsigned length);
 
-/* The value of the block's item in a payload that is all there, or 0 if it has none. */
-uint64_t cb_uf_payload_block(const struct cb_uf_payload *payload, const char *bytes);
+/* The value of one of those items in a payload that is all there, or 0 for none. */
+uint64_t cb_uf_payload_value(const struct cb_uf_payload *payload, size_t item, const char *bytes);
 
 /* The payload's length with its padding; more than `available` if it does not end by then.
  * Sets factors[] to the values of the size and count items, where it has them. */

@@ -21,7 +21,9 @@ struct cb_uf_function {
 	cb_frame frame;
 	const struct cb_name *name; /* NULL until it has a frame */
 	enum cb_uf_role role;
-	struct cb_heap_rule rule;	  /* zero until it has a frame */
+	struct cb_heap_rule rule;
+	uint8_t heap;			  /* that the rule is about */
+	bool unmaps;			  /* it is munmap, and there are pools */
 	struct cb_uf_payload payloads[2]; /* after entries, after exits */
 };
 

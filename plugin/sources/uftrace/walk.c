@@ -248,17 +248,21 @@ static struct cb_error *anchor(struct cb_uf_walk *walk, struct cb_uf_record reco
 static void note_step(struct cb_uf_walk *walk, const struct cb_uf_function *function, bool exit,
 		      const char *values, uint64_t size)
 {
-	if (!function->rule.gives && (exit || !function->rule.frees))
-		return;
-	walk->step = (struct cb_heap_step){
-		.kind = exit		       ? CB_STEP_RETURN
-			: function->rule.gives ? CB_STEP_ALLOCATE
-					       : CB_STEP_FREE,
+	const struct cb_uf_payload *payload = &function->payloads[exit];
+	struct cb_heap_step *step = &walk->step;
+	*step = (struct cb_heap_step){
+		.heap = function->heap,
 		.node = cb_shadow_top(&walk->shadow),
 		.level = walk->shadow.open + exit,
-		.block = cb_uf_payload_block(&function->payloads[exit], values),
-		.size = size,
+		.block = cb_uf_payload_value(payload, payload->block_item, values),
+		.size = function->unmaps
+				? cb_uf_payload_value(payload, payload->length_item, values)
+				: size,
 	};
+	if (function->rule.gives)
+		step->kind = exit ? CB_STEP_RETURN : CB_STEP_ALLOCATE;
+	else if (function->rule.frees && !exit)
+		step->kind = function->unmaps ? CB_STEP_UNMAP : CB_STEP_FREE;
 }
 
 /* An entry or an exit. Leaves `at` alone if the payload is not all in the buffer. */

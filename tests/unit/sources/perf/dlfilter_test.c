@@ -132,6 +132,20 @@ static const char *stack_of(struct cb_dlfilter_sample sample, const uint64_t *ch
 
 #define STACK(...) stack_of((struct cb_dlfilter_sample){ 0 }, (const uint64_t[]){ __VA_ARGS__, 0 })
 
+/* perf leaves the marker in, and puts the user's addresses in place of the cookie. */
+static void a_deferred_chain_is_read_once_perf_has_joined_it(void **state)
+{
+	(void)state;
+	const uint64_t deferred = (uint64_t)-640;
+	attr.type = PERF_TYPE_SOFTWARE;
+	assert_string_equal(
+		STACK(deferred, AFTER_CALL(WALK, 1), AFTER_CALL(OUTER, 0), AFTER_CALL(MAIN, 0)),
+		"walk outer main");
+	assert_string_equal(STACK((uint64_t)PERF_CONTEXT_KERNEL, AFTER_CALL(NEXT, 1), deferred,
+				  AFTER_CALL(MAIN, 0)),
+			    "next");
+}
+
 static void recursion_on_a_kernel_that_adds_no_caller(void **state)
 {
 	(void)state;
@@ -220,6 +234,7 @@ static void another_module_at_one_address_is_another_frame(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(a_deferred_chain_is_read_once_perf_has_joined_it),
 		TEST(recursion_on_a_kernel_that_adds_no_caller),
 		TEST(recursion_on_a_kernel_that_adds_the_caller),
 		TEST(an_older_kernel_that_adds_it_is_found_out),

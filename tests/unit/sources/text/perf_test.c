@@ -9,6 +9,14 @@
 #define UNWOUND(event) "# event : name = " event ", , exclude_callchain_user = 1\n"
 #define HIT(fields) "p 7 [001] 1.5: probe_libc:malloc: (7f7c496b4930)" fields "\n"
 
+TEST(a_branch_counts_where_it_starts)
+{
+	expect(EVENTS,
+	       "p 7 1.5: 1 branches:          401183 work+0xe (/bin/p) =>           498930 "
+	       "malloc+0x0 " LIBC,
+	       "[branches: samples]\nwork = 1\n");
+}
+
 TEST(any_field_of_a_header_may_be_missing)
 {
 	static const struct {
