@@ -9,7 +9,7 @@ callblame - find the functions that cause a program's calls and allocations
 *callblame* [_REPORT_] [_OPTION_...] [_INPUT_...]++
 *callblame run* [--budget _FILE_] [_OPTION_...] -- _PROGRAM_ [_ARG_...]++
 *callblame attach* [_OPTION_...] --for 5s _PID_++
-*callblame snapshot* [_OPTION_...] _PID_++
+*callblame snapshot* [--for 30s] [_OPTION_...] _PID_++
 *callblame diff* [_OPTION_...] _OLD_ _NEW_++
 *callblame check* --budget _FILE_ [--update] [--tolerance 5%] [_INPUT_...]++
 *callblame path* uftrace|perf
@@ -45,6 +45,7 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 
 *snapshot*
 	Report on a *run* that is under way, or on a process under one. It goes on.
+	Only what running processes hold counts as live.
 
 *attach*
 	Count the calls of a running process for a time, through probes that are
@@ -222,16 +223,22 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 	pointers: far smaller, but more callers are [unknown].
 
 *--keep* _FILE_
-	Save the whole profile there, as pprof. It must not exist.
+	Save the whole profile there, as pprof. It must not exist. Here and in *-o*,
+	%p is the program's process id, %t is the time, and %% is a percent sign.
+
+*--every* _TIME_
+	Also save the profile this often while the program runs, and sooner when its
+	memory grows by a quarter or nears its cgroup's limit. With no %t in the name,
+	each save replaces the last.
 
 *--dry-run*
 	Print the commands that would record.
 
-## For attach
+## For attach and snapshot
 
 *--for* _TIME_
-	How long to count, as in 500ms, 5s or 2m. *--call-graph* and *--keep* apply
-	too.
+	How long to count, as in 500ms, 5s or 2m. A snapshot then reports on that
+	window alone. *attach* also takes *--call-graph* and *--keep*.
 
 ## For check, and for run with a budget
 
