@@ -152,6 +152,11 @@ bool cb_call_begin(struct cb_call *call, const struct cb_hook *hook)
 	return hook->counted && count_call(call, hook);
 }
 
+void cb_call_count(struct cb_call *call)
+{
+	count_call(call, call->hook);
+}
+
 static CB_COLD void count_string(struct cb_thread *thread, struct cb_call *call, uintptr_t address)
 {
 	uint64_t size = cb_rule_string_size(&call->hook->rule, address);

@@ -10,6 +10,12 @@ struct cb_mapping_call {
 	uint64_t after, old_size, size;
 };
 
+/* What a call to an allocator keeps under `run --sample`. */
+struct cb_sampled_call {
+	uint8_t old, new;   /* the samples that each block is in */
+	uint32_t countdown; /* its low half, when the function was entered */
+};
+
 /* The handler's frame. handler.S knows its layout. */
 struct cb_call {
 	CB_CALL_REGISTERS; /* with `arguments`, `result` and `bp` among them */
@@ -23,7 +29,10 @@ struct cb_call {
 	union {
 		struct {
 			struct cb_block old; /* the block that a realloc replaces */
-			bool temporary;	     /* freeing `old` counts as a temporary allocation */
+			union {
+				bool temporary; /* freeing `old` counts as a temporary allocation */
+				struct cb_sampled_call sample;
+			};
 		};
 		struct cb_mapping_call mapping;
 	};
@@ -43,5 +52,8 @@ static inline bool cb_call_is_internal(const struct cb_call *call, const struct 
 /* Counts a call. Returns whether cb_call_end() must follow the function, with `result` set. */
 bool cb_call_begin(struct cb_call *call, const struct cb_hook *hook);
 void cb_call_end(struct cb_call *call);
+
+/* Only counts a call, whose `hook` is set and gives no block. */
+void cb_call_count(struct cb_call *call);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "recorder/handler.h"
 #include "recorder/modules.h"
+#include "recorder/sampling.h"
 
 #define SEARCH_STEP (256 << 10)
 
@@ -101,6 +102,13 @@ static int place_code(struct cb_loaded *module, const struct cb_plan *plan,
 	for (const struct cb_fixup *fixup = fixups; fixup < fixups + plan->fixup_count; fixup++) {
 		if (fixup->kind == CB_FIX_ADDRESS)
 			add_address(code + fixup->offset, module->bias);
+		else if (fixup->kind == CB_FIX_FILTER)
+			add_address(code + fixup->offset, (uintptr_t)cb_sampling_filter());
+		else if (fixup->kind == CB_FIX_COUNTDOWN)
+			memcpy(code + fixup->offset,
+			       &(int32_t){ (int32_t)((uintptr_t)&cb_local.countdown -
+						     (uintptr_t)__builtin_thread_pointer()) },
+			       sizeof(int32_t));
 		else
 			cb_machine_add_distance(code + fixup->offset,
 						module->bias - (uintptr_t)code);

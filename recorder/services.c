@@ -11,6 +11,7 @@
 #include "recorder/handler.h"
 #include "recorder/mappings.h"
 #include "recorder/modules.h"
+#include "recorder/sampling.h"
 #include "recorder/sandbox.h"
 #include "recorder/start.h"
 #include "recorder/unwind.h"
@@ -188,6 +189,8 @@ static CB_APART void update_modules(void)
 
 CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 {
+	if (hook->service == CB_SERVICE_SAMPLE)
+		return cb_sample_begin(call, hook) ? CB_RUN_AND_END : CB_RUN_FUNCTION;
 	if (hook->counted)
 		cb_call_begin(call, hook);
 	call->hook = hook;
@@ -214,7 +217,9 @@ CB_APART void cb_service_end(struct cb_call *call)
 {
 	int result = (int)call->result;
 	const stack_t *stack = cb_pointer(call->operand);
-	if (changes_mappings((long)call->size)) {
+	if (call->hook->service == CB_SERVICE_SAMPLE) {
+		cb_sample_end(call);
+	} else if (changes_mappings((long)call->size)) {
 		cb_mapping_end(call, (long)call->size);
 	} else if (call->size == SYS_fork && !result) {
 		cb_threads_forked();

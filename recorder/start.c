@@ -4,6 +4,7 @@
 
 #include "recorder/exec.h"
 #include "recorder/modules.h"
+#include "recorder/sampling.h"
 #include "recorder/sandbox.h"
 #include "recorder/thread.h"
 #include "sources/recorder/launch.h"
@@ -49,7 +50,7 @@ static bool join(char *value, char **environment)
 	if (*next != ':')
 		return false;
 	cb_sandbox_inherit(next + 1);
-	if (!cb_shared_open(path) || !cb_threads_init())
+	if (!cb_shared_open(path) || !cb_threads_init() || !cb_sampling_init())
 		return false;
 	uint64_t exec = cb_get_hex(value);
 	cb_put_hex(value, 0);

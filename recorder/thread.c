@@ -28,6 +28,7 @@ static uint32_t id_or_zero(long result)
 
 void cb_threads_forked(void)
 {
+	cb_local.countdown = cb_local.random = 0;
 	if (heaps)
 		heaps->pid = id_or_zero(CB_SYSCALL(getpid));
 }

@@ -55,7 +55,10 @@ struct cb_thread {
 
 struct cb_local {
 	_Atomic(struct cb_thread *) threads[1 + CB_MOST_POOLS]; /* by heap */
-	uintptr_t signal_stack, signal_stack_size;		/* as sigaltstack() set them */
+	/* For sampling: the bytes until the next, and the state of its random numbers, or 0. */
+	volatile uint64_t countdown;
+	uint64_t random;
+	uintptr_t signal_stack, signal_stack_size; /* as sigaltstack() set them */
 	struct cb_span lent_stacks; /* holds the parts of its stack that it gave to makecontext() */
 };
 

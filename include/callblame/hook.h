@@ -60,6 +60,7 @@ enum cb_service {
 	CB_SERVICE_MREMAP,
 	CB_SERVICE_MUNMAP,
 	CB_SERVICE_BRK,
+	CB_SERVICE_SAMPLE, /* an allocator or a free, under `run --sample` */
 	CB_SERVICE_MAKECONTEXT,
 	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
 };
@@ -73,6 +74,8 @@ struct cb_hook {
 	bool counted;
 	bool leaf;		/* it calls no other allocator */
 	uint8_t spare_bits;	/* above a narrow size, which may hold anything */
+	bool stub_samples : 1;	/* the stub counts down and filters, as the patcher tells */
+	bool is_runtime : 1;	/* so no caller keeps a value in its scratch registers */
 	uint16_t function_size; /* or less */
 	uint8_t heap;		/* that the rule is about: 0 for malloc's, or a pool's number */
 };

@@ -33,7 +33,9 @@ struct cb_shared {
 	uint64_t size;	      /* of this header, with its bitmap */
 	uint64_t unit, words; /* the bytes of a unit, and the length of the bitmap */
 	uint64_t page_size;
-	bool keep_sizes; /* each context counts its calls by size */
+	bool keep_sizes;	  /* each context counts its calls by size */
+	uint64_t sampling_period; /* in bytes, or 0 to count every allocation */
+	_Atomic uint64_t seed;	  /* for each thread's random numbers */
 	uint32_t pools;
 	bool focuses;		/* the blocks that FOCUS and EXCLUDE keep get a peak of their own */
 	uint32_t most_tasks;	/* so many of a process's threads get a tree of their own */
@@ -109,6 +111,7 @@ struct cb_process_chunk {
 	uint64_t block_table;	 /* the address of its cb_blocks */
 	/* The offset of the log last pushed, and the last event's number: see mapping_log.h. */
 	_Atomic uint64_t mapping_logs, mapping_events;
+	_Atomic uint64_t calls_variance; /* of the estimate, when sampling */
 	_Alignas(CB_CACHE_LINE) struct cb_level level;
 	_Atomic uint32_t peak_setter, peak_tick;
 	_Alignas(CB_CACHE_LINE) struct cb_focus_level focus;
@@ -317,7 +320,16 @@ struct cb_request_chunk {
 };
 
 /* A plan is written as if its code lay at address 0 of the module. */
-enum cb_fixup_kind { CB_FIX_DISTANCE, CB_FIX_ADDRESS };
+enum cb_fixup_kind {
+	CB_FIX_DISTANCE,  /* 4 bytes, to an address of the module */
+	CB_FIX_ADDRESS,	  /* 8 bytes, in the module */
+	CB_FIX_COUNTDOWN, /* 4 bytes, from the thread pointer to the bytes until the next sample */
+	CB_FIX_FILTER,	  /* 8 bytes: an array whose byte is 0 where no sampled block starts */
+};
+
+#define CB_FILTER_SIZE (1u << 18)
+#define CB_FILTER_SHIFT 4
+#define CB_FILTER_INDEX(address) (((address) >> CB_FILTER_SHIFT) % CB_FILTER_SIZE)
 
 /* A place in the plan's code that refers to the module: 4 bytes that hold a distance, or 8 of
  * address. */

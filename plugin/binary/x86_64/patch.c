@@ -17,6 +17,8 @@
 
 enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, INDIRECT = 0xff, PUSH_FLAGS = 0x9c, POP_FLAGS = 0x9d };
 
+enum { IF_BELOW = 2, IF_NOT_EQUAL = 5 };
+
 /* A way to patch. */
 struct way {
 	unsigned size; /* of what is replaced */
@@ -109,6 +111,94 @@ static uint32_t emit_guarded_stub(struct cb_patcher *patcher, int32_t undo)
 	set_distance(patcher, here(patcher) - 4, stub - here(patcher));
 	set_distance(patcher, start - 4, here(patcher) - start);
 	return start;
+}
+
+/* The stub can pick calls only by the arguments that come in registers. */
+static bool can_sample_in_stub(const struct cb_hook *hook)
+{
+	const struct cb_heap_rule *rule = &hook->rule;
+	return hook->service == CB_SERVICE_SAMPLE && !rule->character && !rule->condition &&
+	       MAX(MAX(rule->size, rule->count), rule->frees) <= 6 &&
+	       (rule->gives ? rule->size && !(rule->frees && rule->gives == CB_STORES_BLOCK)
+			    : !hook->counted);
+}
+
+/* The register of an argument, as instructions number it. */
+static uint8_t register_of(unsigned argument)
+{
+	return (const uint8_t[]){ 7, 6, 2, 1, 8, 9 }[argument - 1];
+}
+
+/* Gives r11 its value again, which leaves the flags alone, and goes to the stub on a condition. */
+static void emit_exit(struct cb_patcher *patcher, const struct cb_hook *hook, bool used_r11,
+		      uint8_t condition, uint32_t stub)
+{
+	if (used_r11 && !hook->is_runtime)
+		EMIT(patcher, 0x4c, 0x8b, 0x5c, 0x24, 0xf8); /* mov -8(%rsp), %r11 */
+	EMIT(patcher, 0x0f, 0x80 | condition, 0, 0, 0, 0);
+	set_distance(patcher, here(patcher) - 4, stub - here(patcher));
+}
+
+static void emit_load_r11(struct cb_patcher *patcher, const struct cb_hook *hook, unsigned argument)
+{
+	uint8_t from = register_of(argument);
+	if (!hook->is_runtime)
+		EMIT(patcher, 0x4c, 0x89, 0x5c, 0x24, 0xf8);	  /* mov %r11, -8(%rsp) */
+	EMIT(patcher, 0x4c | from >> 3, 0x8b, 0xd8 | (from & 7)); /* mov %FROM, %r11 */
+}
+
+/* Takes the size, and 1, from the thread's countdown. */
+static struct cb_error *emit_countdown(struct cb_patcher *patcher, const struct cb_hook *hook,
+				       uint32_t stub)
+{
+	uint8_t size = register_of(hook->rule.size);
+	if (hook->rule.count) {
+		emit_load_r11(patcher, hook, hook->rule.count);
+		EMIT(patcher, 0x4c | size >> 3, 0x0f, 0xaf,
+		     0xd8 | (size & 7)); /* imul %SIZE, %r11 */
+		size = 11;
+	}
+	/* stc; sbb %SIZE, %fs:COUNTDOWN */
+	EMIT(patcher, 0xf9, 0x64, 0x48 | size >> 3 << 2, 0x19, (size & 7) << 3 | 4, 0x25, 0, 0, 0,
+	     0);
+	CB_TRY(CB_PUSH(&patcher->fixups, (struct cb_fixup){ here(patcher) - 4, CB_FIX_COUNTDOWN }));
+	emit_exit(patcher, hook, hook->rule.count, IF_BELOW, stub);
+	return NULL;
+}
+
+/* `filter` is where the code holds the filter's address. */
+static void emit_filter(struct cb_patcher *patcher, const struct cb_hook *hook, uint32_t filter,
+			uint32_t stub)
+{
+	emit_load_r11(patcher, hook, hook->rule.frees);
+	EMIT(patcher, 0x41, 0xc1, 0xeb, CB_FILTER_SHIFT, 0x41, 0x81, 0xe3); /* shr; and: %r11d */
+	emit(patcher, &(uint32_t){ CB_FILTER_SIZE - 1 }, sizeof(uint32_t));
+	EMIT(patcher, 0x4c, 0x03, 0x1d, 0, 0, 0, 0); /* add FILTER(%rip), %r11 */
+	set_distance(patcher, here(patcher) - 4, filter - here(patcher));
+	EMIT(patcher, 0x41, 0x80, 0x3b, 0); /* cmpb $0, (%r11) */
+	emit_exit(patcher, hook, true, IF_NOT_EQUAL, stub);
+}
+
+/* A call that is not picked falls through to the moved instructions. Sets *ret to the entry. */
+static struct cb_error *emit_sampling_stub(struct cb_patcher *patcher, const struct cb_hook *hook,
+					   int32_t undo, uint32_t *ret)
+{
+	uint32_t stub = emit_stub(patcher, 0);
+	EMIT(patcher, JUMP, 0, 0, 0, 0);
+	uint32_t filter = here(patcher);
+	CB_TRY(CB_PUSH(&patcher->fixups, (struct cb_fixup){ filter, CB_FIX_FILTER }));
+	emit(patcher, &(uint64_t){ 0 }, sizeof(uint64_t));
+	while (here(patcher) % CB_CACHE_LINE && !patcher->code.failed)
+		EMIT(patcher, 0xcc);
+	*ret = here(patcher);
+	if (undo)
+		emit_add_to_sp(patcher, undo);
+	if (hook->rule.gives)
+		CB_TRY(emit_countdown(patcher, hook, stub));
+	if (hook->rule.frees)
+		emit_filter(patcher, hook, filter, stub);
+	set_distance(patcher, filter - 4, here(patcher) - filter);
+	return NULL;
 }
 
 static bool is_start(const struct attempt *attempt, uint64_t target)
@@ -312,7 +402,12 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	struct cb_patcher *patcher = attempt->patcher;
 	uint64_t start = attempt->replaced.start;
 	uint32_t entry = here(patcher);
-	if (hook) {
+	if (hook && can_sample_in_stub(hook)) {
+		struct cb_hook fast = *hook;
+		fast.stub_samples = true;
+		cb_patch_add_hook(patcher, &fast);
+		CB_TRY(emit_sampling_stub(patcher, hook, attempt->undo, &entry));
+	} else if (hook) {
 		cb_patch_add_hook(patcher, hook);
 		entry = hook->service == CB_SERVICE_RAW_EXEC && !hook->counted
 				? emit_guarded_stub(patcher, attempt->undo)

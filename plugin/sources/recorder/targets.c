@@ -288,6 +288,12 @@ struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser
 	if (!functions.module.runtime)
 		CB_TRY(cb_raw_execs_choose(targets, &chooser->names, binary));
 	merge_aliases(targets);
+	CB_EACH (target, targets) {
+		target->hook.is_runtime = functions.module.runtime;
+		if (chooser->samples && !target->hook.service &&
+		    cb_rule_uses_heap(&target->hook.rule))
+			target->hook.service = CB_SERVICE_SAMPLE;
+	}
 	return NULL;
 }
 

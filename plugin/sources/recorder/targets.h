@@ -10,6 +10,7 @@
 struct cb_chooser {
 	const struct cb_watches *watches;
 	bool allocations; /* some allocator is watched, and so all are hooked */
+	bool samples;	  /* they are hooked for CB_SERVICE_SAMPLE */
 	struct cb_sieve sieve;
 	struct cb_names names;
 	bool *matched; /* by watch: some file has had such a function */
