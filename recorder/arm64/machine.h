@@ -21,6 +21,9 @@
 	};                                                                                         \
 	uintptr_t x8_to_x18[11], x19_to_x28[10], bp, unused[2]
 
+/* There is no such system call, and its number is unused. */
+#define SYS_fork 1079
+
 #define CB_REACH (128 << 20)
 #define CB_LINKS true
 #define CB_UNWIND_ABI cb_arm64_unwind

@@ -14,6 +14,23 @@
 long global = 7;
 
 /* clang-format off */
+#ifdef __aarch64__
+__asm__(".text\n"
+	ALIGN FUNCTION(one_byte, "ret")
+	FUNCTION(landing, "hint 34\nadr x1, 1f\nldr x1, [x1]\nadd x0, x0, x1\nret\n1: .quad 9")
+	FUNCTION(reads_global, "adrp x0, global\nldr x0, [x0, :lo12:global]\nret")
+	FUNCTION(branches_first, "tbz x0, 0, 1f\nmov x0, 3\nret\n1: mov x0, 4\nret")
+	FUNCTION(loops_to_start, "1: add x0, x0, 1\ntst x0, 3\nb.ne 1b\nret")
+	FUNCTION(loops_inside, "sub sp, sp, 16\n1: add x0, x0, 7\ncmp x0, 99\nb.lo 1b\nadd sp, sp, 16\nret")
+	FUNCTION(loops_far, "1: ldr w2, 2f\nadd x0, x0, x2\n.rept 99\nnop\n.endr\ntbnz x0, 5, 3f\nb 1b\n3: ret\n2: .word 5")
+	FUNCTION(calls_first, "stp x30, xzr, [sp, -16]!\n.cfi_def_cfa_offset 16\n.cfi_offset 30, -16\nbl allocates\nldr x30, [sp], 16\nret")
+	FUNCTION(calls_pointer, "stp x30, xzr, [sp, -16]!\n.cfi_def_cfa_offset 16\n.cfi_offset 30, -16\nblr x1\nldr x30, [sp], 16\nret")
+	FUNCTION(jumps_in, "add x0, x0, 100\nb .Lshared")
+	FUNCTION(is_jumped_into, "hint 34\n.Lshared: add x0, x0, 1000\nret")
+	FUNCTION(packed, "b after_packed")
+	FUNCTION(after_packed, "add x0, x0, 1001\nret")
+	FUNCTION(hopeless, "ldr d0, 1f\nret\n1: .quad 0"));
+#else
 __asm__(".text\n"
 	ALIGN FUNCTION(one_byte, "ret")
 	ALIGN FUNCTION(landing, "endbr64\nlea 1(%rdi), %rax\nret")
@@ -31,6 +48,7 @@ __asm__(".text\n"
 	FUNCTION(after_packed, "lea 1(%rdi), %rax\nadd $1000, %rax\n" WALL)
 	FUNCTION(hopeless, "ret")
 	FUNCTION(after_hopeless, WALL));
+#endif
 /* clang-format on */
 
 typedef long function(long, long (*)(void));

@@ -7,11 +7,18 @@
 
 static inline __attribute__((always_inline)) long raw(long number, long a, void *b, long c)
 {
+#ifdef __aarch64__
+	register long x0 __asm__("x0") = a, x1 __asm__("x1") = (long)b, x2 __asm__("x2") = c;
+	register long x8 __asm__("x8") = number;
+	__asm__ volatile("svc #0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x8) : "memory");
+	return x0;
+#else
 	__asm__ volatile("syscall"
 			 : "+a"(number)
 			 : "D"(a), "S"(b), "d"(c)
 			 : "rcx", "r11", "memory");
 	return number;
+#endif
 }
 
 int main(int count, char **words)

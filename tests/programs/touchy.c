@@ -193,12 +193,22 @@ static void fibers(void)
 
 /* Each calls its argument. One's unwind tables put its caller 1 GiB up; the other has none. */
 void misleads(void (*function)(void)), has_no_tables(void (*function)(void));
+#ifdef __aarch64__
+__asm__(".text\n.type misleads, @function\nmisleads: .cfi_startproc\n"
+	"str x30, [sp, -16]!\n.cfi_def_cfa_offset 0x40000000\n.cfi_offset 30, -16\n"
+	"blr x0\nldr x30, [sp], 16\nret\n"
+	".cfi_endproc\n.size misleads, . - misleads\n"
+	".type has_no_tables, @function\nhas_no_tables:\n"
+	"stp x29, x30, [sp, -16]!\nmov x29, 1\nblr x0\nldp x29, x30, [sp], 16\nret\n"
+	".size has_no_tables, . - has_no_tables\n");
+#else
 __asm__(".text\n.type misleads, @function\nmisleads: .cfi_startproc\n"
 	"push %rax\n.cfi_def_cfa_offset 0x40000000\ncall *%rdi\npop %rax\nret\n"
 	".cfi_endproc\n.size misleads, . - misleads\n"
 	".type has_no_tables, @function\nhas_no_tables:\n"
 	"push %rbp\nmov $1, %ebp\ncall *%rdi\npop %rbp\nret\n"
 	".size has_no_tables, . - has_no_tables\n");
+#endif
 
 static void wrong_tables(void)
 {
