@@ -17,9 +17,6 @@ static uintptr_t program_break(void)
 
 bool cb_mapping_begin(struct cb_call *call, long number, const uintptr_t *arguments)
 {
-	/* syscall() takes mmap's offset from the stack, where the handler's frame would be. */
-	if (number == SYS_mmap && call->hook->service == CB_SERVICE_SYSCALL)
-		return false;
 	struct cb_thread *thread = cb_thread_enter(call);
 	if (!thread)
 		return false;

@@ -11,6 +11,7 @@
 #include "recorder/handler.h"
 #include "recorder/mappings.h"
 #include "recorder/modules.h"
+#include "recorder/rule.h"
 #include "recorder/sampling.h"
 #include "recorder/sandbox.h"
 #include "recorder/start.h"
@@ -73,6 +74,14 @@ bool cb_service_executes(const struct cb_call *call, const struct cb_hook *hook)
 	return number == SYS_execve || number == SYS_execveat || number == FEXECVE;
 }
 
+typedef long function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+/* The hooked function, without its hook. */
+static function *displaced(const struct cb_call *call)
+{
+	return (function *)(call->stub + CB_STUB_SIZE - CB_STUB_CALL_END);
+}
+
 /* An exec function, and the argument that is its environment. */
 struct exec_call {
 	const struct cb_call *call;
@@ -81,15 +90,13 @@ struct exec_call {
 
 static long execute(void *context, char *const *environment)
 {
-	typedef long function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 	const struct exec_call *exec = context;
 	const uintptr_t *arguments = exec->call->arguments;
 	uintptr_t with[6];
 	for (unsigned i = 0; i < sizeof(with) / sizeof(*with); i++)
 		with[i] =
 			arguments + i == exec->environment ? (uintptr_t)environment : arguments[i];
-	function *displaced = (function *)(exec->call->stub + CB_STUB_SIZE - CB_STUB_CALL_END);
-	return displaced(with[0], with[1], with[2], with[3], with[4], with[5]);
+	return displaced(exec->call)(with[0], with[1], with[2], with[3], with[4], with[5], 0);
 }
 
 static int run_exec(struct cb_call *call, struct system_call system)
@@ -140,6 +147,20 @@ static int enter_sandbox(struct cb_call *call, const struct sock_fprog *filter)
 	return await_end(call, SYS_seccomp, (uintptr_t)cb_sandbox_add(filter));
 }
 
+/* syscall() may take mmap's offset from the stack, where the handler's frame would be in its way.
+ * So that is called from here. */
+static int run_mapping(struct cb_call *call, long number)
+{
+	if (number != SYS_mmap || call->hook->service != CB_SERVICE_SYSCALL)
+		return await_end(call, number, call->operand);
+	const uintptr_t *with = call->arguments;
+	call->thread = NULL;
+	call->result = (uintptr_t)displaced(call)(with[0], with[1], with[2], with[3], with[4],
+						  with[5], cb_argument(call, 7));
+	cb_mapping_end(call, number);
+	return CB_HAS_RUN;
+}
+
 /* Not inlined: CB_SERVICE_RAW_EXEC may come on a goroutine's stack, which has little room. */
 static CB_APART int begin_system_call(struct cb_call *call, struct system_call system)
 {
@@ -150,7 +171,7 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 				 ? (int)with[1] == SECCOMP_MODE_STRICT
 				 : (int)with[0] == SECCOMP_SET_MODE_STRICT && !(int)with[1];
 	if (changes_mappings(system.number) && cb_mapping_begin(call, system.number, with))
-		return await_end(call, system.number, call->operand);
+		return run_mapping(call, system.number);
 	switch (system.number) {
 	case SYS_execve:
 	case SYS_execveat:

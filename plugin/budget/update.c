@@ -34,7 +34,8 @@ static struct cb_budget_columns choose_columns(const struct cb_budget_table *use
 		columns.count = 0;
 	columns.items[columns.count++] = CB_BYTES;
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
-		if (cb_values[value].budgeted && !cb_budget_has_column(&columns, value))
+		if (cb_values[value].budgeted && !cb_budget_has_column(&columns, value) &&
+		    !(used->varies && value == CB_CALLS))
 			add_known(&columns, used, value);
 	return columns;
 }
