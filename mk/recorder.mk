@@ -8,8 +8,9 @@ all: $(RECORDER)
 
 RECORDER_SOURCES := $(wildcard recorder/*.c recorder/$(MACHINE)/*.[cS]) plugin/binary/unwind_rules.c \
 	$(addprefix plugin/sources/recorder/,launch.c units.c)
+RECORDER_SOURCES += $(if $(filter x86_64,$(MACHINE)),$(wildcard recorder/lost/*.c))
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
-	include/callblame/hook.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
+	include/callblame/hook.h include/callblame/scan.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
 	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
 
 # With no vector registers, gcc would clear a small struct by a slow string instruction.

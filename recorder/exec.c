@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "recorder/sandbox.h"
+#include "recorder/thread.h"
 #include "sources/recorder/launch.h"
 
 /* posix_spawn gives its child 32 KiB of stack. */
@@ -93,9 +94,14 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 	enum cb_skip_reason skip_reason = find_skip_reason(folder, path, environment);
 	if (skip_reason == CB_NO_SUCH_FILE || !announce(path, skip_reason, false))
 		return execute(context, environment);
+	struct cb_process *process = cb_own_process();
+	if (process)
+		process->chunk->executing++;
 	long result = skip_reason ? execute(context, environment)
 				  : execute_recorded(environment, cb_exec_id(path, skip_reason),
 						     execute, context);
+	if (process)
+		process->chunk->executing--;
 	if (result)
 		announce(path, skip_reason, true);
 	return result;

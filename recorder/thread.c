@@ -97,6 +97,8 @@ static bool start_process(struct cb_process *process)
 		chunk->parent = has_own_memory() ? 0 : id_or_zero(CB_SYSCALL(getppid));
 	}
 	chunk->pid_namespace = pid_namespace();
+	if (&cb_scan_offer)
+		chunk->scan = cb_scan_offer;
 	chunk->program = cb_modules_program();
 	chunk->block_table = (uintptr_t)&process->blocks;
 	chunk->start_tick = cb_shared->tick;

@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "callblame/hook.h"
+#include "callblame/scan.h"
 
 #define CB_SHARED_MAGIC "callblame recorder " CB_VERSION
 #define CB_BUILD_ID_SIZE 20
@@ -76,8 +77,9 @@ struct cb_level {
 	_Atomic uint64_t peaks; /* how many there have been; see cb_tally */
 };
 
-/* A process waits in _exit() while it is CB_EXITING, so the command can look at it a last time. */
-enum cb_process_state { CB_RUNNING, CB_EXITING, CB_DISMISSED };
+/* A process waits in _exit() while it is CB_EXITING, so the command can look at it a last time. It
+ * then scans for lost blocks if the command makes it CB_SCANNING. */
+enum cb_process_state { CB_RUNNING, CB_EXITING, CB_SCANNING, CB_DISMISSED };
 
 /* The same for the blocks that FOCUS and EXCLUDE keep. No thread has credit here. */
 struct cb_focus_level {
@@ -106,9 +108,11 @@ struct cb_process_chunk {
 	_Atomic int64_t private_bytes; /* that the recorder has charged against `room` */
 	/* Hooks that were changing the counts when a signal came, and that have not gone on. */
 	_Atomic int32_t interrupted;
-	atomic_bool blocks_lost; /* the table of blocks had no room */
-	_Atomic uint32_t state;	 /* enum cb_process_state; a futex */
-	uint64_t block_table;	 /* the address of its cb_blocks */
+	atomic_bool blocks_lost;    /* the table of blocks had no room */
+	_Atomic uint32_t state;	    /* enum cb_process_state; a futex */
+	_Atomic uint32_t executing; /* the execs that are under way, or that replaced it */
+	struct cb_scan_control scan;
+	uint64_t block_table; /* the address of its cb_blocks */
 	/* The offset of the log last pushed, and the last event's number: see mapping_log.h. */
 	_Atomic uint64_t mapping_logs, mapping_events;
 	_Atomic uint64_t calls_variance; /* of the estimate, when sampling */
@@ -273,8 +277,13 @@ struct cb_tally {
 	union {
 		_Atomic uint64_t calls;
 		_Atomic uint64_t verdict; /* with CB_IN_FOCUS; the command writes it */
+		_Atomic uint64_t lost;	  /* in any other CB_KEY_FREED tally: what a scan found */
 	};
-	_Atomic uint64_t bytes, temporary;
+	union {
+		_Atomic uint64_t bytes;
+		_Atomic uint64_t direct; /* the part of `lost` that no other lost block leads to */
+	};
+	_Atomic uint64_t temporary;
 	_Atomic int64_t live, share;
 	_Atomic uint64_t peaks;
 	/* For hints. The tally of a size leaves these to its parent. */

@@ -21,6 +21,8 @@ static const struct {
 	{ "fork", CB_SERVICE_FORK },
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
+	{ "makecontext", CB_SERVICE_MAKECONTEXT },
+	{ "exit", CB_SERVICE_EXIT },
 	{ "_exit", CB_SERVICE_END },
 	{ "mmap", CB_SERVICE_MMAP },
 	{ "mremap", CB_SERVICE_MREMAP },
