@@ -129,7 +129,7 @@ static struct cb_error *read_shape(struct cb_check *check)
 
 struct cb_error *cb_check_init(struct cb_check *check, struct cb_command *command)
 {
-	if (!command->budget)
+	if (!command->budget && (!command->forbid.count || command->update))
 		return cb_error_new("name the budget with --budget FILE");
 	if (command->budget && command->settings.output &&
 	    cb_same_file(command->settings.output, command->budget))
@@ -139,6 +139,8 @@ struct cb_error *cb_check_init(struct cb_check *check, struct cb_command *comman
 	if (command->budget)
 		CB_TRY(read_budget(check));
 	CB_TRY(add_forbidden(check, cb_budget_setting(&check->limits, CB_FORBID)));
+	CB_EACH (list, &command->forbid)
+		CB_TRY(add_forbidden(check, *list));
 	for (const char *const *name = cb_margin_names; *name; name++)
 		if (margin_text(check, *name))
 			CB_TRY(cb_error_wrap(

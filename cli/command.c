@@ -39,6 +39,8 @@ const struct cb_option cb_options[] = {
 	  FIELD(duration), "snapshot" },
 	{ "budget", "FILE", "check", "the budget; with it, run takes these options too",
 	  FIELD(budget), "run" },
+	{ "forbid", "LIST", "check", "fail on any watched call beneath a match; run too",
+	  FIELD(forbid), "run" },
 	{ "update", NULL, "check", "write the budget from the input", FIELD(update), "run" },
 	{ "tolerance", "P", "check", "allow this many percent more", FIELD(tolerance), "run" },
 	{ "slack", "N", "check", "allow N more, or as in calls=10,bytes=4096", FIELD(slack),
@@ -74,7 +76,11 @@ static struct cb_error *take_option(struct parser *parser, const struct cb_optio
 	if (option->argument && !value && parser->index == parser->count)
 		return cb_error_new("--%s needs a value", option->name);
 	if (option->argument)
-		*(const char **)field = value ? value + 1 : parser->words[parser->index++];
+		value = value ? value + 1 : parser->words[parser->index++];
+	if (option->field == FIELD(forbid))
+		CB_TRY(CB_PUSH(&parser->command->forbid, value));
+	else if (option->argument)
+		*(const char **)field = value;
 	else
 		*(bool *)field = true;
 	return CB_PUSH(&parser->options, option);
@@ -161,14 +167,17 @@ struct cb_error *cb_command_parse(struct cb_command *command, char **words, size
 	const char *name = parser.subcommand->name;
 	bool attaches = parser.subcommand->run == cb_command_attach;
 	CB_EACH (option, &parser.options) {
-		/* Only with --budget is `run` a check as well. */
+		/* Only with --budget or --forbid is `run` a check as well. */
 		bool of_check = !strcmp((*option)->subcommand, "check");
+		bool needs_budget = of_check && (*option)->field != FIELD(forbid);
 		bool shared = (*option)->also && !strcmp((*option)->also, name) &&
-			      (!of_check || command->budget);
+			      (!needs_budget || command->budget);
 		if (strcmp((*option)->subcommand, name) && !shared)
 			return cb_error_new("--%s belongs to `callblame %s`%s", (*option)->name,
 					    (*option)->subcommand,
-					    of_check ? " and `callblame run --budget`" : "");
+					    needs_budget ? " and `callblame run --budget`"
+					    : of_check	 ? " and `callblame run`"
+							 : "");
 	}
 	if (command->call_graph && !command->perf && !attaches)
 		return cb_error_new("--call-graph belongs to `callblame run --perf` and to attach");
@@ -179,5 +188,6 @@ struct cb_error *cb_command_parse(struct cb_command *command, char **words, size
 void cb_command_deinit(struct cb_command *command)
 {
 	cb_settings_deinit(&command->settings);
+	free(command->forbid.items);
 	free(command->words.items);
 }

@@ -11,6 +11,7 @@ struct cb_command {
 	CB_ARRAY(char *) words;
 	const char *budget, *tolerance; /* check */
 	const char *slack, *limit;	/* check */
+	CB_ARRAY(const char *) forbid;	/* check: each flag's list */
 	bool update, totals;		/* check */
 	const char *keep;		/* run: where the recording stays */
 	const char *call_graph;		/* run: the kind of stacks that perf records */

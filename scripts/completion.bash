@@ -17,7 +17,7 @@ _callblame_value() {
 	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
 	-o | --output | --env | --suppress | --topology | --keep | --budget) _filedir ;;
 	--watch | --skip | --own | --focus | --exclude | --top | --depth | --source) ;;
-	--min-percent | --event | --for | --tolerance | --slack | --limit) ;;
+	--min-percent | --event | --for | --forbid | --tolerance | --slack | --limit) ;;
 	*) return 1 ;;
 	esac
 }
@@ -31,7 +31,7 @@ _callblame() {
 	local valued='--watch --skip --own --focus --exclude --top --depth --source --names --by --value
 		--report --format --output --sort --granularity --min-percent --event --from
 		--suppress --topology --env'
-	local budget='--budget --update --tolerance --slack --limit --totals'
+	local budget='--budget --forbid --update --tolerance --slack --limit --totals'
 	local flags="$valued --hide-skipped --inclusive --inline --no-inline --invert --recover --no-recover --help --version"
 
 	# The first word that is neither a flag nor a flag's value says what is being done.
@@ -43,7 +43,7 @@ _callblame() {
 			return
 		elif ((i == cword)); then
 			break
-		elif [[ " $valued -o --for --call-graph --keep --budget --tolerance --slack --limit " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
+		elif [[ " $valued -o --for --call-graph --keep --budget --forbid --tolerance --slack --limit " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
 			((++i))
 		elif [[ ! $action && ${words[i]} != -* ]]; then
 			action=${words[i]}

@@ -153,14 +153,17 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 		return cb_error_new(
 			"name a program: callblame run [OPTION...] -- PROGRAM [ARG...]");
 	CB_SCOPED(cb_check, check);
-	if (command->budget)
+	bool checks = command->budget || command->forbid.count;
+	if (checks)
 		CB_TRY(cb_check_init(&check, command));
 	CB_SCOPED(cb_profile, profile);
 	CB_SCOPED(cb_run, run);
 	CB_TRY(cb_run_init(&run, command, &profile));
 	CB_TRY(parse_every(&run));
+	if (checks)
+		CB_TRY(cb_check_add_watches(&check, &run.watches));
 	run.program.words = command->words.items;
 	run.program.out = shares_output(run.settings) ? CB_INHERIT : STDERR_FILENO;
 	CB_TRY(cb_find_program(command->words.items[0], &run.program.path));
-	return cb_run_complete(&run, record_program, NULL, command->budget ? &check : NULL, status);
+	return cb_run_complete(&run, record_program, NULL, checks ? &check : NULL, status);
 }

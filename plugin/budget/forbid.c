@@ -17,7 +17,8 @@ static struct cb_error *add_frames(const struct cb_views *views, const char *pat
 	for (cb_node node = call->node; node != CB_ROOT; node = view->tree.links[node].parent) {
 		const struct cb_frame_info *info = cb_view_info(views, view, node);
 		struct cb_row *row;
-		if (cb_frame_is_label(info))
+		/* Above the forbidden function, the runtime's frames say nothing. */
+		if (cb_frame_is_label(info) || (node < call->place && cb_frame_is_runtime(info)))
 			continue;
 		CB_TRY(cb_table_row(table, name_at(views, view, node), &row));
 		row->file = info->line ? info->function.file : NULL;
@@ -27,9 +28,6 @@ static struct cb_error *add_frames(const struct cb_views *views, const char *pat
 			table->legend = "* forbidden; it left by a tail call, so it has no line";
 		}
 		row->marked = node == call->place;
-		/* What calls main is the same in every program. */
-		if (node <= call->place && !strcmp(row->name, "main"))
-			break;
 	}
 	return NULL;
 }

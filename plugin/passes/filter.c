@@ -98,7 +98,7 @@ struct cb_error *cb_filtered_heaps_init(struct cb_filtered_heaps *filtered,
 	    !event->tree.values[CB_PEAK])
 		return NULL;
 	bool own = has_own_peak(event, marks);
-	if (!own && (!event->focus.known || keeps_whole_peaks(event, marks)))
+	if (!own && keeps_whole_peaks(event, marks))
 		return NULL;
 	filtered->heaps = &filtered->parts;
 	if (own)

@@ -48,6 +48,7 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 	for (unsigned heap = 0; title; title = cb_watches_pool(watches, ++heap))
 		CB_TRY(cb_profile_event(profile, title, CB_EVENT_PROBE, &recorded->events[heap]));
 	recorded->placer.event = recorded->events[0];
+	recorded->session.focuses = recorded->focus.settings;
 	return cb_recorder_session_init(&recorded->session, watches, library);
 }
 
@@ -61,6 +62,7 @@ static void free_reading(struct cb_recorded_process *process)
 	free(reading->placements.items);
 	free(reading->nodes.items);
 	cb_sampler_deinit(&reading->sampler);
+	cb_sampler_deinit(&reading->focus_sampler);
 	free(reading);
 	process->reader = NULL;
 }
@@ -101,6 +103,9 @@ static struct cb_error *start_reading(struct cb_recorded *recorded,
 				       "later processes are merged by their names, to bound the "
 				       "memory; `run --by process` keeps all apart"));
 	}
+	if (recorded->focus.settings)
+		CB_TRY(cb_sampler_add(&reading->focus_sampler, (struct cb_point){ 0 },
+				      (struct cb_live_bytes){ 0 }, false));
 	return cb_sampler_add(&reading->sampler, (struct cb_point){ 0 },
 			      (struct cb_live_bytes){ 0 }, false);
 }
@@ -140,7 +145,8 @@ static uint64_t age_at(const struct cb_reading *reading, uint64_t time)
 	return time - MIN(time, reading->start);
 }
 
-static struct cb_error *add_point(struct cb_recorded_process *process, struct cb_point point,
+static struct cb_error *add_point(struct cb_recorded_process *process,
+				  struct cb_timeline_sampler *sampler, struct cb_point point,
 				  int64_t *live, bool thin)
 {
 	struct cb_reading *reading = process->reader;
@@ -152,7 +158,7 @@ static struct cb_error *add_point(struct cb_recorded_process *process, struct cb
 		}
 	}
 	struct cb_live_bytes bytes = { live, reading->nodes.items, reading->nodes.count };
-	return cb_sampler_add(&reading->sampler, point, bytes, thin);
+	return cb_sampler_add(sampler, point, bytes, thin);
 }
 
 static struct cb_error *sample(struct cb_recorded *recorded, struct cb_recorded_process *process)
@@ -165,13 +171,17 @@ static struct cb_error *sample(struct cb_recorded *recorded, struct cb_recorded_
 		return NULL;
 	point.resident = cb_recorded_resident(process);
 	point.live = cb_trees_live(&process->trees, CB_NOW, recorded->live.items);
-	CB_TRY(add_point(process, point, recorded->live.items, true));
+	CB_TRY(add_point(process, &reading->sampler, point, recorded->live.items, true));
+	if (recorded->focus.settings) {
+		point.live = cb_trees_live(&process->trees, CB_FOCUS_NOW, recorded->live.items);
+		CB_TRY(add_point(process, &reading->focus_sampler, point, recorded->live.items,
+				 true));
+	}
 	reading->next_sample = began + CB_REST_FACTOR * (cb_clock_now() - began);
 	return NULL;
 }
 
-/* Moves *node to the label of a key's size, if it has one. */
-static struct cb_error *label_size(struct cb_recorded *recorded, uint64_t key, cb_node *node)
+struct cb_error *cb_recorded_label_size(struct cb_recorded *recorded, uint64_t key, cb_node *node)
 {
 	if (!cb_key_is(key, 1 << CB_KEY_SIZE | 1 << CB_KEY_RANGE))
 		return NULL;
@@ -207,7 +217,7 @@ static struct cb_error *add_unlisted(struct cb_recorded *recorded, const struct 
 {
 	uint64_t bytes = tally->bytes, size = tally->last_size;
 	if (tally->temporary && !tally->sizes_vary && calls * size == bytes)
-		CB_TRY(label_size(recorded, cb_key(CB_KEY_SIZE, size), &node));
+		CB_TRY(cb_recorded_label_size(recorded, cb_key(CB_KEY_SIZE, size), &node));
 	return add_bytes(recorded, node, calls, bytes);
 }
 
@@ -229,7 +239,7 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 		if (!calls || node == CB_ROOT)
 			continue;
 		listed[whole_of(trees, i)] += calls;
-		CB_TRY(label_size(recorded, key, &node));
+		CB_TRY(cb_recorded_label_size(recorded, key, &node));
 		uint64_t bytes =
 			cb_key_kind(key) == CB_KEY_SIZE ? calls * cb_key_number(key) : tally->bytes;
 		if (node != nodes[i])
@@ -249,26 +259,29 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 	return NULL;
 }
 
-static bool may_be_shown(const struct cb_recorded *recorded, uint64_t peak)
-{
-	const struct cb_heaps *heaps = &recorded->placer.event->heaps;
-	return !heaps->count || peak > heaps->items[0].peak;
-}
-
-static struct cb_error *add_timeline(struct cb_recorded *recorded,
-				     struct cb_recorded_process *process, uint64_t live,
-				     uint64_t peak, struct cb_heap *heap)
+struct cb_error *cb_recorded_timeline(struct cb_recorded *recorded,
+				      struct cb_recorded_process *process, bool of_focus,
+				      uint64_t live, uint64_t peak, struct cb_heap *heap)
 {
 	struct cb_reading *reading = process->reader;
+	const struct cb_event *event = recorded->placer.event;
+	const struct cb_heaps *rivals = of_focus ? &event->focus.heaps : &event->heaps;
+	struct cb_timeline_sampler *sampler =
+		of_focus ? &reading->focus_sampler : &reading->sampler;
+	if (rivals->count && heap->peak <= rivals->items[0].peak &&
+	    sampler->samples.count <= LONG_LIVED)
+		return NULL;
+	const struct cb_process_chunk *shared = process->trees.shared;
+	uint32_t peak_tick = of_focus ? shared->focus.peak_tick : shared->peak_tick;
 	uint64_t end = age_at(reading, recorded->elapsed) + CB_MILLISECOND;
 	struct cb_point last = { end, cb_recorded_resident(process), live };
-	uint64_t peak_time = age_at(reading, time_of(recorded, process->trees.shared->peak_tick)) +
-			     CB_MILLISECOND / 2;
+	uint64_t peak_time = age_at(reading, time_of(recorded, peak_tick)) + CB_MILLISECOND / 2;
 	if (peak > live)
-		CB_TRY(add_point(process, (struct cb_point){ MIN(peak_time, end), 0, peak },
+		CB_TRY(add_point(process, sampler,
+				 (struct cb_point){ MIN(peak_time, end), 0, peak },
 				 recorded->at_peak.items, false));
-	CB_TRY(add_point(process, last, recorded->live.items, false));
-	return cb_sampler_fill(&reading->sampler, heap);
+	CB_TRY(add_point(process, sampler, last, recorded->live.items, false));
+	return cb_sampler_fill(sampler, heap);
 }
 
 /* By the mean size in the calling context. The recorder does not count them. */
@@ -277,6 +290,21 @@ static uint64_t count_live_blocks(const struct cb_trees *trees, size_t index, ui
 	const struct cb_tally *tally = trees->tallies.items[index].shared;
 	uint64_t calls = tally->calls, mean = calls ? tally->bytes / calls : 0;
 	return live / MAX(mean, 1);
+}
+
+/* A child that went on to exec made only the few blocks that it needed for that. */
+static struct cb_error *note_inherited(struct cb_recorded *recorded,
+				       const struct cb_process_chunk *head)
+{
+	if (!head->inherits || recorded->noted_inherited)
+		return NULL;
+	CB_EACH (other, &recorded->session.processes)
+		if ((*other)->head.pid == head->pid && (*other)->head.serial > head->serial)
+			return NULL;
+	recorded->noted_inherited = true;
+	return cb_profile_note(recorded->profile, CB_NOTE,
+			       "a forked child's peak and timeline leave out the blocks that it "
+			       "inherited, which count for its parent");
 }
 
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
@@ -304,7 +332,7 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 			CB_TRY(cb_runtime_keeps(&recorded->runtime_blocks, tree, node,
 						count_live_blocks(trees, i, bytes), &kept));
 		if (!kept || temporary || shares[i])
-			CB_TRY(label_size(recorded, key_of(trees, holder), &node));
+			CB_TRY(cb_recorded_label_size(recorded, key_of(trees, holder), &node));
 		if (!kept)
 			CB_TRY(add_value(recorded, node, CB_LEAKED, bytes));
 		if (temporary)
@@ -314,9 +342,10 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 	heap.task.pid = trees->task.pid;
 	CB_TRY(cb_profile_text(recorded->profile, trees->command, strlen(trees->command),
 			       &heap.task.command));
-	if (may_be_shown(recorded, heap.peak) || reading->sampler.samples.count > LONG_LIVED)
-		CB_TRY(add_timeline(recorded, process, live, peak, &heap));
-	return cb_profile_heap(recorded->profile, recorded->placer.event, &heap);
+	CB_TRY(cb_recorded_timeline(recorded, process, false, live, peak, &heap));
+	CB_TRY(cb_profile_heap(recorded->profile, recorded->placer.event, &heap));
+	CB_TRY(note_inherited(recorded, &process->head));
+	return cb_recorded_focus_add(recorded, process);
 }
 
 static struct cb_error *note_losses(const struct cb_recorded *recorded,
@@ -405,11 +434,27 @@ static uint64_t advance_clock(struct cb_recorded *recorded)
 	return elapsed;
 }
 
+static struct cb_error *answer_focus(struct cb_recorded *recorded)
+{
+	struct cb_error *err = NULL;
+	CB_EACH (process, &recorded->session.processes) {
+		for (struct cb_recorded_process *heap = *process; heap && !err;
+		     heap = heap->next_pool) {
+			recorded->placer.event = recorded->events[heap->head.heap];
+			err = cb_recorded_focus_answer(recorded, heap);
+		}
+	}
+	recorded->placer.event = recorded->events[0];
+	return err;
+}
+
 struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret)
 {
 	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	uint64_t elapsed = advance_clock(recorded);
 	*ret = (unsigned)MIN(1 + elapsed / CB_MILLISECOND / 32, LONGEST_PAUSE_MS);
+	if (recorded->focus.settings)
+		CB_TRY(answer_focus(recorded));
 	if (elapsed < recorded->next_look)
 		return NULL;
 	recorded->next_look = elapsed + *ret * CB_MILLISECOND;
@@ -428,7 +473,7 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded)
 	cb_recorded_stop_clock(recorded);
 	CB_EACH (process, &recorded->session.processes)
 		CB_TRY(cb_recorded_add(recorded, *process));
-	return NULL;
+	return cb_recorded_focus_finish(recorded);
 }
 
 void cb_recorded_deinit(struct cb_recorded *recorded)
@@ -436,6 +481,7 @@ void cb_recorded_deinit(struct cb_recorded *recorded)
 	CB_EACH (process, &recorded->session.processes)
 		free_reading(*process);
 	cb_recorder_session_deinit(&recorded->session);
+	cb_recorded_focus_deinit(&recorded->focus);
 	cb_stack_placer_deinit(&recorded->placer);
 	cb_runtime_blocks_deinit(&recorded->runtime_blocks);
 	cb_recovery_deinit(&recorded->recovery);

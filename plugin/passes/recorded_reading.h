@@ -13,7 +13,8 @@
 struct cb_reading {
 	struct cb_placements placements;
 	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
-	struct cb_timeline_sampler sampler;
+	struct cb_timeline_sampler sampler, focus_sampler;
+	size_t judged;	/* the tallies before this one need no more verdicts */
 	uint64_t start; /* since the run began */
 	uint64_t next_sample;
 	unsigned windows; /* that are open and have it, so that it must stay */
@@ -26,6 +27,15 @@ struct cb_error *cb_recorded_read(struct cb_recorded *recorded,
 
 /* Adds a process to the profile, as it is now. */
 struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorded_process *process);
+
+/* Moves *node to the label of a key's size, if it has one. */
+struct cb_error *cb_recorded_label_size(struct cb_recorded *recorded, uint64_t key, cb_node *node);
+
+/* Gives a heap its timeline, if that may be shown. `live` and `peak` are the sums of
+ * recorded->live and recorded->at_peak, which it uses up. */
+struct cb_error *cb_recorded_timeline(struct cb_recorded *recorded,
+				      struct cb_recorded_process *process, bool of_focus,
+				      uint64_t live, uint64_t peak, struct cb_heap *heap);
 
 /* Less the recorder's trees. It is 0 if it cannot be had. */
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process);

@@ -9,6 +9,8 @@
 
 struct cb_error *cb_recorded_find_ended(struct cb_recorded *recorded)
 {
+	/* A process may have begun since the last step. */
+	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	CB_EACH (process, &recorded->session.processes)
 		if ((*process)->is_local && !(*process)->ended)
 			(*process)->ended = cb_proc_is_zombie((pid_t)(*process)->head.pid);

@@ -40,6 +40,7 @@ struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 	CB_TRY(cb_shared_file_open(&session->file));
 	struct cb_shared *header = session->file.header;
 	header->keep_sizes = session->files.profile->keep_sizes;
+	header->focuses = session->focuses;
 	header->most_tasks = session->most_tasks;
 	while (cb_watches_pool(watches, session->pools + 1))
 		header->pools = ++session->pools;

@@ -21,6 +21,7 @@ struct cb_recorded_process {
 struct cb_recorder_session {
 	struct cb_recorded_files files;
 	uint32_t most_tasks; /* see cb_shared */
+	bool focuses;	     /* the same */
 	/* If set, it is called while a process waits in _exit(). Its other threads still run. */
 	struct cb_error *(*at_exit)(void *context, struct cb_recorded_process *process);
 	void *context;
