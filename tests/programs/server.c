@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noipa))
-#define MIB (1 << 20)
+#define KEEP __attribute__((noinline))
+#define MIB ((size_t)1 << 20)
 
 static void *volatile last, *volatile held;
 static int to_helper[2], from_helper[2];
@@ -44,7 +44,7 @@ KEEP static void maps(void)
 	last = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-KEEP static void *wrapper(size_t size)
+KEEP void *wrapper(size_t size)
 {
 	void *block = malloc(size);
 	if (!block)
