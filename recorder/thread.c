@@ -177,6 +177,14 @@ static void end_lease(struct cb_thread *thread)
 	thread->lease = next_lease(thread->lease, UNUSED);
 }
 
+/* A thread with its own id cannot go on with an ended thread's tree, and may well repeat it. So a
+ * large tree counts as several tasks. */
+static uint32_t task_cost(const struct cb_thread_tree *left)
+{
+	enum { RECORDS_PER_TASK = 256, HIGHEST_COST = 32 };
+	return MIN(1 + left->records / RECORDS_PER_TASK, HIGHEST_COST);
+}
+
 static struct cb_thread *take_thread(unsigned heap)
 {
 	struct cb_process *process = &heaps[heap];
@@ -199,7 +207,7 @@ static struct cb_thread *take_thread(unsigned heap)
 	if (process->task_count >= cb_shared->most_tasks)
 		tid = 0;
 	else if (!*thread->slot || !(*thread->slot)->process)
-		process->task_count++;
+		process->task_count += task_cost(&thread->tree);
 	if (cb_tree_start(&thread->tree, tid) && cb_stack_start(&thread->stack, thread->tree.root))
 		return thread;
 	end_lease(thread);

@@ -76,9 +76,8 @@ static struct cb_error *add_baseline(struct cb_window *window, struct cb_recorde
 	((struct cb_reading *)process->reader)->windows++;
 	CB_TRY(make_room(baseline));
 	struct cb_trees *trees = &process->trees;
-	for (size_t i = 0; i < trees->tallies.count; i++)
-		memcpy(&baseline->tallies.items[i], trees->tallies.items[i].shared,
-		       sizeof(struct cb_tally));
+	CB_EACH (tally, &trees->tallies)
+		CB_TRY(CB_PUSH(&baseline->tallies, *tally->shared));
 	cb_trees_live(trees, CB_NOW, baseline->live.items);
 	for (size_t i = 0; i < process->mappings.counts.capacity; i++)
 		CB_TRY(CB_PUSH(&baseline->mapped, process->mappings.counts.items[i]));

@@ -74,7 +74,7 @@ start() {
 	"${AS_USER[@]}" "$@" >>server.log 2>&1 &
 	server=$!
 	for _ in {1..300}; do
-		"answers_$name" && return
+		"answers_$kind" && return
 		sleep 0.1
 	done
 	cat server.log >&2
@@ -105,7 +105,7 @@ median() {
 
 soak() {
 	start "${RUN[@]}" "${COMMAND[@]}"
-	"load_$name" >load.log 2>&1 &
+	"load_$kind" >load.log 2>&1 &
 	load=$!
 	local began=$SECONDS turn
 	printf '  %7s %9s %11s %9s %12s\n' second 'memory MB' 'snapshot s' 'file kB' calls
@@ -129,19 +129,19 @@ bursts() {
 	local round
 	for ((round = 0; round < BURSTS; round++)); do
 		start "${COMMAND[@]}"
-		"burst_$name" >>"$name.bare"
+		"burst_$kind" >>"$kind.bare"
 		stop
 		start "${RUN[@]}" "${COMMAND[@]}"
-		"burst_$name" >>"$name.recorded"
+		"burst_$kind" >>"$kind.recorded"
 		stop
 		rm heap.*.pb.gz
 	done
-	ratio "requests a second: run / bare server" "$(jq -s max "$name.recorded")" "$(jq -s max "$name.bare")"
+	ratio "requests a second: run / bare server" "$(jq -s max "$kind.recorded")" "$(jq -s max "$kind.bare")"
 }
 
-for name in "${SERVERS[@]}"; do
-	heading "run --every 10s${SAMPLE:+ --sample $SAMPLE}: $name for $DURATION s"
-	"prepare_$name"
+for kind in "${SERVERS[@]}"; do
+	heading "run --every 10s${SAMPLE:+ --sample $SAMPLE}: $kind for $DURATION s"
+	"prepare_$kind"
 	((!DURATION)) || soak
 	((!BURSTS)) || bursts
 done

@@ -71,6 +71,12 @@ tasks() {
 		| .rows | map("\(.name)=\(.[$value])") | sort | join(" ") | select(. != "")] | sort | join("; ")' <<<"$output"
 }
 
+# changes: each task's changed rows in a diff in $output.
+changes() {
+	jq -r '[.tables[] | select(.title == "allocations" and (.rows | length > 0))
+		| "\(.task | sub("[0-9]+"; "N")): \(.rows | map("\(.name)=\(.delta)") | sort | join(" "))"] | sort | join("; ")' <<<"$output"
+}
+
 count_files() {
 	compgen -G "$1" | wc -l
 }
@@ -282,12 +288,6 @@ has_files() {
 	has "$output" "kept already exists"
 	run -2 "$CALLBLAME" snapshot --for 0 $$
 	has "$output" "--for takes a time"
-}
-
-# changes: each task's changed rows in a diff in $output.
-changes() {
-	jq -r '[.tables[] | select(.title == "allocations" and (.rows | length > 0))
-		| "\(.task | sub("[0-9]+"; "N")): \(.rows | map("\(.name)=\(.delta)") | sort | join(" "))"] | sort | join("; ")' <<<"$output"
 }
 
 @test "diff pairs the threads of one run by id, and those of two runs by name" {
