@@ -196,7 +196,7 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 				  const struct cb_table *new, struct cb_tables *tables)
 {
 	const struct cb_table *either = new ? new : old;
-	if ((!old || old->is_spare) && (!new || new->is_spare))
+	if (either->is_spare && (old ? old : new)->is_spare)
 		return NULL;
 	enum cb_value value = either->value, old_value = (old ? old : new)->value;
 	if (cb_values[old_value].unit != cb_values[value].unit)

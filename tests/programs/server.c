@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noinline))
+#define KEEP __attribute__((noinline, used))
 #define MIB ((size_t)1 << 20)
 
 static void *volatile last, *volatile held;
@@ -44,7 +44,7 @@ KEEP static void maps(void)
 	last = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-KEEP void *wrapper(size_t size)
+KEEP static void *wrapper(size_t size)
 {
 	void *block = malloc(size);
 	if (!block)
