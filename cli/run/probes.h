@@ -28,6 +28,8 @@ struct cb_probe {
 	uint64_t offset;
 	const char *symbol; /* the watched one among the function's names */
 	struct cb_heap_rule rule;
+	uint8_t pool;	     /* the number of the one that the rule is about, or 0 */
+	uint8_t length;	     /* the argument with munmap's, or 0 */
 	uint8_t size_bytes;  /* of the size's type, or 0 */
 	struct cb_exit exit; /* for CB_PROBE_RESULT */
 };

@@ -81,6 +81,8 @@ static struct cb_error *add_allocation(struct cb_collector *collector,
 {
 	struct cb_heap_step step = sample->step;
 	step.node = node;
+	if (step.heap)
+		return NULL; /* of a pool that WATCH does not name now */
 	if (step.kind)
 		return cb_lifetimes_step(&collector->lifetimes, &step);
 	if (!name->allocator || collector->lifetimes.unpaired)
@@ -89,6 +91,27 @@ static struct cb_error *add_allocation(struct cb_collector *collector,
 	return *sample->event->name
 		       ? cb_blank_blocks(collector->profile, sample->event, CB_PERF_RECIPE)
 		       : NULL;
+}
+
+static bool is_pool_call(const struct cb_collector *collector, const struct cb_stack_sample *sample)
+{
+	if (!sample->step.heap || !collector->watches)
+		return false;
+	const struct cb_frame_info *leaf =
+		cb_profile_info(collector->profile, collector->stack.frames.items[0]);
+	return cb_watches_pool_rule(collector->watches, &leaf->function).pool == sample->step.heap;
+}
+
+static struct cb_error *add_pool_call(struct cb_collector *collector,
+				      const struct cb_stack_sample *sample)
+{
+	struct cb_heap_step step = sample->step;
+	const struct cb_frames *frames = &collector->stack.frames;
+	struct cb_event *pool;
+	CB_TRY(cb_lifetimes_pool(&collector->lifetimes, collector->watches, step.heap, &pool));
+	CB_TRY(cb_profile_task(collector->profile, pool, &sample->task, &step.node));
+	CB_TRY(cb_stack_descend(frames, frames->count, 0, &pool->tree, &step.node));
+	return cb_lifetimes_step(&collector->lifetimes, &step);
 }
 
 static struct cb_error *add_call(struct cb_collector *collector,
@@ -101,6 +124,9 @@ static struct cb_error *add_call(struct cb_collector *collector,
 	const struct cb_procedure *probed = stack->leaf.site->procedure;
 	if (collector->builder.recover && is_stub_in_libc(probed))
 		return NULL;
+
+	if (is_pool_call(collector, sample))
+		return add_pool_call(collector, sample);
 
 	const struct cb_allocator *allocator = probed->name->allocator;
 	bool counted = allocator && allocator->rule.count;

@@ -25,8 +25,9 @@ struct cb_collector {
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
 	struct cb_lifetimes lifetimes;
-	bool follows_heap; /* some probe is for lifetimes */
-	const char *lack;  /* as for cb_lifetimes_finish(); the source's word, once it has ended */
+	const struct cb_watches *watches; /* that name the pools, or NULL */
+	bool follows_heap;		  /* some probe is for lifetimes */
+	const char *lack; /* as for cb_lifetimes_finish(); the source's word, once it has ended */
 	struct cb_sampled_stack stack; /* of the current sample */
 	const char
 		*advice;   /* how to record, if a stack ended before it reached a caller to blame */

@@ -48,6 +48,17 @@ static struct cb_event *event_of(const struct cb_lifetimes *lifetimes, unsigned 
 	return heap ? lifetimes->pools[heap - 1] : lifetimes->event;
 }
 
+struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, const struct cb_watches *watches,
+				   unsigned number, struct cb_event **ret)
+{
+	struct cb_event **pool = &lifetimes->pools[number - 1];
+	if (!*pool)
+		CB_TRY(cb_profile_event(lifetimes->profile, cb_watches_pool(watches, number),
+					CB_EVENT_PROBE, pool));
+	*ret = *pool;
+	return NULL;
+}
+
 static void drop_heaps(struct cb_heap_owner *process)
 {
 	for (unsigned i = 0; i < HEAPS; i++) {
@@ -178,7 +189,6 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 		nested |=
 			outer->heap == step->heap && (jumped || is_inside(lifetimes, step, outer));
 	}
-	lifetimes->nested = nested;
 	/* A block belongs to the outermost allocator: that is the address that will be freed. */
 	if (nested) {
 		free_block(process, thread, step);
@@ -186,6 +196,11 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 	}
 	if (!jumped)
 		abandon(lifetimes, thread, step->level);
+	if (step->heap) {
+		struct cb_event *pool = event_of(lifetimes, step->heap);
+		CB_TRY(cb_tree_add(&pool->tree, step->node, CB_CALLS, 1));
+		CB_TRY(cb_profile_size(lifetimes->profile, pool, step->node, step->size, 1, 1));
+	}
 	struct cb_process_heap *heap = process->heaps[step->heap];
 	struct open_call call = { name,
 				  { .gives = CB_RETURNS_BLOCK, .frees = !!step->block },

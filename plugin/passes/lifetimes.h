@@ -12,13 +12,12 @@ struct cb_heap_thread;
 /* Zero is ready for cb_lifetimes_init(). */
 struct cb_lifetimes {
 	struct cb_profile *profile;
-	struct cb_event *event;		       /* of malloc's heap */
-	struct cb_event *pools[CB_MOST_POOLS]; /* set by whoever places their calls */
+	struct cb_event *event; /* of malloc's heap */
+	struct cb_event *pools[CB_MOST_POOLS];
 	struct cb_runtime_blocks runtime;
 	CB_KEYED(struct cb_heap_owner) processes;
 	CB_KEYED(struct cb_heap_thread) threads;
 	uint64_t serial;
-	bool nested; /* the last allocation was a part of another, which a pool counts alone */
 	bool adds_to_blank; /* an earlier input has calls in the event, and no lifetimes */
 	/* An allocator that gave a block which no step named, or NULL. */
 	const struct cb_name *unpaired;
@@ -29,7 +28,11 @@ struct cb_lifetimes {
 void cb_lifetimes_init(struct cb_lifetimes *lifetimes, struct cb_code_index *code,
 		       struct cb_event *event);
 
-/* A cb_step_handler. */
+/* Sets *ret to the event for a pool's nodes, which has the pool's title for a name. */
+struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, const struct cb_watches *watches,
+				   unsigned number, struct cb_event **ret);
+
+/* A cb_step_handler. It also counts a pool's calls, since one within another is left out. */
 struct cb_error *cb_lifetimes_step(void *lifetimes, const struct cb_heap_step *step);
 
 /* Adds the values of the processes that are left. If `lack` is not NULL, the steps were not all

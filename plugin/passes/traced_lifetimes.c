@@ -26,16 +26,13 @@ static bool shows_blocks(const struct cb_settings *settings)
 	return cb_value_is_of_blocks(settings->value);
 }
 
-/* A pool's peak is its own, so its calls are copied to an event that has its title for a name. */
+/* A pool's peak is its own, so its calls are copied to its event. */
 static struct cb_error *add_pool_call(struct cb_traced_lifetimes *traced, struct cb_heap_step *step)
 {
 	struct cb_lifetimes *lifetimes = &traced->lifetimes;
 	const struct cb_tree *trace = &lifetimes->event->tree;
-	struct cb_event **pool = &lifetimes->pools[step->heap - 1];
-	if (!*pool)
-		CB_TRY(cb_profile_event(lifetimes->profile,
-					cb_watches_pool(traced->watches, step->heap),
-					CB_EVENT_PROBE, pool));
+	struct cb_event *pool;
+	CB_TRY(cb_lifetimes_pool(lifetimes, traced->watches, step->heap, &pool));
 	CB_TRY(CB_RESERVE(&traced->copies[step->heap - 1], trace->count));
 	cb_node *copies = traced->copies[step->heap - 1].items;
 	for (cb_node node = step->node; node != CB_ROOT && !copies[node];
@@ -43,15 +40,11 @@ static struct cb_error *add_pool_call(struct cb_traced_lifetimes *traced, struct
 		CB_TRY(CB_PUSH(&traced->path, node));
 	while (traced->path.count) {
 		cb_node node = traced->path.items[--traced->path.count];
-		CB_TRY(cb_tree_child(&(*pool)->tree, copies[trace->links[node].parent],
+		CB_TRY(cb_tree_child(&pool->tree, copies[trace->links[node].parent],
 				     trace->links[node].frame, &copies[node]));
 	}
 	step->node = copies[step->node];
-	CB_TRY(cb_lifetimes_step(lifetimes, step));
-	if (lifetimes->nested)
-		return NULL;
-	CB_TRY(cb_tree_add(&(*pool)->tree, step->node, CB_CALLS, 1));
-	return cb_profile_size(lifetimes->profile, *pool, step->node, step->size, 1, 1);
+	return cb_lifetimes_step(lifetimes, step);
 }
 
 static struct cb_error *take_step(void *context, const struct cb_heap_step *given)
