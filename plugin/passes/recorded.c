@@ -7,6 +7,8 @@
 #include "sources/recorder/proc.h"
 
 #define LONGEST_PAUSE_MS 20
+/* Placing stacks stops after this long, so that no high of resident memory passes unseen. */
+#define LONGEST_PLACING (10 * CB_MILLISECOND)
 /* A process with fewer samples than this keeps its timeline only if its peak is the highest yet. */
 #define LONG_LIVED 32
 /* Each task that stays apart repeats the stacks of the others. These bound what that may cost. */
@@ -31,6 +33,8 @@ uint64_t cb_clock_now(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+static struct cb_error *look_at_exit(void *context, struct cb_recorded_process *process);
+
 struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profile *profile,
 				  const struct cb_watches *watches, const char *library)
 {
@@ -43,6 +47,10 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 	recorded->placer.recovery = &recorded->recovery;
 	recorded->runtime_blocks.code = &recorded->recovery.code;
 	recorded->placer.files = &recorded->session.files;
+	recorded->accountant =
+		(struct cb_accountant){ &recorded->session, .every_process = recorded->every_task };
+	recorded->session.at_exit = look_at_exit;
+	recorded->session.context = recorded;
 	recorded->began = cb_clock_now();
 	const char *title = "";
 	for (unsigned heap = 0; title; title = cb_watches_pool(watches, ++heap))
@@ -62,6 +70,7 @@ static void free_reading(struct cb_recorded_process *process)
 	free(reading->placements.items);
 	free(reading->nodes.items);
 	cb_sampler_deinit(&reading->sampler);
+	cb_process_accounts_deinit(&reading->accounts);
 	cb_sampler_deinit(&reading->focus_sampler);
 	free(reading);
 	process->reader = NULL;
@@ -110,7 +119,8 @@ static struct cb_error *start_reading(struct cb_recorded *recorded,
 			      (struct cb_live_bytes){ 0 }, false);
 }
 
-struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_recorded_process *process)
+static struct cb_error *read_until(struct cb_recorded *recorded,
+				   struct cb_recorded_process *process, uint64_t deadline)
 {
 	if (!process->reader)
 		CB_TRY(start_reading(recorded, process));
@@ -121,7 +131,9 @@ struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_record
 	recorded->tasks += trees->tasks.count - reading->tasks;
 	reading->tasks = trees->tasks.count;
 	CB_TRY(CB_RESERVE(&reading->nodes, trees->tallies.count + 1));
-	for (size_t *next = &reading->nodes.count; *next < trees->tallies.count; ++*next)
+	for (size_t *next = &reading->nodes.count; *next < trees->tallies.count; ++*next) {
+		if (*next % 64 == 63 && cb_clock_now() > deadline)
+			break;
 		if (cb_key_is(key_of(trees, *next), CB_KEYS_SIZE))
 			reading->nodes.items[*next] = reading->nodes.items[whole_of(trees, *next)];
 		else if (recorded->placer.event->tree.count >= MOST_CONTEXTS)
@@ -129,20 +141,43 @@ struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_record
 		else if (cb_key_kind(key_of(trees, *next)) != CB_KEY_FREED)
 			CB_TRY(cb_place_tally(&recorded->placer, &reading->placements, trees, *next,
 					      &reading->nodes.items[*next]));
+	}
+	recorded->behind |= reading->nodes.count < trees->tallies.count;
 	CB_TRY(CB_RESERVE(&recorded->live, trees->tallies.count + 1));
 	return CB_RESERVE(&recorded->at_peak, trees->tallies.count + 1);
+}
+
+struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_recorded_process *process)
+{
+	return read_until(recorded, process, UINT64_MAX);
 }
 
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process)
 {
 	bool known = process->is_local && !process->ended;
 	uint64_t bytes = known ? cb_proc_resident((pid_t)process->head.pid).all : 0;
-	return bytes - MIN(bytes, process->trees.bytes);
+	const struct cb_reading *reading = process->reader;
+	return bytes - MIN(bytes, MAX(process->trees.bytes, reading->accounts.recorder));
 }
 
 static uint64_t age_at(const struct cb_reading *reading, uint64_t time)
 {
 	return time - MIN(time, reading->start);
+}
+
+struct cb_error *cb_recorded_account(struct cb_recorded *recorded,
+				     struct cb_recorded_process *process, enum cb_occasion occasion)
+{
+	if (!process->reader)
+		CB_TRY(start_reading(recorded, process));
+	struct cb_reading *reading = process->reader;
+	return cb_accounts_consider(&recorded->accountant, &reading->accounts, process,
+				    age_at(reading, cb_clock_now() - recorded->began), occasion);
+}
+
+static struct cb_error *look_at_exit(void *context, struct cb_recorded_process *process)
+{
+	return cb_recorded_account(context, process, CB_AT_EXIT);
 }
 
 static struct cb_error *add_point(struct cb_recorded_process *process,
@@ -197,7 +232,7 @@ static struct cb_error *add_value(struct cb_recorded *recorded, cb_node node, en
 				  uint64_t amount)
 {
 	struct cb_tree *tree = &recorded->placer.event->tree;
-	uint64_t most = value == CB_BYTES || value == CB_LEAKED ? INT64_MAX : MOST_CALLS;
+	uint64_t most = cb_values[value].unit == CB_UNIT_BYTES ? INT64_MAX : MOST_CALLS;
 	bool fits = amount <= most - tree->sums[value];
 	recorded->session.damaged |= !fits;
 	return cb_tree_add(tree, node, value, fits ? amount : 0);
@@ -268,7 +303,10 @@ struct cb_error *cb_recorded_timeline(struct cb_recorded *recorded,
 	const struct cb_heaps *rivals = of_focus ? &event->focus.heaps : &event->heaps;
 	struct cb_timeline_sampler *sampler =
 		of_focus ? &reading->focus_sampler : &reading->sampler;
+	const struct cb_heap *largest = cb_heaps_largest(rivals);
 	if (rivals->count && heap->peak <= rivals->items[0].peak &&
+	    cb_account_total(&heap->account) <=
+		    (largest ? cb_account_total(&largest->account) : 0) &&
 	    sampler->samples.count <= LONG_LIVED)
 		return NULL;
 	const struct cb_process_chunk *shared = process->trees.shared;
@@ -307,6 +345,39 @@ static struct cb_error *note_inherited(struct cb_recorded *recorded,
 			       "inherited, which count for its parent");
 }
 
+static struct cb_error *add_mappings(struct cb_recorded *recorded,
+				     const struct cb_recorded_process *process)
+{
+	const struct cb_reading *reading = process->reader;
+	CB_TRY(add_value(recorded, CB_ROOT, CB_MAP_CALLS, 0));
+	for (size_t i = 0; i < MIN(reading->nodes.count, process->mappings.counts.capacity); i++) {
+		const struct cb_mapping_count *count = &process->mappings.counts.items[i];
+		cb_node node = reading->nodes.items[i];
+		if (!count->calls || node == CB_ROOT)
+			continue;
+		CB_TRY(add_value(recorded, node, CB_MAP_CALLS, count->calls));
+		CB_TRY(add_value(recorded, node, CB_MAP_BYTES, count->bytes));
+		CB_TRY(add_value(recorded, node, CB_MAP_LIVE, count->live));
+	}
+	return NULL;
+}
+
+static struct cb_error *add_account(struct cb_recorded *recorded,
+				    const struct cb_recorded_process *process, struct cb_heap *heap)
+{
+	const struct cb_reading *reading = process->reader;
+	const struct cb_blamed_account *chosen = cb_accounts_choose(&reading->accounts);
+	CB_EACH (share, &chosen->shares) {
+		cb_node node = reading->nodes.items[share->tally];
+		if (node == CB_ROOT)
+			continue;
+		CB_TRY(cb_recorded_label_size(recorded, key_of(&process->trees, share->tally),
+					      &node));
+		CB_TRY(cb_heap_hold(heap, node, share->value, share->bytes));
+	}
+	return cb_accounts_fill(&reading->accounts, heap);
+}
+
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	struct cb_trees *trees = &process->trees;
@@ -339,6 +410,10 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 			CB_TRY(add_value(recorded, node, CB_TEMPORARY, temporary));
 		CB_TRY(cb_heap_share(&heap, node, (uint64_t)shares[i]));
 	}
+	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_PEAK, 0));
+	if (!process->head.heap)
+		CB_TRY(add_mappings(recorded, process));
+	CB_TRY(add_account(recorded, process, &heap));
 	heap.task.pid = trees->task.pid;
 	CB_TRY(cb_profile_text(recorded->profile, trees->command, strlen(trees->command),
 			       &heap.task.command));
@@ -417,7 +492,8 @@ static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 			free_reading(process);
 			cb_recorder_session_release(session, i);
 		} else {
-			CB_TRY(cb_recorded_read(recorded, process));
+			CB_TRY(cb_recorded_account(recorded, process, CB_IF_DUE));
+			CB_TRY(read_until(recorded, process, cb_clock_now() + LONGEST_PLACING));
 			if (!process->ended)
 				CB_TRY(sample(recorded, process));
 			CB_TRY(in_each_pool(recorded, process, sample));
@@ -458,7 +534,11 @@ struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret)
 	if (elapsed < recorded->next_look)
 		return NULL;
 	recorded->next_look = elapsed + *ret * CB_MILLISECOND;
-	return look_at_processes(recorded);
+	recorded->behind = false;
+	CB_TRY(look_at_processes(recorded));
+	if (recorded->behind)
+		recorded->next_look = *ret = 0;
+	return NULL;
 }
 
 void cb_recorded_stop_clock(struct cb_recorded *recorded)

@@ -3,6 +3,7 @@
 #ifndef CALLBLAME_PASSES_RECORDED_H
 #define CALLBLAME_PASSES_RECORDED_H
 
+#include "passes/recorded_accounts.h"
 #include "passes/recorded_focus.h"
 #include "passes/recorded_stacks.h"
 #include "passes/suppress.h"
@@ -27,12 +28,14 @@ struct cb_recorded {
 	struct cb_event *events[1 + CB_MOST_POOLS]; /* by heap */
 	struct cb_stack_placer placer;		    /* its event is that of the heap at hand */
 	struct cb_runtime_blocks runtime_blocks;
+	struct cb_accountant accountant;
 	struct cb_recorded_focus focus;	 /* its settings come before cb_recorded_init() */
 	CB_ARRAY(int64_t) live, at_peak; /* by tally, for the process at hand */
 	uint64_t began;			 /* nanoseconds, as all times here */
 	uint64_t elapsed;		 /* at the last step */
 	uint64_t next_look;
 	bool noted_inherited;
+	bool behind;	/* stacks were left for the next step to place */
 	bool finishing; /* so it may be a forked copy, which must change no shared memory */
 };
 

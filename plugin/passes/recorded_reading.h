@@ -14,7 +14,8 @@ struct cb_reading {
 	struct cb_placements placements;
 	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
 	struct cb_timeline_sampler sampler, focus_sampler;
-	size_t judged;	/* the tallies before this one need no more verdicts */
+	size_t judged; /* the tallies before this one need no more verdicts */
+	struct cb_process_accounts accounts;
 	uint64_t start; /* since the run began */
 	uint64_t next_sample;
 	unsigned windows; /* that are open and have it, so that it must stay */
@@ -24,6 +25,11 @@ struct cb_reading {
 /* Places a process's new stacks, and gives it its cb_reading if it has none. */
 struct cb_error *cb_recorded_read(struct cb_recorded *recorded,
 				  struct cb_recorded_process *process);
+
+/* Takes a process's account, if the occasion calls for one. cb_recorded_read() must follow. */
+struct cb_error *cb_recorded_account(struct cb_recorded *recorded,
+				     struct cb_recorded_process *process,
+				     enum cb_occasion occasion);
 
 /* Adds a process to the profile, as it is now. */
 struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorded_process *process);
@@ -37,7 +43,7 @@ struct cb_error *cb_recorded_timeline(struct cb_recorded *recorded,
 				      struct cb_recorded_process *process, bool of_focus,
 				      uint64_t live, uint64_t peak, struct cb_heap *heap);
 
-/* Less the recorder's trees. It is 0 if it cannot be had. */
+/* Less the recorder's share. It is 0 if it cannot be had. */
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process);
 
 /* Gives the profile its time and duration, and sets `finishing`. */

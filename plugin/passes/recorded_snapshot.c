@@ -15,13 +15,22 @@ struct cb_error *cb_recorded_find_ended(struct cb_recorded *recorded)
 		if ((*process)->is_local && !(*process)->ended)
 			(*process)->ended = cb_proc_is_zombie((pid_t)(*process)->head.pid);
 	recorded->session.next_census = 1;
-	return cb_recorder_session_survey(&recorded->session);
+	CB_TRY(cb_recorder_session_survey(&recorded->session));
+	/* Yama may let only the processes' ancestor read their memory, which the copy is not. */
+	CB_EACH (process, &recorded->session.processes)
+		CB_TRY(cb_recorded_account(recorded, *process, CB_FOR_SNAPSHOT));
+	return NULL;
 }
 
 static bool is_any_value(enum cb_value value)
 {
 	(void)value;
 	return true;
+}
+
+static bool is_live_at_end(enum cb_value value)
+{
+	return cb_value_is_leak(value) || value == CB_MAP_LIVE;
 }
 
 static void clear_values(struct cb_profile *profile, bool (*chosen)(enum cb_value))
@@ -90,6 +99,7 @@ static struct cb_error *add_processes(struct cb_recorded *recorded,
 			continue;
 		for (struct cb_recorded_process *heap = process; heap; heap = heap->next_pool) {
 			CB_TRY(cb_recorded_read_heap(recorded, heap));
+			((struct cb_reading *)process->reader)->accounts.for_snapshot = true;
 			CB_TRY(cb_window_narrow(scope->window, heap));
 			if (scope->by_task && (!had_tasks || heap->trees.hides_ids))
 				CB_TRY(split_tasks(recorded, heap));
@@ -112,7 +122,7 @@ struct cb_error *cb_recorded_snapshot(struct cb_recorded *recorded,
 	if (scope->pid)
 		clear_values(profile, is_any_value);
 	CB_TRY(add_processes(recorded, scope, true, had_tasks));
-	clear_values(profile, cb_value_is_leak);
+	clear_values(profile, is_live_at_end);
 	if (scope->pid || scope->window)
 		drop_heaps(profile);
 	CB_TRY(add_processes(recorded, scope, false, had_tasks));

@@ -3,9 +3,11 @@
 
 load common
 
-# What differs between machines and runs: libstdc++'s build, and the rows of a timeline's chart.
+# What differs between machines and runs: libstdc++'s build, resident memory, and the rows of a
+# timeline's charts.
 steady() {
-	sed -E 's/libstdc\+\+\.so[^ ]*/libstdc++/; /^ *[0-9.]+ +[mu]?s /d; s/^ *time +live .*/time live/'
+	sed -E 's/libstdc\+\+\.so[^ ]*/libstdc++/; /^ *[0-9.]+ +[mu]?s /d; s/^ *time +live .*/time live/
+		/^resident:|^$|^memory$|^ *time +resident /d'
 }
 
 # follow PAGE [COLUMNS]: compares only those columns of the screen, if given.
