@@ -245,6 +245,11 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 *--budget* _FILE_
 	The budget to hold the input against: a text file to commit and edit.
 
+*--forbid* _LIST_
+	Fail if any watched call is made beneath a function that matches, and print
+	those stacks. It needs no budget. A pattern that names no function, or one
+	that was never called, is an error.
+
 *--update*
 	Write the budget from the input.
 
@@ -262,7 +267,7 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 
 # EXIT STATUS
 
-0 when done, 1 when over budget, and 2 on an error. For *check*, an empty, cut
+0 when done, 1 when over budget or on a forbidden call, and 2 on an error. For *check*, an empty, cut
 or lossy recording is an error. If the program under *run* fails, the status is
 the program's own, or 128 plus the signal that killed it.
 
