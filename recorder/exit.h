@@ -4,7 +4,8 @@
 
 #include "recorder/call.h"
 
-/* Comes just before exit_group, and waits until the command has looked at the process. */
-void cb_exit(const struct cb_call *call);
+/* Comes just before exit_group, and waits until the command has looked at the process. Of the
+ * threads that exit, one gets true and must call cb_scan(). The others wait for that. */
+bool cb_exit(void);
 
 #endif

@@ -7,13 +7,13 @@
 #include <sys/prctl.h>
 
 #include "recorder/exec.h"
-#include "recorder/exit.h"
 #include "recorder/handler.h"
 #include "recorder/mappings.h"
 #include "recorder/modules.h"
 #include "recorder/rule.h"
 #include "recorder/sampling.h"
 #include "recorder/sandbox.h"
+#include "recorder/scan_entry.h"
 #include "recorder/start.h"
 #include "recorder/unwind.h"
 
@@ -184,7 +184,7 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 	case SYS_fork:
 		return await_end(call, SYS_fork, cb_unwind_interrupted_hooks(call, false));
 	case SYS_exit_group:
-		cb_exit(call);
+		cb_scan_at_exit(call);
 		break;
 	case SYS_sigaltstack:
 		return await_end(call, SYS_sigaltstack, with[0]);
@@ -221,6 +221,12 @@ CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_LOADER:
 		update_modules();
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_EXIT:
+		cb_scan_note_exit(call);
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_MAKECONTEXT:
+		cb_scan_note_context(call);
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_START:
 		cb_exec_hide_variables(cb_first_environment);

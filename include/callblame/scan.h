@@ -28,7 +28,7 @@ struct cb_scan_control {
 	bool alone;	  /* there is no other */
 	/* The brief: its offset in the shared file, or 0 if it is empty. The threads come first. */
 	uint64_t brief;
-	uint32_t thread_count, heap_count;
+	uint32_t thread_count, heap_count, own_count;
 	_Atomic uint32_t result; /* enum cb_scan_result */
 };
 
@@ -42,14 +42,14 @@ struct cb_held_thread {
 	uintptr_t registers[CB_REGISTER_WORDS];
 };
 
-/* The brief's heaps are the allocators' mappings, by address. */
+/* After the threads come the allocators' mappings, and then the program's own, each by address. */
 struct cb_span {
 	uintptr_t start, end;
 };
 
-static inline uint64_t cb_brief_size(uint64_t threads, uint64_t heaps)
+static inline uint64_t cb_brief_size(uint64_t threads, uint64_t spans)
 {
-	return threads * sizeof(struct cb_held_thread) + heaps * sizeof(struct cb_span);
+	return threads * sizeof(struct cb_held_thread) + spans * sizeof(struct cb_span);
 }
 
 #endif

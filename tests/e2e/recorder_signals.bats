@@ -62,7 +62,7 @@ step() {
 		    os.kill(os.getppid(), signal.SIGSTOP)
 		    if not os.fork():
 		        os.kill(target, signal.SIGUSR1)
-		        os._exit(0)
+		        os.kill(os.getpid(), signal.SIGKILL)  # An exit would wait for callblame.
 		    os.wait()
 		    got = signal.sigtimedwait([signal.SIGUSR1], 0) is not None
 		    os.kill(os.getppid(), signal.SIGCONT)

@@ -6,6 +6,7 @@
 
 #include "sources/recorder/launch.h"
 #include "sources/recorder/proc.h"
+#include "sources/recorder/scan.h"
 #include "sources/recorder/system.h"
 
 #define FIRST_CENSUS 32
@@ -235,9 +236,7 @@ static struct cb_error *dismiss(struct cb_recorder_session *session,
 		return NULL;
 	if (session->at_exit)
 		CB_TRY(session->at_exit(session->context, process));
-	shared->state = CB_DISMISSED;
-	CB_SYSCALL(futex, &shared->state, FUTEX_WAKE, INT_MAX);
-	return NULL;
+	return cb_scan_exiting(session, process);
 }
 
 struct cb_error *cb_recorder_session_serve(struct cb_recorder_session *session)
@@ -330,6 +329,8 @@ void cb_recorder_session_release(struct cb_recorder_session *session, size_t ind
 			cb_shared_file_discard(&session->file, &nodes->mapped);
 	}
 	cb_live_mappings_discard(&(*place)->mappings, &session->file);
+	if ((*place)->brief.offset)
+		cb_shared_file_discard(&session->file, &(*place)->brief);
 	free_process(*place);
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));
 }

@@ -12,6 +12,9 @@ struct cb_recorded_process {
 	struct cb_live_mappings mappings;
 	bool is_local; /* its pid means the same to the command */
 	bool ended;
+	bool scanned_running;	      /* and the results are yet to be taken back */
+	uint64_t paused;	      /* by that scan, in nanoseconds */
+	struct cb_mapped_chunk brief; /* for its last scan */
 	/* A list of its pools, each of which the recorder keeps as it does a process. */
 	struct cb_recorded_process *next_pool;
 	void *reader; /* for the session's user */
