@@ -34,6 +34,8 @@ const struct cb_option cb_options[] = {
 	  "attach" },
 	{ "every", "TIME", "run", "save there this often, too; %p is the pid, %t the time",
 	  FIELD(every), NULL },
+	{ "sample", "SIZE", "run", "estimate, from a stack for about each 512KiB, say",
+	  FIELD(sample), NULL },
 	{ "dry-run", NULL, "run", "print the commands that would record", FIELD(dry_run), NULL },
 	{ "for", "TIME", "attach", "how long to count; --keep and --call-graph apply too",
 	  FIELD(duration), "snapshot" },

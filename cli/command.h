@@ -16,7 +16,7 @@ struct cb_command {
 	const char *keep;		/* run: where the recording stays */
 	const char *call_graph;		/* run: the kind of stacks that perf records */
 	bool perf, dry_run;		/* run */
-	const char *every;		/* run */
+	const char *every, *sample;	/* run */
 	const char *duration;		/* attach, snapshot */
 };
 

@@ -1,28 +1,7 @@
 #include "cli/duration.h"
 
 #include <poll.h>
-#include <strings.h>
 #include <time.h>
-
-#define LONGEST_SECONDS 1e6
-
-struct cb_error *cb_parse_duration(const char *option, const char *text, double *ret)
-{
-	static const struct {
-		const char *unit;
-		double seconds;
-	} units[] = { { "", 1 },   { "ms", 1e-3 }, { "s", 1 },	 { "sec", 1 },
-		      { "m", 60 }, { "min", 60 },  { "h", 3600 } };
-	char *unit;
-	double number = strtod(text, &unit);
-	for (size_t i = 0; i < CB_COUNT(units); i++) {
-		*ret = number * units[i].seconds;
-		if (!strcasecmp(unit + strspn(unit, " "), units[i].unit) && *ret > 0 &&
-		    *ret <= LONGEST_SECONDS)
-			return NULL;
-	}
-	return cb_error_new("%s takes a time such as 500ms, 5s or 2m, not \"%s\"", option, text);
-}
 
 static double now(void)
 {

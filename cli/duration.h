@@ -1,11 +1,8 @@
-/* Lengths of time on the command line, and waiting for one. */
+/* Waiting for a length of time. */
 #ifndef CALLBLAME_CLI_DURATION_H
 #define CALLBLAME_CLI_DURATION_H
 
-#include "callblame/util.h"
-
-/* Sets *ret to seconds. `option` is for the error, as in "--for". */
-struct cb_error *cb_parse_duration(const char *option, const char *text, double *ret);
+#include "cli/units.h"
 
 enum cb_wait_end { CB_TIME_IS_UP, CB_SIGNAL_CAME, CB_OTHER_ENDED };
 

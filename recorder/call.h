@@ -12,8 +12,8 @@ struct cb_mapping_call {
 
 /* What a call to an allocator keeps under `run --sample`. */
 struct cb_sampled_call {
-	uint8_t old, new;   /* the samples that each block is in */
-	uint32_t countdown; /* its low half, when the function was entered */
+	uint8_t old, new;  /* the samples that each block is in */
+	uint32_t progress; /* of the sampling, when the function was entered */
 };
 
 /* The handler's frame. handler.S knows its layout. */

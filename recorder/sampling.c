@@ -73,6 +73,12 @@ static uint8_t choose_samples(uint64_t size)
 	return bits % 2 ? COUNTED : TIMING;
 }
 
+/* Changes with each allocation on this thread. */
+static uint32_t progress(void)
+{
+	return (uint32_t)(cb_local.countdown + cb_local.random);
+}
+
 static void change_filter(uintptr_t address, int change)
 {
 	_Atomic uint8_t *entry = &sampling->filter[CB_FILTER_INDEX(address)];
@@ -144,7 +150,6 @@ static struct cb_tally *count_sample(struct cb_thread *thread, struct cb_call *c
 	uint64_t weight = cb_sample_weight(call->size, period);
 	uint64_t calls = (weight + next_random() % (1 << CB_WEIGHT_BITS)) >> CB_WEIGHT_BITS;
 	cb_thread_start_change(thread);
-	thread->heap->calls_variance += calls * (calls - 1);
 	for (struct cb_tally *each = tally; each; each = each == sized ? NULL : sized) {
 		CB_ADD_RELAXED(&each->calls, calls);
 		CB_ADD_RELAXED(&each->bytes, cb_sample_bytes(call->size, period));
@@ -189,7 +194,7 @@ CB_APART bool cb_sample_begin(struct cb_call *call, const struct cb_hook *hook)
 	}
 	call->size = cb_rule_size(hook, call);
 	call->sample.new = rule->character ? 0 : choose_samples(call->size);
-	call->sample.countdown = (uint32_t)cb_local.countdown;
+	call->sample.progress = progress();
 	return call->sample.new || call->sample.old || rule->character;
 }
 
@@ -199,7 +204,7 @@ CB_APART void cb_sample_end(struct cb_call *call)
 {
 	const struct cb_heap_rule *rule = &call->hook->rule;
 	uintptr_t address = cb_rule_new_block(rule, call);
-	bool is_innermost = call->sample.countdown == (uint32_t)cb_local.countdown;
+	bool is_innermost = call->sample.progress == progress();
 	bool restores = !address && call->sample.old && cb_rule_keeps_old_block(rule, call);
 	if (rule->character && address && is_innermost)
 		call->sample.new = choose_samples(call->size = cb_rule_string_size(rule, address));

@@ -135,7 +135,8 @@ struct cb_error *cb_record(struct cb_run *run)
 	CB_TRY(cb_find_part(CB_PART_RECORDER, &library));
 	server.recorded.every_task = run->settings->by != CB_BY_NONE;
 	server.recorded.few_tasks = run->command->every;
-	if (cb_settings_filter(run->settings) && !run->settings->share_of_peak)
+	if (cb_settings_filter(run->settings) && !run->settings->share_of_peak &&
+	    !run->command->sample)
 		server.recorded.focus.settings = run->settings;
 	CB_TRY(cb_recorded_init(&server.recorded, run->profile, &run->watches, library));
 	CB_TRY(cb_recorder_session_launch(session, run->program.path, &environment));

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "callblame/output.h"
+#include "callblame/sample_weight.h"
 #include "cli/check.h"
 #include "cli/duration.h"
 #include "cli/report.h"
@@ -147,6 +148,21 @@ static struct cb_error *parse_every(struct cb_run *run)
 	return cb_parse_duration("--every", command->every, &run->save_seconds);
 }
 
+static struct cb_error *parse_sample(const struct cb_run *run)
+{
+	const struct cb_command *command = run->command;
+	if (!command->sample)
+		return NULL;
+	if (command->perf)
+		return cb_error_new(
+			"--sample needs the recorder, so it cannot be used with --perf");
+	if (cb_watches_pool(&run->watches, 1))
+		return cb_error_new(
+			"--sample cannot follow a pool's blocks; leave out one of them");
+	return cb_parse_size("--sample", command->sample, CB_LONGEST_PERIOD,
+			     &run->profile->sampling_period);
+}
+
 struct cb_error *cb_command_run(struct cb_command *command, int *status)
 {
 	if (!command->words.count)
@@ -162,6 +178,7 @@ struct cb_error *cb_command_run(struct cb_command *command, int *status)
 	CB_TRY(parse_every(&run));
 	if (checks)
 		CB_TRY(cb_check_add_watches(&check, &run.watches));
+	CB_TRY(parse_sample(&run));
 	run.program.words = command->words.items;
 	run.program.out = shares_output(run.settings) ? CB_INHERIT : STDERR_FILENO;
 	CB_TRY(cb_find_program(command->words.items[0], &run.program.path));

@@ -35,7 +35,7 @@ struct cb_event {
 enum cb_note_kind {
 	CB_NOTE,  /* worth knowing */
 	CB_LOSS,  /* counts may be too low, or names missing */
-	CB_ENDED, /* nothing was lost, but the program did not run to its own end */
+	CB_ENDED, /* nothing was lost, but it is not all of a run: a part in time, or a sample */
 };
 
 struct cb_note {

@@ -115,7 +115,6 @@ struct cb_process_chunk {
 	uint64_t block_table; /* the address of its cb_blocks */
 	/* The offset of the log last pushed, and the last event's number: see mapping_log.h. */
 	_Atomic uint64_t mapping_logs, mapping_events;
-	_Atomic uint64_t calls_variance; /* of the estimate, when sampling */
 	_Alignas(CB_CACHE_LINE) struct cb_level level;
 	_Atomic uint32_t peak_setter, peak_tick;
 	_Alignas(CB_CACHE_LINE) struct cb_focus_level focus;

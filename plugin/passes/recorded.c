@@ -4,6 +4,7 @@
 
 #include "callblame/limits.h"
 #include "passes/recorded_reading.h"
+#include "passes/recorded_sampling.h"
 #include "sources/recorder/proc.h"
 
 #define LONGEST_PAUSE_MS 20
@@ -57,6 +58,7 @@ struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profil
 		CB_TRY(cb_profile_event(profile, title, CB_EVENT_PROBE, &recorded->events[heap]));
 	recorded->placer.event = recorded->events[0];
 	recorded->session.focuses = recorded->focus.settings;
+	CB_TRY(cb_note_sampling(profile));
 	return cb_recorder_session_init(&recorded->session, watches, library);
 }
 
@@ -69,6 +71,7 @@ static void free_reading(struct cb_recorded_process *process)
 		return;
 	free(reading->placements.items);
 	free(reading->nodes.items);
+	free(reading->sampled.items);
 	cb_sampler_deinit(&reading->sampler);
 	cb_process_accounts_deinit(&reading->accounts);
 	cb_sampler_deinit(&reading->focus_sampler);
@@ -119,6 +122,27 @@ static struct cb_error *start_reading(struct cb_recorded *recorded,
 			      (struct cb_live_bytes){ 0 }, false);
 }
 
+static struct cb_error *place(struct cb_recorded *recorded, struct cb_recorded_process *process,
+			      size_t tally)
+{
+	struct cb_reading *reading = process->reader;
+	cb_node *node = &reading->nodes.items[tally];
+	CB_TRY(cb_place_tally(&recorded->placer, &reading->placements, &process->trees, tally,
+			      node));
+	if (!recorded->profile->sampling_period)
+		return NULL;
+	const struct cb_tree *tree = &recorded->placer.event->tree;
+	const struct cb_frame_info *leaf =
+		cb_profile_info(recorded->profile, tree->links[*node].frame);
+	cb_node outer = cb_outermost_allocator(recorded->profile, tree, *node);
+	CB_TRY(CB_RESERVE(&reading->sampled, tally + 1));
+	if (outer != CB_ROOT && leaf->function.name && leaf->function.name->allocator) {
+		reading->sampled.items[tally] = *node;
+		*node = outer;
+	}
+	return NULL;
+}
+
 static struct cb_error *read_until(struct cb_recorded *recorded,
 				   struct cb_recorded_process *process, uint64_t deadline)
 {
@@ -139,8 +163,7 @@ static struct cb_error *read_until(struct cb_recorded *recorded,
 		else if (recorded->placer.event->tree.count >= MOST_CONTEXTS)
 			recorded->session.file.header->out_of_room = true;
 		else if (cb_key_kind(key_of(trees, *next)) != CB_KEY_FREED)
-			CB_TRY(cb_place_tally(&recorded->placer, &reading->placements, trees, *next,
-					      &reading->nodes.items[*next]));
+			CB_TRY(place(recorded, process, *next));
 	}
 	recorded->behind |= reading->nodes.count < trees->tallies.count;
 	CB_TRY(CB_RESERVE(&recorded->live, trees->tallies.count + 1));
@@ -256,12 +279,27 @@ static struct cb_error *add_unlisted(struct cb_recorded *recorded, const struct 
 	return add_bytes(recorded, node, calls, bytes);
 }
 
+/* Gives a sample's calls to the allocators beneath its outermost, too. */
+static struct cb_error *add_forwarded(struct cb_recorded *recorded, const struct cb_tally *tally,
+				      cb_node node, cb_node outer)
+{
+	const struct cb_tree *tree = &recorded->placer.event->tree;
+	for (; (node = cb_forwarded_allocator(recorded->profile, tree, node, outer)) != outer;
+	     node = tree->links[node].parent) {
+		uint64_t calls = tally->calls;
+		CB_TRY(add_value(recorded, node, CB_CALLS, calls));
+		CB_TRY(add_bytes(recorded, node, calls, tally->bytes));
+	}
+	return NULL;
+}
+
 /* Sizes are read first: in a program that still runs, they then never exceed the calls. */
 static struct cb_error *add_calls(struct cb_recorded *recorded,
 				  const struct cb_recorded_process *process)
 {
 	const struct cb_trees *trees = &process->trees;
-	const cb_node *nodes = ((const struct cb_reading *)process->reader)->nodes.items;
+	const struct cb_reading *reading = process->reader;
+	const cb_node *nodes = reading->nodes.items;
 	bool by_size = recorded->profile->keep_sizes;
 	CB_AUTO_FREE uint64_t *listed = calloc(trees->tallies.count + 1, sizeof(*listed));
 	if (!listed)
@@ -288,6 +326,8 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 		CB_TRY(add_value(recorded, nodes[i], CB_CALLS, calls));
 		if (calls > listed[i] && (tally->bytes || !listed[i]))
 			CB_TRY(add_unlisted(recorded, tally, nodes[i], calls - listed[i]));
+		if (i < reading->sampled.capacity && reading->sampled.items[i] != CB_ROOT)
+			CB_TRY(add_forwarded(recorded, tally, reading->sampled.items[i], nodes[i]));
 		if (tally->regrown)
 			CB_TRY(add_value(recorded, nodes[i], CB_REGROWN, tally->regrown));
 	}
@@ -385,11 +425,16 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 	struct cb_tree *tree = &recorded->placer.event->tree;
 	uint64_t live = cb_trees_live(trees, CB_NOW, recorded->live.items);
 	uint64_t peak = cb_trees_live(trees, CB_AT_PEAK, recorded->at_peak.items);
-	/* The recorder looks for a peak only when a block is freed. */
-	const int64_t *shares = live >= peak ? recorded->live.items : recorded->at_peak.items;
+	/* The recorder looks for a peak only when a block is freed. The higher of two estimates
+	 * would be too high, so a second sample chooses, by its headroom. */
+	bool samples = recorded->profile->sampling_period;
+	bool ends_at_peak =
+		samples && !reading->windows ? trees->shared->level.headroom <= 0 : live >= peak;
+	const int64_t *shares = ends_at_peak ? recorded->live.items : recorded->at_peak.items;
 	CB_SCOPED(cb_heap, heap);
 	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_LEAKED, 0));
-	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_TEMPORARY, 0));
+	if (!samples)
+		CB_TRY(cb_tree_add(tree, CB_ROOT, CB_TEMPORARY, 0));
 	for (size_t i = 0; i < reading->nodes.count; i++) {
 		uint64_t temporary = trees->tallies.items[i].shared->temporary;
 		uint32_t from = trees->tallies.items[i].freed_from;

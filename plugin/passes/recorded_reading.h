@@ -13,6 +13,8 @@
 struct cb_reading {
 	struct cb_placements placements;
 	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
+	/* When sampling: the nodes where the samples were taken, at or beneath those. */
+	CB_ARRAY(cb_node) sampled;
 	struct cb_timeline_sampler sampler, focus_sampler;
 	size_t judged; /* the tallies before this one need no more verdicts */
 	struct cb_process_accounts accounts;

@@ -10,7 +10,6 @@ struct baseline {
 	CB_ARRAY(struct cb_tally) tallies;
 	CB_ARRAY(int64_t) live;
 	CB_ARRAY(struct cb_mapping_count) mapped;
-	uint64_t calls_variance;
 	/* What the live bytes have grown by: over time, and at the highest sample. */
 	struct cb_timeline_sampler sampler;
 	CB_ARRAY(int64_t) at_peak;
@@ -80,7 +79,6 @@ static struct cb_error *add_baseline(struct cb_window *window, struct cb_recorde
 	CB_EACH (tally, &trees->tallies)
 		CB_TRY(CB_PUSH(&baseline->tallies, *tally->shared));
 	cb_trees_live(trees, CB_NOW, baseline->live.items);
-	baseline->calls_variance = trees->shared->calls_variance;
 	for (size_t i = 0; i < process->mappings.counts.capacity; i++)
 		CB_TRY(CB_PUSH(&baseline->mapped, process->mappings.counts.items[i]));
 	return cb_sampler_add(&baseline->sampler, (struct cb_point){ 0 },
@@ -195,8 +193,6 @@ struct cb_error *cb_window_narrow(struct cb_window *window, struct cb_recorded_p
 	struct cb_trees *trees = &process->trees;
 	CB_TRY(find_growth(window->recorded, baseline, &(uint64_t){ 0 }));
 	trees->shared = memcpy(&baseline->shared, trees->shared, sizeof(baseline->shared));
-	baseline->shared.calls_variance =
-		rise(baseline->calls_variance, baseline->shared.calls_variance);
 	baseline->shared.peak_tick = baseline->peak_tick;
 	for (size_t i = 0; i < trees->tallies.count; i++) {
 		struct cb_tally before, *tally = &baseline->tallies.items[i];

@@ -32,6 +32,16 @@ static struct cb_error *name_library(struct cb_recorder_session *session, const 
 	return (session->library = strdup(header->library)) ? NULL : &cb_no_memory;
 }
 
+/* CB_SEED makes the samples repeat, for tests. */
+static uint64_t choose_seed(void)
+{
+	const char *given = getenv("CB_SEED");
+	uint64_t seed;
+	if (given && cb_parse_u64(given, &seed))
+		return cb_mix(seed);
+	return getentropy(&seed, sizeof(seed)) ? (uint64_t)getpid() : seed;
+}
+
 struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 					  const struct cb_watches *watches, const char *library)
 {
@@ -43,6 +53,9 @@ struct cb_error *cb_recorder_session_init(struct cb_recorder_session *session,
 	header->keep_sizes = session->files.profile->keep_sizes;
 	header->focuses = session->focuses;
 	header->most_tasks = session->most_tasks;
+	header->sampling_period = session->files.profile->sampling_period;
+	session->files.chooser.samples = header->sampling_period;
+	header->seed = choose_seed();
 	while (cb_watches_pool(watches, session->pools + 1))
 		header->pools = ++session->pools;
 	/* The program comes first. */
