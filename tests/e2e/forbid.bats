@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --forbid, and the patterns of any gate: clean code passes, and nothing passes by accident.
-# shellcheck disable=SC2154 # `run` sets output and stderr
+# shellcheck disable=SC2154,SC2153,SC2030,SC2031 # `run` sets output and stderr, and setup PROGRAM
 
 load common
 

@@ -11,13 +11,13 @@
 static void *volatile blocks[THREADS + 2];
 static pthread_barrier_t barrier;
 
-APART void big(void)
+static APART void big(void)
 {
 	free(blocks[0] = malloc(1000000));
 	blocks[0] = NULL;
 }
 
-APART void take(int index, size_t size)
+static APART void take(int index, size_t size)
 {
 	blocks[index] = malloc(size);
 }
@@ -32,9 +32,9 @@ static inline __attribute__((always_inline)) void parse(size_t size)
 	free(blocks[0]);
 }
 
-APART void *work(void *index)
+static APART void *work(void *index)
 {
-	take((int)(long)index, 100);
+	take(*(int *)index, 100);
 	pthread_barrier_wait(&barrier);
 	return NULL;
 }
@@ -44,8 +44,9 @@ static void threads(void)
 {
 	pthread_t all[THREADS];
 	pthread_barrier_init(&barrier, NULL, THREADS);
-	for (long i = 0; i < THREADS; i++)
-		pthread_create(&all[i], NULL, work, (void *)i);
+	static int indexes[THREADS] = { 0, 1, 2, 3 };
+	for (int i = 0; i < THREADS; i++)
+		pthread_create(&all[i], NULL, work, &indexes[i]);
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(all[i], NULL);
 	for (int i = 0; i < THREADS; i++)

@@ -10,7 +10,7 @@ static const char *mode = "";
 void *volatile block;
 static bool (*volatile is)(const char *) = [](const char *name) { return !strcmp(mode, name); };
 
-extern "C" APART void grow()
+static APART void grow()
 {
 	block = malloc(8); // grow
 	free(block);
