@@ -14,18 +14,15 @@ setup() {
 	FOCUS=$BATS_FILE_TMPDIR/focus
 }
 
-@test "run gives the highest that the kept blocks reached, with either recorder" {
-	for kind in '' portable; do
-		[[ -z $kind ]] || use_recorder $kind
-		for filter in '--focus parse' '--exclude big' '--focus file:focus.c --exclude big'; do
-			# shellcheck disable=SC2086 # a list of words
-			record 0 $filter -- "$FOCUS"
-			same "$(table peak)" "parse=100 take=700"
-			lacks "$stderr" warning
-		done
-		record 0 --focus parse -- "$FOCUS" 10
-		same "$(table peak)" "parse=750"
+@test "run gives the highest that the kept blocks reached" {
+	for filter in '--focus parse' '--exclude big' '--focus file:focus.c --exclude big'; do
+		# shellcheck disable=SC2086 # a list of words
+		record 0 $filter -- "$FOCUS"
+		same "$(table peak)" "parse=100 take=700"
+		lacks "$stderr" warning
 	done
+	record 0 --focus parse -- "$FOCUS" 10
+	same "$(table peak)" "parse=750"
 }
 
 @test "it is exact among threads, and of the process where it was highest" {

@@ -86,6 +86,15 @@ gate() {
 	has "$output" "--forbid belongs to"
 }
 
+@test "probes give the same verdicts" {
+	needs_root "probes"
+	run -0 "$CALLBLAME" run --perf --forbid Synth::process -- "$PROGRAM"
+	run -1 "$CALLBLAME" run --perf --forbid Synth::process -- "$PROGRAM" Synth
+	has "$output" "forbidden.cc:$(line_of Synth): error: "
+	run -1 "$CALLBLAME" run --perf --forbid Jumper::process -- "$PROGRAM" Jumper
+	run -2 "$CALLBLAME" run --perf --forbid Synth::process -- "$PROGRAM" idle
+}
+
 @test "check forbids in a saved profile and in a trace, as far as they can show" {
 	for mode in clean Synth Jumper; do
 		"$CALLBLAME" run --keep $mode -o report -- "$PROGRAM" $mode
