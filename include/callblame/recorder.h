@@ -36,7 +36,6 @@ struct cb_shared {
 	uint64_t page_size;
 	bool keep_sizes;	  /* each context counts its calls by size */
 	uint64_t sampling_period; /* in bytes, or 0 to count every allocation */
-	_Atomic uint64_t seed;	  /* for each thread's random numbers */
 	uint32_t pools;
 	bool focuses;		/* the blocks that FOCUS and EXCLUDE keep get a peak of their own */
 	uint32_t most_tasks;	/* so many of a process's threads get a tree of their own */
@@ -51,6 +50,7 @@ struct cb_shared {
 	_Atomic uint32_t doorbell; /* a futex that the command sleeps on */
 	atomic_bool exiting;	   /* some process has become CB_EXITING */
 	_Atomic uint32_t serial;   /* the last that a process took */
+	_Atomic uint64_t seed;	   /* for each thread's random numbers */
 	_Atomic int64_t room;	   /* bytes that the recorders may still take, shared or private */
 	_Atomic uint64_t newest;   /* the offset of the chunk last pushed, or 0 */
 	/* Execs that libc did not make, less the programs that then started the recorder. */
