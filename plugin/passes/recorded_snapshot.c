@@ -56,6 +56,25 @@ static void drop_heaps(struct cb_profile *profile)
 	}
 }
 
+static bool is_of_account(enum cb_value value)
+{
+	return is_of_one_heap(value) && value != CB_PEAK;
+}
+
+/* A process that has ended has no resident memory, though its peak still stands. */
+static void drop_accounts(struct cb_event *event)
+{
+	CB_EACH (heap, &event->heaps) {
+		size_t kept = 0;
+		CB_EACH (share, &heap->shares)
+			if (!is_of_account(share->value))
+				heap->shares.items[kept++] = *share;
+		heap->shares.count = kept;
+		heap->account = (struct cb_account){ 0 };
+		heap->accounts.count = heap->high_water = 0;
+	}
+}
+
 /* Places a process's stacks again, under its own threads. Doing so only in the copy keeps the
  * run's tree from growing with every process that it has ever had. */
 static struct cb_error *split_tasks(struct cb_recorded *recorded,
@@ -123,6 +142,9 @@ struct cb_error *cb_recorded_snapshot(struct cb_recorded *recorded,
 		clear_values(profile, is_any_value);
 	CB_TRY(add_processes(recorded, scope, true, had_tasks));
 	clear_values(profile, is_live_at_end);
+	clear_values(profile, is_of_account);
+	CB_EACH (event, &profile->events)
+		drop_accounts(*event);
 	if (scope->pid || scope->window)
 		drop_heaps(profile);
 	CB_TRY(add_processes(recorded, scope, false, had_tasks));

@@ -73,8 +73,8 @@ tasks() {
 
 # changes: each task's changed rows in a diff in $output.
 changes() {
-	jq -r '[.tables[] | select(.title == "allocations" and (.rows | length > 0))
-		| "\(.task | sub("[0-9]+"; "N")): \(.rows | map("\(.name)=\(.delta)") | sort | join(" "))"] | sort | join("; ")' <<<"$output"
+	jq -r '[.tables[] | select(.title == "allocations" and any(.rows[]; .delta != 0))
+		| "\(.task | sub("[0-9]+"; "N")): \(.rows | map(select(.delta != 0) | "\(.name)=\(.delta)") | sort | join(" "))"] | sort | join("; ")' <<<"$output"
 }
 
 count_files() {
@@ -96,6 +96,27 @@ has_files() {
 	stop
 	output=$(<report)
 	same "$(table leaked)" "in_child=4194304 in_helper=20 leaks=100"
+}
+
+@test "a snapshot's account is of a running process, and its peak may be of one that has ended" {
+	start
+	ask lL
+	snapshot --report callers,memory "$pid"
+	same "$(table peak)" "fills=33554432"
+	(($(total memory resident <<<"$output") < 16 << 20))
+	lacks "$(table resident)" fills
+}
+
+@test "a window has its own mappings, and can be sampled" {
+	start --sample 4KiB
+	ask Fmm
+	begin window --report callers,memory "$pid"
+	ask Fm
+	end window
+	same "$(table bytes) $(table leaked)" "fills=33554432 fills=33554432"
+	same "$(table calls mappings) $(table leaked mappings)" "maps=1 maps=1048576"
+	stop
+	lacks "$(<err)" warning
 }
 
 @test "a window has its own calls, also of processes that end in it" {
@@ -318,7 +339,7 @@ has_files() {
 	lacks "$output" peak
 	"$CALLBLAME" snapshot -o late.pb.gz "$pid"
 	run -0 --separate-stderr "$CALLBLAME" diff --watch allocations early.pb.gz late.pb.gz
-	same "$(grep -E ' wrappe[rd]\b' <<<"$output" | awk '{ print $1, $2, $3 }' | xargs)" "1 21 +20 1 21 +20"
+	same "$(grep -E '[0-9].* wrappe[rd]\b' <<<"$output" | awk '{ print $1, $2, $3 }' | xargs)" "1 21 +20 1 21 +20"
 	has "$output" "allocations through wrappers"
 	run -0 --separate-stderr "$CALLBLAME" diff early.pb.gz early.pb.gz
 	lacks "$output" "through wrappers"

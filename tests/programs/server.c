@@ -57,6 +57,15 @@ KEEP static void wrapped(void)
 	last = wrapper(7);
 }
 
+KEEP static void large_child(void)
+{
+	if (!fork()) {
+		fills();
+		_exit(0);
+	}
+	wait(NULL);
+}
+
 static void *help(void *unused)
 {
 	for (char letter; read(to_helper[0], &letter, 1) == 1 && letter == 'h';) {
@@ -98,6 +107,9 @@ int main(void)
 			break;
 		case 'F':
 			fills();
+			break;
+		case 'L':
+			large_child();
 			break;
 		case 'f':
 		case 'z':
