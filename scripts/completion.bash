@@ -17,7 +17,7 @@ _callblame_value() {
 	--report) _callblame_offer "$reports" "${cur%"${cur##*,}"}" ;;
 	-o | --output | --env | --suppress | --topology | --keep | --budget) _filedir ;;
 	--watch | --skip | --own | --focus | --exclude | --top | --depth | --source) ;;
-	--min-percent | --event | --every | --for | --forbid | --tolerance | --slack | --limit) ;;
+	--min-percent | --event | --every | --sample | --for | --forbid | --tolerance | --slack | --limit) ;;
 	*) return 1 ;;
 	esac
 }
@@ -43,7 +43,7 @@ _callblame() {
 			return
 		elif ((i == cword)); then
 			break
-		elif [[ " $valued -o --every --for --call-graph --keep --budget --forbid --tolerance --slack --limit " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
+		elif [[ " $valued -o --every --sample --for --call-graph --keep --budget --forbid --tolerance --slack --limit " == *[[:space:]]"${words[i]}"[[:space:]]* ]]; then
 			((++i))
 		elif [[ ! $action && ${words[i]} != -* ]]; then
 			action=${words[i]}
@@ -53,7 +53,7 @@ _callblame() {
 	_callblame_value && return
 	case $action,$cur in
 	path,*) _callblame_offer 'uftrace perf' ;;
-	run,*) _callblame_offer "$flags --perf --call-graph --keep --every --dry-run $budget --" ;;
+	run,*) _callblame_offer "$flags --perf --call-graph --keep --every --sample --dry-run $budget --" ;;
 	attach,-*) _callblame_offer "$flags --for --call-graph --keep" ;;
 	snapshot,-*) _callblame_offer "$flags --for" ;;
 	attach,* | snapshot,*) _pids ;;

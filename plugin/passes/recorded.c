@@ -136,10 +136,13 @@ static struct cb_error *place(struct cb_recorded *recorded, struct cb_recorded_p
 		cb_profile_info(recorded->profile, tree->links[*node].frame);
 	cb_node outer = cb_outermost_allocator(recorded->profile, tree, *node);
 	CB_TRY(CB_RESERVE(&reading->sampled, tally + 1));
-	if (outer != CB_ROOT && leaf->function.name && leaf->function.name->allocator) {
-		reading->sampled.items[tally] = *node;
-		*node = outer;
-	}
+	if (outer == CB_ROOT)
+		return NULL;
+	/* The recorder cannot tell that an allocator's call is under way, unless it is sampled. */
+	if (!leaf->function.name || !leaf->function.name->allocator)
+		return cb_live_mappings_disown(&process->mappings, (uint32_t)tally);
+	reading->sampled.items[tally] = *node;
+	*node = outer;
 	return NULL;
 }
 

@@ -210,9 +210,9 @@ struct cb_error *cb_window_narrow(struct cb_window *window, struct cb_recorded_p
 	for (size_t i = 0; i < baseline->mapped.count; i++) {
 		struct cb_mapping_count before = baseline->mapped.items[i],
 					*count = &process->mappings.counts.items[i];
-		*count = (struct cb_mapping_count){ count->calls - before.calls,
-						    count->bytes - before.bytes,
-						    rise(before.live, count->live) };
+		count->calls = rise(before.calls, count->calls);
+		count->bytes = rise(before.bytes, count->bytes);
+		count->live = rise(before.live, count->live);
 	}
 	struct cb_reading *reading = process->reader;
 	reading->start = window->began;

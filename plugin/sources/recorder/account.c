@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "callblame/sample_weight.h"
 #include "sources/recorder/heap_spans.h"
 #include "sources/recorder/proc.h"
 #include "sources/recorder/resident.h"
@@ -18,6 +19,7 @@ struct holding {
 struct survey {
 	struct cb_account *account;
 	struct cb_trees *trees;
+	uint64_t sampling_period;
 	int pagemap;
 	struct cb_vmas vmas;
 	struct cb_heap_spans spans;
@@ -113,18 +115,20 @@ static void measure_large_blocks(struct survey *survey)
 	uint64_t left = vma->resident;
 	CB_EACH (block, &survey->spans) {
 		uint32_t tally = cb_trees_tally(survey->trees, block->tally);
-		int64_t size = (int64_t)(block->end - block->start);
+		uint64_t size = block->end - block->start, period = survey->sampling_period;
+		uint64_t counted = period ? cb_sample_bytes(size, period) : size;
 		/* It may have been freed since. */
-		if (tally == CB_NO_RECORD || survey->small[tally] < size)
+		if (tally == CB_NO_RECORD || (uint64_t)survey->small[tally] < counted)
 			continue;
-		survey->small[tally] -= size;
+		survey->small[tally] -= (int64_t)counted;
 		for (;; left = (++vma)->resident) {
 			uint64_t start = MAX(block->start, vma->start),
 				 end = MIN(block->end, vma->end);
 			uint64_t bytes = start < end ? cb_vma_resident(vma, survey->pagemap, start,
 								       end, left)
 						     : 0;
-			survey->large[tally] += (int64_t)bytes;
+			survey->large[tally] +=
+				(int64_t)((unsigned __int128)bytes * counted / size);
 			left -= bytes;
 			if (block->end <= vma->end || vma == last)
 				break;
@@ -188,7 +192,8 @@ struct cb_error *cb_account_take(struct cb_blamed_account *taken,
 	stat(session->library, &library);
 	CB_AUTO_FD int pagemap = cb_proc_open(pid, "pagemap");
 	CB_SCOPED(survey, survey);
-	survey = (struct survey){ &taken->account, &process->trees, .pagemap = pagemap };
+	survey = (struct survey){ &taken->account, &process->trees,
+				  session->files.profile->sampling_period, .pagemap = pagemap };
 	struct cb_recorder_marks marks = { library.st_ino,
 					   process->trees.chunks.items[0].mapped.offset };
 	CB_TRY(cb_vmas_read(&survey.vmas, pid, marks));

@@ -114,8 +114,11 @@ static struct cb_error *apply(struct cb_live_mappings *mappings, struct cb_trees
 		return NULL;
 	/* MAP_FIXED replaces, and a call without libc may have unmapped what was here. */
 	CB_TRY(unmap(mappings, range.start, event->size, UINT64_MAX));
-	if ((range.owner = owner_of(trees, files, range.tally, event->flags)) !=
-	    CB_MAPPED_BY_PROGRAM)
+	bool disowned = range.tally < mappings->counts.capacity &&
+			mappings->counts.items[range.tally].is_allocator;
+	range.owner = disowned ? CB_MAPPED_BY_ALLOCATOR
+			       : owner_of(trees, files, range.tally, event->flags);
+	if (range.owner != CB_MAPPED_BY_PROGRAM)
 		range.tally = CB_NO_RECORD;
 	if (range.tally != CB_NO_RECORD) {
 		CB_TRY(CB_RESERVE(&mappings->counts, range.tally + (size_t)1));
@@ -125,6 +128,22 @@ static struct cb_error *apply(struct cb_live_mappings *mappings, struct cb_trees
 		count->live += event->size;
 	}
 	return insert(mappings, range);
+}
+
+struct cb_error *cb_live_mappings_disown(struct cb_live_mappings *mappings, uint32_t tally)
+{
+	CB_TRY(CB_RESERVE(&mappings->counts, tally + (size_t)1));
+	bool has_ranges = mappings->counts.items[tally].live;
+	mappings->counts.items[tally] = (struct cb_mapping_count){ .is_allocator = true };
+	struct cb_live_mapping *range;
+	for (uint64_t start = 0; has_ranges && (range = find_lowest(mappings, start, UINT64_MAX));
+	     start = range->end) {
+		if (range->tally == tally) {
+			range->tally = CB_NO_RECORD;
+			range->owner = CB_MAPPED_BY_ALLOCATOR;
+		}
+	}
+	return NULL;
 }
 
 /* No chunk is adopted twice, so even a list that was bent into a ring ends. */

@@ -24,6 +24,7 @@ struct cb_live_mapping {
 /* What one calling context has mapped, in calls and bytes. */
 struct cb_mapping_count {
 	uint64_t calls, bytes, live;
+	bool is_allocator; /* so it counts nothing */
 };
 
 /* Zero is empty. */
@@ -39,6 +40,9 @@ struct cb_live_mappings {
  * as the forked copy of a command must not. */
 struct cb_error *cb_live_mappings_update(struct cb_live_mappings *mappings, struct cb_trees *trees,
 					 const struct cb_recorded_files *files, bool take);
+
+/* Gives a tally's mappings, past and future, to the allocator. */
+struct cb_error *cb_live_mappings_disown(struct cb_live_mappings *mappings, uint32_t tally);
 
 struct cb_mapping_list {
 	struct cb_live_mapping *items;
