@@ -49,7 +49,8 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 
 *attach*
 	Count the calls of a running process for a time, through probes that are
-	removed afterwards. It needs root.
+	removed afterwards. Peak and leaks are those of the blocks allocated in that
+	time. It needs root.
 
 *diff*
 	Show old, new and change for each caller, largest change first.
@@ -215,7 +216,8 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 
 *--perf*
 	Record with perf's probes, as a static program needs. They need root, and
-	are removed afterwards.
+	are removed afterwards. With *--value* calls or bytes, the probes for peak
+	and leaks are left out, which is several times faster.
 
 *--call-graph* _KIND_
 	How *--perf* gets its stacks. *dwarf*, the default, copies 8192 bytes of the

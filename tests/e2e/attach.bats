@@ -89,6 +89,22 @@ own_rows() {
 	done
 }
 
+@test "a process that is busy when the probes come and go has no false leaks" {
+	gcc -fno-builtin -pthread -o busy -xc - <<<'#include <pthread.h>
+		#include <stdlib.h>
+		#include <unistd.h>
+		void *churn(void *none) { for (;;) free(malloc(100)); return none; }
+		int main(void) {
+			pthread_t thread;
+			for (int i = 0; i < 2; i++) pthread_create(&thread, 0, churn, 0);
+			char byte;
+			return write(1, "\n", 1) != 1 || read(0, &byte, 1);
+		}'
+	start ./busy
+	run -0 --separate-stderr "$CALLBLAME" attach --for 100ms --call-graph fp --format json "$target" 7>&-
+	jq -e '.tables[0].totals | .calls > 100 and .leaked != null and .leaked <= 200 and .peak <= 200' <<<"$output"
+}
+
 @test "what probes cannot give is refused before the wait" {
 	start
 	run -2 timeout 20 "$CALLBLAME" attach --for 1m --value time "$target" 7>&-

@@ -182,7 +182,7 @@ run_loader_as_root() {
 
 @test "the plugin exports the hosts' entry points alone, and links no Python" {
 	same "$(nm -D --defined-only --format=just-symbols "$PLUGIN" | LC_ALL=C sort | xargs)" \
-		"PyInit__callblame filter_description filter_event perf_dlfilter_fns start stop"
+		"PyInit__callblame filter_description filter_event filter_event_early perf_dlfilter_fns start stop"
 	lacks "$(readelf -d "$PLUGIN")" libpython
 }
 

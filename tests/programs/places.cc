@@ -1,7 +1,11 @@
 /* Sizes that are the second argument in the source, but not in the second register. */
 #include <cstddef>
 
-#define APART __attribute__((noipa))
+#ifdef __clang__
+#define APART static __attribute__((noinline, optnone))
+#else
+#define APART static __attribute__((noipa))
+#endif
 
 struct Large {
 	long a, b, c;

@@ -3,7 +3,11 @@
 #include <cstddef>
 #include <new>
 
-#define APART extern "C" __attribute__((noipa))
+#ifdef __clang__
+#define APART static __attribute__((noinline, optnone))
+#else
+#define APART static __attribute__((noipa))
+#endif
 
 static char *volatile sink;
 static volatile size_t huge = size_t(1) << 55;

@@ -214,6 +214,7 @@ struct cb_error *cb_live_open(struct cb_live *live, struct cb_perf_collector *pe
 
 struct cb_error *cb_live_start(struct cb_live *live)
 {
+	CB_TRY(cb_rings_start(&live->rings));
 	return start_thread(live, &live->reader, collect);
 }
 

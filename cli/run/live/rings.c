@@ -82,6 +82,8 @@ static struct cb_error *add_event(struct cb_rings *rings, const struct cb_probes
 		.task = first,
 	};
 	CB_TRY(CB_PUSH(&rings->attrs, attr));
+	if (event == CB_PROBE_ALLOCATION)
+		rings->allocation_id = attr.config;
 	/* By the time a record is read, its event's number stands in place of the kernel's id. */
 	const uint64_t id = attr.config;
 	CB_TRY(cb_attrs_add(&header->attrs, cb_bytes_of(&attr, sizeof(attr)),
@@ -98,7 +100,8 @@ struct cb_error *cb_rings_open(struct cb_rings *rings, const struct cb_probes *p
 	header->arch = probes->arch;
 	header->by_run = true;
 	header->dwarf = copy_size;
-	for (enum cb_probe_event event = 0; event < CB_PROBE_EVENTS; event++)
+	/* The first also reports the mappings, so it must not be that of the allocations. */
+	for (unsigned event = CB_PROBE_EVENTS; event--;)
 		CB_TRY(add_event(rings, probes, event, copy_size, header));
 	if (!rings->attrs.count)
 		return cb_error_new("the kernel does not describe the probes");
@@ -129,17 +132,30 @@ struct cb_error *cb_rings_follow(struct cb_rings *rings, pid_t tid, bool from_ex
 			if (fd < 0)
 				return errno == ESRCH ? NULL : refusal();
 			rings->events.items[rings->events.count++] = fd;
+			bool waits = !from_exec && attr->config == rings->allocation_id;
+			if (waits)
+				CB_TRY(CB_PUSH(&rings->allocations, fd));
 			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
-			    (!from_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)))
+			    (!from_exec && !waits && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)))
 				return refusal();
 		}
 	}
 	return NULL;
 }
 
+struct cb_error *cb_rings_start(const struct cb_rings *rings)
+{
+	CB_EACH (event, &rings->allocations)
+		if (ioctl(*event, PERF_EVENT_IOC_ENABLE, 0))
+			return refusal();
+	return NULL;
+}
+
 uint64_t cb_rings_stop(struct cb_rings *rings)
 {
 	uint64_t hits = 0, count;
+	CB_EACH (event, &rings->allocations)
+		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
 	CB_EACH (event, &rings->events)
 		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
 	CB_EACH (event, &rings->events)
@@ -172,6 +188,7 @@ void cb_rings_deinit(struct cb_rings *rings)
 		close(ring->fd);
 	}
 	free(rings->events.items);
+	free(rings->allocations.items);
 	free(rings->rings.items);
 	free(rings->attrs.items);
 	*rings = (struct cb_rings){ 0 };

@@ -14,6 +14,10 @@ struct cb_ring {
 struct cb_rings {
 	CB_ARRAY(struct cb_ring) rings;
 	CB_ARRAY(int) events;
+	/* An allocation may be seen only while its result and its free can be, in every thread. So
+	 * these events start last and stop first. */
+	uint64_t allocation_id;
+	CB_ARRAY(int) allocations; /* those of `events` that wait for cb_rings_start() */
 	CB_ARRAY(struct perf_event_attr) attrs; /* one for each of the probes' events */
 };
 
@@ -22,9 +26,11 @@ struct cb_rings {
 struct cb_error *cb_rings_open(struct cb_rings *rings, const struct cb_probes *probes,
 			       uint32_t copy_size, struct cb_recording *header);
 
-/* Follows a thread and all that it starts: from its next exec, or else at once. A thread that has
- * ended is no error. */
+/* Follows a thread and all that it starts: from its next exec, or else at once, but for its
+ * allocations. A thread that has ended is no error. */
 struct cb_error *cb_rings_follow(struct cb_rings *rings, pid_t tid, bool from_exec);
+
+struct cb_error *cb_rings_start(const struct cb_rings *rings);
 
 /* Stops the events, and returns how many hits they counted. */
 uint64_t cb_rings_stop(struct cb_rings *rings);

@@ -14,6 +14,7 @@ struct cb_dlfilter_calls perf_dlfilter_fns;
 
 int start(void **data, void *context);
 int filter_event(void *data, const struct cb_dlfilter_sample *sample, void *context);
+int filter_event_early(void *data, const struct cb_dlfilter_sample *sample, void *context);
 int stop(void *data, void *context);
 const char *filter_description(const char **long_description);
 #pragma GCC visibility pop
@@ -27,6 +28,7 @@ static struct {
 	struct cb_collector collector;
 	struct cb_map rebuilt;
 	bool sampling;
+	uint64_t filtered;    /* samples that perf's own filters kept back */
 	struct cb_error *err; /* the first; stop() runs even after one */
 } run;
 
@@ -75,8 +77,9 @@ static struct cb_error *add_sample(const struct cb_dlfilter_sample *sample, void
 static struct cb_error *finish(void)
 {
 	CB_TRY(cb_perf_source_finish(&run.source));
-	run.collector.lack = cb_session_interrupted() ? "the reading was interrupted"
-						      : cb_perf_lacks_steps(&run.source.header);
+	run.collector.lack = run.filtered || cb_session_interrupted()
+				     ? "it takes all the events; leave out perf's own filters"
+				     : cb_perf_lacks_steps(&run.source.header);
 	return cb_collector_finish(&run.collector);
 }
 
@@ -89,9 +92,19 @@ int start(void **data, void *context)
 	return run.err ? -EINVAL : 0;
 }
 
+/* perf calls this for every sample, and filter_event() for those that pass --time, --tid and such.
+ */
+int filter_event_early(void *data, const struct cb_dlfilter_sample *sample, void *context)
+{
+	(void)data, (void)sample, (void)context;
+	run.filtered++;
+	return 0;
+}
+
 int filter_event(void *data, const struct cb_dlfilter_sample *sample, void *context)
 {
 	(void)data;
+	run.filtered--;
 	/* perf sets its own handler only after start(). */
 	if (!run.sampling)
 		cb_session_notice_interrupts();
