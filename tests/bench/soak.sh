@@ -3,12 +3,13 @@
 #
 #   soak.sh [SECONDS [SERVER...]]    as in: SAMPLE=512KiB soak.sh 1200 postgres
 #
-# It logs callblame's memory and the time of a snapshot, and then compares the throughput of short
-# bursts with the bare server's. RATE scales the load, and BURSTS=0 leaves the bursts out.
+# It logs callblame's memory, the time of a snapshot and its processor time. Then it compares the
+# throughput of short bursts with the bare server's. RATE scales the load, and BURSTS=0 leaves the
+# bursts out. With 0 seconds there are only bursts.
 # shellcheck source=tests/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-DURATION=${1:-60} RATE=${RATE:-1} BURSTS=${BURSTS:-3}
+DURATION=${1:-120} RATE=${RATE:-1} BURSTS=${BURSTS:-3}
 SERVERS=("${@:2}")
 ((${#SERVERS[@]})) || SERVERS=(postgres redis)
 POSTGRES=$(printf '%s\n' /usr/lib/postgresql/*/bin | tail -1)
@@ -87,14 +88,22 @@ stop() {
 	server=''
 }
 
-# check SECOND: a line of the log. A snapshot's work is done by a child of the run, so it is timed.
+# cpu_ticks: the processor time of the run, and of its children that take snapshots and save.
+cpu_ticks() {
+	awk '{ print $14 + $15 + $16 + $17 }' "/proc/$server/stat"
+}
+
+# check SECOND TICKS: a line of the log. TICKS were used since the last.
 check() {
 	local began=$EPOCHREALTIME calls
 	calls=$(./callblame snapshot --format json "$server" 2>/dev/null | jq '.tables[0].totals.calls')
-	awk -v at="$1" -v began="$began" -v now="$EPOCHREALTIME" -v calls="$calls" \
-		-v saved="$(cat heap.*.pb.gz 2>/dev/null | wc -c)" '
+	awk -v at="$1" -v began="$began" -v now="$EPOCHREALTIME" -v calls="$calls" -v ticks="$2" \
+		-v hertz="$(getconf CLK_TCK)" -v saved="$(cat heap.*.pb.gz 2>/dev/null | wc -c)" '
 		/^Rss(Anon|Shmem)/ { kb += $2 }
-		END { printf "  %7d %9.1f %11.2f %9.0f %12s\n", at, kb / 1024, now - began, saved / 1024, calls }
+		END {
+			printf "  %7d %9.1f %11.2f %6.2f %9.0f %12s\n", at, kb / 1024, now - began,
+				ticks / hertz, saved / 1024, calls
+		}
 	' "/proc/$server/status"
 }
 
@@ -107,12 +116,14 @@ soak() {
 	start "${RUN[@]}" "${COMMAND[@]}"
 	"load_$kind" >load.log 2>&1 &
 	load=$!
-	local began=$SECONDS turn
-	printf '  %7s %9s %11s %9s %12s\n' second 'memory MB' 'snapshot s' 'file kB' calls
+	local began=$SECONDS turn before=0 ticks
+	printf '  %7s %9s %11s %6s %9s %12s\n' second 'memory MB' 'snapshot s' 'CPU s' 'file kB' calls
 	for ((turn = 1; turn <= CHECKS; turn++)); do
 		local left=$((began + DURATION * turn / CHECKS - SECONDS))
 		sleep $((left > 0 ? left : 0))
-		check $((SECONDS - began))
+		ticks=$(cpu_ticks)
+		check $((SECONDS - began)) $((ticks - before))
+		before=$ticks
 	done | tee checks
 	wait "$load"
 	load=''
@@ -122,6 +133,7 @@ soak() {
 	rm heap.*.pb.gz
 	ratio "memory: last quarter / second quarter" "$(median 2 10,12)" "$(median 2 4,6)" "<= 1.1"
 	ratio "snapshot: last quarter / second quarter" "$(median 3 10,12)" "$(median 3 4,6)" "<= 1.5"
+	ratio "processor time: last quarter / second quarter" "$(median 4 10,12)" "$(median 4 4,6)" "<= 1.5"
 }
 
 # They take turns, since a slow spell of the machine would swamp the difference.
