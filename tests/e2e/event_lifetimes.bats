@@ -96,7 +96,7 @@ probes_agree() {
 	probes_agree ./lifetimes peaks
 	probes_agree ./lifetimes reallocs
 	probes_agree ./lifetimes inherits
-	same "$(dlfilter --time 50%/1 | total allocations leaked)" null
+	same "$(dlfilter --tid "$(perf script -F tid | awk 'NR == 1 { print $1 }')" | total allocations leaked)" null
 	same "$(perf script | "$CALLBLAME" - | jq -c '[.tables[].totals.calls]')" '[5]'
 	run -0 bash -c "$("$CALLBLAME" run --perf --dry-run ./holders |
 		sed "/^perf record/{s/-o perf.data/-o -/; s,$, | perf script -i - --dlfilter $PLUGIN,}")"
