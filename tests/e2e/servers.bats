@@ -288,6 +288,15 @@ has_files() {
 	stop
 }
 
+@test "a unit's filter of system calls does not kill the run" {
+	LAUNCH=("$SERVER")
+	start --format json
+	ask Thl
+	stop
+	output=$(<report)
+	same "$(table)" "in_helper=1 leaks=1"
+}
+
 @test "what systemd addresses to the run's pid reaches the program" {
 	# shellcheck disable=SC2016 # for the inner shells
 	run -0 --separate-stderr sh -c 'LISTEN_PID=$$ WATCHDOG_PID=1 exec "$@"' sh \

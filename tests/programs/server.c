@@ -1,9 +1,14 @@
-/* A server that does one thing for each letter on its input, and then echoes the letter. */
+/* A server that does one thing for each letter on its input, and then echoes the letter.
+ * With arguments, it runs those as systemd does under SystemCallFilter=@system-service. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,8 +91,23 @@ static void run_child(int options)
 	waitid(P_PID, (id_t)child, &(siginfo_t){ 0 }, WEXITED | options);
 }
 
-int main(void)
+static int run_without_ptrace(char **words)
 {
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) || execv(words[0], words);
+}
+
+int main(int count, char **words)
+{
+	if (count > 1)
+		return run_without_ptrace(words + 1);
 	pid_t helper = 0;
 	if (pipe(to_helper) || pipe(from_helper))
 		return 1;

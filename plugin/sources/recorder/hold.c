@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 
 #include "sources/recorder/proc.h"
 #include "sources/recorder/system.h"
@@ -76,6 +78,25 @@ static bool ends_soon(pid_t tid)
 	return false;
 }
 
+/* A seccomp filter that the command inherited, such as systemd's @system-service, may kill for
+ * ptrace. It cannot be read, so a child tries the call, once. */
+static bool survives_ptrace(void)
+{
+	static int status = -1;
+	uint64_t mode = 0;
+	if (status < 0 && (!cb_proc_status(0, "Seccomp:", 10, &mode) || !mode))
+		status = 0;
+	pid_t child = status < 0 ? fork() : -1;
+	if (!child) {
+		prctl(PR_SET_DUMPABLE, 0);
+		ptrace(PTRACE_SEIZE, 0, NULL, NULL);
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, &status, 0);
+	return !status;
+}
+
 static struct cb_error *seize(struct cb_hold *hold, pid_t tid, enum cb_scan_result *ret)
 {
 	uint32_t known = hold->seen.count, id;
@@ -83,7 +104,9 @@ static struct cb_error *seize(struct cb_hold *hold, pid_t tid, enum cb_scan_resu
 	CB_TRY(cb_map_add(&hold->seen, &tid, sizeof(tid), &id));
 	if (id < known)
 		return NULL;
-	if (!ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
+	if (!survives_ptrace()) {
+		*ret = CB_SCAN_UNTRACEABLE;
+	} else if (!ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
 		hold->tids.items[hold->tids.count++] = tid;
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	} else if (!ends_soon(tid)) {
