@@ -52,7 +52,7 @@ static char receive_answer(int run)
 
 /* A run adopts its orphans, so it is an ancestor of all that it records. `seconds` is 0 for all of
  * the run so far. */
-static struct cb_error *ask(pid_t pid, bool by_task, double seconds, int *ret)
+static struct cb_error *ask(pid_t pid, uint32_t flags, double seconds, int *ret)
 {
 	if (kill(pid, 0) && errno == ESRCH)
 		return cb_error_new("there is no process %d", pid);
@@ -65,8 +65,7 @@ static struct cb_error *ask(pid_t pid, bool by_task, double seconds, int *ret)
 			"%d` counts the calls of any process",
 			pid, pid);
 	struct cb_snapshot_request request = { run == pid ? 0 : (uint32_t)pid,
-					       (by_task ? CB_SNAPSHOT_TASKS : 0) |
-						       (seconds ? CB_SNAPSHOT_WINDOW : 0) };
+					       flags | (seconds ? CB_SNAPSHOT_WINDOW : 0) };
 	send(*ret, &request, sizeof(request), MSG_NOSIGNAL);
 	char answer = receive_answer(*ret);
 	if (seconds && answer == CB_SNAPSHOT_FOLLOWS)
@@ -93,10 +92,16 @@ struct cb_error *cb_command_snapshot(struct cb_command *command, int *status)
 	double seconds = 0;
 	if (command->duration)
 		CB_TRY(cb_parse_duration("--for", command->duration, &seconds));
+	bool scans = command->settings.value == CB_LOST;
+	if (scans && seconds)
+		return cb_error_new(
+			"a scan for lost blocks is of one moment, so it takes no --for");
 	CB_SCOPED(cb_profile, profile);
 	cb_profile_prepare(&profile, &command->settings);
 	int fd = -1;
-	struct cb_error *err = ask((pid_t)pid, profile.keep_tasks, seconds, &fd);
+	uint32_t flags =
+		(profile.keep_tasks ? CB_SNAPSHOT_TASKS : 0) | (scans ? CB_SNAPSHOT_SCAN : 0);
+	struct cb_error *err = ask((pid_t)pid, flags, seconds, &fd);
 	if (err) {
 		cb_close_guard(&fd);
 		return err;

@@ -88,8 +88,12 @@ static void tell(const struct cb_asker *asker, char answer)
 /* An asker that gets no answer reports the failure. */
 static void dismiss(struct cb_snapshots *snapshots, struct cb_asker asker, bool answered)
 {
-	if (answered)
-		cb_error_free(cb_snapshots_fork(snapshots, &asker.scope, send_profile, &asker.fd));
+	struct cb_error *err =
+		answered ? cb_recorded_scan(snapshots->recorded, &asker.scope) : NULL;
+	if (answered && !err)
+		err = cb_snapshots_fork(snapshots, &asker.scope, send_profile, &asker.fd);
+	cb_error_free(err);
+	cb_error_free(cb_recorded_forget_scans(snapshots->recorded));
 	cb_window_close(asker.scope.window);
 	close(asker.fd);
 }
@@ -130,6 +134,7 @@ static void take_request(struct cb_snapshots *snapshots)
 	bool valid = read_request(&asker, &request), windowed = request.flags & CB_SNAPSHOT_WINDOW;
 	asker.scope.pid = request.pid;
 	asker.scope.by_task = request.flags & CB_SNAPSHOT_TASKS;
+	asker.scope.scans = request.flags & CB_SNAPSHOT_SCAN && !windowed;
 	if (valid && windowed) {
 		struct cb_error *err = begin_window(snapshots, &asker);
 		if (!err)

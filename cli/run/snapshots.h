@@ -10,7 +10,11 @@
 
 #include "passes/recorded_snapshot.h"
 
-enum cb_snapshot_flag { CB_SNAPSHOT_TASKS = 1 << 0, CB_SNAPSHOT_WINDOW = 1 << 1 };
+enum cb_snapshot_flag {
+	CB_SNAPSHOT_TASKS = 1 << 0,
+	CB_SNAPSHOT_WINDOW = 1 << 1,
+	CB_SNAPSHOT_SCAN = 1 << 2,
+};
 
 struct cb_snapshot_request {
 	uint32_t pid; /* or 0 for all */

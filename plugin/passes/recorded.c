@@ -421,6 +421,13 @@ static struct cb_error *add_account(struct cb_recorded *recorded,
 	return cb_accounts_fill(&reading->accounts, heap);
 }
 
+static struct cb_error *add_lost(struct cb_recorded *recorded, cb_node node,
+				 struct cb_lost_bytes bytes)
+{
+	CB_TRY(add_value(recorded, node, CB_LOST, bytes.lost));
+	return add_value(recorded, node, CB_DIRECT, bytes.direct);
+}
+
 static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
 	struct cb_trees *trees = &process->trees;
@@ -438,6 +445,9 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 	CB_TRY(cb_tree_add(tree, CB_ROOT, CB_LEAKED, 0));
 	if (!samples)
 		CB_TRY(cb_tree_add(tree, CB_ROOT, CB_TEMPORARY, 0));
+	bool is_pool = process->head.heap;
+	if (!is_pool)
+		CB_TRY(cb_scans_read(&recorded->scans, trees, recorded->live.items, tree));
 	for (size_t i = 0; i < reading->nodes.count; i++) {
 		uint64_t temporary = trees->tallies.items[i].shared->temporary;
 		uint32_t from = trees->tallies.items[i].freed_from;
@@ -454,6 +464,8 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 			CB_TRY(cb_recorded_label_size(recorded, key_of(trees, holder), &node));
 		if (!kept)
 			CB_TRY(add_value(recorded, node, CB_LEAKED, bytes));
+		if (!kept && !is_pool && recorded->scans.by_tally.items[i].lost)
+			CB_TRY(add_lost(recorded, node, recorded->scans.by_tally.items[i]));
 		if (temporary)
 			CB_TRY(add_value(recorded, node, CB_TEMPORARY, temporary));
 		CB_TRY(cb_heap_share(&heap, node, (uint64_t)shares[i]));
@@ -601,6 +613,7 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded)
 	cb_recorded_stop_clock(recorded);
 	CB_EACH (process, &recorded->session.processes)
 		CB_TRY(cb_recorded_add(recorded, *process));
+	CB_TRY(cb_scans_finish(&recorded->scans, recorded->profile, &recorded->events[0]->tree));
 	return cb_recorded_focus_finish(recorded);
 }
 
@@ -614,6 +627,7 @@ void cb_recorded_deinit(struct cb_recorded *recorded)
 	cb_runtime_blocks_deinit(&recorded->runtime_blocks);
 	cb_recovery_deinit(&recorded->recovery);
 	cb_symboliser_deinit(&recorded->symboliser);
+	cb_scans_deinit(&recorded->scans);
 	free(recorded->live.items);
 	free(recorded->at_peak.items);
 }

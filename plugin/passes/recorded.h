@@ -5,6 +5,7 @@
 
 #include "passes/recorded_accounts.h"
 #include "passes/recorded_focus.h"
+#include "passes/recorded_lost.h"
 #include "passes/recorded_stacks.h"
 #include "passes/suppress.h"
 #include "sources/recorder/session.h"
@@ -29,7 +30,8 @@ struct cb_recorded {
 	struct cb_stack_placer placer;		    /* its event is that of the heap at hand */
 	struct cb_runtime_blocks runtime_blocks;
 	struct cb_accountant accountant;
-	struct cb_recorded_focus focus;	 /* its settings come before cb_recorded_init() */
+	struct cb_recorded_focus focus; /* its settings come before cb_recorded_init() */
+	struct cb_scans scans;
 	CB_ARRAY(int64_t) live, at_peak; /* by tally, for the process at hand */
 	uint64_t began;			 /* nanoseconds, as all times here */
 	uint64_t elapsed;		 /* at the last step */

@@ -3,6 +3,7 @@
 #include "callblame/limits.h"
 #include "passes/recorded_reading.h"
 #include "sources/recorder/proc.h"
+#include "sources/recorder/scan.h"
 
 /* Well below where the recording stops for want of room. */
 #define MOST_CONTEXTS_TO_SPLIT (CB_MAX_CONTEXTS / 8)
@@ -108,6 +109,44 @@ static bool is_wanted(const struct cb_snapshot_scope *scope,
 	       (!process->ended && cb_proc_descends((pid_t)process->head.pid, (pid_t)scope->pid));
 }
 
+struct cb_error *cb_recorded_scan(struct cb_recorded *recorded,
+				  const struct cb_snapshot_scope *scope)
+{
+	CB_EACH (process, &recorded->session.processes) {
+		uint64_t began = cb_clock_now();
+		if (scope->scans && is_wanted(scope, *process))
+			CB_TRY(cb_scan_running(&recorded->session, *process));
+		(*process)->paused = cb_clock_now() - began;
+	}
+	return NULL;
+}
+
+struct cb_error *cb_recorded_forget_scans(struct cb_recorded *recorded)
+{
+	CB_EACH (process, &recorded->session.processes)
+		CB_TRY(cb_scan_forget(*process));
+	return NULL;
+}
+
+static struct cb_error *note_pause(const struct cb_recorded *recorded)
+{
+	const struct cb_recorded_process *longest = NULL;
+	size_t count = 0;
+	CB_EACH (item, &recorded->session.processes) {
+		const struct cb_recorded_process *process = *item;
+		if (!process->scanned_running || process->trees.shared->scan.result != CB_SCAN_DONE)
+			continue;
+		longest = longest && longest->paused >= process->paused ? longest : process;
+		count++;
+	}
+	if (!longest)
+		return NULL;
+	return cb_profile_note(recorded->profile, CB_NOTE,
+			       "the scan paused process %u (%s) for %.1f ms%s", longest->head.pid,
+			       longest->trees.command, (double)longest->paused / 1e6,
+			       count > 1 ? ", and no other for longer" : "");
+}
+
 static struct cb_error *add_processes(struct cb_recorded *recorded,
 				      const struct cb_snapshot_scope *scope, bool ended,
 				      bool had_tasks)
@@ -147,7 +186,10 @@ struct cb_error *cb_recorded_snapshot(struct cb_recorded *recorded,
 		drop_accounts(*event);
 	if (scope->pid || scope->window)
 		drop_heaps(profile);
+	cb_scans_restart(&recorded->scans, &recorded->events[0]->tree);
 	CB_TRY(add_processes(recorded, scope, false, had_tasks));
+	CB_TRY(cb_scans_finish(&recorded->scans, profile, &recorded->events[0]->tree));
+	CB_TRY(note_pause(recorded));
 	if (scope->window)
 		return cb_profile_note(profile, CB_ENDED,
 				       "a window of %.1f s: leaked is what each stack's live "

@@ -1,0 +1,261 @@
+/* Each mode loses blocks whose sizes are known, and keeps others in ways that a scan could miss.
+ * Only functions named lose_* allocate what is lost. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define APART static __attribute__((noinline))
+#define PAGE 4096
+
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc,performance-no-int-to-ptr): the leaks are the point */
+struct node {
+	struct node *next;
+	char payload[32];
+};
+
+static void *volatile sink;
+static void *volatile kept[8];
+static __thread void *volatile kept_by_thread;
+static atomic_int ready;
+
+/* The compiler must not see that a block goes unused. */
+#define block(size)                                                                                \
+	({                                                                                         \
+		void *made = sink = calloc(1, size);                                               \
+		sink = NULL;                                                                       \
+		made;                                                                              \
+	})
+
+/* Frames that have returned leave words behind, which later ones may not overwrite. */
+APART void wipe_stack(void)
+{
+	volatile char room[16384];
+	for (size_t i = 0; i < sizeof(room); i++)
+		room[i] = 0;
+}
+
+APART struct node *lose_tail(int count)
+{
+	struct node *first = NULL;
+	while (count--) {
+		struct node *node = block(sizeof(*node));
+		node->next = first;
+		first = node;
+	}
+	return first;
+}
+
+APART void lose_head(void)
+{
+	struct node *tail = lose_tail(100), *volatile *head = block(16);
+	*head = tail;
+}
+
+APART void lose_ring(void)
+{
+	void *volatile *ring[3];
+	for (volatile int i = 0; i < 3; i++)
+		ring[i] = block(48);
+	for (int i = 0; i < 3; i++)
+		*ring[i] = (void *)ring[(i + 1) % 3];
+}
+
+APART void lose_large(void)
+{
+	void *volatile *large = block(1 << 20);
+	large[100000] = block(3000);
+}
+
+/* All that leads to it is a block that was freed. */
+APART void lose_by_free(size_t holder_size)
+{
+	void *volatile *holder = block(holder_size);
+	holder[5] = block(77);
+	free((void *)holder);
+}
+
+/* glibc's `top` points to its last word. */
+APART void lose_last(void)
+{
+	block(10008);
+}
+
+APART void keep_everywhere(void)
+{
+	kept[0] = (char *)block(100) + 99;
+	kept[1] = (char *)block(60000) + 59000;
+	kept[2] = (char *)block(3 << 20) + (2 << 20);
+	kept[3] = (void *)((uintptr_t)block(24) | UINT64_C(0xfff9) << 48);
+	kept_by_thread = block(11);
+	void **mapped = mmap(NULL, 1 << 30, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	mapped[100000000] = block(12);
+	mprotect(mapped, 1 << 30, PROT_READ);
+	*(void **)mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) =
+		block(13);
+	*(void **)sbrk(PAGE) = block(14);
+	/* A guard page in a block, and a file's mapping that reaches past its end. */
+	char *guarded = kept[4] = aligned_alloc(PAGE, 3 * (size_t)PAGE);
+	*(void **)(guarded + 2 * (size_t)PAGE) = block(15);
+	mprotect(guarded + PAGE, PAGE, PROT_NONE);
+	kept[5] = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
+}
+
+static void shapes(void)
+{
+	keep_everywhere();
+	lose_head();
+	lose_ring();
+	lose_large();
+	lose_by_free(64);
+	lose_last();
+}
+
+APART void *lose_in_thread(void *argument)
+{
+	(void)argument;
+	kept_by_thread = block(21);
+	void *volatile local = block(22);
+	(void)local;
+	return NULL;
+}
+
+static void *keep_on_stack(void *argument)
+{
+	void *volatile local = block(31);
+	kept_by_thread = block(32);
+	ready++;
+	if (epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, -1))
+		abort();
+	return local ? argument : NULL;
+}
+
+/* The only pointer to each child moves about in registers, and through realloc. */
+static void *keep_moving(void *argument)
+{
+	void **array = block(64 * sizeof(*array));
+	for (int i = 0; i < 64; i++)
+		array[i] = block(33);
+	ready++;
+	for (unsigned round = 0; array; round++) {
+		void *first = array[0];
+		memmove(array, array + 1, 63 * sizeof(*array));
+		array[63] = first;
+		array = realloc(array, 64 * sizeof(*array) << round % 12);
+	}
+	return argument;
+}
+
+APART void lose_argument(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, lose_in_thread, block(23));
+	pthread_join(thread, NULL);
+}
+
+static void threads(void)
+{
+	pthread_t thread;
+	for (int i = 0; i < 4; i++)
+		pthread_create(&thread, NULL, i ? keep_moving : keep_on_stack, NULL);
+	while (ready < 4)
+		sched_yield();
+	lose_argument();
+}
+
+static void freed(void)
+{
+	lose_by_free(64);
+	lose_by_free(2000);
+}
+
+/* The child's blocks hang from one that it has inherited. */
+static void forked(void)
+{
+	void *volatile *inherited = kept[0] = block(64);
+	if (fork()) {
+		wait(NULL);
+		return;
+	}
+	inherited[3] = block(41);
+	freed();
+}
+
+static void leave(void)
+{
+	exit(0);
+}
+
+APART void keep_below(ucontext_t *context)
+{
+	void *volatile local = block(51);
+	swapcontext(&(ucontext_t){ 0 }, context);
+	free(local);
+}
+
+/* It exits on a stack that lies above a live frame. */
+static void nested(void)
+{
+	char stack[65536] = "";
+	ucontext_t context;
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	makecontext(&context, leave, 0);
+	keep_below(&context);
+}
+
+/* Loses a list for each line, and fails if a call is interrupted. */
+static void serve(void)
+{
+	threads();
+	int events = epoll_create1(0);
+	epoll_ctl(events, EPOLL_CTL_ADD, 0, &(struct epoll_event){ .events = EPOLLIN });
+	for (char line[16];;) {
+		wipe_stack();
+		printf("%d\n", getpid());
+		fflush(stdout);
+		if (epoll_wait(events, &(struct epoll_event){ 0 }, 1, -1) != 1)
+			abort();
+		if (read(0, line, sizeof(line)) <= 0)
+			return;
+		lose_head();
+	}
+}
+
+static void undumpable(void)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+}
+
+static void die(void)
+{
+	raise(SIGTERM);
+}
+
+int main(int count, char **words)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} modes[] = { { "shapes", shapes },	    { "threads", threads },
+		      { "forked", forked },	    { "nested", nested },
+		      { "undumpable", undumpable }, { "serve", serve },
+		      { "freed", freed },	    { "die", die } };
+	for (int word = 1; word < count; word++)
+		for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
+			if (!strcmp(words[word], modes[i].name))
+				modes[i].run();
+	return 0;
+}
+/* NOLINTEND(clang-analyzer-unix.Malloc,performance-no-int-to-ptr) */
