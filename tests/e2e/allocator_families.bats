@@ -37,14 +37,15 @@ counts_interface() {
 
 # is_unseen WARNING [ARGUMENT...]: ./program has no values of blocks and gets no verdict, even kept.
 is_unseen() {
+	local of_blocks='[.tables[] | select(.title != "mappings") | .. | objects | .peak, .resident, .leaked, .temporary | numbers]'
 	rm -f kept
 	record 0 --keep kept -- ./program "${@:2}"
 	has "$stderr" "warning: $1"
-	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
+	same "$(jq -c "$of_blocks" <<<"$output")" "[]"
 	run -0 --separate-stderr "$CALLBLAME" --format json kept
-	same "$(jq -c '[.. | objects | .peak, .leaked, .temporary | numbers]' <<<"$output")" "[]"
-	run -2 "$CALLBLAME" timeline kept
-	has "$output" "no timeline: it was left blank"
+	same "$(jq -c "$of_blocks" <<<"$output")" "[]"
+	run -0 --separate-stderr "$CALLBLAME" timeline --format json kept
+	same "$(jq -c '[.tables[] | .title, (.rows | map(.allocations) | max)]' <<<"$output")" '["memory",0]'
 	run -2 "$CALLBLAME" check --budget budget --update kept
 	has "$output" "$1"
 }
