@@ -104,9 +104,7 @@ static struct cb_error *seize(struct cb_hold *hold, pid_t tid, enum cb_scan_resu
 	CB_TRY(cb_map_add(&hold->seen, &tid, sizeof(tid), &id));
 	if (id < known)
 		return NULL;
-	if (!survives_ptrace()) {
-		*ret = CB_SCAN_UNTRACEABLE;
-	} else if (!ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
+	if (survives_ptrace() && !ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
 		hold->tids.items[hold->tids.count++] = tid;
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	} else if (!ends_soon(tid)) {
