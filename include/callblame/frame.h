@@ -92,4 +92,13 @@ bool cb_frame_in_own_module(const struct cb_frame_info *info);
 /* Whether a function belongs to a standard library or an allocator. */
 bool cb_frame_is_runtime(const struct cb_frame_info *info);
 
+/* Whether a function's name is only a file and an address, or CB_UNKNOWN. */
+static inline bool cb_frame_lacks_symbol(const struct cb_frame_info *info)
+{
+	const char *name = info->function.name->raw, *path = cb_frame_path(info);
+	const char *file = path ? cb_basename(path) : "";
+	return info->function.name->unknown ||
+	       (cb_starts_with(name, file) && cb_starts_with(name + strlen(file), "+0x"));
+}
+
 #endif

@@ -119,7 +119,9 @@ struct cb_table {
 	const char *watch;	  /* in a table of stacks: the watch that it counts, or NULL */
 	const char *subject;	  /* in text, the heading of the names; NULL is "name" */
 	const char *legend;	  /* a line under the text, or NULL */
-	bool is_spare;	       /* made only in case the other side of a comparison has its like */
+	const char
+		*summary; /* a last line, which stands for tables that text leaves out; or NULL */
+	bool is_spare;	  /* made only in case the other side of a comparison has its like */
 	const char *value_key; /* if set, JSON's "totals" is {value_key: value_total} */
 	uint64_t value_total;
 	CB_ARRAY(struct cb_column) columns;
@@ -146,7 +148,8 @@ struct cb_tables {
 	struct cb_table **items;
 	size_t count, capacity;
 	bool look_through;	   /* add a table through wrappers, where they hide the answer */
-	bool hints;		   /* give the last table of each set of allocations its hints */
+	bool spares;		   /* and where they do not, for the other side of a comparison */
+	bool hints;		   /* give the first table of each set of allocations its hints */
 	bool mappings;		   /* cb_all_callers() adds that table, whatever VALUE is */
 	bool keep_sites;	   /* set by whoever wants the tables' sites */
 	struct cb_site_sink *sink; /* or NULL */

@@ -68,6 +68,12 @@ static inline bool cb_view_skips(const struct cb_views *views, const struct cb_v
 	return views->skipped[view->tree.links[node].frame];
 }
 
+/* A pool's blocks are an event of their own, which has the pool's title for its name. */
+static inline bool cb_view_is_pool(const struct cb_views *views, const struct cb_view *view)
+{
+	return cb_watches_have_pool(&views->settings->watch, view->event->name);
+}
+
 /* A node's own amount, such that a sum over nodes counts each byte once. */
 static inline uint64_t cb_view_self(const struct cb_view *view, cb_node node, enum cb_value value)
 {

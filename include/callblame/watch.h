@@ -46,6 +46,9 @@ static inline bool cb_watch_counts(const struct cb_watch *watch)
 /* The title of a pool, by its number from 1, or NULL past the last. */
 const char *cb_watches_pool(const struct cb_watches *watches, unsigned number);
 
+/* `title` may be NULL. */
+bool cb_watches_have_pool(const struct cb_watches *watches, const char *title);
+
 /* What a function does for a pool. Arguments count from 1, and 0 is none. */
 struct cb_pool_rule {
 	uint8_t pool; /* its number, or 0 if the function is no pool's */

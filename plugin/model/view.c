@@ -72,9 +72,10 @@ const struct cb_heap *cb_view_accounted(const struct cb_views *views, const stru
 	return heap;
 }
 
-static const char *command_of(const struct cb_heap *heap)
+static void add_process(struct cb_buf *note, const struct cb_heap *heap)
 {
-	return heap->task.command ? heap->task.command : CB_UNKNOWN;
+	cb_buf_printf(note, ": process %" PRIu64 " (%s)", heap->task.pid,
+		      heap->task.command ? heap->task.command : CB_UNKNOWN);
 }
 
 struct cb_error *cb_view_note_peak(const struct cb_views *views, const struct cb_view *view)
@@ -83,13 +84,17 @@ struct cb_error *cb_view_note_peak(const struct cb_views *views, const struct cb
 		return NULL;
 	const struct cb_heap *shown = &view->heaps.items[view->heaps.shown],
 			     *largest = cb_heaps_largest(&view->heaps);
-	if (largest && largest != shown)
-		CB_TRY(cb_profile_note(views->profile, CB_NOTE,
-				       "resident is that of process %" PRIu64 " (%s)",
-				       largest->task.pid, command_of(largest)));
-	return cb_profile_note(views->profile, CB_NOTE,
-			       "%s is that of process %" PRIu64 " (%s), the %s of %zu",
-			       view->tree.values[CB_PEAK] ? "peak" : "resident", shown->task.pid,
-			       command_of(shown), view->heaps.shown ? "most resident" : "highest",
-			       view->event->heaps_seen);
+	CB_SCOPED(cb_buf, note);
+	cb_buf_puts(&note, view->tree.values[CB_PEAK] ? "peak" : "resident");
+	if (cb_view_is_pool(views, view))
+		cb_buf_printf(&note, " of %s", view->event->name);
+	add_process(&note, shown);
+	cb_buf_printf(&note, ", the %s of %zu", view->heaps.shown ? "most resident" : "highest",
+		      view->event->heaps_seen);
+	if (largest && largest != shown) {
+		cb_buf_puts(&note, "; resident");
+		add_process(&note, largest);
+	}
+	CB_TRY(cb_buf_check(&note));
+	return cb_profile_note(views->profile, CB_NOTE, "%s", note.data);
 }

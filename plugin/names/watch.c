@@ -92,6 +92,14 @@ const char *cb_watches_pool(const struct cb_watches *watches, unsigned number)
 	return NULL;
 }
 
+bool cb_watches_have_pool(const struct cb_watches *watches, const char *title)
+{
+	CB_EACH (watch, watches)
+		if (title && watch->frees && !strcmp(watch->title, title))
+			return true;
+	return false;
+}
+
 struct cb_pool_rule cb_watches_pool_rule(const struct cb_watches *watches,
 					 const struct cb_function *function)
 {

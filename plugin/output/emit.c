@@ -58,10 +58,12 @@ struct cb_error *cb_write_tables(FILE *out, const struct cb_tables *tables,
 		return cb_write_tsv(out, tables);
 	if (views->settings->format == CB_FORMAT_JSON)
 		return cb_write_json(out, tables, views->profile);
-	struct cb_screen screen = { wants_colour(out), columns_of(out),
+	struct cb_screen screen = { wants_colour(out),
+				    columns_of(out),
 				    .whole_names = views->settings->names != CB_FORM_SIMPLE,
 				    .source = views->settings->source,
-				    .edited = &views->profile->edited };
+				    .edited = &views->profile->edited,
+				    .watches = &views->settings->watch };
 	CB_TRY(cb_write_text(out, tables, screen));
 	fputs(tables->count && views->dropped.count ? "\n" : "", out);
 	for (uint32_t id = 0; id < views->dropped.count; id++)
@@ -98,7 +100,7 @@ static struct cb_error *write_reports(FILE *out, void *context)
 	if (settings->report_count > folded) {
 		CB_TRY(cb_write_tables(out, emission->tables, views));
 		if (shows_account(settings))
-			CB_TRY(cb_write_memory_lines(out, views));
+			CB_TRY(cb_write_memory_lines(out, views, columns_of(out)));
 		fputs(folded && emission->tables->count ? "\n" : "", out);
 	}
 	return folded ? cb_write_folded(out, views) : NULL;

@@ -9,7 +9,7 @@
 /* As in a pattern, so a short name can be pasted into SKIP or FOCUS. */
 #define ELISION "*"
 /* On a narrow screen, long lines are better than names that say nothing. */
-#define LEAST_ROOM 30
+#define LEAST_ROOM 20
 
 /* One function of a row's name. */
 struct span {
@@ -122,29 +122,83 @@ static size_t add_function(struct cb_fit *fit, struct span whole, size_t wish, s
 	return cb_text_width(cb_buf_text(line) + before);
 }
 
-/* Such as "parse.c:12 (1 of 3 lines) (indirect)", less a place that the row's name holds. */
-static void spell_place(const struct cb_row *row, struct cb_buf *place)
+/* How much a row says after its name, from the most to the least. */
+enum detail { EVERYTHING, SHORT_LINES, SHORT_VIA, NO_VIA, NO_FILE };
+
+static void add_gap(struct cb_buf *place, const char *gap)
 {
+	cb_buf_puts(place, place->length ? gap : "");
+}
+
+static void add_via(const struct cb_fit *fit, const char *via, enum detail detail,
+		    struct cb_buf *place)
+{
+	CB_SCOPED(cb_buf, name);
+	struct span last = { via, via + strlen(via) };
+	while (detail == SHORT_VIA && drop_scope(&last))
+		continue;
+	if (fit->whole_names || last.start > via)
+		cb_buf_puts(&name, last.start > via ? last.start + strlen("::") : via);
+	else
+		cb_add_via(&name, via);
+	add_gap(place, "  ");
+	cb_buf_puts(place, "via ");
+	cb_escape_text(place, cb_buf_text(&name));
+	place->failed |= name.failed;
+}
+
+/* Such as "parse.c:12 (1 of 3 lines) (indirect)  via strdup", less a place that the row's name
+ * holds. In short that is "parse.c:12,... (indirect)", and at the least ":12,... (?)". */
+static void spell_place(const struct cb_fit *fit, const struct cb_row *row, enum detail detail,
+			struct cb_buf *place)
+{
+	cb_buf_truncate(place, 0);
 	if (row->file) {
-		cb_escape_text(place, cb_basename(row->file));
+		if (detail < NO_FILE)
+			cb_escape_text(place, cb_basename(row->file));
 		if (row->line)
 			cb_buf_printf(place, ":%" PRIu32, row->line);
 		if (strstr(row->name, cb_buf_text(place)))
 			cb_buf_truncate(place, 0);
 	}
-	if (row->lines > 1)
-		cb_buf_printf(place, "%s(1 of %" PRIu32 " lines)", place->length ? " " : "",
-			      row->lines);
-	if (row->indirect)
-		cb_buf_puts(place, place->length ? " (indirect)" : "(indirect)");
+	if (row->lines > 1 && detail >= SHORT_LINES && place->length) {
+		cb_buf_puts(place, ",...");
+	} else if (row->lines > 1) {
+		add_gap(place, " ");
+		cb_buf_printf(place, "(1 of %" PRIu32 " lines)", row->lines);
+	}
+	if (row->indirect) {
+		add_gap(place, " ");
+		cb_buf_puts(place, detail < NO_FILE ? "(indirect)" : "(?)");
+	}
+	/* The callers that follow would seem to be the via's. */
+	if (row->via && detail < NO_VIA && !strstr(row->name, LINK))
+		add_via(fit, row->via, detail, place);
 }
 
-/* Returns the column at which the row's first function ends. */
-static size_t add_first(struct cb_fit *fit, const struct cb_row *row, const struct cb_buf *place,
+/* Appends the row's first function, and spells as much of its place as fits beside that. Returns
+ * the column at which the function ends. */
+static size_t add_first(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *place,
 			struct cb_buf *line)
 {
-	size_t taken = place->length ? MIN(place->length + 2, fit->room) : 0;
-	return add_function(fit, first_function(row->name), fit->room - taken, fit->room, line);
+	struct span name = first_function(row->name);
+	size_t before = line->length;
+	/* The class goes after the via, and the file after that. */
+	for (int keeps_class = 1; keeps_class >= 0; keeps_class--) {
+		for (enum detail detail = EVERYTHING; detail <= (keeps_class ? NO_VIA : NO_FILE);
+		     detail++) {
+			spell_place(fit, row, detail, place);
+			size_t taken = place->length ? MIN(place->length + 2, fit->room) : 0;
+			size_t left = fit->room - taken;
+			size_t used =
+				add_function(fit, name, left, keeps_class ? fit->room : left, line);
+			if (used <= left || fit->whole_names)
+				return used;
+			cb_buf_truncate(line, before);
+		}
+	}
+	spell_place(fit, row, SHORT_VIA, place);
+	return add_function(fit, name, fit->room, fit->room, line);
 }
 
 static void new_line(const struct cb_fit *fit, struct cb_buf *line)
@@ -170,26 +224,11 @@ void cb_add_via(struct cb_buf *out, const char *via)
 	cb_buf_puts(out, name.start > via ? name.start + strlen("::") : via);
 }
 
-static void add_via(struct cb_fit *fit, const char *via, size_t used, struct cb_buf *line)
-{
-	cb_buf_truncate(&fit->piece, 0);
-	cb_buf_puts(&fit->piece, "  via ");
-	if (fit->whole_names)
-		cb_buf_puts(&fit->piece, via);
-	else
-		cb_add_via(&fit->piece, via);
-	if (used + fit->piece.length > fit->room)
-		new_line(fit, line);
-	cb_escape_text(line, cb_buf_text(&fit->piece));
-	line->failed |= fit->piece.failed;
-}
-
 void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *line)
 {
 	CB_SCOPED(cb_buf, place);
-	spell_place(row, &place);
-	line->failed |= place.failed;
 	size_t used = add_first(fit, row, &place, line);
+	line->failed |= place.failed;
 	if (place.length) {
 		size_t start = MAX(used + 2, fit->place_at);
 		/* Lining a place up is not worth a second line, for it or for the callers. */
@@ -202,11 +241,6 @@ void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *lin
 		}
 		cb_buf_printf(line, "%*s%s", (int)(start - used), "", place.data);
 		used = start + place.length;
-	}
-	if (row->via) {
-		add_via(fit, row->via, used, line);
-		/* Its callers start a line, or they would seem to be the via's. */
-		used = fit->room;
 	}
 	for (struct span caller = first_function(row->name); next_function(&caller);) {
 		if (used + strlen(LINK) + length_of(caller) > fit->room) {
@@ -254,10 +288,10 @@ struct cb_error *cb_fit_init(struct cb_fit *fit, const struct cb_table *table, s
 	CB_EACH (row, &table->rows) {
 		CB_SCOPED(cb_buf, place);
 		CB_SCOPED(cb_buf, name);
-		spell_place(row, &place);
+		size_t used = add_first(fit, row, &place, &name);
 		if (!place.length || strstr(row->name, LINK))
 			continue;
-		fit->place_at = MAX(fit->place_at, add_first(fit, row, &place, &name) + 2);
+		fit->place_at = MAX(fit->place_at, used + 2);
 		longest_place = MAX(longest_place, place.length);
 	}
 	fit->place_at = MIN(fit->place_at, fit->room - MIN(fit->room, longest_place));

@@ -1,5 +1,5 @@
-/* A row's name and place, in the room that its numbers leave. A name loses its outer scopes first,
- * and what still does not fit goes on the next line. */
+/* A row's name and place, in the room that its numbers leave. To keep a row on one line, the name
+ * loses its outer scopes, then the via shrinks and goes. What still does not fit takes another. */
 #ifndef CALLBLAME_OUTPUT_FIT_H
 #define CALLBLAME_OUTPUT_FIT_H
 
@@ -12,8 +12,9 @@
 struct cb_screen {
 	bool colour;
 	size_t columns;
-	uint64_t source;	     /* lines of it under each row */
-	const struct cb_map *edited; /* see struct cb_profile */
+	uint64_t source;		  /* lines of it under each row */
+	const struct cb_map *edited;	  /* see struct cb_profile */
+	const struct cb_watches *watches; /* they say which events are pools */
 	bool whole_names;
 };
 

@@ -163,6 +163,7 @@ static struct cb_error *add_table(struct page *page, const struct cb_table *tabl
 		cb_page_text(data, "heading", page->old ? compared[i] : column->heading);
 		cb_page_text(data, "unit",
 			     column->unit == CB_UNIT_PERCENT ? "percent"
+			     : column->unit == CB_UNIT_BYTES ? "bytes"
 			     : column->unit == CB_UNIT_TIME  ? "time"
 							     : "count");
 		cb_page_close(data, "}");
@@ -194,7 +195,7 @@ static struct cb_error *make_tables(const struct page *page, enum cb_value value
 	struct cb_views views = *page->views;
 	views.settings = &settings;
 	if (!page->old) {
-		tables->look_through = tables->hints = true;
+		tables->look_through = tables->hints = tables->mappings = true;
 		CB_TRY(cb_all_callers(&views, tables));
 		return cb_note_unmatched(&views, tables);
 	}

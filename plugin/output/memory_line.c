@@ -6,7 +6,7 @@
 /* By the part that holds the most, where that is not the blocks. */
 static const char *const explanations[CB_MEMORY_PARTS] = {
 	[CB_IN_ALLOCATOR] = "free space and headers that the allocator holds",
-	[CB_IN_MAPPINGS] = "in the program's own mappings, which the table `mappings` blames",
+	[CB_IN_MAPPINGS] = "in the program's own mappings",
 	[CB_IN_STACKS] = "in the threads' stacks",
 	[CB_IN_FILES] = "code, static data and mapped files",
 	[CB_IN_OTHER] = "unexplained: it was mapped without libc, or before a fork",
@@ -27,23 +27,41 @@ static struct cb_error *flush(FILE *out, struct cb_buf *line)
 	return NULL;
 }
 
-static void add_account(struct cb_buf *line, const struct cb_heap *heap, bool named)
+/* Moves a part of the account to the line, and starts another line if it would not fit. */
+static struct cb_error *add_part(FILE *out, struct cb_buf *line, struct cb_buf *part,
+				 size_t columns)
+{
+	CB_TRY(cb_buf_check(part));
+	if (line->length + part->length > columns) {
+		CB_TRY(flush(out, line));
+		cb_buf_printf(line, "%*s", (int)strlen("resident:"), "");
+	}
+	cb_buf_puts(line, part->data);
+	cb_buf_truncate(part, 0);
+	return NULL;
+}
+
+static struct cb_error *add_account(FILE *out, struct cb_buf *line, const struct cb_heap *heap,
+				    bool named, size_t columns)
 {
 	const struct cb_account *account = &heap->account;
 	cb_buf_puts(line, "resident");
 	if (named && heap->task.command)
 		cb_buf_printf(line, " in %s", heap->task.command);
 	add_bytes(line, ": ", cb_account_total(account));
+	CB_SCOPED(cb_buf, text);
 	const char *joint = " = ";
 	for (enum cb_memory_part part = 0; part < CB_MEMORY_PARTS; part++) {
 		if (!account->parts[part])
 			continue;
-		add_bytes(line, joint, account->parts[part]);
-		cb_buf_printf(line, " %s", cb_memory_part_names[part]);
+		add_bytes(&text, joint, account->parts[part]);
+		cb_buf_printf(&text, " %s", cb_memory_part_names[part]);
+		CB_TRY(add_part(out, line, &text, columns));
 		joint = " + ";
 	}
-	add_bytes(line, " (without the recorder's ", account->recorder);
-	cb_buf_puts(line, ")");
+	add_bytes(&text, " (without the recorder's ", account->recorder);
+	cb_buf_puts(&text, ")");
+	return add_part(out, line, &text, columns);
 }
 
 static void add_explanation(struct cb_buf *line, const struct cb_heap *heap)
@@ -74,7 +92,7 @@ static void add_high_water(struct cb_buf *line, const struct cb_heap *heap)
 	cb_buf_puts(line, " at another moment, of which this is not the account");
 }
 
-struct cb_error *cb_write_memory_lines(FILE *out, const struct cb_views *views)
+struct cb_error *cb_write_memory_lines(FILE *out, const struct cb_views *views, size_t columns)
 {
 	CB_SCOPED(cb_buf, line);
 	const char *gap = "\n";
@@ -84,7 +102,7 @@ struct cb_error *cb_write_memory_lines(FILE *out, const struct cb_views *views)
 			continue;
 		fputs(gap, out);
 		gap = "";
-		add_account(&line, heap, view->event->heaps_seen > 1);
+		CB_TRY(add_account(out, &line, heap, view->event->heaps_seen > 1, columns));
 		CB_TRY(flush(out, &line));
 		add_explanation(&line, heap);
 		CB_TRY(flush(out, &line));

@@ -5,6 +5,6 @@
 #include "callblame/view.h"
 
 /* Writes a line for each process that the views show, and more where the tables would mislead. */
-struct cb_error *cb_write_memory_lines(FILE *out, const struct cb_views *views);
+struct cb_error *cb_write_memory_lines(FILE *out, const struct cb_views *views, size_t columns);
 
 #endif

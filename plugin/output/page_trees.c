@@ -2,6 +2,7 @@
 
 #include "callblame/groups.h"
 #include "callblame/timeline.h"
+#include "reports/look_through.h"
 
 /* More bands than colours cannot be told apart. Those that only grow get as many again. */
 #define BANDS 7
@@ -122,17 +123,22 @@ static void add_points(struct cb_page_data *data, const char *key, const struct 
 }
 
 static struct cb_error *add_timeline(struct cb_page_data *data, const struct cb_views *views,
-				     const struct cb_view *view)
+				     const struct cb_view *view, bool through_wrappers)
 {
 	/* Its callers must be spelt as the tables' rows are. */
 	struct cb_settings settings = cb_settings_for_comparing(views->settings);
 	struct cb_views named = *views;
 	named.settings = &settings;
+	named.skipped = through_wrappers ? views->through_wrappers : views->skipped;
 	CB_SCOPED(cb_timeline, timeline);
 	CB_TRY(cb_timeline_init(&timeline, &named, view));
 	if (!timeline.heap)
 		return NULL;
+	const char *table = cb_view_is_pool(views, view) ? view->event->name : CB_ALLOCATIONS;
+	if (through_wrappers)
+		CB_TRY(cb_title_through_wrappers(views, table, &table));
 	cb_page_raw(data, "timeline", "{");
+	cb_page_text(data, "table", table);
 	add_points(data, "time", timeline.heap, offsetof(struct cb_point, time));
 	add_points(data, "live", timeline.heap, offsetof(struct cb_point, live));
 	add_points(data, "resident", timeline.heap, offsetof(struct cb_point, resident));
@@ -181,6 +187,9 @@ static void add_memory(struct cb_page_data *data, const struct cb_heap *heap)
 struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views *views,
 			       enum cb_page_side side)
 {
+	CB_AUTO_FREE bool *hidden = NULL;
+	if (side == CB_PAGE_ALONE)
+		CB_TRY(cb_find_hidden_heaps(views, &hidden));
 	CB_EACH (view, views) {
 		enum cb_value value;
 		CB_TRY(cb_view_value(views, view, CB_REPORT_CALLERS, &value));
@@ -191,11 +200,12 @@ struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views 
 		cb_page_text(data, "event", view->event->name);
 		cb_page_text(data, "task", view->task);
 		cb_page_flag(data, "probe", view->event->kind == CB_EVENT_PROBE);
+		cb_page_flag(data, "pool", cb_view_is_pool(views, view));
 		cb_page_text(data, "value", cb_values[value].name);
 		CB_TRY(add_frames(data, views->profile, &frames));
 		add_nodes(data, view, &frames);
 		if (side == CB_PAGE_ALONE) {
-			CB_TRY(add_timeline(data, views, view));
+			CB_TRY(add_timeline(data, views, view, hidden[view - views->items]));
 			add_memory(data, cb_heaps_largest(&view->heaps));
 		}
 		cb_page_close(data, "}");

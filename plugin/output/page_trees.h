@@ -1,10 +1,11 @@
 /* The page's stacks. Each view is one item, and keeps its nodes' ids:
  *
- *   { old, event, task, probe, value,
+ *   { old, event, task, probe, pool, value,
  *     functions: [[name, library, runtime]], files: [path],
  *     frames: [function, file, line, inlined...], parent: [by node], frame: [by node],
  *     self: { VALUE: [by node] },
- *     timeline: { time: [], live: [], resident: [], callers: [{ name, grows, live: [] }] },
+ *     timeline: { table, time: [], live: [], resident: [],
+ *                 callers: [{ name, grows, live: [] }] },
  *     memory: { command, recorder, time: [], parts: [{ name, resident, over: [by time] }] } }
  *
  * Ids of functions, files and frames count from 1, and 0 is none. */

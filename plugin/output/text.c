@@ -57,6 +57,19 @@ static void measure(struct printer *printer, const struct cb_row *row)
 	}
 }
 
+/* Zeros stay in a comparison, and under the value that ranks the table. */
+static bool is_all_zero(const struct cb_table *table, size_t index)
+{
+	const struct cb_column *column = &table->columns.items[index];
+	if ((strcmp(table->report, "callers") && strcmp(table->report, "timeline")) || index < 2 ||
+	    !cb_column_is_number(column))
+		return false;
+	CB_EACH (row, &table->rows)
+		if (row->cells[index].number)
+			return false;
+	return !table->total.cells || !table->total.cells[index].number;
+}
+
 static void add_cells(struct printer *printer, const struct cb_row *row)
 {
 	const struct cb_table *table = printer->table;
@@ -116,22 +129,31 @@ struct cb_error *cb_write_line(FILE *out, const char *text)
 	return NULL;
 }
 
-static void add_title(struct cb_buf *line, const struct cb_table *table)
+/* The event that a heading must name. A pool's name is in its tables' titles instead. */
+static const char *event_of(const struct cb_table *table, struct cb_screen screen)
+{
+	return cb_watches_have_pool(screen.watches, table->event) ? NULL : table->event;
+}
+
+static void add_title(struct cb_buf *line, const struct cb_table *table, struct cb_screen screen)
 {
 	cb_buf_puts(line, table->title);
 	if (table->watch)
 		cb_buf_printf(line, " of %s", table->watch);
+	else if (table->event != event_of(table, screen) &&
+		 !cb_starts_with(table->title, table->event))
+		cb_buf_printf(line, " of %s", table->event);
 }
 
 /* With a `twin`, the title stands for the whole table. */
 static struct cb_error *print_title(FILE *out, const struct cb_table *table,
-				    const struct cb_table *twin)
+				    const struct cb_table *twin, struct cb_screen screen)
 {
 	CB_SCOPED(cb_buf, line);
-	add_title(&line, table);
+	add_title(&line, table, screen);
 	if (twin) {
 		cb_buf_puts(&line, ": the same as ");
-		add_title(&line, twin);
+		add_title(&line, twin, screen);
 	}
 	CB_TRY(cb_buf_check(&line));
 	return cb_write_line(out, cb_buf_text(&line));
@@ -148,11 +170,13 @@ static struct cb_error *print_table(FILE *out, const struct cb_table *table,
 		measure(&printer, cb_table_row_at(table, index));
 	measure(&printer, &table->rest);
 	measure(&printer, &table->total);
+	for (size_t i = 0; i < table->columns.count; i++)
+		printer.widths[i] = is_all_zero(table, i) ? 0 : printer.widths[i];
 	measure(&printer, NULL);
 	add_cells(&printer, NULL);
 	CB_TRY(cb_fit_init(&printer.fit, table, printer.line.length, screen));
 
-	CB_TRY(print_title(out, table, NULL));
+	CB_TRY(print_title(out, table, NULL, screen));
 	CB_TRY(print_row(out, &printer, NULL));
 	for (size_t index = 0; index < cb_table_row_count(table); index++)
 		CB_TRY(print_row(out, &printer, cb_table_row_at(table, index)));
@@ -160,14 +184,15 @@ static struct cb_error *print_table(FILE *out, const struct cb_table *table,
 		CB_TRY(print_row(out, &printer, &table->rest));
 	if (table->total.cells)
 		CB_TRY(print_row(out, &printer, &table->total));
+	if (table->summary)
+		CB_TRY(cb_write_line(out, table->summary));
 	if (table->legend)
 		CB_TRY(cb_write_line(out, table->legend));
 	return cb_print_hints(out, table, screen.columns);
 }
 
-static struct cb_error *print_section(FILE *out, const struct cb_table *table, bool with_event)
+static struct cb_error *print_section(FILE *out, const struct cb_table *table, const char *event)
 {
-	const char *event = !with_event ? "" : table->event ? table->event : "all";
 	CB_SCOPED(cb_buf, line);
 	cb_buf_printf(&line, "== %s%s%s ==", event, *event && table->task ? ", " : "",
 		      table->task ? table->task : "");
@@ -191,19 +216,21 @@ struct cb_error *cb_write_text(FILE *out, const struct cb_tables *tables, struct
 {
 	bool events = false;
 	CB_EACH (table, tables)
-		events |= (*table)->event != tables->items[0]->event;
+		events |= event_of(*table, screen) != event_of(tables->items[0], screen);
 
 	const struct cb_table *previous = NULL;
 	bool after_twin = false;
 	CB_EACH (item, tables) {
 		const struct cb_table *table = *item, *twin = find_twin(tables->items, item);
-		bool new_section = !previous || previous->event != table->event ||
+		const char *event = event_of(table, screen);
+		bool new_section = !previous || event_of(previous, screen) != event ||
 				   previous->task != table->task;
 		if (previous && (new_section || !twin || !after_twin))
 			fputc('\n', out);
 		if (new_section && (events || table->task))
-			CB_TRY(print_section(out, table, events));
-		CB_TRY(twin ? print_title(out, table, twin) : print_table(out, table, screen));
+			CB_TRY(print_section(out, table, !events ? "" : event ? event : "all"));
+		CB_TRY(twin ? print_title(out, table, twin, screen)
+			    : print_table(out, table, screen));
 		previous = table;
 		after_twin = twin;
 	}

@@ -21,19 +21,12 @@ static void locator_deinit(struct locator *locator)
 	cb_map_deinit(&locator->repeated);
 }
 
-static bool lacks_symbol(const struct cb_frame_info *info)
-{
-	const char *name = info->function.name->raw, *module = cb_basename(cb_frame_path(info));
-	return info->function.name->unknown ||
-	       (cb_starts_with(name, module) && cb_starts_with(name + strlen(module), "+0x"));
-}
-
 /* Names a frame that has no symbol. Sets *ret to whether the file is the one that was recorded:
  * with no build id, its symbol at this address must have the frame's name. */
 static struct cb_error *check_symbol(struct locator *locator, struct cb_binary *binary,
 				     uint64_t address, struct cb_frame_info *info, bool *ret)
 {
-	bool nameless = lacks_symbol(info);
+	bool nameless = cb_frame_lacks_symbol(info);
 	*ret = info->function.module->build_id;
 	if (*ret && !nameless)
 		return NULL;
@@ -204,7 +197,7 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	    info.flags & CB_INLINED || info.function.name->stage == CB_STAGE_STUB)
 		return NULL;
 	bool lines = wants_lines(locator->settings, &info), trusted;
-	if (!lines && !(shown && lacks_symbol(&info)))
+	if (!lines && !(shown && cb_frame_lacks_symbol(&info)))
 		return NULL;
 
 	uint64_t address;
@@ -216,7 +209,7 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	if (lines)
 		CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
 	bool may_be_static = lines && is_repeated(locator, info.function.name);
-	if (!dwarf->units.count && !lacks_symbol(&info) && !may_be_static)
+	if (!dwarf->units.count && !cb_frame_lacks_symbol(&info) && !may_be_static)
 		return NULL;
 	CB_TRY(check_symbol(locator, binary, address, &info, &trusted));
 	if (!trusted)

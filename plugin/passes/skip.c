@@ -28,9 +28,10 @@ static bool is_runtime(const struct cb_map *static_programs, const struct cb_fra
 
 static bool may_look_through(const struct cb_settings *settings)
 {
+	bool blames = cb_settings_report(settings, CB_REPORT_CALLERS) ||
+		      cb_settings_report(settings, CB_REPORT_TIMELINE);
 	return settings->skip_runtime && (cb_settings_report(settings, CB_REPORT_HTML) ||
-					  (cb_settings_report(settings, CB_REPORT_CALLERS) &&
-					   settings->format == CB_FORMAT_TEXT));
+					  (blames && settings->format == CB_FORMAT_TEXT));
 }
 
 static struct cb_error *find_through_wrappers(struct cb_views *views)

@@ -1,6 +1,14 @@
 #include "reports/blame.h"
 
-enum verdict { DECIDED = 1, OWN = 2, UNKNOWN = 4, GAP = 8, LABEL = 16, INDIRECT = 32 };
+enum verdict {
+	DECIDED = 1,
+	OWN = 2,
+	UNKNOWN = 4,
+	GAP = 8,
+	LABEL = 16,
+	INDIRECT = 32,
+	NAMELESS = 64
+};
 
 /* Most walks end sooner than this. A longer one has the whole tree worked out, once. */
 #define LONGEST_WALK 32
@@ -22,8 +30,8 @@ static uint8_t decide(struct cb_blame *blame, cb_frame frame)
 	uint8_t verdict = DECIDED;
 	if (cb_frame_is_label(info))
 		verdict |= LABEL;
-	else if (info->function.name->unknown)
-		verdict |= UNKNOWN;
+	else if (cb_frame_lacks_symbol(info))
+		verdict |= info->function.name->unknown ? NAMELESS | UNKNOWN : NAMELESS;
 	if (info->kind == CB_FRAME_GAP)
 		verdict |= GAP;
 	if (info->flags & CB_INDIRECT)
@@ -109,8 +117,8 @@ static struct cb_error *find_indirect(struct cb_blame *blame, uint32_t index, cb
 	return NULL;
 }
 
-/* Names the child of `blamed` on the way to `hit`, unless that is the hit itself. Long walks use
- * path compression: all nodes on the way have the same blamed node. */
+/* Names the child of `blamed` on the way to `hit`, unless that is the hit itself or has no
+ * symbol. Long walks use path compression: all nodes on the way have the same blamed node. */
 static struct cb_error *find_via(struct cb_blame *blame, uint32_t index, cb_node hit,
 				 cb_node blamed, const char **ret)
 {
@@ -126,7 +134,7 @@ static struct cb_error *find_via(struct cb_blame *blame, uint32_t index, cb_node
 		for (cb_node at = hit; at != top && !(*known)[at]; at = links[at].parent)
 			(*known)[at] = top;
 	}
-	if (top != hit && !(verdict_on(blame, links[top].frame) & (UNKNOWN | LABEL)))
+	if (top != hit && !(verdict_on(blame, links[top].frame) & (NAMELESS | LABEL)))
 		*ret = cb_view_info(blame->views, view, top)->function.name->form[CB_FORM_SIMPLE];
 	return NULL;
 }

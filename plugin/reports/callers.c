@@ -2,11 +2,15 @@
 
 #include "callblame/groups.h"
 #include "callblame/unmatched.h"
+#include "reports/brief.h"
 #include "reports/hints.h"
 #include "reports/interpreters.h"
 #include "reports/look_through.h"
 #include "reports/mappings.h"
 #include "reports/tally.h"
+
+/* Of a table whose answer the one before it gives. */
+#define BRIEF_ROWS 3
 
 struct callers_job {
 	const struct cb_views *views;
@@ -15,6 +19,7 @@ struct callers_job {
 	uint64_t top;
 	bool inclusive;
 	bool mappings_alone;
+	bool brief;	/* see brief.h */
 	bool comparing; /* the other side may have more instances, so even one gets its table */
 	const struct cb_name *twin; /* the heaviest caller that has one */
 	uint64_t twin_amount;
@@ -129,14 +134,17 @@ struct layout {
 	bool bytes_by_call; /* so that some may be unknown */
 };
 
-/* In text, the column is not worth its width for a small process. */
+/* In text, the column is worth its width only where the blocks fill much of a large process, or
+ * where most of them were never touched. */
 static bool shows_resident(const struct callers_job *job, const struct cb_hit_set *set,
 			   const struct cb_amounts *total)
 {
+	if (job->comparing || job->views->settings->format != CB_FORMAT_TEXT || set->mappings)
+		return true;
 	const struct cb_heap *heap = cb_heaps_largest(&set->view->heaps);
-	return job->comparing || job->views->settings->format != CB_FORMAT_TEXT || set->mappings ||
-	       MAX(heap ? cb_account_total(&heap->account) : 0, total->of[CB_PEAK]) >=
-		       CB_NOTABLE_MEMORY;
+	uint64_t all = heap ? cb_account_total(&heap->account) : 0, peak = total->of[CB_PEAK];
+	return MAX(all, peak) >= CB_NOTABLE_MEMORY &&
+	       (total->of[CB_RESIDENT] >= all / 10 || peak > all);
 }
 
 static struct cb_error *lay_out(const struct callers_job *job, const struct cb_hit_set *set,
@@ -313,12 +321,10 @@ static struct cb_error *add_look_through(struct callers_job *job,
 {
 	bool hidden;
 	CB_TRY(cb_wrappers_hide(through, &job->blame, hits.set, &hidden));
-	/* The other side of a comparison may need it. */
-	if (!hidden && !(job->comparing && job->tables->look_through))
+	if (!hidden && !job->tables->spares)
 		return NULL;
 	const char *title;
-	CB_TRY(cb_profile_printf(job->views->profile, &title, "%s through wrappers",
-				 hits.set->title));
+	CB_TRY(cb_title_through_wrappers(job->views, hits.set->title, &title));
 	struct callers_job other = *job;
 	other.views = through->views.skipped ? &through->views : job->views;
 	other.blame = (struct cb_blame){ other.views, job->blame.form,
@@ -334,12 +340,32 @@ static struct cb_error *add_look_through(struct callers_job *job,
 
 /* A fix is never in a wrapper, so hints look through those where they are known. */
 static struct cb_error *add_hints(struct callers_job *job, const struct cb_look_through *through,
-				  const struct cb_hit_set *set)
+				  const struct cb_hit_set *set, struct cb_table *table)
 {
 	CB_SCOPED(cb_blame, blame);
 	blame = (struct cb_blame){ through->views.skipped ? &through->views : job->views,
 				   .form = job->blame.form };
-	return cb_find_hints(&blame, set, job->tables->items[job->tables->count - 1]);
+	return cb_find_hints(&blame, set, table);
+}
+
+static struct cb_error *add_set(struct callers_job *job, const struct cb_look_through *through,
+				struct cb_hit_sets *sets, const struct cb_hit_set *set)
+{
+	struct cb_tables *tables = job->tables;
+	struct hit_span all = { set, set->hits.items, set->hits.items + set->hits.count };
+	size_t first = tables->count;
+	uint64_t top = job->top;
+	CB_TRY(add_look_through(job, through, all));
+	if (job->brief && tables->count > first && !cb_settings_given(job->views->settings, "top"))
+		job->top = BRIEF_ROWS;
+	CB_TRY(add_table(job, set->title, all));
+	job->top = top;
+	if (!set->allocations)
+		return NULL;
+	if (job->brief)
+		CB_TRY(cb_sum_up_allocators(job->views, sets, set,
+					    tables->items[tables->count - 1]));
+	return tables->hints ? add_hints(job, through, set, tables->items[first]) : NULL;
 }
 
 static struct cb_error *add_tables(struct callers_job *job)
@@ -350,11 +376,10 @@ static struct cb_error *add_tables(struct callers_job *job)
 	if (job->tables->look_through && !job->inclusive)
 		CB_TRY(cb_look_through_init(&through, job->views, &sets));
 	CB_EACH (set, &sets) {
-		struct hit_span all = { set, set->hits.items, set->hits.items + set->hits.count };
-		CB_TRY(add_table(job, set->title, all));
-		CB_TRY(add_look_through(job, &through, all));
-		if (job->tables->hints && set->allocations)
-			CB_TRY(add_hints(job, &through, set));
+		/* A summary has taken its place. */
+		if (!set->hits.count)
+			continue;
+		CB_TRY(add_set(job, &through, &sets, set));
 		if (job->views->settings->names != CB_FORM_SIMPLE &&
 		    !(set->allocations && set->view->event->allocates))
 			CB_TRY(add_instances(job, set));
@@ -413,7 +438,7 @@ struct cb_error *cb_report_callers(const struct cb_views *views, struct cb_table
 {
 	const struct cb_settings *settings = views->settings;
 	struct callers_job job = { views, tables, .top = settings->top,
-				   .inclusive = settings->inclusive };
+				   .inclusive = settings->inclusive, .brief = cb_is_brief(views) };
 	tables->look_through = settings->format == CB_FORMAT_TEXT;
 	tables->hints = true;
 	CB_TRY(run_job(job, settings->names));

@@ -110,6 +110,15 @@ static int compare_hints(const void *left, const void *right)
 	return order ? order : CB_ORDER(a->size, b->size);
 }
 
+/* One caller gets each kind of advice once. */
+static bool repeats(const struct cb_hint *hint, const struct cb_hint *earlier, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (earlier[i].kind == hint->kind && !strcmp(earlier[i].name, hint->name))
+			return true;
+	return false;
+}
+
 static struct cb_error *keep_best(struct hint_search *search, struct cb_table *table)
 {
 	struct cb_amounts total = cb_hit_set_total(search->set);
@@ -130,7 +139,11 @@ static struct cb_error *keep_best(struct hint_search *search, struct cb_table *t
 		CB_TRY(CB_PUSH(&table->hints, hint));
 	}
 	CB_SORT(&table->hints, compare_hints);
-	table->hints.count = MIN(table->hints.count, CB_MOST_HINTS);
+	size_t kept = 0;
+	CB_EACH (hint, &table->hints)
+		if (kept < CB_MOST_HINTS && !repeats(hint, table->hints.items, kept))
+			table->hints.items[kept++] = *hint;
+	table->hints.count = kept;
 	return NULL;
 }
 

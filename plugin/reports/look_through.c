@@ -8,8 +8,7 @@ static struct cb_error *spell_legend(const struct cb_views *views, const char **
 		cb_buf_printf(&list, ",%s", cb_pattern_text(*pattern));
 	CB_TRY(cb_buf_check(&list));
 	const char *quote = views->settings->skip.count ? "'" : "";
-	return cb_profile_printf(views->profile, ret,
-				 "to keep this view: " CB_ENV_PREFIX "SKIP=%s%s%s", quote,
+	return cb_profile_printf(views->profile, ret, "to keep this view: --skip %s%s%s", quote,
 				 list.data, quote);
 }
 
@@ -50,4 +49,32 @@ struct cb_error *cb_wrappers_hide(const struct cb_look_through *through, struct 
 	*ret = hidden && hidden >= all / 4 &&
 	       (set->allocations || other_watch || !through->has_allocations);
 	return NULL;
+}
+
+struct cb_error *cb_find_hidden_heaps(const struct cb_views *views, bool **ret)
+{
+	if (!(*ret = calloc(views->count + 1, sizeof(**ret))))
+		return &cb_no_memory;
+	bool any_heap = false;
+	CB_EACH (view, views)
+		any_heap |= view->heaps.count > 0;
+	if (!any_heap || !views->through_wrappers || views->settings->inclusive)
+		return NULL;
+	CB_SCOPED(cb_hit_sets, sets);
+	CB_TRY(cb_hit_sets_init(&sets, views, false));
+	struct cb_look_through through = { 0 };
+	CB_TRY(cb_look_through_init(&through, views, &sets));
+	CB_SCOPED(cb_blame, blame);
+	blame = (struct cb_blame){ .views = views };
+	CB_EACH (set, &sets)
+		if (set->allocations || cb_view_is_pool(views, set->view))
+			CB_TRY(cb_wrappers_hide(&through, &blame, set,
+						&(*ret)[set->view - views->items]));
+	return NULL;
+}
+
+struct cb_error *cb_title_through_wrappers(const struct cb_views *views, const char *title,
+					   const char **ret)
+{
+	return cb_profile_printf(views->profile, ret, "%s through wrappers", title);
 }

@@ -141,6 +141,13 @@ struct cb_error *cb_stacks_list_init(struct cb_stacks_list *list, const struct c
 		CB_TRY(cb_view_value(views, view, report, &value));
 		if (cb_counts_watches(settings, report, value))
 			watched = true;
+		/* A flame graph would add a pool's blocks to those that hold them. */
+		else if (report == CB_REPORT_FOLDED && !settings->event &&
+			 cb_view_is_pool(views, view))
+			CB_TRY(cb_profile_note(
+				views->profile, CB_NOTE,
+				"folded stacks leave out the pool %s; --event selects it",
+				view->event->name));
 		else if (settings->hide_skipped)
 			CB_TRY(add_unhidden(list, views, view, value));
 		else

@@ -110,8 +110,8 @@ static bool row_repeats(const struct cb_table *table, const struct cb_row *row,
 bool cb_table_repeats(const struct cb_table *table, const struct cb_table *earlier)
 {
 	if (strcmp(table->report, earlier->report) || table->source || earlier->source ||
-	    table->legend || table->hints.count || table->rows.count != earlier->rows.count ||
-	    table->cut != earlier->cut)
+	    table->legend || table->summary || table->hints.count ||
+	    table->rows.count != earlier->rows.count || table->cut != earlier->cut)
 		return false;
 	for (size_t i = 0; i < table->rows.count; i++)
 		if (!row_repeats(table, &table->rows.items[i], earlier, &earlier->rows.items[i]))

@@ -43,24 +43,49 @@ static int compare_callers(const void *left, const void *right)
 	return a->most != b->most ? CB_ORDER(b->most, a->most) : strcmp(a->name, b->name);
 }
 
-/* A row is an index into the callers. Those that stay empty are dropped later. */
-static struct cb_error *add_series(struct cb_timeline *timeline, struct cb_blame *blame,
-				   uint32_t view, const struct cb_series *series)
+/* Adds the bytes of a calling context at `count` points, from the `first`. A row is an index into
+ * the callers. Those that stay empty are dropped later. */
+static struct cb_error *add_live(struct cb_timeline *timeline, struct cb_blame *blame,
+				 uint32_t view, struct cb_series series, size_t first, size_t count)
 {
-	size_t points = timeline->heap->points.count;
+	const struct cb_view *home = &blame->views->items[view];
+	/* A share may lie at the label of a size, beneath its allocator. */
+	if (series.node != CB_ROOT &&
+	    cb_view_info(blame->views, home, series.node)->kind == CB_FRAME_SIZE &&
+	    !home->event->allocates)
+		series.node = home->tree.links[series.node].parent;
 	struct cb_blamed blamed;
-	CB_TRY(cb_blame_find(blame, view, series->node, &blamed));
+	CB_TRY(cb_blame_find(blame, view, series.node, &blamed));
 	while (timeline->callers.count <= blamed.row)
 		CB_TRY(CB_PUSH(&timeline->callers, (struct cb_timeline_caller){ .name = "" }));
 	struct cb_timeline_caller *caller = &timeline->callers.items[blamed.row];
 	CB_TRY(cb_blame_key(blame, blamed.row, &caller->name));
-	if (!caller->live && !(caller->live = calloc(points, sizeof(*caller->live))))
+	if (!caller->live &&
+	    !(caller->live = calloc(timeline->heap->points.count, sizeof(*caller->live))))
 		return &cb_no_memory;
-	for (size_t at = 0; at < points; at++) {
-		if (__builtin_add_overflow(caller->live[at], series->live[at], &caller->live[at]))
+	for (uint64_t *live = caller->live + first; count--; live++)
+		if (__builtin_add_overflow(*live, *series.live++, live))
 			return cb_error_new("a timeline is too large for 64 bits");
-		caller->most = MAX(caller->most, caller->live[at]);
-	}
+	return NULL;
+}
+
+/* A heap has series for its largest contexts alone, but it knows the share of each in the peak. */
+static struct cb_error *complete_peak(struct cb_timeline *timeline, struct cb_blame *blame,
+				      uint32_t view)
+{
+	const struct cb_heap *heap = timeline->heap;
+	size_t at = 0;
+	while (at < heap->points.count && heap->points.items[at].live != heap->peak)
+		at++;
+	if (at == heap->points.count || !blame->views->items[view].tree.sums[CB_PEAK])
+		return NULL;
+	CB_EACH (caller, &timeline->callers)
+		if (caller->live)
+			caller->live[at] = 0;
+	CB_EACH (share, &heap->shares)
+		if (share->value == CB_PEAK)
+			CB_TRY(add_live(timeline, blame, view,
+					(struct cb_series){ share->node, &share->bytes }, at, 1));
 	return NULL;
 }
 
@@ -72,10 +97,16 @@ struct cb_error *cb_timeline_init(struct cb_timeline *timeline, const struct cb_
 	timeline->heap = &view->heaps.items[view->heaps.shown];
 	CB_SCOPED(cb_blame, blame);
 	blame = (struct cb_blame){ .views = views, .form = views->settings->names };
+	uint32_t index = (uint32_t)(view - views->items);
+	size_t points = timeline->heap->points.count;
 	CB_EACH (series, &timeline->heap->series)
-		CB_TRY(add_series(timeline, &blame, (uint32_t)(view - views->items), series));
+		CB_TRY(add_live(timeline, &blame, index, *series, 0, points));
 	CB_EACH (caller, &timeline->callers)
 		caller->grows = caller->live && only_grows(timeline->heap, caller->live);
+	CB_TRY(complete_peak(timeline, &blame, index));
+	CB_EACH (caller, &timeline->callers)
+		for (size_t at = 0; caller->live && at < points; at++)
+			caller->most = MAX(caller->most, caller->live[at]);
 	CB_SORT(&timeline->callers, compare_callers);
 	while (timeline->callers.count &&
 	       !timeline->callers.items[timeline->callers.count - 1].most)

@@ -2,6 +2,7 @@
 
 #include "callblame/advice.h"
 #include "callblame/timeline.h"
+#include "reports/look_through.h"
 #include "reports/memory.h"
 
 #define REPORT "timeline"
@@ -18,7 +19,7 @@ struct chart {
 	struct cb_tables *tables;
 	struct cb_timeline timeline;
 	size_t marked; /* the callers that have a mark */
-	bool drawn;
+	bool drawn, through_wrappers;
 };
 
 static void chart_deinit(struct chart *chart)
@@ -104,6 +105,8 @@ static struct cb_error *add_callers(const struct chart *chart)
 	const struct cb_timeline *timeline = &chart->timeline;
 	struct cb_table *table;
 	CB_TRY(cb_view_table(chart->view, chart->tables, REPORT, "callers", &table));
+	if (chart->through_wrappers)
+		CB_TRY(cb_title_through_wrappers(chart->views, table->title, &table->title));
 	table->subject = "caller";
 	CB_TRY(cb_table_column(table, NULL, "", CB_UNIT_TEXT));
 	CB_TRY(cb_table_column(table, "most", "most", CB_UNIT_BYTES));
@@ -141,12 +144,15 @@ static struct cb_error *add_series(const struct chart *chart)
 }
 
 static struct cb_error *add_view(const struct cb_views *views, const struct cb_view *view,
-				 struct cb_tables *tables)
+				 bool through_wrappers, struct cb_tables *tables)
 {
 	CB_SCOPED(chart, chart);
 	chart = (struct chart){ views, view, tables,
-				.drawn = views->settings->format == CB_FORMAT_TEXT };
-	CB_TRY(cb_timeline_init(&chart.timeline, views, view));
+				.drawn = views->settings->format == CB_FORMAT_TEXT,
+				.through_wrappers = through_wrappers };
+	struct cb_views blamed = *views;
+	blamed.skipped = through_wrappers ? views->through_wrappers : views->skipped;
+	CB_TRY(cb_timeline_init(&chart.timeline, &blamed, view));
 	if (!chart.timeline.heap)
 		return NULL;
 	chart.marked = MIN(chart.timeline.callers.count, CB_COUNT(marks));
@@ -161,8 +167,10 @@ static struct cb_error *add_view(const struct cb_views *views, const struct cb_v
 struct cb_error *cb_report_timeline(const struct cb_views *views, struct cb_tables *tables)
 {
 	size_t before = tables->count;
+	CB_AUTO_FREE bool *hidden = NULL;
+	CB_TRY(cb_find_hidden_heaps(views, &hidden));
 	CB_EACH (view, views) {
-		CB_TRY(add_view(views, view, tables));
+		CB_TRY(add_view(views, view, hidden[view - views->items], tables));
 		CB_TRY(cb_add_memory_timeline(views, view, tables));
 	}
 	if (tables->count > before)

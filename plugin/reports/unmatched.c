@@ -174,17 +174,37 @@ static struct cb_error *note_unmatched_own(const struct cb_views *views)
 	return own->count ? cb_profile_note(views->profile, CB_NOTE, "nothing matched OWN") : NULL;
 }
 
+/* The command records every allocator, so where it lost nothing, no call means that there was none.
+ * Returns NULL if the names of the watches say more. */
+static const char *explain_no_match(const struct cb_views *views)
+{
+	const struct cb_profile *profile = views->profile;
+	if (!profile->programs.count || cb_settings_name_watches(views->settings) ||
+	    cb_settings_filter(views->settings) || views->settings->event)
+		return NULL;
+	bool whole = !profile->sampling_period && !profile->watches.count;
+	CB_EACH (note, &profile->notes)
+		whole &= note->kind != CB_LOSS;
+	if (!whole)
+		return "no allocation was recorded";
+	return profile->is_window ? "the program allocated nothing in this time"
+				  : "the program allocated nothing";
+}
+
 struct cb_error *cb_note_unmatched_titles(const struct cb_views *views,
 					  const struct cb_map *matched)
 {
 	CB_AUTO_FREE bool *inlined = NULL;
 	CB_TRY(note_inlined(views, matched, &inlined));
+	const char *nothing = matched->count ? NULL : explain_no_match(views);
+	if (nothing)
+		CB_TRY(cb_profile_note(views->profile, CB_NOTE, "%s", nothing));
 	CB_SCOPED(cb_buf, line);
 	const char *hint = NULL;
 	CB_EACH (watch, &views->settings->watch) {
 		if (has_title(matched, watch->title) ||
 		    inlined[watch - views->settings->watch.items] ||
-		    !(watch->saved || misses_matter(views, matched)) ||
+		    !(watch->saved || (!nothing && misses_matter(views, matched))) ||
 		    repeats_title(&views->settings->watch, watch))
 			continue;
 		cb_buf_printf(&line, "%s%s", line.length ? ", " : "", watch->title);

@@ -4,6 +4,7 @@
 
 from case import STACKS, PageCase
 from report import Report
+from selenium.webdriver.common.keys import Keys
 
 
 def seen(page: Report) -> list[object]:
@@ -58,6 +59,27 @@ class AddressTest(PageCase):
         self.assertEqual(page.footer(), "51 samples in malloc")
         row, tables = page.table("malloc")["f49"].rect, page.find("#tables").rect
         self.assertTrue(0 < row["y"] - tables["y"] < tables["height"])
+
+    def test_a_linked_zoom_match_or_table_is_in_view(self) -> None:
+        stacks = "".join(f"f{i};" for i in range(300)) + "malloc 99\n" + "".join(f"g{i};calloc 1\n" for i in range(40))
+        shown = """const { top, bottom } = arguments[0].getBoundingClientRect();
+            return top > -1 && bottom < innerHeight + 1"""
+        for width in 400, 1400:
+            page = self.show("html", "--top", "40", "-", stacks=stacks, width=width)
+            plain = page.driver.current_url
+            page.type("/f200")
+            match = page.driver.current_url
+            page.type(Keys.ENTER)
+            for link in page.driver.current_url, match, plain + "#table=calloc":
+                page.driver.get("about:blank")
+                page.driver.get(link)
+                page.settle()
+                if "calloc" in link:
+                    title, tables = page.find_all("h3")[2].rect, page.find("#tables").rect
+                    self.assertTrue(0 <= title["y"] - tables["y"] < tables["height"])
+                else:
+                    self.assertIn("f200", page.labels())
+                    self.assertTrue(page.driver.execute_script(shown, page.find("#scroller")))
 
     def test_a_link_outlives_a_new_report(self) -> None:
         page = self.show("html", "-", stacks=STACKS)

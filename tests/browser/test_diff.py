@@ -47,7 +47,7 @@ class DiffTest(PageCase):
         self.assertEqual(page.cut_off(".row td"), [])
         page.press("Bytes")
         page.table("malloc")["wrap"].click()
-        self.assertEqual(page.footer(), "3,600 → 3,200 bytes from malloc (−11.1%)")
+        self.assertEqual(page.footer(), "3.5 KiB → 3.1 KiB from malloc (−11.1%)")
 
     def test_growth_is_never_beneath_more(self) -> None:
         old = "a;malloc 90\nb;malloc 80\nc;malloc 70\nd;malloc 1\n"
@@ -63,7 +63,7 @@ class DiffTest(PageCase):
         )
         self.assertEqual(
             list(page.cells("allocations").values()),
-            [["2", "1", "−1", "−8"], ["1", "1", "0", "+5"], ["3", "2", "−1", "−3"]],
+            [["2", "1", "−1", "−8 B"], ["1", "1", "0", "+5 B"], ["3", "2", "−1", "−3 B"]],
         )
         self.assertEqual(page.texts("#values .grew"), ["Bytes"])
 

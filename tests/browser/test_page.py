@@ -49,9 +49,9 @@ class PageTest(PageCase):
         self.assertEqual(
             page.cells("malloc"),
             {
-                "wrap": ["90.00%", "90", "3,600"],
-                "invoice": ["10.00%", "10", "50,000"],
-                "Total": ["", "100", "53,600"],
+                "wrap": ["90.00%", "90", "3.5 KiB"],
+                "invoice": ["10.00%", "10", "48.8 KiB"],
+                "Total": ["", "100", "52.3 KiB"],
             },
         )
         page.table("malloc")["wrap"].click()
@@ -72,7 +72,7 @@ class PageTest(PageCase):
         page.click(2, 0.9)
         page.press("Bytes")
         self.assertEqual(list(page.table("malloc")), ["invoice", "wrap", "Total"])
-        self.assertEqual(page.footer(), "3,000 bytes from malloc (83.3% of 3,600) | gift")
+        self.assertEqual(page.footer(), "2.9 KiB from malloc (83.3% of 3.5 KiB) | gift")
         page.press("Time")
         page.press("Reset zoom")
         self.assertEqual(page.footer(), page.cells("malloc")["wrap"][1] + " in malloc")
@@ -189,7 +189,7 @@ class PageTest(PageCase):
 
     def test_a_page_with_everything_filtered_out_says_so(self) -> None:
         page = self.show("html", "--focus", "absent", "-", stacks=STACKS)
-        self.assertRegex(page.text("#empty"), r"^The graph has no samples to show.\n(.*\n)*.*FOCUS dropped 90 of 90")
+        self.assertRegex(page.text("#empty"), r"^The input has no samples to show.\n(.*\n)*.*FOCUS dropped 90 of 90")
 
     def test_a_thread_without_tables_says_so(self) -> None:
         page = self.show("html", "--by", "thread", "--watch", "wrap", "shop.data")

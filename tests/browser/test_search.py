@@ -11,7 +11,7 @@ class SearchTest(PageCase):
         page = self.show("html", "-", stacks=STACKS + "main;idle 5\n")
         before = page.colour(3, 0.3)
         for search, result in [
-            ("absent", "No function has such a name"),
+            ("absent", "No function or file has such a name"),
             ("idle", "No match in this graph, only in other stacks"),
             ("/^(print|read)$/", "Matched 90 samples in allocators"),
             ("REA", "Matched 60 samples in allocators (66.7% of 90)"),
@@ -53,3 +53,14 @@ class SearchTest(PageCase):
         self.assertIn("1 function with a match", page.hover(1, 0.7503))
         page.type(Keys.ENTER)
         self.assertEqual(page.labels(), ["all", "f1500", "needle"])
+
+    def test_esc_undoes_the_zoom_then_the_search_then_the_row(self) -> None:
+        page = self.show("html", "-", stacks=STACKS)
+        page.table("allocations")["print"].click()
+        page.type("/main", Keys.ENTER)
+        states = []
+        for _ in range(4):
+            states.append((page.text("#zoomed"), page.find("#search").get_attribute("value"), page.text("#heading")))
+            page.type(Keys.ESCAPE)
+        row = "allocations from print"
+        self.assertEqual(states, [("main", "main", row), ("", "main", row), ("", "", row), ("", "", "allocations")])

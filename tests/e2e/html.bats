@@ -41,7 +41,11 @@ load common
 	compile warehouse warehouse.c -O1 -g
 	"$CALLBLAME" run --keep warehouse.pb.gz -- ./warehouse >/dev/null
 	compile hints hints.cc -O2 -g
-	"$CALLBLAME" run --keep hints.pb.gz -- ./hints
+	"$CALLBLAME" run --keep hints.pb.gz -- ./hints >/dev/null
+	compile wrappers wrappers.c -O2 -g
+	"$CALLBLAME" run --keep wrappers.pb.gz -- ./wrappers >/dev/null
+	compile pools pools.c -O2 -g
+	"$CALLBLAME" run --keep pool.pb.gz --watch 'pool=get@arg2, pool=put@free2' -- ./pools frees >/dev/null
 	# Debian's Python, which has Debian's Selenium.
 	CALLBLAME=$CALLBLAME /usr/bin/python3 -B -m unittest discover -s "$ROOT/tests/browser"
 }

@@ -7,7 +7,7 @@ load common
 # timeline's charts.
 steady() {
 	sed -E 's/libstdc\+\+\.so[^ ]*/libstdc++/; /^ *[0-9.]+ +[mu]?s /d; s/^ *time +live .*/time live/
-		/^resident:|^$|^memory$|^ *time +resident /d'
+		/^resident:|^ {10}[+(]|^$|^memory$|^ *time +resident /d'
 }
 
 # follow PAGE [COLUMNS]: compares only those columns of the screen, if given.
@@ -35,6 +35,6 @@ follow() {
 @test "the tutorial on leaks finds the server's" {
 	# Further right is the peak, which among threads is not exact.
 	follow leaks.md 1-52
-	grep -E '^ .*\+25.0 KiB .* describe_error +server.c:25$' typed
+	grep -E '^ .*\+25.0 KiB .* describe_error +(server.c)?:25$' typed
 	grep -E ' describe_error ' final.txt
 }

@@ -73,7 +73,7 @@ recorded() {
 	both --skip wrappers
 	# uftrace does not see the 20 calls through a pointer.
 	same "$(rows allocations <<<"$output")" "${THROUGH/load=90/load=70}"
-	has "$(plugin)" $'\nallocations through wrappers\n'
+	same "$(plugin | grep '^alloc')" $'allocations through wrappers\nallocations'
 }
 
 @test "no filter changes what a wrapper is, and OWN does not keep one" {
@@ -84,17 +84,15 @@ recorded() {
 	same "$(rows allocations <<<"$output")" "$THROUGH"
 }
 
-@test "the text and the page add the table that looks through wrappers, and its SKIP line gives it" {
+@test "the text and the page start with the table through wrappers, and its flag gives it" {
 	"$CALLBLAME" run --keep kept.pb.gz -- "$BATS_FILE_TMPDIR/wrappers" >text
-	same "$(grep 'through wrappers' text)" "allocations through wrappers"
+	same "$(grep '^alloc' text)" $'allocations through wrappers\nallocations'
 	sed -n '/through wrappers/,/TOTAL/p' text | tail -n +2 >added
-	sed -n 's/^to keep this view: //p' text >callblame.env
-	same "$(cat callblame.env)" "CALLBLAME_SKIP=runtime,wrappers"
-	agree "$("$CALLBLAME" --watch allocations kept.pb.gz | tail -n +2)" "$(cat added)"
-	rm callblame.env
+	has "$(<text)" "to keep this view: --skip runtime,wrappers"
+	agree "$("$CALLBLAME" --skip runtime,wrappers kept.pb.gz | sed -n '2,/TOTAL/p')" "$(cat added)"
 
 	"$CALLBLAME" -o page.html kept.pb.gz
-	has "$(cat page.html)" "to keep this view: CALLBLAME_SKIP=runtime,wrappers"
+	has "$(cat page.html)" "to keep this view: --skip runtime,wrappers"
 	run -0 --separate-stderr "$CALLBLAME" --format json kept.pb.gz
 	same "$(rows allocations <<<"$output")" "grab=240 hooked=20"
 	lacks "$output" "through wrappers"
@@ -105,7 +103,7 @@ recorded() {
 		'main;alloc_node;malloc 5' 'main;preallocate;malloc 3' 'main;dealloc;malloc 2' >stacks
 	run -0 --separate-stderr "$CALLBLAME" --format json --skip wrappers stacks
 	same "$(rows malloc samples <<<"$output")" "parse=9 load=7 alloc_node=5 preallocate=3 dealloc=2"
-	has "$("$CALLBLAME" --skip 'runtime, Pool::*' stacks)" "CALLBLAME_SKIP='runtime,wrappers,Pool::*'"
+	has "$("$CALLBLAME" --skip 'runtime, Pool::*' stacks)" "--skip 'runtime,wrappers,Pool::*'"
 	lacks "$("$CALLBLAME" --skip none stacks)" wrappers
 	echo 'main;render;malloc 60' >>stacks
 	lacks "$("$CALLBLAME" stacks)" wrappers

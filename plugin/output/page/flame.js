@@ -33,16 +33,27 @@ class Flame {
 		new ResizeObserver(() => this.graph && this.layOutAfresh()).observe(scroller);
 	}
 
-	// Zooms into a span, and scrolls only if none of it would be in view.
+	// Zooms into a span.
 	show(graph, focus) {
-		const { scroller } = this;
 		this.graph = graph;
 		this.focus = focus;
 		this.hover(null);
 		this.layOutAfresh();
-		const top = (focus.box.depth + Math.sign(focus.count)) * ROW_HEIGHT;
-		if (top + ROW_HEIGHT <= scroller.scrollTop || top >= scroller.scrollTop + scroller.clientHeight)
-			scroller.scrollTop = top - scroller.clientHeight / 2;
+		this.reveal(focus.box.depth + Math.sign(focus.count));
+	}
+
+	// Scrolls to a row, unless most of it is in view.
+	reveal(depth) {
+		const { scroller } = this;
+		const middle = (depth + 0.5) * ROW_HEIGHT;
+		if (middle >= scroller.scrollTop && middle <= scroller.scrollTop + scroller.clientHeight)
+			return;
+		// The browser scrolls no further than what is laid out.
+		const rows = depth + Math.ceil(scroller.clientHeight / ROW_HEIGHT);
+		while (!this.complete && this.rows.length < rows)
+			this.layOut(rows);
+		this.draw();
+		scroller.scrollTop = middle - scroller.clientHeight / 3;
 	}
 
 	// The arrow keys move the zoom. With Alt or Command they are the browser's Back and Forward.

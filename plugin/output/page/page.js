@@ -1,5 +1,5 @@
 // The controls change the address, the address gives a scene, and each part shows the scene.
-/* global ALLOCATIONS, Address, Forest, GraphPanel, Header, Measure, Memory, Search, TableList, Timeline, byId, element, listViews */
+/* global Address, Forest, GraphPanel, Header, Measure, Memory, Search, TableList, Timeline, byId, element, isAllocations, listViews */
 "use strict";
 
 // Showing a scene may replace the element in focus. Its successor has the same data-key.
@@ -32,9 +32,12 @@ class Page {
 		// Each has show(scene, changed).
 		this.parts = [header, new TableList(data, go), new Timeline(go), new Memory(), this.panel];
 		this.openingView = this.views.find((view) => data.aboutWatches &&
-			view.tables(view.openingValue).some(({ title }) => title === ALLOCATIONS)) || this.views[0];
+			view.tables(view.openingValue).some(({ title }) => isAllocations(title))) || this.views[0];
 		document.addEventListener("keydown", (event) => this.press(event));
 		this.address.start();
+		// On a phone the graph lies below the tables.
+		if (this.scene.zoom || this.scene.search.active)
+			byId("scroller").scrollIntoView({ block: "nearest" });
 	}
 
 	// What a state names, or the nearest that there is.
@@ -51,7 +54,7 @@ class Page {
 			row: row || null,
 			inverted: state.invert ? state.invert === "yes" : this.data.invert,
 			zoom: state.zoom,
-			search: searchText === this.scene.searchText ? this.scene.search : new Search(searchText, this.forest.functions),
+			search: searchText === this.scene.searchText ? this.scene.search : new Search(searchText, this.forest),
 		};
 	}
 
@@ -60,16 +63,18 @@ class Page {
 		const changed = (...fields) => fields.some((field) => scene[field] !== last[field]);
 		this.scene = scene;
 		keepingFocus(() => this.parts.forEach((part) => part.show(scene, changed)));
+		byId("fold").hidden = byId("timeline").hidden && byId("memory").hidden;
 	}
 
 	press(event) {
-		if (event.target === byId("search"))
-			return;
-		if (event.key === "/") {
+		if (event.key === "/" && event.target !== byId("search")) {
 			event.preventDefault();
 			byId("search").focus();
 		} else if (event.key === "Escape") {
-			this.address.go(this.panel.focus.isRoot ? { row: null, zoom: null } : { zoom: null });
+			// The browser would empty the search box first.
+			event.preventDefault();
+			const field = this.scene.searchText ? "search" : "row";
+			this.address.go({ zoom: null, ...(this.panel.focus.isRoot && { [field]: null }) });
 		}
 	}
 }

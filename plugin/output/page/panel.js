@@ -56,6 +56,9 @@ class GraphPanel {
 			this.showZoom();
 		else
 			this.flame.redraw();
+		const match = (afresh || changed("search")) && this.focus.isRoot && this.matches?.next(this.focus.box);
+		if (match)
+			this.flame.reveal(match.depth);
 	}
 
 	makeGraph() {
@@ -71,8 +74,8 @@ class GraphPanel {
 		byId("all-stacks").setAttribute("aria-disabled", !this.scene.tables.length);
 		byId("invert").setAttribute("aria-pressed", inverted);
 		byId("empty").hidden = this.graph.root.size > 0;
-		byId("empty").textContent = table ? `The input has no ${value} for these calls.` :
-			[`The graph has no ${value} to show.`, ...this.notes.map(({ text }) => text)].join("\n");
+		byId("empty").textContent = table ? this.measure.nothing(row ? " from this caller" : "") :
+			[this.measure.nothing(""), ...this.notes.map(({ text }) => text)].join("\n");
 	}
 
 	showMatches() {
@@ -84,7 +87,7 @@ class GraphPanel {
 		if (this.matches && this.matches.sum.size)
 			result = `Matched ${this.measure.describe(this.matches.sum, this.subject({ where: "in matching stacks" }))}`;
 		else if (this.matches)
-			result = search.matching.includes(true) ? "No match in this graph, only in other stacks" : "No function has such a name";
+			result = search.matching.includes(true) ? "No match in this graph, only in other stacks" : "No function or file has such a name";
 		byId("matched").textContent = result;
 	}
 
@@ -92,6 +95,9 @@ class GraphPanel {
 		this.focus = this.graph.follow(this.scene.zoom);
 		byId("reset-zoom").setAttribute("aria-disabled", this.focus.isRoot);
 		byId("status").textContent = this.describe(this.focus);
+		// A keyboard or a finger cannot hover.
+		const isFunction = !this.focus.isRoot && !this.focus.count;
+		byId("lines").textContent = isFunction ? this.placeLines(this.focus.box).join(", ") : "";
 		this.showNames();
 		this.flame.show(this.graph, this.focus);
 	}
@@ -115,7 +121,7 @@ class GraphPanel {
 	// What the graph counts: the chosen watch, or for all stacks `otherwise`.
 	subject(otherwise) {
 		const { table } = this.scene;
-		return table ? { name: Name.of(table.title).brief } : otherwise;
+		return table ? { name: Name.of(table.title.replace(/ through wrappers$/, "")).brief } : otherwise;
 	}
 
 	describe(span) {
@@ -177,7 +183,7 @@ class GraphPanel {
 			const own = !this.scene.table && !this.graph.inverted && this.graph.own(span.box);
 			if (own && own.size)
 				add("", this.measure.describe(own, { name: "the function itself" }));
-			lines.push(...this.placeLines(span.box));
+			this.placeLines(span.box).forEach((line) => add("place", line));
 			const home = [this.graph.isInlined(span.box) && "Inlined", library].filter(Boolean).join(" in ");
 			for (const detail of [name.text !== name.brief && name.text, home].filter(Boolean))
 				add("soft", detail);
@@ -191,7 +197,7 @@ class GraphPanel {
 			formatPlace(place) + (places.length > 1 ? `: ${Measure.wording(this.measure.value).amount(place.size)}` : ""));
 		if (places.length > MAX_PLACES)
 			lines.push(`and ${formatNumber(places.length - MAX_PLACES)} more`);
-		return lines.map((line) => element("div", "place", line));
+		return lines;
 	}
 
 	hover(span, event) {

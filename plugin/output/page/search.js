@@ -2,9 +2,9 @@
 /* exported Matches, Search */
 "use strict";
 
-// Part of a name in any letter case, or /regex/. `problem` says what is wrong with a regex.
+// Part of a function's or a file's name in any letter case, or /regex/. `problem` says what is wrong with a regex.
 class Search {
-	constructor(text, functions) {
+	constructor(text, { functions, frames }) {
 		const part = text.trim();
 		const lower = part.toLowerCase();
 		this.problem = "";
@@ -19,6 +19,13 @@ class Search {
 			this.active = false;
 		}
 		this.matching = functions.map(({ name }) => this.test(name));
+		for (const { id, file } of this.active ? frames : [])
+			this.matching[id] = this.matching[id] || this.testFile(file);
+	}
+
+	// Not its folders, which most files share.
+	testFile(file) {
+		return Boolean(file) && this.test(file.slice(file.lastIndexOf("/") + 1));
 	}
 }
 

@@ -16,6 +16,8 @@ function cellElement(column, cell) {
 	if (className)
 		made.className = className;
 	made.textContent = column.unit === "percent" ? `${cell}%` : sign + formatNumber(cell.slice(sign.length), column.unit);
+	if (column.unit === "bytes")
+		made.title = `${sign}${formatNumber(cell.slice(sign.length))} bytes`;
 	made.dataset.heading = column.heading;
 	return made;
 }
@@ -85,8 +87,8 @@ class CallerTable {
 		const searched = !last || scene.search !== last.search;
 		const added = this.showRows();
 		for (const row of searched ? this.visible : added) {
-			for (const name of this.made.get(row).querySelectorAll(".name"))
-				name.classList.toggle("match", scene.search.test(name.title));
+			for (const [index, name] of this.made.get(row).querySelectorAll(".name").entries())
+				name.classList.toggle("match", scene.search.test(name.title) || (!index && scene.search.testFile(row.file)));
 		}
 		if (this.current)
 			this.current.removeAttribute("aria-current");
@@ -119,9 +121,10 @@ class CallerTable {
 	// The first rows; and from among the rest all that grew, the chosen one, and the first that match.
 	visibleRows() {
 		const { row: chosen, search } = this.scene;
+		const matches = ({ name, file }) => search.testFile(file) || framesOf(name).some(({ text }) => search.test(text));
 		let found = 0;
 		return this.table.rows.filter((row, index) => index < this.shown || row.grew || row === chosen ||
-			(search.active && found < ROWS_PER_CLICK && framesOf(row.name).some(({ text }) => search.test(text)) && ++found));
+			(search.active && found < ROWS_PER_CLICK && matches(row) && ++found));
 	}
 
 	// The name has a line to itself, so that no number of columns can crowd it out.
@@ -210,8 +213,10 @@ class TableList {
 			this.tables.forEach((table) => table.show(scene));
 		if (changed("tables", "search"))
 			this.fit();
-		if (changed("row") && scene.row)
-			TableList.reveal(byId("tables").querySelector("[aria-current=true]"));
+		if (changed("table", "row") && scene.table) {
+			const { element: section, current } = this.tables.find(({ table }) => table === scene.table);
+			TableList.reveal(scene.row ? current : section);
+		}
 	}
 
 	// Where the columns do not fit, the percentages go; then a row's numbers wrap, each with its heading.
@@ -224,12 +229,13 @@ class TableList {
 		}
 	}
 
-	// Scrolls the list alone, and only if none of the row is in view.
-	static reveal(row) {
+	// Scrolls the list alone, and only if next to none of a row or a table is in view.
+	static reveal(part) {
 		const list = byId("tables").getBoundingClientRect();
-		const { top, bottom } = row.getBoundingClientRect();
-		if (bottom <= list.top || top >= list.bottom)
-			byId("tables").scrollTop += top - list.top - list.height / 2;
+		const { top, bottom, height } = part.getBoundingClientRect();
+		const least = Math.min(height, list.height) / 4;
+		if (bottom < list.top + least || top > list.bottom - least)
+			byId("tables").scrollTop += top - list.top - Math.max(list.height - height, 0) / 2;
 	}
 
 	makeTables() {
@@ -238,7 +244,7 @@ class TableList {
 		const namesEvent = tables.some(({ event }) => event !== view.trees[0].event);
 		this.tables = tables.map((table) => {
 			const title = nameElement(Name.of(table.title), hints);
-			if (namesEvent && table.event)
+			if (namesEvent && table.event && !view.treeOf(table).pool)
 				title.append(element("span", "soft aside", table.event));
 			return new CallerTable(table, element("h3", "", title), this.data, (row) => this.choose(table, row));
 		});

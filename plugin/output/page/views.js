@@ -1,5 +1,5 @@
 // What can be put on show: the stacks and tables of one event in one task. html.c describes the data.
-/* global ALLOCATIONS, Forest, groupBy */
+/* global Forest, groupBy, isAllocations */
 /* exported listViews */
 "use strict";
 
@@ -7,6 +7,13 @@
 const isGrowth = (cell) => Boolean(cell) && cell[0] === "+";
 // A comparison's cells are old, new and change.
 const CHANGE = 2;
+
+// Drops the columns that are all zero, but for the percentage and the value that ranks the table.
+function withoutZeros(table) {
+	const kept = (cells) => cells.filter((_, i) => i < 2 || table.total[i] !== "0");
+	const rows = table.rows.map((row) => ({ ...row, cells: kept(row.cells) }));
+	return { ...table, rows, columns: kept(table.columns), total: kept(table.total) };
+}
 
 class View {
 	// `trees` is a tree, or a tree and its old self.
@@ -26,12 +33,18 @@ class View {
 		return old ? Forest.valueIn(old, value) : this.data.compare ? value : null;
 	}
 
+	// The tree that has a table's timeline: a pool's own, or else the view's.
+	treeOf(table) {
+		const [own] = this.trees;
+		return this.data.trees.find(({ pool, event, task }) => pool && event === table?.event && task === own.task) || own;
+	}
+
 	// The tables ranked by a value, `allocations` first. Each has a `key` that is the same under every
 	// value. In a comparison each row also has `grew`, and `value`: the one under which it has stacks.
 	tables(value) {
 		if (!this.made.has(value)) {
 			const tables = this.listed(value);
-			this.made.set(value, this.data.compare ? tables.map((table) => this.withGrowth(table, value)) : tables);
+			this.made.set(value, tables.map((table) => (this.data.compare ? this.withGrowth(table, value) : withoutZeros(table))));
 		}
 		return this.made.get(value);
 	}
@@ -43,7 +56,6 @@ class View {
 		const { sites, tables: all = [] } = this.data.values[value] || {};
 		const tables = all.filter((table) =>
 			table.task === task && (table.event === event || !elsewhere.has(table.event)));
-		const ofAllocations = ({ title }) => title === ALLOCATIONS || title === `${ALLOCATIONS} through wrappers`;
 		return groupBy(tables, ({ title }) => title)
 			.flatMap((group) => group.map((table) => ({
 				...table,
@@ -51,7 +63,7 @@ class View {
 				key: group.length > 1 ? `${table.title} ${table.event}` : table.title,
 				columns: table.columns.map((column) => ({ ...column, heading: column.heading || `% of ${table.value}` })),
 			})))
-			.sort((a, b) => ofAllocations(b) - ofAllocations(a));
+			.sort((a, b) => isAllocations(b.title) - isAllocations(a.title));
 	}
 
 	// Adds a column for the change in each other value, and the rows that grew only in those.
@@ -102,9 +114,11 @@ class View {
 	}
 }
 
-// As in the tables, the events of two profiles must agree only where a task has several.
+// As in the tables, the events of two profiles must agree only where a task has several. A pool's
+// table stands beside the others, so it needs no view of its own.
 function listViews(data) {
 	return groupBy(data.trees, ({ task }) => task)
+		.map((trees) => (trees.every(({ pool }) => pool) ? trees : trees.filter(({ pool }) => !pool)))
 		.flatMap((trees) => (trees.length === 2 && trees[0].old !== trees[1].old ?
 			[trees] : groupBy(trees, ({ event }) => event)))
 		.map((trees) => new View(data, trees));

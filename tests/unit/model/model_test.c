@@ -98,7 +98,7 @@ TEST(the_highest_peak_wins_whole_and_leaks_add_up)
 		      "callers allocations parse 90.00 90 6 300 15\n"
 		      "callers allocations load 10.00 10 3 210 0\n");
 	assert_string_equal(given.profile.notes.items[0].text,
-			    "peak is that of process 2 (prog), the highest of 3");
+			    "peak: process 2 (prog), the highest of 3");
 }
 
 TEST(each_process_shows_its_own_peak)

@@ -1,0 +1,43 @@
+#include "reports/brief.h"
+
+#include <inttypes.h>
+
+bool cb_is_brief(const struct cb_views *views)
+{
+	return views->settings->format == CB_FORMAT_TEXT && views->profile->programs.count &&
+	       !cb_settings_name_watches(views->settings);
+}
+
+static bool is_single_allocator(const struct cb_views *views, const char *title)
+{
+	bool found = false;
+	CB_EACH (watch, &views->settings->watch) {
+		if (strcmp(watch->title, title))
+			continue;
+		const struct cb_name *name =
+			watch->pattern ? cb_pattern_name(watch->pattern) : NULL;
+		if (watch->saved || !name || !name->allocator)
+			return false;
+		found = true;
+	}
+	return found;
+}
+
+struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hit_sets *sets,
+				      const struct cb_hit_set *allocations, struct cb_table *table)
+{
+	CB_SCOPED(cb_buf, line);
+	CB_EACH (set, sets) {
+		if (!set->hits.count || set->view->task != allocations->view->task ||
+		    !is_single_allocator(views, set->title))
+			continue;
+		cb_buf_printf(&line, "%s%" PRIu64 " to %s",
+			      line.length ? ", " : "calls: ", cb_hit_set_total(set).of[CB_CALLS],
+			      set->title);
+		cb_hit_set_deinit(set);
+	}
+	CB_TRY(cb_buf_check(&line));
+	return line.length
+		       ? cb_profile_text(views->profile, line.data, line.length, &table->summary)
+		       : NULL;
+}
