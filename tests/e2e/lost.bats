@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# `lost` is what no pointer reaches.
+# shellcheck disable=SC2154 # `run` sets stderr
+
+load common
+load run
+
+setup_file() {
+	export LOST=$BATS_FILE_TMPDIR/lost
+	compile "$LOST" lost.c -O2 -g -pthread
+}
+
+SHAPES='lose_by_free=77 lose_head=16 lose_large=1051576 lose_last=10008 lose_ring=144 lose_tail=4000'
+THREADS='lose_argument=23 lose_in_thread=43'
+
+is_blank() {
+	same "$(jq '.tables[0].totals | has("leaked") and (has("lost") | not)' <<<"$output")" true
+}
+
+@test "blocks that nothing reaches are lost, and none that a root or an interior pointer does" {
+	record 0 --watch allocations -- "$LOST" shapes
+	same "$(table lost)" "$SHAPES"
+	record 0 --watch allocations --keep kept.pb.gz -- "$LOST" shapes nested
+	same "$(table lost)" "$SHAPES"
+	run -0 --separate-stderr "$CALLBLAME" --format json --value lost kept.pb.gz
+	same "$(table lost)" "$SHAPES"
+}
+
+@test "the first screen names the lines, with the heads of lost structures first" {
+	record 0 --value lost --watch allocations -- "$LOST" shapes
+	same "$(jq -r '.tables[] | select(.title == "lost blocks") | .rows | map("\(.name | sub(":.*"; ""))=\(.direct)") | join(" ")' <<<"$output")" \
+		'lose_large=1048576 lose_last=10008 lose_by_free=77 lose_ring=48 lose_head=16 lose_tail=0 lose_large=0'
+	run -0 --separate-stderr "$CALLBLAME" run -- "$LOST" shapes
+	has "${output#*lost blocks}" "lost.c:$(grep -n 'block(10008)' "$BATS_TEST_DIRNAME/../programs/lost.c" | cut -d: -f1)"
+	run -0 --separate-stderr "$CALLBLAME" run -- "$LOST" nested
+	lacks "$output" "lost blocks"
+}
+
+@test "threads that still run keep their blocks, and those that have ended do not" {
+	for _ in {1..10}; do
+		record 0 --watch allocations -- "$LOST" threads
+		same "$(table lost)" "$THREADS"
+	done
+}
+
+@test "a fork's child reaches its blocks through those that it inherited" {
+	record 0 --watch allocations -- "$LOST" forked
+	same "$(table lost)" lose_by_free=154
+}
+
+@test "another allocator's free space is no root" {
+	for library in libjemalloc.so.2 libmimalloc.so.2; do
+		record 0 --watch allocations -- env LD_PRELOAD=$library "$LOST" freed
+		same "$(table lost)" lose_by_free=154
+	done
+}
+
+@test "without ptrace, one thread is still scanned, and several leave it blank" {
+	run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" shapes undumpable
+	same "$(table lost)" "$SHAPES"
+	run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" threads
+	is_blank
+	has "$stderr" "lost is left blank: lost was not scanned, since ptrace may not"
+}
+
+@test "a process that was killed has no scan" {
+	record 143 --watch allocations -- "$LOST" shapes die
+	is_blank
+}
+
+@test "a new budget limits it" {
+	record 0 --keep clean.pb.gz -- "$LOST" nested
+	run -0 "$CALLBLAME" check --update --watch allocations --budget budget clean.pb.gz
+	has "$(<budget)" " lost "
+	run -0 "$CALLBLAME" check --update --limit lost --budget budget clean.pb.gz
+	run -0 "$CALLBLAME" check --budget budget clean.pb.gz
+	record 0 --keep leaky.pb.gz -- "$LOST" freed
+	run -1 "$CALLBLAME" check --budget budget leaky.pb.gz
+	has "$output" lose_by_free
+}
+
+@test "a snapshot scans only when asked, says how long it paused, and interrupts no call" {
+	mkfifo to from
+	"$CALLBLAME" run --format json --watch allocations -o final -- "$LOST" serve <to >from 3>&- &
+	local runner=$! pid
+	exec 7>to 8<from
+	read -r pid <&8
+	for round in {1..5}; do
+		echo >&7
+		read -r pid <&8
+		run -0 --separate-stderr "$CALLBLAME" snapshot --format json --value lost "$pid"
+		same "$(table lost)" "lose_argument=23 lose_head=$((16 * round)) lose_in_thread=43 lose_tail=$((4000 * round))"
+		has "$stderr" "the scan paused process $pid (lost) for "
+	done
+	run -0 --separate-stderr "$CALLBLAME" snapshot --format json "$pid"
+	is_blank
+	lacks "$stderr" paused
+	exec 7>&- 8<&-
+	wait $runner
+	output=$(<final)
+	same "$(table lost)" "lose_argument=23 lose_head=80 lose_in_thread=43 lose_tail=20000"
+}
