@@ -228,6 +228,10 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 	Save the whole profile there, as pprof. It must not exist. Here and in *-o*,
 	%p is the program's process id, %t is the time, and %% is a percent sign.
 
+*--sample* _SIZE_
+	Take a stack about once for each _SIZE_ that is allocated, such as 512KiB,
+	and report estimates.
+
 *--every* _TIME_
 	Also save the profile this often while the program runs, and sooner when its
 	memory grows by a quarter or nears its cgroup's limit. With no %t in the name,

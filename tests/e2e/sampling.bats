@@ -65,7 +65,7 @@ holds() {
 
 @test "every output says that it is sampled, what has no estimate is blank, and check has no verdict" {
 	record 0 --sample 16KiB --keep kept -- "$SAMPLED"
-	same "$stderr" "callblame: these are estimates, from a sample for about each 16.0 KiB; 19 times in 20, the error is under 50% in a row of 256.0 KiB, under 10% in one of 6.2 MiB and under 1% in one of 625.0 MiB"
+	same "$stderr" "callblame: these are estimates, from a sample for about each 16.0 KiB; 19 times in 20, the error is under 50% in a row of 256.0 KiB, under 10% in one of 6.3 MiB and under 1% in one of 625.0 MiB"
 	has "$(jq -c .warnings <<<"$output")" "these are estimates"
 	same "$(jq -c '.tables[0].totals | [.temporary, .lost]' <<<"$output")" "[null,null]"
 	has "$("$CALLBLAME" html kept 2>/dev/null)" "these are estimates"
