@@ -8,6 +8,32 @@
 	"from "                                                                                    \
 	"those."
 
+/* A library that has no source lines is seldom at fault: its caller did not free what it got. */
+static struct cb_error *find_line(struct cb_blame *blame, const struct cb_hit *hit,
+				  struct cb_blamed *ret)
+{
+	const struct cb_view *view = &blame->views->items[hit->view];
+	const char *via = NULL;
+	CB_TRY(cb_blame_find(blame, hit->view, hit->node, ret));
+	for (struct cb_blamed outer = *ret; outer.node != CB_ROOT;) {
+		cb_node node = outer.node;
+		const struct cb_frame_info *info = cb_view_info(blame->views, view, node);
+		if (info->kind != CB_FRAME_FUNCTION || cb_frame_is_runtime(info) ||
+		    cb_frame_in_libc(info))
+			break;
+		if (info->line) {
+			*ret = outer;
+			ret->via = outer.via ? outer.via : via;
+			break;
+		}
+		via = info->function.name->form[CB_FORM_SIMPLE];
+		CB_TRY(cb_blame_find(blame, hit->view, node, &outer));
+		if (outer.node >= node)
+			break;
+	}
+	return NULL;
+}
+
 static struct cb_error *tally_lost(struct cb_blame *blame, const struct cb_hit_set *set,
 				   struct cb_row_tally *tally)
 {
@@ -17,7 +43,7 @@ static struct cb_error *tally_lost(struct cb_blame *blame, const struct cb_hit_s
 		if (!cb_hit_amount(set, hit, CB_LOST))
 			continue;
 		cb_amounts_add_hit(&amounts, set, hit);
-		CB_TRY(cb_blame_find(blame, hit->view, hit->node, &blamed));
+		CB_TRY(find_line(blame, hit, &blamed));
 		CB_TRY(cb_row_tally_add(tally, blamed.row, &amounts));
 		if (blamed.node != CB_ROOT)
 			CB_TRY(cb_places_add(&tally->places, blamed.row,
