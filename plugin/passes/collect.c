@@ -95,11 +95,12 @@ static struct cb_error *add_allocation(struct cb_collector *collector,
 
 static bool is_pool_call(const struct cb_collector *collector, const struct cb_stack_sample *sample)
 {
-	if (!sample->step.heap || !collector->watches)
+	if (!sample->step.heap || !collector->settings)
 		return false;
 	const struct cb_frame_info *leaf =
 		cb_profile_info(collector->profile, collector->stack.frames.items[0]);
-	return cb_watches_pool_rule(collector->watches, &leaf->function).pool == sample->step.heap;
+	return cb_watches_pool_rule(&collector->settings->watch, &leaf->function).pool ==
+	       sample->step.heap;
 }
 
 static struct cb_error *add_pool_call(struct cb_collector *collector,
@@ -108,7 +109,7 @@ static struct cb_error *add_pool_call(struct cb_collector *collector,
 	struct cb_heap_step step = sample->step;
 	const struct cb_frames *frames = &collector->stack.frames;
 	struct cb_event *pool;
-	CB_TRY(cb_lifetimes_pool(&collector->lifetimes, collector->watches, step.heap, &pool));
+	CB_TRY(cb_lifetimes_pool(&collector->lifetimes, step.heap, &pool));
 	CB_TRY(cb_profile_task(collector->profile, pool, &sample->task, &step.node));
 	CB_TRY(cb_stack_descend(frames, frames->count, 0, &pool->tree, &step.node));
 	return cb_lifetimes_step(&collector->lifetimes, &step);
@@ -265,7 +266,8 @@ struct cb_error *cb_collector_add(struct cb_collector *collector,
 {
 	struct cb_lifetimes *lifetimes = &collector->lifetimes;
 	if (sample->event->kind == CB_EVENT_PROBE && !lifetimes->event && !*sample->event->name)
-		cb_lifetimes_init(lifetimes, &collector->recovery.code, sample->event);
+		cb_lifetimes_init(lifetimes, collector->settings, &collector->recovery.code,
+				  sample->event);
 	CB_EACH (step, &sample->earlier_steps)
 		CB_TRY(cb_lifetimes_step(lifetimes, step));
 	collector->follows_heap |= sample->step.kind != CB_NO_STEP;

@@ -25,8 +25,8 @@ struct cb_collector {
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
 	struct cb_lifetimes lifetimes;
-	const struct cb_watches *watches; /* that name the pools, or NULL */
-	bool follows_heap;		  /* some probe is for lifetimes */
+	const struct cb_settings *settings; /* for pools and for the peak of a focus, or NULL */
+	bool follows_heap;		    /* some probe is for lifetimes */
 	const char *lack; /* as for cb_lifetimes_finish(); the source's word, once it has ended */
 	struct cb_sampled_stack stack; /* of the current sample */
 	const char

@@ -22,7 +22,7 @@ struct cb_error *cb_perf_collector_create(struct cb_profile *profile,
 	if (!perf)
 		return &cb_no_memory;
 	cb_collector_init(&perf->collector, profile, settings->recover, "");
-	perf->collector.watches = &settings->watch;
+	perf->collector.settings = settings;
 	return cb_perf_reader_init(&perf->reader, profile, settings, add, perf);
 }
 

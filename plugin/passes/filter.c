@@ -3,7 +3,7 @@
 #include "callblame/advice.h"
 
 #define PEAK_ADVICE                                                                                \
-	"only `callblame run` finds the peak of what FOCUS or EXCLUDE keeps, if given the same"
+	"this input lacks the peak of what FOCUS or EXCLUDE keeps; give `callblame run` the same"
 
 enum match { FOCUSED = 1, EXCLUDED = 2, KNOWN = 4 };
 

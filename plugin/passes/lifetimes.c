@@ -34,12 +34,15 @@ struct cb_heap_thread {
 	CB_ARRAY(struct open_call) calls; /* the outermost first */
 };
 
-void cb_lifetimes_init(struct cb_lifetimes *lifetimes, struct cb_code_index *code,
-		       struct cb_event *event)
+void cb_lifetimes_init(struct cb_lifetimes *lifetimes, const struct cb_settings *settings,
+		       struct cb_code_index *code, struct cb_event *event)
 {
 	lifetimes->profile = code->symboliser->profile;
 	lifetimes->runtime.code = code;
 	lifetimes->event = event;
+	lifetimes->settings = settings;
+	lifetimes->focuses = settings && cb_settings_filter(settings) && !settings->share_of_peak &&
+			     (event->focus.known || !event->heaps.count);
 	lifetimes->adds_to_blank = event->tree.sums[CB_CALLS] && !event->tree.values[CB_LEAKED];
 }
 
@@ -48,12 +51,13 @@ static struct cb_event *event_of(const struct cb_lifetimes *lifetimes, unsigned 
 	return heap ? lifetimes->pools[heap - 1] : lifetimes->event;
 }
 
-struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, const struct cb_watches *watches,
-				   unsigned number, struct cb_event **ret)
+struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, unsigned number,
+				   struct cb_event **ret)
 {
 	struct cb_event **pool = &lifetimes->pools[number - 1];
 	if (!*pool)
-		CB_TRY(cb_profile_event(lifetimes->profile, cb_watches_pool(watches, number),
+		CB_TRY(cb_profile_event(lifetimes->profile,
+					cb_watches_pool(&lifetimes->settings->watch, number),
 					CB_EVENT_PROBE, pool));
 	*ret = *pool;
 	return NULL;
@@ -105,9 +109,20 @@ static struct cb_error *start_heap(struct cb_lifetimes *lifetimes, struct cb_hea
 					  process->started,
 					  .is_pool = step->heap };
 	const char *command = step->task.command;
-	return command ? cb_profile_text(heap->profile, command, strlen(command),
-					 &heap->task.command)
-		       : NULL;
+	if (command)
+		CB_TRY(cb_profile_text(heap->profile, command, strlen(command),
+				       &heap->task.command));
+	if (!lifetimes->focuses)
+		return NULL;
+	struct cb_stack_filter *filter = &lifetimes->filters[step->heap];
+	if (!filter->event)
+		*filter = (struct cb_stack_filter){ heap->profile, lifetimes->settings,
+						    .event = event_of(lifetimes, step->heap) };
+	if (!(heap->focus = malloc(sizeof(*heap))))
+		return &cb_no_memory;
+	*heap->focus =
+		(struct cb_process_heap){ heap->profile, heap->task, .started = heap->started };
+	return NULL;
 }
 
 static const struct cb_name *name_at(const struct cb_lifetimes *lifetimes, unsigned heap,
@@ -211,7 +226,11 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 				  .block = { .size = MIN(step->size, TOO_LARGE) } };
 	if (name->allocator)
 		call.rule = name->allocator->rule;
-	CB_TRY(cb_process_heap_holder(heap, step->node, call.block.size, &call.block.holder));
+	struct cb_stack_filter *filter = &lifetimes->filters[step->heap];
+	if (heap->focus)
+		CB_TRY(cb_stack_filter_update(filter));
+	bool kept = heap->focus && cb_stack_filter_keeps(filter, step->node);
+	CB_TRY(cb_process_heap_holder(heap, step->node, call.block.size, kept, &call.block.holder));
 	call.old = cb_process_heap_remove(heap, step->block);
 	call.old_is_temporary =
 		call.old.serial && call.old.serial == thread->last_block[step->heap];
@@ -317,9 +336,11 @@ struct cb_error *cb_lifetimes_finish(struct cb_lifetimes *lifetimes, const char 
 		lack = "it was left blank, since one of the inputs does not have it";
 	CB_EACH (process, &lifetimes->processes)
 		CB_TRY(end_program(lifetimes, *process));
-	for (unsigned i = 0; lack && i < HEAPS; i++)
-		if (event_of(lifetimes, i))
+	for (unsigned i = 0; i < HEAPS; i++)
+		if (lack && event_of(lifetimes, i))
 			CB_TRY(cb_blank_blocks(lifetimes->profile, event_of(lifetimes, i), lack));
+		else if (lifetimes->filters[i].event)
+			CB_TRY(cb_stack_filter_finish(&lifetimes->filters[i]));
 	return NULL;
 }
 
@@ -331,5 +352,7 @@ void cb_lifetimes_deinit(struct cb_lifetimes *lifetimes)
 		free((*thread)->calls.items);
 	CB_KEYED_DEINIT(&lifetimes->processes);
 	CB_KEYED_DEINIT(&lifetimes->threads);
+	for (unsigned i = 0; i < HEAPS; i++)
+		cb_stack_filter_deinit(&lifetimes->filters[i]);
 	cb_runtime_blocks_deinit(&lifetimes->runtime);
 }

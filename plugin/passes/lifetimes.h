@@ -3,6 +3,7 @@
 #ifndef CALLBLAME_PASSES_LIFETIMES_H
 #define CALLBLAME_PASSES_LIFETIMES_H
 
+#include "passes/stack_filter.h"
 #include "passes/suppress.h"
 #include "sources/heap_step.h"
 
@@ -14,6 +15,9 @@ struct cb_lifetimes {
 	struct cb_profile *profile;
 	struct cb_event *event; /* of malloc's heap */
 	struct cb_event *pools[CB_MOST_POOLS];
+	const struct cb_settings *settings;
+	bool focuses; /* what FOCUS and EXCLUDE keep gets a peak of its own */
+	struct cb_stack_filter filters[1 + CB_MOST_POOLS]; /* by heap */
 	struct cb_runtime_blocks runtime;
 	CB_KEYED(struct cb_heap_owner) processes;
 	CB_KEYED(struct cb_heap_thread) threads;
@@ -24,13 +28,13 @@ struct cb_lifetimes {
 	uint64_t reused; /* blocks that were freed out of sight, and whose addresses came again */
 };
 
-/* It comes before this input adds anything to the event. */
-void cb_lifetimes_init(struct cb_lifetimes *lifetimes, struct cb_code_index *code,
-		       struct cb_event *event);
+/* It comes before this input adds anything to the event. `settings` may be NULL. */
+void cb_lifetimes_init(struct cb_lifetimes *lifetimes, const struct cb_settings *settings,
+		       struct cb_code_index *code, struct cb_event *event);
 
 /* Sets *ret to the event for a pool's nodes, which has the pool's title for a name. */
-struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, const struct cb_watches *watches,
-				   unsigned number, struct cb_event **ret);
+struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, unsigned number,
+				   struct cb_event **ret);
 
 /* A cb_step_handler. It also counts a pool's calls, since one within another is left out. */
 struct cb_error *cb_lifetimes_step(void *lifetimes, const struct cb_heap_step *step);

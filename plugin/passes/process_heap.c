@@ -23,10 +23,12 @@ static struct cb_error *add_point(struct cb_process_heap *heap, uint64_t time, u
 
 struct cb_error *cb_process_heap_advance(struct cb_process_heap *heap, uint64_t time)
 {
-	heap->now = MAX(heap->now, time - MIN(time, heap->started));
-	return cb_sampler_is_due(&heap->sampler, heap->now)
-		       ? add_point(heap, heap->now, heap->total, heap->live.items, true)
-		       : NULL;
+	for (; heap; heap = heap->focus) {
+		heap->now = MAX(heap->now, time - MIN(time, heap->started));
+		if (cb_sampler_is_due(&heap->sampler, heap->now))
+			CB_TRY(add_point(heap, heap->now, heap->total, heap->live.items, true));
+	}
+	return NULL;
 }
 
 static struct cb_error *find_holder(struct cb_process_heap *heap, cb_node node, uint64_t size,
@@ -42,13 +44,17 @@ static struct cb_error *find_holder(struct cb_process_heap *heap, cb_node node, 
 }
 
 struct cb_error *cb_process_heap_holder(struct cb_process_heap *heap, cb_node node, uint64_t size,
-					uint32_t *ret)
+					bool kept, uint32_t *ret)
 {
 	CB_TRY(find_holder(heap, node, ALL_SIZES, ret));
 	uint32_t context = *ret;
 	if (heap->profile->keep_sizes)
 		CB_TRY(find_holder(heap, node, size, ret));
 	heap->holders.items[*ret].context = context;
+	if (kept) {
+		CB_TRY(find_holder(heap->focus, node, heap->holders.items[*ret].size, &context));
+		heap->holders.items[*ret].in_focus = 1 + context;
+	}
 	return NULL;
 }
 
@@ -71,12 +77,18 @@ static void look_for_peak(struct cb_process_heap *heap)
 
 static void change(struct cb_process_heap *heap, struct cb_live_block block, int64_t sign)
 {
-	struct cb_holder *holder = &heap->holders.items[block.holder];
-	holder->share = share_of(heap, block.holder);
-	holder->peaks = heap->peaks;
-	heap->holders.items[holder->context].blocks += (uint64_t)sign;
-	heap->live.items[block.holder] += sign * (int64_t)block.size;
-	heap->total += (uint64_t)sign * block.size;
+	for (uint32_t next = 1 + block.holder; next; heap = heap->focus) {
+		uint32_t index = next - 1;
+		struct cb_holder *holder = &heap->holders.items[index];
+		if (sign < 0)
+			look_for_peak(heap);
+		holder->share = share_of(heap, index);
+		holder->peaks = heap->peaks;
+		heap->holders.items[holder->context].blocks += (uint64_t)sign;
+		heap->live.items[index] += sign * (int64_t)block.size;
+		heap->total += (uint64_t)sign * block.size;
+		next = holder->in_focus;
+	}
 }
 
 static uint64_t end_of(const struct cb_live_block *block)
@@ -109,7 +121,6 @@ struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64
 	tdelete(&block, &heap->ranges, compare_ranges);
 	HASH_DELETE(hh, heap->blocks, entry);
 	free(entry);
-	look_for_peak(heap);
 	change(heap, block, -1);
 	return block;
 }
@@ -136,50 +147,72 @@ struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_liv
 		       : NULL;
 }
 
+static struct cb_error *find_label(const struct cb_process_heap *heap, size_t holder,
+				   struct cb_event *event, cb_node *ret)
+{
+	uint64_t size = heap->holders.items[holder].size;
+	*ret = heap->nodes.items[holder];
+	return size == ALL_SIZES ? NULL
+				 : cb_profile_blocks(heap->profile, event,
+						     &(struct cb_size){ size, size }, ret);
+}
+
 static struct cb_error *state_holder(const struct cb_process_heap *heap, size_t index,
-				     struct cb_event *event, struct cb_runtime_blocks *runtime,
-				     struct cb_heap *stated)
+				     struct cb_event *event, struct cb_runtime_blocks *runtime)
 {
 	const struct cb_holder *holder = &heap->holders.items[index];
 	struct cb_tree *tree = &event->tree;
 	cb_node node = heap->nodes.items[index];
-	uint64_t live = (uint64_t)heap->live.items[index], share = share_of(heap, index);
+	uint64_t live = (uint64_t)heap->live.items[index];
 	bool kept = !live;
 	if (live)
 		CB_TRY(cb_runtime_keeps(runtime, tree, node,
 					heap->holders.items[holder->context].blocks, &kept));
 	if (holder->regrown)
 		CB_TRY(cb_tree_add(tree, node, CB_REGROWN, holder->regrown));
-	if (kept && !share && !holder->temporary)
+	if (kept && !holder->temporary)
 		return NULL;
-	if (holder->size != ALL_SIZES)
-		CB_TRY(cb_profile_blocks(heap->profile, event,
-					 &(struct cb_size){ holder->size, holder->size }, &node));
+	CB_TRY(find_label(heap, index, event, &node));
 	CB_TRY(cb_tree_add(tree, node, CB_LEAKED, kept ? 0 : live));
-	CB_TRY(cb_tree_add(tree, node, CB_TEMPORARY, holder->temporary));
-	return cb_heap_share(stated, node, share);
+	return cb_tree_add(tree, node, CB_TEMPORARY, holder->temporary);
+}
+
+/* Fills in the peak and the timeline. */
+static struct cb_error *state_peak(struct cb_process_heap *heap, struct cb_event *event,
+				   struct cb_heap *ret)
+{
+	CB_AUTO_FREE int64_t *shares = calloc(heap->holders.count + 1, sizeof(*shares));
+	if (!shares)
+		return &cb_no_memory;
+	look_for_peak(heap);
+	for (size_t i = 0; i < heap->holders.count; i++) {
+		cb_node node;
+		if (!(shares[i] = (int64_t)share_of(heap, i)))
+			continue;
+		CB_TRY(find_label(heap, i, event, &node));
+		CB_TRY(cb_heap_share(ret, node, (uint64_t)shares[i]));
+	}
+	if (heap->peak > heap->total)
+		CB_TRY(add_point(heap, heap->peak_time, heap->peak, shares, false));
+	CB_TRY(add_point(heap, heap->now, heap->total, heap->live.items, false));
+	ret->task = heap->task;
+	return cb_sampler_fill(&heap->sampler, ret);
 }
 
 struct cb_error *cb_process_heap_state(struct cb_process_heap *heap, struct cb_event *event,
 				       struct cb_runtime_blocks *runtime)
 {
 	CB_SCOPED(cb_heap, stated);
-	CB_AUTO_FREE int64_t *shares = calloc(heap->holders.count + 1, sizeof(*shares));
-	if (!shares)
-		return &cb_no_memory;
-	look_for_peak(heap);
 	CB_TRY(cb_tree_add(&event->tree, CB_ROOT, CB_LEAKED, 0));
 	CB_TRY(cb_tree_add(&event->tree, CB_ROOT, CB_TEMPORARY, 0));
-	for (size_t i = 0; i < heap->holders.count; i++) {
-		shares[i] = (int64_t)share_of(heap, i);
-		CB_TRY(state_holder(heap, i, event, runtime, &stated));
-	}
-	if (heap->peak > heap->total)
-		CB_TRY(add_point(heap, heap->peak_time, heap->peak, shares, false));
-	CB_TRY(add_point(heap, heap->now, heap->total, heap->live.items, false));
-	CB_TRY(cb_sampler_fill(&heap->sampler, &stated));
-	stated.task = heap->task;
-	return cb_profile_heap(heap->profile, event, &stated);
+	for (size_t i = 0; i < heap->holders.count; i++)
+		CB_TRY(state_holder(heap, i, event, runtime));
+	CB_TRY(state_peak(heap, event, &stated));
+	CB_TRY(cb_profile_heap(heap->profile, event, &stated));
+	if (!heap->focus)
+		return NULL;
+	CB_TRY(state_peak(heap->focus, event, &stated));
+	return cb_heaps_add(&event->focus.heaps, &stated, heap->profile->keep_tasks);
 }
 
 void cb_process_heap_deinit(struct cb_process_heap *heap)
@@ -191,9 +224,12 @@ void cb_process_heap_deinit(struct cb_process_heap *heap)
 		tdelete(&entry->block, &heap->ranges, compare_ranges);
 		free(entry);
 	}
-	cb_map_deinit(&heap->keys);
-	free(heap->holders.items);
-	free(heap->live.items);
-	free(heap->nodes.items);
-	cb_sampler_deinit(&heap->sampler);
+	for (struct cb_process_heap *part = heap; part; part = part->focus) {
+		cb_map_deinit(&part->keys);
+		free(part->holders.items);
+		free(part->live.items);
+		free(part->nodes.items);
+		cb_sampler_deinit(&part->sampler);
+	}
+	free(heap->focus);
 }

@@ -11,7 +11,8 @@ struct cb_block_entry;
 /* The blocks of one calling context. Where the profile keeps sizes, those of one size in it. */
 struct cb_holder {
 	uint64_t size;
-	uint32_t context; /* the holder that stands for all sizes, which may be this one */
+	uint32_t context;  /* the holder that stands for all sizes, which may be this one */
+	uint32_t in_focus; /* 1 + its holder in the heap's `focus`, or 0 */
 	uint64_t temporary;
 	uint64_t share, peaks; /* its bytes at that peak, unless they have not changed since */
 	/* Only in a context's own holder. */
@@ -42,13 +43,15 @@ struct cb_process_heap {
 	uint64_t now, peak_time;
 	uint64_t reused; /* blocks whose addresses were given out again, with no free in between */
 	struct cb_timeline_sampler sampler;
+	struct cb_process_heap *focus; /* the blocks that FOCUS and EXCLUDE keep, or NULL; owned */
 };
 
 /* Moves the clock on, before the heap changes. */
 struct cb_error *cb_process_heap_advance(struct cb_process_heap *heap, uint64_t time);
 
+/* With `kept`, its blocks are in the focus too. */
 struct cb_error *cb_process_heap_holder(struct cb_process_heap *heap, cb_node node, uint64_t size,
-					uint32_t *ret);
+					bool kept, uint32_t *ret);
 
 struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_live_block block);
 

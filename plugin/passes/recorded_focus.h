@@ -3,17 +3,16 @@
 #ifndef CALLBLAME_PASSES_RECORDED_FOCUS_H
 #define CALLBLAME_PASSES_RECORDED_FOCUS_H
 
-#include "callblame/profile.h"
+#include "passes/stack_filter.h"
 
 struct cb_recorded;
 struct cb_recorded_process;
 
 /* Zero follows no filter. */
 struct cb_recorded_focus {
-	const struct cb_settings *settings;	      /* that have one, or NULL */
-	CB_ARRAY(uint8_t) of_frame;		      /* cb_filter_match() */
-	CB_ARRAY(uint8_t) of_node[1 + CB_MOST_POOLS]; /* by heap: the same for whole stacks */
-	bool gave_up;				      /* some recorder got no answer */
+	const struct cb_settings *settings;		   /* that have one, or NULL */
+	struct cb_stack_filter filters[1 + CB_MOST_POOLS]; /* by heap */
+	bool gave_up;					   /* some recorder got no answer */
 };
 
 /* Answers the threads that wait for a verdict on one of a process's heaps. The placer's event must

@@ -8,11 +8,11 @@
 #include "sources/uftrace/reader.h"
 
 void cb_traced_lifetimes_init(struct cb_traced_lifetimes *traced, struct cb_profile *profile,
-			      struct cb_event *event)
+			      const struct cb_settings *settings, struct cb_event *event)
 {
 	traced->symboliser.profile = profile;
 	traced->recovery.code.symboliser = &traced->symboliser;
-	cb_lifetimes_init(&traced->lifetimes, &traced->recovery.code, event);
+	cb_lifetimes_init(&traced->lifetimes, settings, &traced->recovery.code, event);
 }
 
 static bool shows_blocks(const struct cb_settings *settings)
@@ -32,7 +32,7 @@ static struct cb_error *add_pool_call(struct cb_traced_lifetimes *traced, struct
 	struct cb_lifetimes *lifetimes = &traced->lifetimes;
 	const struct cb_tree *trace = &lifetimes->event->tree;
 	struct cb_event *pool;
-	CB_TRY(cb_lifetimes_pool(lifetimes, traced->watches, step->heap, &pool));
+	CB_TRY(cb_lifetimes_pool(lifetimes, step->heap, &pool));
 	CB_TRY(CB_RESERVE(&traced->copies[step->heap - 1], trace->count));
 	cb_node *copies = traced->copies[step->heap - 1].items;
 	for (cb_node node = step->node; node != CB_ROOT && !copies[node];
@@ -62,7 +62,7 @@ static struct cb_error *note_unfreed_pools(const struct cb_traced_lifetimes *tra
 {
 	for (unsigned i = 0; i < CB_MOST_POOLS; i++) {
 		const struct cb_event *pool = traced->lifetimes.pools[i];
-		CB_EACH (watch, traced->watches)
+		CB_EACH (watch, &traced->lifetimes.settings->watch)
 			if (pool && !traced->frees[i] && watch->free_argument &&
 			    !strcmp(watch->title, pool->name))
 				CB_TRY(cb_profile_note(
@@ -98,7 +98,6 @@ struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,
 	struct cb_lifetimes *lifetimes = &traced->lifetimes;
 	if (!shows_blocks(recording->settings))
 		return NULL;
-	traced->watches = &recording->settings->watch;
 	if (!lack)
 		CB_TRY(cb_uf_lacks_steps(recording, &lack));
 	if (!lack)
@@ -135,7 +134,7 @@ struct cb_error *cb_read_uftrace(struct cb_profile *profile, const struct cb_set
 	struct cb_event *event;
 	CB_TRY(cb_profile_event(profile, "", CB_EVENT_TRACE, &event));
 	CB_SCOPED(cb_traced_lifetimes, lifetimes);
-	cb_traced_lifetimes_init(&lifetimes, profile, event);
+	cb_traced_lifetimes_init(&lifetimes, profile, settings, event);
 	struct cb_uf_hidden before = { 0 };
 	CB_TRY(cb_uf_hidden_count(&before, profile, &event->tree));
 	CB_TRY(cb_uf_read_records(&recording, event, false));

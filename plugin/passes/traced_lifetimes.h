@@ -11,7 +11,6 @@ struct cb_traced_lifetimes {
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;
 	struct cb_lifetimes lifetimes;
-	const struct cb_watches *watches;
 	/* By node of the trace: the same context in each pool's event, or 0. */
 	CB_ARRAY(cb_node) copies[CB_MOST_POOLS];
 	CB_ARRAY(cb_node) path;
@@ -20,7 +19,7 @@ struct cb_traced_lifetimes {
 
 /* It comes before the recording's calls are added to the event. */
 void cb_traced_lifetimes_init(struct cb_traced_lifetimes *traced, struct cb_profile *profile,
-			      struct cb_event *event);
+			      const struct cb_settings *settings, struct cb_event *event);
 
 /* It comes after them. `lack` is as for cb_lifetimes_finish(), if the caller knows of one. */
 struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,

@@ -134,6 +134,15 @@ probes_agree() {
 	has "$output" 'callblame run --perf --dry-run'
 }
 
+@test "a focus has its own peak on every route" {
+	export CALLBLAME_EXCLUDE=batch
+	traces_agree ./holders 50
+	same "$("$CALLBLAME" | total allocations peak)" 1500
+	same "$("$CALLBLAME" timeline | jq '.tables[0].rows | map(.live) | max')" 1500
+	needs_root probes
+	probes_agree ./holders 50
+}
+
 @test "pools have run's lifetimes in a trace" {
 	export CALLBLAME_WATCH=$WATCH PATCH=yes
 	traces_agree ./pools frees

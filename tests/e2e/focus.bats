@@ -63,7 +63,7 @@ setup() {
 	same "$(total allocations peak <<<"$output") $(total allocations <<<"$output")" "null 3"
 	has "$stderr" "peak is blank"
 	run -2 "$CALLBLAME" check --budget budget kept
-	has "$output" "only \`callblame run\` finds the peak"
+	has "$output" "lacks the peak of what FOCUS or EXCLUDE keeps"
 	"$CALLBLAME" pprof --focus parse -o part.pb.gz kept
 	same "$("$CALLBLAME" --format json part.pb.gz | total allocations peak)" null
 	"$CALLBLAME" run --focus parse -o own.pb.gz -- "$FOCUS"

@@ -62,7 +62,7 @@ static struct cb_error *begin(char *const *words, size_t count)
 	CB_TRY(read_header());
 	cb_collector_init(&run.collector, &session->profile, session->settings.recover,
 			  run.source.header.release);
-	run.collector.watches = &session->settings.watch;
+	run.collector.settings = &session->settings;
 	return NULL;
 }
 

@@ -128,7 +128,8 @@ struct cb_error *cb_bridge_begin(struct cb_bridge *bridge, const char *version)
 		bridge->threads[bridge->thread_count++].task = task;
 	cb_session_notice_interrupts();
 	CB_TRY(cb_profile_event(profile, "", CB_EVENT_TRACE, &bridge->event));
-	cb_traced_lifetimes_init(&bridge->lifetimes, profile, bridge->event);
+	cb_traced_lifetimes_init(&bridge->lifetimes, profile, &bridge->session.settings,
+				 bridge->event);
 	return NULL;
 }
 
