@@ -49,6 +49,7 @@ struct cb_uf_recording {
 	struct cb_uf_tasks tasks;
 	struct cb_uf_specs specs;
 	struct cb_uf_forks forks;
+	const struct cb_tree *fork_tree; /* that has the nodes of their stacks */
 	CB_ARRAY(struct cb_uf_reload) reloads;
 	struct cb_uf_patterns resuming, callers;
 	CB_ARRAY(struct cb_uf_function *) functions;

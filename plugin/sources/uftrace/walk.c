@@ -147,7 +147,7 @@ static struct cb_error *change_space(struct cb_uf_walk *walk, uint64_t time)
 	}
 	if (first && process->origin && walk->task->tid == process->pid)
 		CB_TRY(cb_shadow_inherit(&walk->shadow, &worker->event->tree, process->origin,
-					 &worker->event->tree));
+					 worker->recording->fork_tree));
 	return cb_uf_worker_cover(worker);
 }
 
