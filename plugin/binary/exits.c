@@ -23,28 +23,29 @@ static struct cb_error *follow(struct cb_exits *exits, const struct cb_binary *b
 			       uint64_t address)
 {
 	uint64_t target = jump->target;
-	if (jump->direct && !cb_binary_in_plt(binary, target))
-		return add_function(exits, binary, target);
-	if (jump->direct)
+	bool local = jump->direct && !cb_binary_in_plt(binary, target);
+	const struct cb_symbol *symbol = local ? cb_binary_symbol_at(binary, target) : NULL;
+	if (jump->direct && !local)
 		cb_code_is_stub(
 			cb_binary_code(binary, (struct cb_range){ target, CB_LONGEST_STUB }),
 			&target);
 	const struct cb_got_slot *slot =
-		jump->relative_size ? cb_binary_got_slot(binary, target) : NULL;
+		jump->relative_size && !local ? cb_binary_got_slot(binary, target) : NULL;
 	const struct cb_name *name = NULL;
-	if (slot && slot->name)
-		CB_TRY(cb_names_get(names, slot->name, strlen(slot->name), &name));
+	const char *raw = symbol ? symbol->name : slot ? slot->name : NULL;
+	if (raw)
+		CB_TRY(cb_names_get(names, raw, strlen(raw), &name));
 	/* Another allocator has probes of its own, in whichever file it is. */
-	if (name && name->allocator)
+	if (!local && name && name->allocator)
 		return NULL;
 	/* calloc ends in a jump to memset, which returns its first argument. In libc that is an
 	 * IFUNC, whose slot has no name. */
 	static const char *const fillers[] = { "memset", "memcpy", "memmove", NULL };
-	if (jump->kind == CB_INSN_JUMP &&
-	    (name ? cb_is_one_of(name->form[CB_FORM_SIMPLE], fillers) : !slot && jump->direct))
+	if (jump->kind == CB_INSN_JUMP && (name ? cb_is_one_of(name->form[CB_FORM_SIMPLE], fillers)
+						: !slot && jump->direct && !local))
 		return CB_PUSH(exits, (struct cb_exit){ address, CB_NO_REGISTER,
 							binary->arch->arguments[0].reg });
-	uint64_t definition = !slot ? 0 : name ? slot->definition : slot->target;
+	uint64_t definition = local ? target : !slot ? 0 : name ? slot->definition : slot->target;
 	exits->open |= !definition;
 	return definition ? add_function(exits, binary, definition) : NULL;
 }

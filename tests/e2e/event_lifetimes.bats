@@ -111,6 +111,10 @@ probes_agree() {
 	run -0 --separate-stderr "$CALLBLAME" run --perf -- ./static 50
 	has "$(blocks <<<"$output")" "batch=1/4000/4000/0/0"
 	has "$(blocks <<<"$output")" "drip=50/500/0/500/0 keep=1/1000/1000/1000/0"
+	same "$(total allocations leaked <<<"$output")" 1500
+	COMPILER=musl-gcc compile static lifetimes.c -O1 -g -fno-builtin -static
+	same "$("$CALLBLAME" run --perf -- ./static peaks | blocks)" \
+		"allocations: aligned=1/900/0/0/1 first=2/1050/1000/50/0 second=1/300/300/0/0"
 }
 
 @test "probes leave exceptions and longjmp alone, and later blocks are still followed" {

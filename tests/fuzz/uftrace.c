@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "fuzz.h"
+#include "passes/traced_lifetimes.h"
 #include "sources/uftrace/hidden.h"
 #include "sources/uftrace/reader.h"
 
@@ -60,6 +61,8 @@ static bool read_directory(size_t choice, unsigned cores, uint64_t *ret)
 	CB_SCOPED(cb_uf_recording, recording);
 	struct cb_event *event;
 	fuzz_must(cb_profile_event(&profile, "", CB_EVENT_TRACE, &event));
+	CB_SCOPED(cb_traced_lifetimes, lifetimes);
+	cb_traced_lifetimes_init(&lifetimes, &profile, &settings, event);
 	if (!fuzz_accepted(cb_uf_recording_open(&recording, directory, &profile, &settings)))
 		return false;
 	recording.cores = cores;
@@ -68,7 +71,7 @@ static bool read_directory(size_t choice, unsigned cores, uint64_t *ret)
 	if (!fuzz_accepted(cb_uf_read_records(&recording, event, cores == 1 && (choice & 2))))
 		return false;
 	*ret = digest(&profile, &event->tree);
-	if (cores == 1) {
+	if (cores == 1 && fuzz_accepted(cb_traced_lifetimes_add(&lifetimes, &recording, NULL))) {
 		fuzz_must(cb_uf_hidden_note(&recording, &event->tree, &(struct cb_uf_hidden){ 0 }));
 		fuzz_reports(&profile, choice / 4);
 	}
