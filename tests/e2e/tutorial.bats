@@ -25,7 +25,7 @@ follow() {
 			eval "$command" </dev/null || echo "failed with status $?"
 		done' <commands >typed 3>&-
 	has "$(cat typed)" '$ callblame '
-	diff -u <(steady <<<"$shown" | cut -c "${2:-1-}") <(steady <typed | cut -c "${2:-1-}")
+	diff -u <(steady <<<"$shown" | cut -c "${2:-1-}") <(sed "s|$PWD|/home/you/examples|" typed | steady | cut -c "${2:-1-}")
 }
 
 @test "the tutorial's commands print what it shows" {
@@ -37,4 +37,11 @@ follow() {
 	follow leaks.md 1-52
 	grep -E '^ .*\+25.0 KiB .* describe_error +(server.c)?:25$' typed
 	grep -E ' describe_error ' final.txt
+}
+
+# bats test_tags=once
+@test "the recipes for test suites pass clean code, and each fails on its own fault" {
+	follow test-suites.md
+	# shellcheck disable=SC2016 # Markdown's backticks
+	agree "$(sed -n '/^```cmake$/,/^```$/{/^```/!p}' "$ROOT/docs/test-suites.md")" "$(sed -n '/^function/,$p' CMakeLists.txt)"
 }
