@@ -89,6 +89,7 @@ struct cb_row_site {
 enum cb_hint_kind {
 	CB_HINT_REGROWN,   /* a container or buffer */
 	CB_HINT_TEMPORARY, /* blocks of one size */
+	CB_HINT_UNTOUCHED, /* large blocks that are mostly not in RAM */
 };
 
 #define CB_MOST_HINTS 3

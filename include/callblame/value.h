@@ -53,6 +53,8 @@ enum cb_extent {
 	X(CB_MAP_BYTES, "map_bytes", BYTES, SUM, CALL, false)                                      \
 	X(CB_MAP_LIVE, "map_live", BYTES, SUM, CALL, false)                                        \
 	X(CB_MAP_FILES, "file_backed", BYTES, HIGHEST, CALL, false) /* of CB_RESIDENT */           \
+	X(CB_UNTOUCHED, "untouched", BYTES, HIGHEST, BLOCK,                                        \
+	  false)					   /* of large, mostly absent blocks */    \
 	X(CB_LOCATED, "located", COUNT, SUM, STACK, false) /* samples with a known memory node */
 
 #define CB_VALUE_CONSTANT(constant, ...) constant,

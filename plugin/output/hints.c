@@ -17,6 +17,10 @@ static const struct {
 			      "Reserve its final size" },
 	[CB_HINT_TEMPORARY] = { "temporary", "keeps allocating ", " and freeing it at once",
 				"Reuse one block, or use the stack," },
+	[CB_HINT_UNTOUCHED] = { "untouched",
+				"leaves most of a large block untouched, so it takes address space "
+				"but no RAM",
+				NULL, "Ask for less" },
 };
 
 const char *cb_hint_kind_name(enum cb_hint_kind kind)
@@ -51,8 +55,8 @@ void cb_add_hint(struct cb_buf *out, const struct cb_hint *hint)
 	}
 	cb_buf_printf(out, ". %s to save up to ", kinds[hint->kind].advice);
 	cb_add_readable(out, cb_values[hint->value].unit, cb_cell_number(hint->saving));
-	cb_buf_printf(out, " %s (%u%%).", cb_values[hint->value].name,
-		      (unsigned)(100 * hint->share));
+	cb_buf_printf(out, " %s%s (%u%%).", hint->value == CB_CALLS ? "" : "of the ",
+		      cb_values[hint->value].name, (unsigned)(100 * hint->share));
 }
 
 struct cb_error *cb_print_hints(FILE *out, const struct cb_table *table, size_t columns)

@@ -5,6 +5,7 @@
 /* A smaller saving is not worth an edit. */
 #define LEAST_SHARE 0.02
 #define FEWEST_CALLS 100
+#define FEWEST_BYTES (UINT64_C(8) << 20)
 /* Blocks of mixed sizes look regrown now and then by chance, but not one time in this many. */
 #define REGROWN_ONE_IN 3
 
@@ -82,6 +83,17 @@ static struct cb_error *add_saving(struct hint_search *search, const struct cb_h
 	return NULL;
 }
 
+/* The account may have come before a block was filled. The kernel's high-water mark then shows it.
+ */
+static uint64_t untouched_bytes(const struct cb_view *view, uint64_t at_account)
+{
+	const struct cb_heap *heap = at_account ? cb_heaps_largest(&view->heaps) : NULL;
+	return heap && heap->high_water &&
+			       heap->high_water < cb_account_total(&heap->account) + at_account / 8
+		       ? at_account
+		       : 0;
+}
+
 static struct cb_error *look_at_hit(struct hint_search *search, const struct cb_hit *hit)
 {
 	const struct cb_views *views = search->blame->views;
@@ -89,6 +101,12 @@ static struct cb_error *look_at_hit(struct hint_search *search, const struct cb_
 	uint64_t regrown = cb_hit_amount(search->set, hit, CB_REGROWN);
 	uint64_t temporary = cb_hit_amount(search->set, hit, CB_TEMPORARY);
 	cb_node label = search->only_size[hit->node];
+	/* Only the part that was live at the peak can lower it. */
+	uint64_t untouched = MIN(untouched_bytes(&views->items[hit->view],
+						 cb_hit_amount(search->set, hit, CB_UNTOUCHED)),
+				 cb_hit_amount(search->set, hit, CB_PEAK));
+	if (untouched)
+		CB_TRY(add_saving(search, hit, CB_HINT_UNTOUCHED, 0, untouched));
 	if (regrown && regrown >= calls / REGROWN_ONE_IN)
 		return add_saving(search, hit, CB_HINT_REGROWN, 0, regrown);
 	if (!temporary || label == CB_ROOT)
@@ -127,10 +145,12 @@ static struct cb_error *keep_best(struct hint_search *search, struct cb_table *t
 		struct cb_hint hint = { .kind = (enum cb_hint_kind)key->kind,
 					.place = { key->file, key->via, key->line, 0 },
 					.size = key->size,
-					.value = CB_CALLS,
+					.value =
+						key->kind == CB_HINT_UNTOUCHED ? CB_PEAK : CB_CALLS,
 					.saving = search->savings.items[id] };
 		hint.share = (double)hint.saving / (double)MAX(total.of[hint.value], hint.saving);
-		if (hint.saving < FEWEST_CALLS || hint.share < LEAST_SHARE)
+		if (hint.saving < (hint.value == CB_CALLS ? FEWEST_CALLS : FEWEST_BYTES) ||
+		    hint.share < LEAST_SHARE)
 			continue;
 		/* A buffer's first block is temporary too, if realloc soon replaces it. */
 		if (hint.kind == CB_HINT_TEMPORARY && search->reallocates.items[key->row])

@@ -92,3 +92,14 @@ regrown fill:$(line_of hints.cc 'names.push_back') std::vector::push_back - 500"
 	same "$("$CALLBLAME" run --focus double_up --format json -- ./program more | hints)" \
 		"regrown double_up:$(line_of hints.cc 'realloc(first') - - 200"
 }
+
+@test "a large block gets a hint if it stays mostly untouched" {
+	compile program hints.cc -O2 -g
+	local kind place saving
+	"$CALLBLAME" run --keep kept -o report.txt -- ./program more sparse
+	read -r kind place _ _ saving < <("$CALLBLAME" --format json kept | hints)
+	same "$kind $place" "untouched oversized:$(line_of hints.cc 'malloc(64 <<')"
+	# A huge page may round the touched part up.
+	((saving > 57 << 20 && saving <= 60 << 20))
+	lacks "$("$CALLBLAME" run --format json -- ./program more filled | hints)" untouched
+}

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <unistd.h>
 #include <vector>
 
 #define APART static __attribute__((noinline))
@@ -61,8 +62,22 @@ APART void mixed()
 		free(block);
 }
 
-int main(int argc, char **)
+// It pauses, so that an account is taken while most of the block is untouched.
+APART void oversized(bool fills_later)
 {
+	sink = malloc(64 << 20);
+	memset(sink, 1, 4 << 20);
+	usleep(100000);
+	if (fills_later)
+		memset(sink, 1, 64 << 20);
+	if (fills_later)
+		free(sink);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 2)
+		oversized(!strcmp(argv[2], "filled"));
 	for (int i = 0; argc > 1 && i < 200; i++)
 		double_up();
 	const std::string name(20, 'x');

@@ -27,8 +27,9 @@ struct survey {
 	size_t next_span, next_range;
 	/* By tally. */
 	struct holding *mapped;
-	int64_t *small; /* the live bytes that are in no large block */
-	int64_t *large; /* the resident bytes of those blocks */
+	int64_t *small;	     /* the live bytes that are in no large block */
+	int64_t *large;	     /* the resident bytes of those blocks */
+	uint64_t *untouched; /* the other bytes of those that are less than half resident */
 };
 
 static void survey_deinit(struct survey *survey)
@@ -39,6 +40,7 @@ static void survey_deinit(struct survey *survey)
 	free(survey->mapped);
 	free(survey->small);
 	free(survey->large);
+	free(survey->untouched);
 }
 
 /* Pieces must be asked about in the order of their addresses. */
@@ -121,6 +123,7 @@ static void measure_large_blocks(struct survey *survey)
 		if (tally == CB_NO_RECORD || (uint64_t)survey->small[tally] < counted)
 			continue;
 		survey->small[tally] -= (int64_t)counted;
+		int64_t before = survey->large[tally];
 		for (;; left = (++vma)->resident) {
 			uint64_t start = MAX(block->start, vma->start),
 				 end = MIN(block->end, vma->end);
@@ -133,6 +136,8 @@ static void measure_large_blocks(struct survey *survey)
 			if (block->end <= vma->end || vma == last)
 				break;
 		}
+		uint64_t absent = counted - (uint64_t)(survey->large[tally] - before);
+		survey->untouched[tally] += absent > counted / 2 ? absent : 0;
 	}
 }
 
@@ -163,6 +168,7 @@ static struct cb_error *share_out(struct survey *survey, struct cb_blamed_accoun
 	size_t count = survey->trees->tallies.count;
 	if (!(survey->mapped = calloc(count + 1, sizeof(*survey->mapped))) ||
 	    !(survey->small = calloc(count + 1, sizeof(*survey->small))) ||
+	    !(survey->untouched = calloc(count + 1, sizeof(*survey->untouched))) ||
 	    !(survey->large = calloc(count + 1, sizeof(*survey->large))))
 		return &cb_no_memory;
 	cb_trees_live(survey->trees, CB_NOW, survey->small);
@@ -178,6 +184,8 @@ static struct cb_error *share_out(struct survey *survey, struct cb_blamed_accoun
 							  survey->mapped[i].whole + blocks }));
 		CB_TRY(add_share(taken, (struct cb_tally_share){ i, CB_MAP_FILES,
 								 survey->mapped[i].files }));
+		CB_TRY(add_share(taken,
+				 (struct cb_tally_share){ i, CB_UNTOUCHED, survey->untouched[i] }));
 	}
 	return NULL;
 }

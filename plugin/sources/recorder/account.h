@@ -9,7 +9,7 @@
 
 struct cb_tally_share {
 	uint32_t tally;
-	enum cb_value value; /* CB_RESIDENT, or the part of that which is CB_MAP_FILES */
+	enum cb_value value; /* CB_RESIDENT, its part CB_MAP_FILES, or CB_UNTOUCHED */
 	uint64_t bytes;
 };
 
