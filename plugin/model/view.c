@@ -91,7 +91,7 @@ struct cb_error *cb_view_note_peak(const struct cb_views *views, const struct cb
 	add_process(&note, shown);
 	cb_buf_printf(&note, ", the %s of %zu", view->heaps.shown ? "most resident" : "highest",
 		      view->event->heaps_seen);
-	if (largest && largest != shown) {
+	if (largest && largest->task.pid != shown->task.pid) {
 		cb_buf_puts(&note, "; resident");
 		add_process(&note, largest);
 	}

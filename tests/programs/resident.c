@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 #define MIB ((size_t)1 << 20)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define MAP(address, size, flags) mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0)
