@@ -6,9 +6,9 @@ source "$(dirname "$0")/common.sh"
 compile list scan_time.c -O2 -g
 compile scan_time.so scan_time.c -O2 -g -shared -fPIC
 export PYTHONMALLOC=malloc LSAN_OPTIONS=symbolize=0:log_path=lsan
-cat >trees.py <<-'END'
-	import ast, ctypes, glob, os
-	trees = [ast.parse(open(path, "rb").read()) for path in glob.glob(os.path.dirname(os.__file__) + "/*.py")]
+cat >documents.py <<-'END'
+	import ctypes, json, sys
+	documents = [json.load(open(sys.argv[1], "rb")) for _ in range(600)]
 	ctypes.CDLL("./scan_time.so").time_scan()
 END
 
@@ -36,4 +36,4 @@ compare() {
 
 heading "run: the scan for lost blocks / LeakSanitizer's, in ms"
 compare "a list of 10 million blocks" ./list 10000000
-compare "Python, with its library's syntax trees" /usr/bin/python3 trees.py
+compare "Python, with a million parsed JSON values" /usr/bin/python3 documents.py "$JSON_FILE"
