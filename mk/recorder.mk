@@ -6,9 +6,8 @@ MACHINE := $(if $(filter x86_64-%,$(TRIPLET)),x86_64,$(if $(filter aarch64-%,$(T
 RECORDER := $(if $(MACHINE),$(BUILD)/callblame-recorder.so)
 all: $(RECORDER)
 
-RECORDER_SOURCES := $(wildcard recorder/*.c recorder/$(MACHINE)/*.[cS]) plugin/binary/unwind_rules.c \
-	$(addprefix plugin/sources/recorder/,launch.c units.c)
-RECORDER_SOURCES += $(if $(filter x86_64,$(MACHINE)),$(wildcard recorder/lost/*.c))
+RECORDER_SOURCES := $(wildcard recorder/*.c recorder/lost/*.c recorder/$(MACHINE)/*.[cS]) \
+	plugin/binary/unwind_rules.c $(addprefix plugin/sources/recorder/,launch.c units.c)
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
 	include/callblame/hook.h include/callblame/scan.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
 	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h units.h)

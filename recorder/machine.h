@@ -3,6 +3,10 @@
  *
  * CB_REACH		how far a patch's jump goes
  * CB_LINKS		as in cb_unwind_abi; CB_UNWIND_ABI is that
+ * CB_CONTEXT_IP	the field of an mcontext_t
+ * CB_POINTER_MASK	a user address; programs keep tags above it, as NaN boxing does
+ * CB_ABOVE_DESCRIPTOR	how far beneath its stack's end glibc's struct pthread may lie
+ * CB_TID_OFFSET	in that; and CB_DTV_WORD, from the thread pointer
  * cb_thread_pointer()	glibc puts a thread's control block at the top of its stack
  * cb_code_address()	a saved return address without its signature
  * cb_raw_syscall()	the result, or minus an errno */

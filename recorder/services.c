@@ -26,9 +26,6 @@ struct system_call {
 /* fexecve has no system call of its own. */
 #define FEXECVE (-2)
 #define NONE (-1)
-#ifndef SYS_fork
-#define SYS_fork (-3)
-#endif
 
 static bool changes_mappings(long number)
 {

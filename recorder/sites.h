@@ -11,12 +11,12 @@ enum cb_frame_shape {
 	CB_REALIGNED, /* it is the word at BP + `cfa_offset`, and BP points to the caller's */
 	CB_OUTERMOST,
 	CB_UNUSUAL,	/* only the full rules can tell, if there are any */
-	CB_IN_RECORDER, /* the same, and the frame is left out */
+	CB_IN_RECORDER, /* the same, in the recorder's own code */
 };
 
 struct cb_site {
 	uintptr_t address; /* 0 in an empty slot */
-	uint64_t key;
+	uint64_t key;	   /* 0 for a frame that is left out */
 	uint8_t shape;
 	int32_t cfa_offset : 24;
 	int16_t bp_offset; /* where the caller's BP is saved, from the CFA; 0 if it is not */

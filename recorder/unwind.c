@@ -55,7 +55,7 @@ struct walk {
 	struct cb_registers registers;
 	uintptr_t own_from, own_to; /* this much of the thread's own stack is mapped */
 	uintptr_t readable_page;    /* the last of any other stack */
-	size_t after_signal;	    /* the steps up to the last signal frame, or 0 */
+	size_t after_signal;	    /* 1 + the steps up to the last signal frame, or 0 */
 };
 
 /* A fiber's stack may be unmapped at any time, so each walk checks its pages again. */
@@ -188,8 +188,8 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 			return false;
 		/* A signal that came during a hooked call is shown as coming just before it. */
 		if (site->shape == CB_IN_RECORDER && walk.after_signal)
-			stack->steps.count = walk.after_signal;
-		if (site->shape != CB_IN_RECORDER && !push(stack, key_for(site, kind)))
+			stack->steps.count = walk.after_signal - 1;
+		if (site->key && !push(stack, key_for(site, kind)))
 			return false;
 		if (site->shape == CB_OUTERMOST)
 			return true;
@@ -203,7 +203,7 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 			break;
 		kind = !rules ? CB_KEY_GUESSED : rules->signal ? CB_KEY_EXACT : CB_KEY_RETURN;
 		if (kind == CB_KEY_EXACT)
-			walk.after_signal = stack->steps.count;
+			walk.after_signal = stack->steps.count + 1;
 		switches += values[CB_REG_SP] <= sp;
 	}
 	return push(stack, cb_key(CB_KEY_GAP, 0));

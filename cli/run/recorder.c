@@ -10,6 +10,12 @@
 #include "cli/run/saves.h"
 #include "sources/recorder/launch.h"
 
+#if defined(__x86_64__) || defined(__aarch64__)
+#define HAS_RECORDER true
+#else
+#define HAS_RECORDER false
+#endif
+
 #define TIME_ADVICE                                                                                \
 	"`callblame run` counts calls and does not time them: build with -pg, and record with "    \
 	"`LD_BIND_NOW=1 "
@@ -52,11 +58,18 @@ static struct cb_error *advise_on_time(const struct cb_run *run)
 
 static struct cb_error *check_program(const struct cb_run *run)
 {
+	CB_SCOPED(cb_buf, line);
+	if (!HAS_RECORDER) {
+		CB_TRY(quote_command(run, (const char *[]){ "uftrace", "record", "-l", NULL },
+				     &line));
+		return cb_error_new("`run` needs x86-64 or arm64; on this machine, build with -pg, "
+				    "use `%s`, and then run `callblame uftrace.data`",
+				    line.data);
+	}
 	enum cb_skip_reason skip_reason = cb_launch_skip_reason(AT_FDCWD, run->program.path);
 	if (skip_reason != CB_STATIC && skip_reason != CB_SET_ID && skip_reason != CB_FOREIGN)
 		return advise_on_time(run);
 	const char *start[] = { "callblame", "run", "--perf", NULL };
-	CB_SCOPED(cb_buf, line);
 	CB_TRY(quote_command(run, start, &line));
 	return cb_error_new("the recorder cannot be loaded into %s: %s; use `%s%s`",
 			    run->program.path, cb_skip_reason_text(skip_reason),

@@ -14,8 +14,9 @@ struct cb_symbol {
 	uint64_t address;
 	uint64_t size; /* 0 if the file does not say */
 	enum cb_binding binding;
-	bool indirect;	  /* an IFUNC: this code only chooses the function that runs */
-	const char *file; /* the name of a static function's source file, or NULL */
+	bool indirect;	    /* an IFUNC: this code only chooses the function that runs */
+	bool keeps_vectors; /* on arm64, it has a calling convention for SVE or SIMD code */
+	const char *file;   /* the name of a static function's source file, or NULL */
 };
 
 /* A PT_LOAD. */

@@ -32,8 +32,9 @@ struct cb_scan_control {
 	_Atomic uint32_t result; /* enum cb_scan_result */
 };
 
-/* Room for the general registers, and for x86-64's XSAVE area up to the end of AVX-512's. */
-#define CB_GENERAL_WORDS 32
+/* Room for the general registers, and for x86-64's XSAVE area up to the end of AVX-512's, or
+ * arm64's SVE registers of up to 512 bits. */
+#define CB_GENERAL_WORDS 34
 #define CB_REGISTER_WORDS (CB_GENERAL_WORDS + 336)
 
 struct cb_held_thread {

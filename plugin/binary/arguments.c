@@ -84,6 +84,11 @@ static uint64_t place_of(const struct query *query, Dwarf_Die *function, Dwarf_D
 	for (unsigned i = 0; location && i < arch->argument_count; i++)
 		if (location->atom == DW_OP_reg0 + arch->arguments[i].reg)
 			return i + 1;
+	struct cb_code prologue = cb_binary_code(
+		query->binary, (struct cb_range){ query->address, LONGEST_PROLOGUE });
+	if (location && location->atom == DW_OP_breg0 + arch->stack_pointer)
+		return cb_code_saved_argument(prologue, arch->stack_pointer,
+					      (int64_t)location->number);
 	const Dwarf_Op *base = location_at(function, DW_AT_frame_base, query->address);
 	int64_t depth;
 	if (!location || location->atom != DW_OP_fbreg || !base ||
@@ -92,8 +97,6 @@ static uint64_t place_of(const struct query *query, Dwarf_Die *function, Dwarf_D
 	int64_t offset = (int64_t)(location->number - (uint64_t)depth);
 	if (offset >= 0)
 		return arch->argument_count + 1 + (uint64_t)offset / sizeof(uint64_t);
-	struct cb_code prologue = cb_binary_code(
-		query->binary, (struct cb_range){ query->address, LONGEST_PROLOGUE });
 	if (base->atom == DW_OP_reg0 + arch->stack_pointer)
 		return cb_code_saved_argument(prologue, arch->stack_pointer,
 					      (int64_t)location->number);

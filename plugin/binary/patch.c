@@ -25,6 +25,16 @@ uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hoo
 	return (uint32_t)(code->length - sizeof(*hook));
 }
 
+bool cb_patch_can_sample(const struct cb_patcher *patcher, const struct cb_hook *hook)
+{
+	const struct cb_heap_rule *rule = &hook->rule;
+	return hook->service == CB_SERVICE_SAMPLE && !rule->character && !rule->condition &&
+	       MAX(MAX(rule->size, rule->count), rule->frees) <=
+		       patcher->binary->arch->argument_count &&
+	       (rule->gives ? rule->size && !(rule->frees && rule->gives == CB_STORES_BLOCK)
+			    : !hook->counted);
+}
+
 bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range)
 {
 	CB_EACH (taken, &patcher->taken)

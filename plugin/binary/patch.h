@@ -21,6 +21,9 @@ struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range f
 /* Appends a hook to the code, with no stub, and returns its offset. */
 uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hook);
 
+/* Whether a stub can pick the calls to sample. It sees only the arguments in registers. */
+bool cb_patch_can_sample(const struct cb_patcher *patcher, const struct cb_hook *hook);
+
 /* Whether no patch has changed or moved any of these bytes. */
 bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range);
 

@@ -79,6 +79,7 @@ static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const G
 			.size = symbol.st_size,
 			.binding = binding_of(&symbol),
 			.indirect = type == STT_GNU_IFUNC,
+			.keeps_vectors = symbol.st_other & STO_AARCH64_VARIANT_PCS,
 		};
 		/* The linker makes hidden functions local too. */
 		if (function.binding == CB_BIND_LOCAL && file && *file &&

@@ -1,13 +1,18 @@
 #include "recorder/machine.h"
 
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "recorder/lost/machine.h"
 #include "recorder/modules.h"
 #include "recorder/sites.h"
 
 #define FIRST_PRESERVED 19
 #define LINK_REGISTER 30
+/* In a struct pthread: the head of its list of robust futexes, and what that says of a mutex. */
+#define ROBUST_HEAD 0xe0
+#define FUTEX_OFFSET (-32)
 
 /* What the kernel puts on the stack for a signal's handler. */
 struct signal_frame {
@@ -133,4 +138,18 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 			       note->bits & GNU_PROPERTY_AARCH64_FEATURE_1_BTI
 		       ? PROT_BTI
 		       : 0;
+}
+
+/* Its size varies with glibc's version, but the kernel knows where this thread's list is. */
+struct cb_span cb_machine_descriptor(uintptr_t tp)
+{
+	static uintptr_t size;
+	uintptr_t own = 0;
+	if (!size && !CB_SYSCALL(get_robust_list, 0, &own, &(size_t){ 0 }) &&
+	    cb_thread_pointer() - own < CB_PAGE - ROBUST_HEAD)
+		size = cb_thread_pointer() - own + ROBUST_HEAD;
+	const struct robust_list_head *head = cb_pointer(tp - size + ROBUST_HEAD);
+	bool found =
+		size && cb_probe(tp - size) && cb_probe(tp) && head->futex_offset == FUTEX_OFFSET;
+	return found ? (struct cb_span){ tp - size, tp } : (struct cb_span){ 0 };
 }

@@ -12,6 +12,8 @@
 #define CB_FRAME_SIZE 320
 #define CB_FRAME_RELEASED 256
 #define CB_FRAME_BP 232
+#define CB_FRAME_PRESERVED 152
+#define CB_PRESERVED_WORDS 11
 #define CB_COPY_SIZE 240
 
 #define CB_REGISTER_ARGUMENTS 8
@@ -27,6 +29,13 @@
 #define CB_REACH (128 << 20)
 #define CB_LINKS true
 #define CB_UNWIND_ABI cb_arm64_unwind
+
+#define CB_CONTEXT_IP pc
+#define CB_POINTER_MASK CB_ADDRESS_MASK
+/* The descriptor ends at the thread pointer, and thread-local storage follows. */
+#define CB_ABOVE_DESCRIPTOR (256 << 10)
+#define CB_TID_OFFSET 0xd0
+#define CB_DTV_WORD 0
 
 #ifndef __ASSEMBLER__
 static inline uintptr_t cb_thread_pointer(void)

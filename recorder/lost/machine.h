@@ -3,10 +3,9 @@
 #define CALLBLAME_RECORDER_LOST_MACHINE_H
 
 #include "callblame/scan.h"
+#include "recorder/machine.h"
 #include "recorder/shared.h"
 
-/* Programs keep tags in the bits above a user address, as NaN boxing does. */
-#define CB_POINTER_MASK ((UINT64_C(1) << 47) - 1)
 /* The smallest page. */
 #define CB_PAGE 4096
 
@@ -17,6 +16,9 @@ void cb_probes_end(void);
 
 /* Whether the page at an address can be read. It costs one load if so. */
 bool cb_probe(uintptr_t address);
+
+/* Where glibc's struct pthread is, for a thread pointer. Empty if none is there. */
+struct cb_span cb_machine_descriptor(uintptr_t tp);
 
 /* The lowest address of the stack that pthread_create gave a thread, or 0. */
 uintptr_t cb_stack_bottom(uintptr_t tp);

@@ -227,9 +227,9 @@ static INLINE void follow(struct cb_marks *marks, uintptr_t place, uintptr_t add
 /* Replaces the first pages of a long range with those among them that were touched. */
 static CB_APART void sift(struct cb_marks *marks, struct cb_work work)
 {
-	uintptr_t first = work.start - work.start % CB_PAGE, end = work.start + work.size;
-	size_t count = MIN(howmany(end - first, CB_PAGE), CB_WINDOW_PAGES);
-	uintptr_t rest = MIN(first + count * CB_PAGE, end);
+	uintptr_t first = work.start - work.start % cb_page_size, end = work.start + work.size;
+	size_t count = MIN(howmany(end - first, cb_page_size), CB_WINDOW_PAGES);
+	uintptr_t rest = MIN(first + count * cb_page_size, end);
 	if (rest < end)
 		push(marks, (struct cb_work){ rest, end - rest, work.source, false });
 	cb_pages_ask(marks->pages, first, count);
@@ -237,10 +237,10 @@ static CB_APART void sift(struct cb_marks *marks, struct cb_work work)
 		size_t page = last;
 		while (page && marks->pages->touched[page - 1] & 1)
 			page--;
-		uintptr_t start = MAX(first + page * CB_PAGE, work.start);
+		uintptr_t start = MAX(first + page * cb_page_size, work.start);
 		if (page < last)
 			push(marks,
-			     (struct cb_work){ start, MIN(first + last * CB_PAGE, end) - start,
+			     (struct cb_work){ start, MIN(first + last * cb_page_size, end) - start,
 					       work.source, true });
 		last = page - !!page;
 	}

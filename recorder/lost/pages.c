@@ -44,11 +44,11 @@ void cb_pages_ask(struct cb_pages *pages, uintptr_t start, size_t count)
 {
 	long size = (long)(count * sizeof(*pages->entries));
 	if (CB_SYSCALL(pread64, pages->pagemap, pages->entries, size,
-		       start / CB_PAGE * sizeof(*pages->entries)) == size)
+		       start / cb_page_size * sizeof(*pages->entries)) == size)
 		for (size_t i = 0; i < count; i++)
 			pages->touched[i] = !!(pages->entries[i] & PRESENT_OR_SWAPPED);
 	else if (pages->may_be_swapped ||
-		 CB_SYSCALL(mincore, start, count * CB_PAGE, pages->touched))
+		 CB_SYSCALL(mincore, start, count * cb_page_size, pages->touched))
 		memset(pages->touched, 1, count);
 }
 

@@ -2,7 +2,11 @@
 
 #include <string.h>
 
+#include "recorder/lost/machine.h"
 #include "recorder/sites.h"
+
+#define DESCRIPTOR_SIZE 2304
+#define SELF_WORD 2
 
 /* The compiler calls these on its own. libc's use vector registers, and may be watched. */
 __asm__(".hidden memcpy, memset");
@@ -75,4 +79,12 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 {
 	(void)module;
 	return 0;
+}
+
+struct cb_span cb_machine_descriptor(uintptr_t tp)
+{
+	const uintptr_t *words = cb_pointer(tp);
+	bool found = cb_probe(tp) && words[0] == tp && cb_probe(tp + DESCRIPTOR_SIZE - 1) &&
+		     words[SELF_WORD] == tp;
+	return found ? (struct cb_span){ tp, tp + DESCRIPTOR_SIZE } : (struct cb_span){ 0 };
 }

@@ -11,6 +11,8 @@
 #define CB_FRAME_SIZE 192
 #define CB_FRAME_RELEASED 128
 #define CB_FRAME_BP 80
+#define CB_FRAME_PRESERVED 72
+#define CB_PRESERVED_WORDS 6
 #define CB_COPY_SIZE 240
 
 #define CB_REGISTER_ARGUMENTS 6
@@ -21,6 +23,13 @@
 #define CB_REACH INT32_MAX
 #define CB_LINKS false
 #define CB_UNWIND_ABI cb_x86_64_unwind
+
+#define CB_CONTEXT_IP gregs[REG_RIP]
+#define CB_POINTER_MASK ((UINT64_C(1) << 47) - 1)
+/* The thread pointer leads to the descriptor, which ends a stack. */
+#define CB_ABOVE_DESCRIPTOR 4096
+#define CB_TID_OFFSET 0x2d0
+#define CB_DTV_WORD 1
 
 #ifndef __ASSEMBLER__
 static inline uintptr_t cb_thread_pointer(void)

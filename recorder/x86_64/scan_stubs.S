@@ -22,10 +22,10 @@ function cb_signal_return
 	syscall
 
 /* The command sends a stopped thread here, with SP at a user_regs_struct that says how to go on.
- * That ends as the frame of an interrupt does. */
+ * That ends as the frame of an interrupt does. Its orig_rax is the signal mask. */
 function cb_scan_entry
 	cld
-	mov %rsp, %rdi
+	mov 120(%rsp), %rdi
 	mov %rsp, %rbx
 	and $-16, %rsp
 	call cb_scan_diverted

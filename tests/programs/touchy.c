@@ -108,6 +108,8 @@ static void run_threads(int count, size_t stack_size, void *(*function)(void *))
 {
 	pthread_t threads[4];
 	pthread_attr_t attributes;
+	if (stack_size < (size_t)PTHREAD_STACK_MIN)
+		stack_size = PTHREAD_STACK_MIN;
 	char *stacks = mmap(NULL, count * stack_size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pthread_barrier_init(&barrier, NULL, count);

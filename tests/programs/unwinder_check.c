@@ -18,7 +18,8 @@ static _Unwind_Reason_Code check_frame(struct _Unwind_Context *context, void *ar
 	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
 	const struct cb_loaded *module = cb_modules_find(address);
 	/* The recorder leaves out some frames beneath a signal, on purpose. */
-	if (interrupted)
+	struct cb_unwind_rules rules;
+	if (interrupted || (module && cb_machine_signal_rules(module, address - 1, &rules)))
 		return _URC_NORMAL_STOP;
 	if (!address || cb_key_kind(check->next->key) == CB_KEY_TASK) {
 		check->differs = address || cb_key_kind(check->next->key) != CB_KEY_TASK;

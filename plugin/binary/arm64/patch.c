@@ -1,11 +1,12 @@
 /* One branch replaces one of a function's instructions, which moves to a trampoline. The very first
  * stays if it can be undone, since that is where a uprobe goes, and where BTI wants a landing pad.
- * No stub changes a register, so the way there and back is by `b`, which reaches 128 MiB. */
+ * The way there and back is by `b`, which reaches 128 MiB. */
 #include "binary/patch.h"
 
 #include "binary/arm64/arm64.h"
 #include "binary/arm64/encoding.h"
 #include "binary/functions.h"
+#include "binary/symbols.h"
 
 /* One try at one function. */
 struct attempt {
@@ -109,6 +110,69 @@ static uint32_t emit_entry(struct cb_patcher *patcher, const struct cb_hook *hoo
 	return entry;
 }
 
+/* A conditional branch, or a load of a literal, that leads back to an offset. */
+static void emit_backward(struct cb_patcher *patcher, uint32_t word, uint32_t offset)
+{
+	EMIT(patcher, word | a64_field(offset - here(patcher), 2, 19) << 5);
+}
+
+/* Takes the size, and 1, from the thread's countdown, whose place is in the code at `literal`. */
+static void emit_countdown(struct cb_patcher *patcher, const struct cb_heap_rule *rule,
+			   uint32_t literal, uint32_t stub)
+{
+	uint32_t size = rule->size - 1u;
+	if (rule->count) {
+		EMIT(patcher, 0xf81f0fef,				 /* str x15, [sp, #-16]! */
+		     0x9b007c0f | size << 5 | (rule->count - 1u) << 16); /* mul x15, SIZE, COUNT */
+		size = 15;
+	}
+	emit_backward(patcher, 0x98000011, literal); /* ldrsw x17 */
+	EMIT(patcher, 0xd53bd050,		     /* mrs x16, tpidr_el0 */
+	     0xab110210,	      /* adds x16, x16, x17, which clears the carry */
+	     0xf9400211,	      /* ldr x17, [x16] */
+	     0xfa000231 | size << 16, /* sbcs x17, x17, SIZE */
+	     0xf9000211);	      /* str x17, [x16] */
+	if (rule->count)
+		EMIT(patcher, 0xf84107ef);	  /* ldr x15, [sp], #16 */
+	emit_backward(patcher, 0x54000003, stub); /* b.cc */
+}
+
+static void emit_filter(struct cb_patcher *patcher, const struct cb_heap_rule *rule,
+			uint32_t literal, uint32_t stub)
+{
+	const uint32_t highest = CB_FILTER_SHIFT + __builtin_ctz(CB_FILTER_SIZE) - 1;
+	emit_backward(patcher, 0x58000011, literal); /* ldr x17 */
+	EMIT(patcher,
+	     0xd3400010 | CB_FILTER_SHIFT << 16 | highest << 10 |
+		     (rule->frees - 1u) << 5,	  /* ubfx x16, BLOCK */
+	     0x38706a30);			  /* ldrb w16, [x17, x16] */
+	emit_backward(patcher, 0x35000010, stub); /* cbnz w16 */
+}
+
+/* As emit_entry(), but a call that is not picked falls through to the moved instructions. Any call
+ * may change x16 and x17, since a linker's veneer does. */
+static struct cb_error *emit_sampling_entry(struct cb_patcher *patcher, struct cb_hook hook,
+					    uint32_t undo, uint32_t *ret)
+{
+	hook.stub_samples = true;
+	uint32_t stub = emit_entry(patcher, &hook, 0), skip = here(patcher);
+	uint32_t countdown = skip + A64_SIZE, filter = countdown + sizeof(uint32_t);
+	EMIT(patcher, 0, 0, 0, 0);
+	CB_TRY(CB_PUSH(&patcher->fixups, (struct cb_fixup){ countdown, CB_FIX_COUNTDOWN }));
+	CB_TRY(CB_PUSH(&patcher->fixups, (struct cb_fixup){ filter, CB_FIX_FILTER }));
+	*ret = here(patcher);
+	if (undo)
+		EMIT(patcher, undo);
+	if (hook.rule.gives)
+		emit_countdown(patcher, &hook.rule, countdown, stub);
+	if (hook.rule.frees)
+		emit_filter(patcher, &hook.rule, filter, stub);
+	if (!patcher->code.failed)
+		memcpy(patcher->code.data + skip, &(uint32_t){ branch(skip, here(patcher)) },
+		       A64_SIZE);
+	return NULL;
+}
+
 /* A loop that returns to the first instructions goes to their copy, and so counts as no call. */
 static struct cb_error *move_jump(const struct attempt *attempt, uint64_t target)
 {
@@ -210,7 +274,11 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 				  struct cb_code code, uint32_t undo)
 {
 	struct cb_patcher *patcher = attempt->patcher;
-	uint32_t entry = emit_entry(patcher, hook, undo);
+	uint32_t entry;
+	if (cb_patch_can_sample(patcher, hook))
+		CB_TRY(emit_sampling_entry(patcher, *hook, undo, &entry));
+	else
+		entry = emit_entry(patcher, hook, undo);
 	attempt->copies = here(patcher);
 	if (undo) {
 		EMIT(patcher, a64_word(code, 0));
@@ -232,7 +300,9 @@ struct cb_error *cb_arm64_patch(struct cb_patcher *patcher, struct cb_range func
 {
 	struct cb_code code = cb_binary_code(patcher->binary, function);
 	*ret = false;
-	if (code.size < A64_SIZE || code.address % A64_SIZE)
+	/* A system call in a hook would cut the SVE registers that such a function relies on. */
+	const struct cb_symbol *symbol = cb_binary_symbol_at(patcher->binary, function.start);
+	if (code.size < A64_SIZE || code.address % A64_SIZE || (symbol && symbol->keeps_vectors))
 		return NULL;
 	uint32_t first = a64_word(code, 0), undo = code.size > A64_SIZE + 3 ? undo_for(first) : 0;
 	/* A pointer may lead to any function whose first instruction is a hint that lands it. */

@@ -113,16 +113,6 @@ static uint32_t emit_guarded_stub(struct cb_patcher *patcher, int32_t undo)
 	return start;
 }
 
-/* The stub can pick calls only by the arguments that come in registers. */
-static bool can_sample_in_stub(const struct cb_hook *hook)
-{
-	const struct cb_heap_rule *rule = &hook->rule;
-	return hook->service == CB_SERVICE_SAMPLE && !rule->character && !rule->condition &&
-	       MAX(MAX(rule->size, rule->count), rule->frees) <= 6 &&
-	       (rule->gives ? rule->size && !(rule->frees && rule->gives == CB_STORES_BLOCK)
-			    : !hook->counted);
-}
-
 /* The register of an argument, as instructions number it. */
 static uint8_t register_of(unsigned argument)
 {
@@ -402,7 +392,7 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	struct cb_patcher *patcher = attempt->patcher;
 	uint64_t start = attempt->replaced.start;
 	uint32_t entry = here(patcher);
-	if (hook && can_sample_in_stub(hook)) {
+	if (hook && cb_patch_can_sample(patcher, hook)) {
 		struct cb_hook fast = *hook;
 		fast.stub_samples = true;
 		cb_patch_add_hook(patcher, &fast);

@@ -104,6 +104,8 @@ static struct cb_error *seize(struct cb_hold *hold, pid_t tid, enum cb_scan_resu
 	CB_TRY(cb_map_add(&hold->seen, &tid, sizeof(tid), &id));
 	if (id < known)
 		return NULL;
+	CB_TRY(CB_PUSH(&hold->calls, (struct cb_blocked_call){ 0 }));
+	cb_registers_note_call(tid, &hold->calls.items[id]);
 	if (survives_ptrace() && !ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
 		hold->tids.items[hold->tids.count++] = tid;
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
@@ -138,7 +140,9 @@ static struct cb_error *read_new(struct cb_hold *hold, pid_t pid, enum cb_scan_r
 	while (hold->threads.count < hold->tids.count) {
 		pid_t *tid = &hold->tids.items[hold->threads.count];
 		struct cb_held_thread *thread = &hold->threads.items[hold->threads.count];
-		if (await_stop(*tid) && cb_registers_read(*tid, thread)) {
+		uint32_t id;
+		if (cb_map_find(&hold->seen, tid, sizeof(*tid), &id) && await_stop(*tid) &&
+		    cb_registers_read(*tid, &hold->calls.items[id], thread)) {
 			thread->is_main = *tid == pid;
 			hold->threads.count++;
 			continue;
@@ -167,6 +171,7 @@ void cb_hold_deinit(struct cb_hold *hold)
 	CB_EACH (tid, &hold->tids)
 		ptrace(PTRACE_DETACH, *tid, NULL, NULL);
 	free(hold->tids.items);
+	free(hold->calls.items);
 	free(hold->threads.items);
 	cb_map_deinit(&hold->seen);
 }

@@ -12,6 +12,7 @@ struct cb_hold {
 	CB_ARRAY(pid_t) tids;
 	CB_ARRAY(struct cb_held_thread) threads; /* as `tids` */
 	struct cb_map seen;
+	CB_ARRAY(struct cb_blocked_call) calls; /* by the ids of `seen` */
 };
 
 /* Stops all threads but `except`, and sets *ret to CB_SCAN_DONE or to why it could not. */

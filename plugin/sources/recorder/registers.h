@@ -6,9 +6,22 @@
 
 #include "callblame/scan.h"
 
+/* The system call that a thread was waiting in. Zero is none. */
+struct cb_blocked_call {
+	uint64_t number, first_argument, sp, ip;
+};
+
+/* Comes before the stop, at which arm64 has overwritten the first argument with the result. */
+void cb_registers_note_call(pid_t tid, struct cb_blocked_call *ret);
+
+/* Where a thread that is at `ip` must go on. The kernel aborts a restartable sequence only if it
+ * finds the thread there as it resumes. */
+uint64_t cb_leave_rseq(pid_t tid, uint64_t ip);
+
 /* Fills in all but `is_main`. Some system calls fail with EINTR after any stop, as epoll_wait does,
  * so it also has the kernel restart those. */
-bool cb_registers_read(pid_t tid, struct cb_held_thread *thread);
+bool cb_registers_read(pid_t tid, const struct cb_blocked_call *call,
+		       struct cb_held_thread *thread);
 
 /* Sets a thread up to run the scan, with signals blocked, and saves its mask. */
 bool cb_registers_divert(pid_t tid, const struct cb_held_thread *thread,

@@ -14,9 +14,11 @@ static bool is_item(const char *word)
 	return cb_prefix_among(word, kinds);
 }
 
-/* A register or stack+N, as a cb_argument's place. Another architecture's keep their number. */
+/* A register or stack+N, as a cb_argument's place. Unknown ones keep their number. */
 static uint32_t place_named(const char *slot, uint32_t number)
 {
+	if (tolower((unsigned char)*slot) == 'x' && isdigit((unsigned char)slot[1]))
+		return (uint32_t)strtoul(slot + 1, NULL, 10) + 1; /* arm64's */
 	const struct cb_arch *arch = &cb_x86_64;
 	for (unsigned i = 0; i < arch->argument_count; i++) {
 		const char *name = arch->arguments[i].fetch + strlen("%");

@@ -15,27 +15,20 @@
 #define RESTART_FIRST 512
 #define RESTART_WITHOUT_HANDLER 514
 #define RESTART_BLOCK 516
-#define GET_RSEQ_CONFIGURATION 0x420f
 
 static bool is_in_call(const struct user_regs_struct *registers)
 {
 	return (long)registers->orig_rax >= 0;
 }
 
-/* The kernel aborts a restartable sequence only if it finds the thread there as it resumes. */
-static void leave_rseq(pid_t tid, struct user_regs_struct *registers)
+void cb_registers_note_call(pid_t tid, struct cb_blocked_call *ret)
 {
-	uint64_t area[3] = { 0 }, section = 0, words[4] = { 0 }; /* flags, start, length, abort */
-	if (CB_SYSCALL(ptrace, GET_RSEQ_CONFIGURATION, tid, sizeof(area), area) > 0 && area[0])
-		CB_SYSCALL(ptrace, PTRACE_PEEKDATA, tid, area[0] + sizeof(*area), &section);
-	for (size_t i = 1; section && i < 4; i++)
-		CB_SYSCALL(ptrace, PTRACE_PEEKDATA, tid, section + i * sizeof(*words), &words[i]);
-	if (registers->rip - words[1] < words[2])
-		registers->rip = words[3];
+	(void)tid, (void)ret;
 }
 
-bool cb_registers_read(pid_t tid, struct cb_held_thread *thread)
+bool cb_registers_read(pid_t tid, const struct cb_blocked_call *call, struct cb_held_thread *thread)
 {
+	(void)call;
 	struct user_regs_struct registers;
 	if (ptrace(PTRACE_GETREGS, tid, NULL, &registers))
 		return false;
@@ -43,7 +36,7 @@ bool cb_registers_read(pid_t tid, struct cb_held_thread *thread)
 	if (is_in_call(&registers) && (long)registers.rax == -EINTR &&
 	    registers.orig_rax != SYS_close)
 		registers.rax = (uint64_t)-RESTART_WITHOUT_HANDLER;
-	leave_rseq(tid, &registers);
+	registers.rip = cb_leave_rseq(tid, registers.rip);
 	*thread = (struct cb_held_thread){
 		registers.rsp - RED_ZONE, registers.fs_base, false, { 0 }
 	};
@@ -92,25 +85,5 @@ void cb_registers_restore(pid_t tid, const struct cb_held_thread *thread, uint64
 {
 	ptrace(PTRACE_SETREGS, tid, NULL, thread->registers);
 	CB_SYSCALL(ptrace, PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
-}
-
-#else
-/* The portable recorder offers no scan. */
-bool cb_registers_read(pid_t tid, struct cb_held_thread *thread)
-{
-	(void)tid, (void)thread;
-	return false;
-}
-
-bool cb_registers_divert(pid_t tid, const struct cb_held_thread *thread,
-			 const struct cb_scan_control *control, uint64_t *mask)
-{
-	(void)tid, (void)thread, (void)control, (void)mask;
-	return false;
-}
-
-void cb_registers_restore(pid_t tid, const struct cb_held_thread *thread, uint64_t mask)
-{
-	(void)tid, (void)thread, (void)mask;
 }
 #endif

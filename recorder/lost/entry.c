@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/user.h>
 #include <ucontext.h>
 
 #include "recorder/exit.h"
@@ -13,21 +12,14 @@
 #include "recorder/modules.h"
 #include "recorder/sandbox.h"
 
-/* Room for the scan, and for a signal's frame with AMX registers. */
+/* Room for the scan, and for a signal's frame with AMX or SVE registers. */
 #define STACK_SIZE (32 << 10)
 #define RESTORER_FLAG 0x04000000
 #define FAULTS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
 
-/* glibc's struct pthread, which the thread pointer leads to. It ends a stack that glibc made. */
-#define DESCRIPTOR_SIZE 2304
-#define DESCRIPTOR_ALIGNMENT 64
-#define DTV_WORD 1
-#define SELF_WORD 2
-#define TID_OFFSET 0x2d0
-
 #pragma GCC visibility push(hidden)
 extern const char cb_probe_failed[], cb_scan_entry[], cb_signal_return[];
-void cb_scan_diverted(const struct user_regs_struct *registers);
+void cb_scan_diverted(uint64_t mask);
 #pragma GCC visibility pop
 
 /* The recorder's own data is no root. */
@@ -37,7 +29,7 @@ static _Alignas(16) char stack[STACK_SIZE];
 static struct {
 	_Atomic(const struct cb_local *) thread;
 	const struct cb_call *call;
-	uintptr_t registers[6];
+	uintptr_t registers[CB_PRESERVED_WORDS];
 } exiting;
 
 /* As the kernel has it. */
@@ -56,9 +48,9 @@ static uint64_t old_mask;
 static void on_fault(int number, siginfo_t *info, void *context)
 {
 	(void)number, (void)info;
-	greg_t *ip = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-	if (*ip == (greg_t)cb_probe)
-		*ip = (greg_t)cb_probe_failed;
+	__auto_type ip = &((ucontext_t *)context)->uc_mcontext.CB_CONTEXT_IP;
+	if ((uintptr_t)*ip == (uintptr_t)cb_probe)
+		*ip = (intptr_t)cb_probe_failed;
 	else
 		cb_probes_end();
 }
@@ -86,46 +78,9 @@ void cb_probes_end(void)
 		CB_SYSCALL(rt_sigaction, faults[i], &old_actions[i], NULL, sizeof(uint64_t));
 }
 
-static bool is_descriptor(uintptr_t tp)
+static const void *preserved_of(const struct cb_call *call)
 {
-	const uintptr_t *words = cb_pointer(tp);
-	return cb_probe(tp) && cb_probe(tp + DESCRIPTOR_SIZE - 1) && words[0] == tp &&
-	       words[SELF_WORD] == tp;
-}
-
-/* Its fields stackblock, stackblock_size and guardsize lie in a row, at no fixed offset. */
-uintptr_t cb_stack_bottom(uintptr_t tp)
-{
-	const uintptr_t *word = cb_pointer(tp), *end = cb_pointer(tp + DESCRIPTOR_SIZE);
-	for (bool known = is_descriptor(tp); known && word + 2 < end; word++)
-		if (word[0] && word[0] < tp && word[1] < tp && word[2] < word[1] &&
-		    word[0] + word[1] - tp - DESCRIPTOR_SIZE < CB_PAGE)
-			return word[0] + word[2];
-	return 0;
-}
-
-/* A thread that was joined has the tid -1, and a detached one has itself as its joiner. Any other
- * may still hand over its result. */
-static bool is_finished(uintptr_t tp)
-{
-	const uintptr_t *words = cb_pointer(tp);
-	bool finished = *(const int *)cb_pointer(tp + TID_OFFSET) == -1;
-	for (size_t i = TID_OFFSET / sizeof(*words); i < DESCRIPTOR_SIZE / sizeof(*words); i++)
-		finished |= words[i] == tp;
-	return finished;
-}
-
-uintptr_t cb_stack_owner(uintptr_t end, struct cb_span *kept)
-{
-	for (uintptr_t tp = end - DESCRIPTOR_SIZE; cb_probe(end - 1) && tp >= end - CB_PAGE;
-	     tp -= DESCRIPTOR_ALIGNMENT) {
-		if (!is_descriptor(tp) || !cb_stack_bottom(tp))
-			continue;
-		*kept = (struct cb_span){ tp, is_finished(tp) ? tp + (DTV_WORD + 1) * sizeof(tp)
-							      : end };
-		return tp;
-	}
-	return 0;
+	return (const char *)call + CB_FRAME_PRESERVED;
 }
 
 void cb_scan_note_exit(const struct cb_call *call)
@@ -135,7 +90,7 @@ void cb_scan_note_exit(const struct cb_call *call)
 					    &cb_local))
 		return;
 	exiting.call = call;
-	memcpy(exiting.registers, &call->bx, sizeof(exiting.registers));
+	memcpy(exiting.registers, preserved_of(call), sizeof(exiting.registers));
 }
 
 /* Only a stack above the present frame, and below the top of the thread's, lies within that. */
@@ -159,7 +114,8 @@ static int scan_as_own(struct cb_call *call)
 		.tp = cb_thread_pointer(),
 		.is_main = CB_SYSCALL(gettid) == CB_SYSCALL(getpid),
 	};
-	memcpy(own.registers, from_exit ? exiting.registers : &call->bx, sizeof(exiting.registers));
+	memcpy(own.registers, from_exit ? exiting.registers : preserved_of(call),
+	       sizeof(exiting.registers));
 	cb_scan(cb_own_process(), call, &own);
 	return 0;
 }
@@ -174,8 +130,8 @@ const struct cb_scan_control cb_scan_offer = { .entry = (uintptr_t)cb_scan_entry
 					       .stack = (uintptr_t)(stack + STACK_SIZE) };
 
 /* The command puts the thread back itself, so that the kernel can restart its system call or
- * deliver a signal. This returns only if the command has died; orig_rax is then the signal mask. */
-__attribute__((used)) void cb_scan_diverted(const struct user_regs_struct *registers)
+ * deliver a signal. This returns only if the command has died, with the mask to restore. */
+__attribute__((used)) void cb_scan_diverted(uint64_t mask)
 {
 	struct cb_process *process = cb_own_process();
 	if (process)
@@ -183,5 +139,5 @@ __attribute__((used)) void cb_scan_diverted(const struct user_regs_struct *regis
 	/* A timed wait would overwrite the kernel's record of a sleep that is to be restarted. */
 	while (cb_command_is_alive())
 		CB_SYSCALL(sched_yield);
-	cb_signals_restore(registers->orig_rax);
+	cb_signals_restore(mask);
 }
