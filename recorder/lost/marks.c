@@ -9,6 +9,7 @@
 #define GRANULES (CB_REGION_SIZE / CB_GRANULE_SIZE)
 /* To ask about fewer pages than this costs more than to read them. */
 #define SIFTED_SIZE (4 * CB_PAGE)
+#define PREFETCHED 32
 #define INLINE inline __attribute__((always_inline))
 
 /* Two bits for each block. A head is a lost block that no other lost block leads to. */
@@ -204,7 +205,7 @@ static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uint
 	}
 }
 
-/* Most pointers lead from a block to the start of a small one. */
+/* Most pointers lead from a block to a small one that starts in the same granule. */
 static INLINE void follow(struct cb_marks *marks, uintptr_t place, uintptr_t address,
 			  enum cb_source source)
 {
@@ -212,6 +213,8 @@ static INLINE void follow(struct cb_marks *marks, uintptr_t place, uintptr_t add
 	struct cb_small_blocks *small =
 		granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small) : NULL;
 	unsigned slot = CB_SMALL_INDEX(address);
+	while (small && slot && !small->tallies[slot])
+		slot--;
 	if (CB_LIKELY(small && small->tallies[slot])) {
 		struct cb_marked found =
 			small_block(small, address - address % CB_GRANULE_SIZE, slot);
@@ -246,13 +249,37 @@ static CB_APART void sift(struct cb_marks *marks, struct cb_work work)
 	}
 }
 
-/* Depth first, and a page at a time, which keeps the list of work short. */
+/* A block mostly points to its neighbours, whose cells were allocated next to its own. */
+static INLINE void prefetch_cells(const struct cb_marks *marks, uintptr_t address)
+{
+	struct cb_granule *granules = granules_at(marks->blocks, address);
+	const char *small =
+		granules ? (const char *)CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small)
+			 : NULL;
+	for (size_t line = 1; small && line < 5; line++)
+		__builtin_prefetch(small + line * CB_CACHE_LINE);
+}
+
+/* Depth first, and a page at a time, which keeps the list of work short. Most of the time goes on
+ * cache misses, so work waits in a short queue while its memory is prefetched. */
 static CB_APART void drain(struct cb_marks *marks)
 {
 	const uintptr_t low = marks->low, width = marks->width;
 	uintptr_t readable = 0; /* the page last probed */
-	while (marks->work.count && (marks->unmarked || marks->leader)) {
-		struct cb_work work = marks->work.items[--marks->work.count];
+	struct cb_work queue[PREFETCHED];
+	for (size_t in = 0, out = 0; marks->unmarked || marks->leader;) {
+		while (marks->work.count && in - out < PREFETCHED) {
+			struct cb_work next = marks->work.items[--marks->work.count];
+			uint64_t size = MIN((uint64_t)next.size, 4 * (uint64_t)CB_CACHE_LINE);
+			for (uint64_t offset = 0; offset < size; offset += CB_CACHE_LINE)
+				__builtin_prefetch(cb_pointer(next.start + offset));
+			__builtin_prefetch(cb_pointer(next.start + size - 1));
+			prefetch_cells(marks, next.start);
+			queue[in++ % PREFETCHED] = next;
+		}
+		if (in == out)
+			break;
+		struct cb_work work = queue[out++ % PREFETCHED];
 		if (CB_UNLIKELY(work.size > SIFTED_SIZE && !work.sifted)) {
 			sift(marks, work);
 			continue;
@@ -263,7 +290,7 @@ static CB_APART void drain(struct cb_marks *marks)
 						      work.source, true });
 			end = page + CB_PAGE;
 		}
-		if (page != readable && !cb_probe(page))
+		if (page != readable && !cb_probe(work.start))
 			continue;
 		readable = page;
 		for (uintptr_t at = roundup(work.start, WORD); at + WORD <= end; at += WORD) {
