@@ -384,8 +384,7 @@ static struct cb_error *note_inherited(struct cb_recorded *recorded,
 			return NULL;
 	recorded->noted_inherited = true;
 	return cb_profile_note(recorded->profile, CB_NOTE,
-			       "a forked child's peak and timeline leave out the blocks that it "
-			       "inherited, which count for its parent");
+			       "a forked child's peak leaves out the blocks that it inherited");
 }
 
 static struct cb_error *add_mappings(struct cb_recorded *recorded,

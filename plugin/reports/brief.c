@@ -26,6 +26,10 @@ static bool is_single_allocator(const struct cb_views *views, const char *title)
 struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hit_sets *sets,
 				      const struct cb_hit_set *allocations, struct cb_table *table)
 {
+	/* A column of zeros goes, and then only this tells it from one that was never filled. */
+	struct cb_cell lost = cb_table_cell(table, &table->total, cb_values[CB_LOST].name);
+	if (lost.present && !lost.number && cb_hit_set_total(allocations).of[CB_LEAKED])
+		table->legend = "nothing is lost: a pointer reaches every leaked block";
 	CB_SCOPED(cb_buf, line);
 	CB_EACH (set, sets) {
 		if (!set->hits.count || set->view->task != allocations->view->task ||

@@ -8,7 +8,7 @@
 bool cb_is_brief(const struct cb_views *views);
 
 /* Empties the single allocators' sets in the task of `allocations`, and gives their totals to
- * `table` as its summary. */
+ * `table` as its summary. Its legend says if nothing was lost. */
 struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hit_sets *sets,
 				      const struct cb_hit_set *allocations, struct cb_table *table);
 

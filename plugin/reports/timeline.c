@@ -104,6 +104,11 @@ struct cb_error *cb_timeline_init(struct cb_timeline *timeline, const struct cb_
 	CB_EACH (caller, &timeline->callers)
 		caller->grows = caller->live && only_grows(timeline->heap, caller->live);
 	CB_TRY(complete_peak(timeline, &blame, index));
+	if (timeline->heap->series.count == CB_MAX_SERIES)
+		CB_TRY(cb_profile_note(views->profile, CB_NOTE,
+				       "away from the peak, the timeline names the callers of only "
+				       "the %u largest stacks",
+				       CB_MAX_SERIES));
 	CB_EACH (caller, &timeline->callers)
 		for (size_t at = 0; caller->live && at < points; at++)
 			caller->most = MAX(caller->most, caller->live[at]);

@@ -115,11 +115,17 @@ class LifetimesTest(PageCase):
         page.press("Leaked")
         self.assertEqual(page.text("#empty"), "Nothing leaked.")
 
+    def test_bands_of_one_name_read_differently(self) -> None:
+        page = self.show("html", "twins.pb.gz")
+        self.assertEqual(page.texts("#bands button")[-2:], ["a::Map::grow", "b::Map::grow"])
+        page.press("Lost")
+        self.assertEqual(page.footer(), "1.2 KiB lost")
+
     def test_a_pool_has_its_own_timeline(self) -> None:
         page = self.show("html", "pool.pb.gz")
         self.assertFalse(page.find("#view").is_displayed())
         self.assertIn("Live in pool", page.text("#highest"))
-        self.assertLessEqual(set(page.texts("#bands button")), set(page.table("pool")))
+        self.assertLessEqual(set(page.texts("#bands button")), set(page.table(page.texts("h3")[0])))
 
     def test_the_table_through_wrappers_comes_first_and_has_the_bands(self) -> None:
         page = self.show("html", "wrappers.pb.gz")

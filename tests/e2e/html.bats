@@ -44,6 +44,11 @@ load common
 	"$CALLBLAME" run --keep hints.pb.gz -- ./hints >/dev/null
 	compile wrappers wrappers.c -O2 -g
 	"$CALLBLAME" run --keep wrappers.pb.gz -- ./wrappers >/dev/null
+	g++ -x c++ -o twins - <<<'
+		namespace a { struct Map { static void grow() { new int[200]; } }; }
+		namespace b { struct Map { static void grow() { new int[100]; } }; }
+		int main() { a::Map::grow(); b::Map::grow(); }'
+	"$CALLBLAME" run --keep twins.pb.gz -- ./twins >/dev/null
 	compile pools pools.c -O2 -g
 	"$CALLBLAME" run --keep pool.pb.gz --watch 'pool=get@arg2, pool=put@free2' -- ./pools frees >/dev/null
 	# Debian's Python, which has Debian's Selenium.

@@ -68,7 +68,7 @@ named() {
 @test "the timeline of several processes or runs is the highest's, and says so" {
 	run -0 --separate-stderr "$CALLBLAME" run --report timeline --format json -- sh -c './holders 5; ./holders 600; :'
 	same "$(named last <<<"$(jq '.tables |= .[1:]' <<<"$output")")" "drip=6000 keep=1000"
-	[[ $stderr =~ peak\ is\ that\ of\ process\ [0-9]+\ \(holders\),\ the\ highest\ of ]]
+	[[ $stderr =~ peak:\ process\ [0-9]+\ \(holders\),\ the\ highest\ of ]]
 	run -0 --separate-stderr "$CALLBLAME" timeline --format json short long short
 	same "$(jq '.tables[0].rows | last.live' <<<"$output")" 6000
 	has "$stderr" "the highest of 3"

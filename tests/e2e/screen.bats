@@ -64,3 +64,9 @@ calls: $(total 'operator new' <<<"$json") to operator new, $(total malloc <<<"$j
 		"$(jq -cS '.tables[] | select(.title == "allocations")
 		| [.rows[] | select(.peak > 0) | {(.name): .peak}] | add' report)"
 }
+
+@test "a program that keeps its blocks is told that nothing is lost" {
+	echo 'void *volatile kept; int main(void) { kept = malloc(9); }' | gcc -include stdlib.h -x c -o keeps -
+	run -0 --separate-stderr "$CALLBLAME" run -- ./keeps
+	has "$output" $'\nnothing is lost'
+}

@@ -40,7 +40,10 @@ class Timeline {
 			return;
 		const { time, live, callers } = timeline;
 		const hints = tellApart(callers.flatMap(({ name }) => framesOf(name)));
-		const labelOf = (name) => framesOf(name).map((frame) => [frame.brief, hints.get(frame)].filter(Boolean).join(" "));
+		const labelOf = (name) => framesOf(name).map((frame) => {
+			const hint = hints.get(frame) || "";
+			return hint.includes(frame.own) ? hint : `${frame.brief} ${hint}`.trimEnd();
+		});
 		const rest = [...live];
 		this.bands = callers.map(({ name, grows, live: own }, index) => {
 			const amounts = own.map((amount, i) => Math.min(amount, rest[i]));
