@@ -30,7 +30,7 @@ setup() {
 	same "$(table peak)" "take=400"
 	record 0 --focus parse -- "$FOCUS" child
 	same "$(table peak)" "parse=5000 take=700"
-	has "$stderr" "a forked child's peak and timeline leave out the blocks that it inherited"
+	has "$stderr" "a forked child's peak leaves out the blocks that it inherited"
 	record 0 --focus parse --by process -- "$FOCUS" child
 	same "$(total allocations peak <<<"$output" | sort -n | xargs)" "800 5700"
 	record 0 -- bash -c "$FOCUS; :"
