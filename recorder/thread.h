@@ -59,7 +59,8 @@ struct cb_local {
 	volatile uint64_t countdown;
 	uint64_t random;
 	uintptr_t signal_stack, signal_stack_size; /* as sigaltstack() set them */
-	struct cb_span lent_stacks; /* holds the parts of its stack that it gave to makecontext() */
+	struct cb_addresses
+		lent_stacks; /* holds the parts of its stack that it gave to makecontext() */
 };
 
 extern _Thread_local struct cb_local cb_local __attribute__((tls_model("initial-exec")));

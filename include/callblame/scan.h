@@ -44,13 +44,13 @@ struct cb_held_thread {
 };
 
 /* After the threads come the allocators' mappings, and then the program's own, each by address. */
-struct cb_span {
+struct cb_addresses {
 	uintptr_t start, end;
 };
 
 static inline uint64_t cb_brief_size(uint64_t threads, uint64_t spans)
 {
-	return threads * sizeof(struct cb_held_thread) + spans * sizeof(struct cb_span);
+	return threads * sizeof(struct cb_held_thread) + spans * sizeof(struct cb_addresses);
 }
 
 #endif

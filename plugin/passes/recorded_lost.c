@@ -2,6 +2,7 @@
 
 #include "callblame/advice.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long texts take two lines */
 static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_UNTRACEABLE] = "ptrace may not stop its threads: it has a debugger, is not "
 				"dumpable, or the system forbids it",
@@ -13,6 +14,7 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_NO_ROOM] = "there was no room",
 	[CB_SCAN_TOO_WIDE] = "it has mapped over 4 TiB, as a sanitizer does",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static void add_proxies(struct cb_scans *scans, const struct cb_trees *trees, const int64_t *live)
 {

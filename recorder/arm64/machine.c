@@ -141,7 +141,7 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 }
 
 /* Its size varies with glibc's version, but the kernel knows where this thread's list is. */
-struct cb_span cb_machine_descriptor(uintptr_t tp)
+struct cb_addresses cb_machine_descriptor(uintptr_t tp)
 {
 	static uintptr_t size;
 	uintptr_t own = 0;
@@ -151,5 +151,5 @@ struct cb_span cb_machine_descriptor(uintptr_t tp)
 	const struct robust_list_head *head = cb_pointer(tp - size + ROBUST_HEAD);
 	bool found =
 		size && cb_probe(tp - size) && cb_probe(tp) && head->futex_offset == FUTEX_OFFSET;
-	return found ? (struct cb_span){ tp - size, tp } : (struct cb_span){ 0 };
+	return found ? (struct cb_addresses){ tp - size, tp } : (struct cb_addresses){ 0 };
 }

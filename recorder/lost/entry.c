@@ -98,10 +98,10 @@ void cb_scan_note_context(const struct cb_call *call)
 {
 	const stack_t *lent = &((const ucontext_t *)cb_pointer(call->arguments[0]))->uc_stack;
 	uintptr_t start = (uintptr_t)lent->ss_sp, tp = cb_thread_pointer();
-	struct cb_span *all = &cb_local.lent_stacks;
+	struct cb_addresses *all = &cb_local.lent_stacks;
 	if (start > (uintptr_t)call && (start < tp || tp < (uintptr_t)call))
-		*all = (struct cb_span){ all->end ? MIN(all->start, start) : start,
-					 MAX(all->end, start + lent->ss_size) };
+		*all = (struct cb_addresses){ all->end ? MIN(all->start, start) : start,
+					      MAX(all->end, start + lent->ss_size) };
 }
 
 static int scan_as_own(struct cb_call *call)

@@ -18,13 +18,13 @@ void cb_probes_end(void);
 bool cb_probe(uintptr_t address);
 
 /* Where glibc's struct pthread is, for a thread pointer. Empty if none is there. */
-struct cb_span cb_machine_descriptor(uintptr_t tp);
+struct cb_addresses cb_machine_descriptor(uintptr_t tp);
 
 /* The lowest address of the stack that pthread_create gave a thread, or 0. */
 uintptr_t cb_stack_bottom(uintptr_t tp);
 
 /* If a stack that glibc made ends at `end`, returns its thread pointer, and sets *kept to the part
  * that still matters once that thread has ended. Otherwise returns 0. */
-uintptr_t cb_stack_owner(uintptr_t end, struct cb_span *kept);
+uintptr_t cb_stack_owner(uintptr_t end, struct cb_addresses *kept);
 
 #endif

@@ -8,7 +8,7 @@
 #define SLOTS (CB_GRANULE_SIZE / CB_SMALL_STEP)
 #define GRANULES (CB_REGION_SIZE / CB_GRANULE_SIZE)
 /* To ask about fewer pages than this costs more than to read them. */
-#define SIFTED_SIZE (4 * CB_PAGE)
+#define SIFTED_SIZE (4 * (uint64_t)CB_PAGE)
 #define PREFETCHED 32
 #define INLINE inline __attribute__((always_inline))
 
@@ -187,7 +187,7 @@ static bool is_chunk_header(const struct cb_marked *found, uintptr_t address)
 }
 
 static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uintptr_t address,
-				   enum cb_source source)
+				   enum cb_word_source source)
 {
 	struct cb_marked found, holder;
 	if (!find(marks, address, false, &found) || mark_of(&found) == MARKED)
@@ -207,7 +207,7 @@ static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uint
 
 /* Most pointers lead from a block to a small one that starts in the same granule. */
 static INLINE void follow(struct cb_marks *marks, uintptr_t place, uintptr_t address,
-			  enum cb_source source)
+			  enum cb_word_source source)
 {
 	struct cb_granule *granules = granules_at(marks->blocks, address);
 	struct cb_small_blocks *small =
@@ -302,7 +302,7 @@ static CB_APART void drain(struct cb_marks *marks)
 	marks->work.count = 0;
 }
 
-void cb_marks_follow(struct cb_marks *marks, struct cb_span span, enum cb_source source)
+void cb_marks_follow(struct cb_marks *marks, struct cb_addresses span, enum cb_word_source source)
 {
 	if (span.start >= span.end || span.start < CB_PAGE || !marks->unmarked)
 		return;

@@ -6,7 +6,7 @@
 #include "recorder/thread.h"
 
 /* What a range of words is, which decides whether a pointer in it counts. */
-enum cb_source {
+enum cb_word_source {
 	CB_FROM_BLOCK, /* every one does, as in a register */
 	CB_FROM_ROOT,  /* not those inside a block, which may itself be lost */
 	CB_FROM_LIBC,  /* nor those of malloc's own, to the header of a chunk */
@@ -31,7 +31,7 @@ struct cb_marks {
 void cb_marks_start(struct cb_marks *marks);
 
 /* Marks all that the words of a range lead to. It may hold pages that cannot be read. */
-void cb_marks_follow(struct cb_marks *marks, struct cb_span span, enum cb_source source);
+void cb_marks_follow(struct cb_marks *marks, struct cb_addresses span, enum cb_word_source source);
 
 /* Adds the blocks that have no mark to the thread's proxies of their tallies. */
 void cb_marks_tally(struct cb_marks *marks);

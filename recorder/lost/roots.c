@@ -15,7 +15,7 @@ typedef CB_SCRATCH(char) text;
 
 /* A line of /proc/self/maps. */
 struct area {
-	struct cb_span span;
+	struct cb_addresses span;
 	const char *rights, *name; /* the latter ends in a newline */
 	bool after_guard;
 };
@@ -33,14 +33,14 @@ static const struct cb_held_thread *next_thread(const struct cb_roots *roots,
 	return index < roots->held_count ? &roots->held[index] : NULL;
 }
 
-static bool is_in(struct cb_span span, uintptr_t address)
+static bool is_in(struct cb_addresses span, uintptr_t address)
 {
 	return address - span.start < span.end - span.start;
 }
 
-static struct cb_span span_of(const void *start, size_t size)
+static struct cb_addresses span_of(const void *start, size_t size)
 {
-	return (struct cb_span){ (uintptr_t)start, (uintptr_t)start + size };
+	return (struct cb_addresses){ (uintptr_t)start, (uintptr_t)start + size };
 }
 
 /* The index of the first heap that ends after an address. */
@@ -58,13 +58,13 @@ static size_t heap_after(const struct cb_roots *roots, uintptr_t address)
 }
 
 /* The kernel merges neighbouring mappings, so an area may hold the program's and an allocator's. */
-static void follow_around_heaps(const struct cb_roots *roots, struct cb_span span,
-				enum cb_source source)
+static void follow_around_heaps(const struct cb_roots *roots, struct cb_addresses span,
+				enum cb_word_source source)
 {
 	for (size_t i = heap_after(roots, span.start);
 	     i < roots->heap_count && roots->heaps[i].start < span.end; i++) {
-		cb_marks_follow(roots->marks, (struct cb_span){ span.start, roots->heaps[i].start },
-				source);
+		cb_marks_follow(roots->marks,
+				(struct cb_addresses){ span.start, roots->heaps[i].start }, source);
 		span.start = roots->heaps[i].end;
 	}
 	cb_marks_follow(roots->marks, span, source);
@@ -83,9 +83,9 @@ static bool may_be_nested(const struct cb_held_thread *thread)
 
 /* The part of an area that holds frames which have returned, or that of a thread which has ended.
  */
-static struct cb_span dead_stack(const struct cb_roots *roots, const struct area *area)
+static struct cb_addresses dead_stack(const struct cb_roots *roots, const struct area *area)
 {
-	struct cb_span span = area->span, dead = { span.end, span.end }, kept;
+	struct cb_addresses span = area->span, dead = { span.end, span.end }, kept;
 	bool is_main = cb_after(area->name, "[stack]"), in_use = false;
 	uintptr_t lowest = span.end;
 	EACH_THREAD(thread, roots)
@@ -101,7 +101,7 @@ static struct cb_span dead_stack(const struct cb_roots *roots, const struct area
 			dead.start = MIN(dead.start, bottom);
 	}
 	if (in_use)
-		return (struct cb_span){ dead.start, MAX(dead.start, lowest) };
+		return (struct cb_addresses){ dead.start, MAX(dead.start, lowest) };
 	/* glibc keeps the stacks of threads that have ended, for the next. */
 	if (!area->after_guard || !cb_stack_owner(span.end, &kept))
 		return dead;
@@ -121,17 +121,17 @@ static bool is_root(const struct area *area)
 }
 
 /* What brk has mapped is malloc's, unless the program asked for it. */
-static void follow_break(const struct cb_roots *roots, struct cb_span span)
+static void follow_break(const struct cb_roots *roots, struct cb_addresses span)
 {
 	if (!roots->marks->thread->process->started_here) {
 		follow_around_heaps(roots, span, CB_FROM_INHERITED);
 		return;
 	}
 	for (size_t i = 0; i < roots->own_count; i++) {
-		struct cb_span own = roots->heaps[roots->heap_count + i];
+		struct cb_addresses own = roots->heaps[roots->heap_count + i];
 		cb_marks_follow(
 			roots->marks,
-			(struct cb_span){ MAX(own.start, span.start), MIN(own.end, span.end) },
+			(struct cb_addresses){ MAX(own.start, span.start), MIN(own.end, span.end) },
 			CB_FROM_ROOT);
 	}
 }
@@ -139,23 +139,23 @@ static void follow_break(const struct cb_roots *roots, struct cb_span span)
 /* A module's zeroed data may share an area with the mapping above it. */
 static void follow_area(const struct cb_roots *roots, const struct area *area)
 {
-	struct cb_span span = area->span;
+	struct cb_addresses span = area->span;
 	const struct cb_loaded *module = cb_modules_find(span.start);
 	if (module) {
 		bool is_libc = cb_after(cb_file_name(module->map->l_name), "libc.so");
 		span.start = MIN(module->end, span.end);
 		if (!module->is_recorder)
 			cb_marks_follow(roots->marks,
-					(struct cb_span){ area->span.start, span.start },
+					(struct cb_addresses){ area->span.start, span.start },
 					is_libc ? CB_FROM_LIBC : CB_FROM_ROOT);
 	}
 	if (cb_after(area->name, "[heap]")) {
 		follow_break(roots, span);
 		return;
 	}
-	struct cb_span dead = dead_stack(roots, area);
-	follow_around_heaps(roots, (struct cb_span){ span.start, dead.start }, CB_FROM_ROOT);
-	follow_around_heaps(roots, (struct cb_span){ MAX(span.start, dead.end), span.end },
+	struct cb_addresses dead = dead_stack(roots, area);
+	follow_around_heaps(roots, (struct cb_addresses){ span.start, dead.start }, CB_FROM_ROOT);
+	follow_around_heaps(roots, (struct cb_addresses){ MAX(span.start, dead.end), span.end },
 			    CB_FROM_ROOT);
 }
 
@@ -195,8 +195,8 @@ static enum cb_scan_result read_maps(text *maps)
 	return length ? CB_SCAN_NO_ROOM : CB_SCAN_DONE;
 }
 
-static void follow_as_blocks(const struct cb_roots *roots, struct cb_span program_break,
-			     struct cb_span words, uint64_t size)
+static void follow_as_blocks(const struct cb_roots *roots, struct cb_addresses program_break,
+			     struct cb_addresses words, uint64_t size)
 {
 	for (uintptr_t at = words.start; at < words.end; at += sizeof(uintptr_t)) {
 		uintptr_t start = cb_probe(at) ? *(const uintptr_t *)cb_pointer(at) : 0;
@@ -204,14 +204,14 @@ static void follow_as_blocks(const struct cb_roots *roots, struct cb_span progra
 		if (is_in(program_break, start) ||
 		    (heap < roots->heap_count && is_in(roots->heaps[heap], start)))
 			cb_marks_follow(roots->marks,
-					(struct cb_span){ start, start + CHUNK_HEADER + size },
+					(struct cb_addresses){ start, start + CHUNK_HEADER + size },
 					CB_FROM_BLOCK);
 	}
 }
 
 /* During a realloc the table has neither the old block nor the new. Both are among the addresses in
  * the thread's registers and in the allocator's frames. */
-static void follow_realloc(const struct cb_roots *roots, struct cb_span program_break,
+static void follow_realloc(const struct cb_roots *roots, struct cb_addresses program_break,
 			   const struct cb_call *call)
 {
 	EACH_THREAD(thread, roots)
@@ -223,10 +223,10 @@ static void follow_realloc(const struct cb_roots *roots, struct cb_span program_
 		follow_as_blocks(roots, program_break,
 				 span_of(thread->registers, CB_GENERAL_WORDS * sizeof(uintptr_t)),
 				 size);
-		follow_as_blocks(
-			roots, program_break,
-			(struct cb_span){ thread->sp & -sizeof(uintptr_t), (uintptr_t)(call + 1) },
-			size);
+		follow_as_blocks(roots, program_break,
+				 (struct cb_addresses){ thread->sp & -sizeof(uintptr_t),
+							(uintptr_t)(call + 1) },
+				 size);
 	}
 }
 
@@ -234,15 +234,16 @@ static enum cb_scan_result follow_areas(const struct cb_roots *roots, const text
 {
 	const char *end = maps->items + maps->count;
 	struct area area = { 0 };
-	struct cb_span program_break = { 0 };
+	struct cb_addresses program_break = { 0 };
 	uint64_t width = 0;
 	for (const char *at = maps->items; at < end;) {
 		at = read_area(at, &area);
 		width += is_root(&area) ? area.span.end - area.span.start : 0;
 		if (cb_after(area.name, "[heap]"))
-			program_break = (struct cb_span){ program_break.start ? program_break.start
-									      : area.span.start,
-							  area.span.end };
+			program_break =
+				(struct cb_addresses){ program_break.start ? program_break.start
+									   : area.span.start,
+						       area.span.end };
 	}
 	if (width > WIDEST)
 		return CB_SCAN_TOO_WIDE;

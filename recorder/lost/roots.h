@@ -9,7 +9,7 @@ struct cb_roots {
 	struct cb_marks *marks;
 	const struct cb_held_thread *exiting; /* the thread that exits, or NULL */
 	const struct cb_held_thread *held;
-	const struct cb_span *heaps; /* followed by the program's own mappings */
+	const struct cb_addresses *heaps; /* followed by the program's own mappings */
 	size_t held_count, heap_count, own_count;
 };
 

@@ -81,10 +81,11 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 	return 0;
 }
 
-struct cb_span cb_machine_descriptor(uintptr_t tp)
+struct cb_addresses cb_machine_descriptor(uintptr_t tp)
 {
 	const uintptr_t *words = cb_pointer(tp);
 	bool found = cb_probe(tp) && words[0] == tp && cb_probe(tp + DESCRIPTOR_SIZE - 1) &&
 		     words[SELF_WORD] == tp;
-	return found ? (struct cb_span){ tp, tp + DESCRIPTOR_SIZE } : (struct cb_span){ 0 };
+	return found ? (struct cb_addresses){ tp, tp + DESCRIPTOR_SIZE }
+		     : (struct cb_addresses){ 0 };
 }

@@ -21,7 +21,7 @@ by_callblame() {
 	local pid
 	{ "$CALLBLAME" run --report top -o report -- "$@" 2>/dev/null || true; } | {
 		read -r pid
-		for _ in 1 2 3; do "$CALLBLAME" snapshot --report top --value lost "$pid" 2>&1 >/dev/null; done
+		for _ in 1 2 3; do "$CALLBLAME" snapshot --report top --value lost -o snapshot "$pid" 2>&1; done
 		kill "$pid"
 	}
 }

@@ -35,7 +35,7 @@ static uint32_t add_spans(struct cb_buf *brief, const struct cb_mapping_list *li
 {
 	uint32_t count = 0;
 	CB_EACH (mapping, list) {
-		const struct cb_span span = { mapping->start, mapping->end };
+		const struct cb_addresses span = { mapping->start, mapping->end };
 		if (mapping->owner == owner) {
 			cb_buf_add(brief, (const char *)&span, sizeof(span));
 			count++;
