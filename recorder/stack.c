@@ -3,7 +3,9 @@
  * 2. A frequent stack has a shortcut (shortcuts.h).
  * 3. Most of a stack is as it was at the thread's last call. So unwinding stops at a frame of that
  *    stack, and the rest is checked with plain loads.
- * 4. Signals, fibers and unusual frames need the full rules (unwind.h). */
+ * 4. Signals and unusual frames need the full rules (unwind.h).
+ * A fiber's stack may be unmapped at any time, so it has no 3. A shortcut is safe there, since it
+ * reads the words in the order that unwinding would, and stops at the first that differs. */
 #include "recorder/handler.h"
 #include "recorder/modules.h"
 #include "recorder/shortcuts.h"
@@ -12,6 +14,9 @@
 
 /* For a frame: its return address, its caller's BP and its CFA. */
 #define MOST_CHECKS 3
+
+/* A larger frame on a fiber goes to the full rules, which do not check each of its pages. */
+#define LARGEST_FIBER_FRAME (8 * CB_SMALLEST_PAGE)
 
 /* A shortcut costs as much to make as one unwinding, and evicts another. */
 #define CALLS_PER_SHORTCUT 128
@@ -177,14 +182,23 @@ static CB_APART struct cb_record *descend_beneath(struct cb_thread *thread,
 	return cb_stack_descend(&thread->tree, &outer->tally->record, step, steps, call->hook->key);
 }
 
-static CB_APART __attribute__((flatten)) struct cb_record *
-unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_call **outer)
+/* Raises *top, up to which a fiber's stack is readable, until the frame lies beneath it. */
+static CB_APART uintptr_t leave_fiber_frame(const struct cb_site *site, struct cb_step *step,
+					    uintptr_t *top)
+{
+	uintptr_t sp = 0;
+	while (!sp && site->shape <= CB_REALIGNED && *top - step->sp < LARGEST_FIBER_FRAME &&
+	       cb_is_readable(*top))
+		sp = leave_frame(site, step, *top += CB_SMALLEST_PAGE);
+	return sp;
+}
+
+static inline struct cb_record *unwind(struct cb_thread *thread, const struct cb_call *call,
+				       const struct cb_call **outer, bool on_fiber)
 {
 	struct cb_stack *stack = &thread->stack;
 	uintptr_t sp = (uintptr_t)call->stack_arguments, bp = call->bp;
-	if (CB_UNLIKELY(sp < stack->low || sp >= stack->top) && !cb_bounds_reach(stack, sp))
-		return find_slowly(thread, call, outer);
-
+	uintptr_t top = on_fiber ? ((sp - 1) | (CB_SMALLEST_PAGE - 1)) + 1 : stack->top;
 	const struct cb_known_frame *known = &stack->frames.items[stack->frames.count - 1];
 	uint32_t unchanged = UINT32_MAX;
 	uintptr_t saved_ip = (uintptr_t)&call->return_address;
@@ -214,12 +228,32 @@ unwind(struct cb_thread *thread, const struct cb_call *call, const struct cb_cal
 		*step = (struct cb_step){ site->key, sp, bp, saved_ip, 0, 0, false };
 		if (CB_UNLIKELY(site->shape == CB_OUTERMOST))
 			return remember(thread, 1, steps + 1, call);
-		if (CB_UNLIKELY(!(sp = leave_frame(site, step, stack->top))))
+		if (CB_UNLIKELY(!(sp = leave_frame(site, step, top))) &&
+		    !(on_fiber && (sp = leave_fiber_frame(site, step, &top))))
 			return find_slowly(thread, call, outer);
 		saved_ip = cb_site_saved_ip(site, sp);
 		if (step->saved_bp)
 			bp = word_at(step->saved_bp);
 	}
+}
+
+static CB_APART struct cb_record *unwind_fiber(struct cb_thread *thread, const struct cb_call *call,
+					       const struct cb_call **outer)
+{
+	thread->stack.frames.count = 1;
+	struct cb_record *tally = unwind(thread, call, outer, true);
+	thread->stack.frames.count = 1;
+	return tally;
+}
+
+static CB_APART __attribute__((flatten)) struct cb_record *
+unwind_any(struct cb_thread *thread, const struct cb_call *call, const struct cb_call **outer)
+{
+	struct cb_stack *stack = &thread->stack;
+	uintptr_t sp = (uintptr_t)call->stack_arguments;
+	if (CB_UNLIKELY(sp < stack->low || sp >= stack->top) && !cb_bounds_reach(stack, sp))
+		return unwind_fiber(thread, call, outer);
+	return unwind(thread, call, outer, false);
 }
 
 struct cb_record *cb_stack_find(struct cb_thread *thread, const struct cb_call *call,
@@ -238,5 +272,5 @@ struct cb_record *cb_stack_find(struct cb_thread *thread, const struct cb_call *
 			       : cb_child(&thread->tree, &(*outer)->tally->record, call->hook->key);
 	struct cb_shortcut *place;
 	struct cb_record *tally = cb_shortcut_find(stack, call, &place);
-	return CB_LIKELY(tally) ? tally : unwind(thread, call, outer);
+	return CB_LIKELY(tally) ? tally : unwind_any(thread, call, outer);
 }

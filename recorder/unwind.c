@@ -7,8 +7,6 @@
 #include "recorder/modules.h"
 #include "recorder/sites.h"
 
-/* No page is smaller. */
-#define PAGE ((uintptr_t)4096)
 /* Beyond these a stack is taken to be damaged. */
 #define MOST_SWITCHES 256
 #define LARGEST_GUESSED_FRAME (1 << 20)
@@ -42,7 +40,7 @@ void cb_bounds_start(struct cb_stack *stack)
 bool cb_bounds_reach(struct cb_stack *stack, uintptr_t sp)
 {
 	while (sp < stack->low && !stack->low_is_final) {
-		uintptr_t page = (stack->low - 1) & -PAGE;
+		uintptr_t page = (stack->low - 1) & -CB_SMALLEST_PAGE;
 		if (cb_is_readable(page))
 			stack->low = page;
 		else
@@ -65,9 +63,10 @@ static bool read_word(void *context, uint64_t address, uint64_t *ret)
 	if (address % sizeof(*ret))
 		return false;
 	if (address < walk->own_from || address >= walk->own_to) {
-		if ((address & -PAGE) != walk->readable_page && !cb_is_readable(address))
+		if ((address & -CB_SMALLEST_PAGE) != walk->readable_page &&
+		    !cb_is_readable(address))
 			return false;
-		walk->readable_page = address & -PAGE;
+		walk->readable_page = address & -CB_SMALLEST_PAGE;
 	}
 	*ret = *(const uint64_t *)cb_pointer(address);
 	return true;
@@ -85,7 +84,7 @@ static void start_walk(struct walk *walk, const struct cb_call *call, uintptr_t 
 	walk->registers.loose_sp = false;
 	walk->own_from = values[CB_REG_SP] >= low ? values[CB_REG_SP] : top;
 	walk->own_to = top;
-	walk->readable_page = (uintptr_t)&call->return_address & -PAGE;
+	walk->readable_page = (uintptr_t)&call->return_address & -CB_SMALLEST_PAGE;
 }
 
 static enum cb_unwind_result step_by_rules(struct walk *walk, const struct cb_unwind_rules *rules)

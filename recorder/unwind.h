@@ -4,6 +4,8 @@
 
 #include "recorder/thread.h"
 
+#define CB_SMALLEST_PAGE ((uintptr_t)4096)
+
 /* Sets the bounds of the calling thread's own stack. */
 void cb_bounds_start(struct cb_stack *stack);
 

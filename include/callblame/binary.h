@@ -82,7 +82,7 @@ struct cb_binary {
 	char build_id[41];	 /* in hex, up to 20 bytes of it; or "" */
 	uint64_t entry;
 	CB_ARRAY(struct cb_segment) segments;
-	struct cb_range eh_frame_hdr, eh_frame, got;
+	struct cb_range eh_frame_hdr, eh_frame, got, rodata;
 	CB_ARRAY(struct cb_range) plts; /* .plt, .plt.sec and the like */
 
 	/* Empty until cb_binary_load_symbols(). Functions come from .symtab and .dynsym, each

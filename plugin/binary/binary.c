@@ -81,6 +81,8 @@ static struct cb_error *read_sections(struct cb_binary *binary)
 								   .p_filesz = header.sh_size }));
 		else if (!strcmp(name, ".got"))
 			binary->got = range;
+		else if (!strcmp(name, ".rodata"))
+			binary->rodata = range;
 		else if (!strcmp(name, ".gnu_debugdata") && header.sh_type == SHT_PROGBITS)
 			binary->mini_debug.section =
 				(struct cb_range){ header.sh_offset, header.sh_size };

@@ -230,11 +230,11 @@ static struct cb_error *weigh_rust(const struct survey *survey)
 
 static bool has_text(const struct cb_binary *binary, const char *text)
 {
-	CB_EACH (segment, &binary->segments)
-		if (!segment->writable &&
-		    memmem(binary->image + segment->offset, segment->file_size, text, strlen(text)))
-			return true;
-	return false;
+	size_t size;
+	const uint8_t *constants = cb_binary_bytes(binary, binary->rodata.start, &size);
+	if (constants && binary->rodata.size)
+		return memmem(constants, MIN(size, binary->rodata.size), text, strlen(text));
+	return memmem(binary->image, binary->size, text, strlen(text));
 }
 
 static bool exports_family(const struct survey *survey, const struct cb_allocator_family *family)

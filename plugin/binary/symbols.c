@@ -8,6 +8,7 @@
 #include "binary/mini_debug.h"
 #include "binary/provenance.h"
 #include "callblame/runtime.h"
+#include "callblame/sort.h"
 
 typedef struct cb_error *section_reader(struct cb_binary *binary, Elf *elf, const GElf_Shdr *header,
 					Elf_Data *data);
@@ -119,7 +120,7 @@ static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
 	CB_TRY(read_sections(binary, binary->elf, SHT_DYNSYM, read_symbols));
 
 	/* An exported function is in both tables. */
-	CB_SORT(&binary->functions, compare_functions);
+	CB_TRY(CB_SORT_BY(&binary->functions, address, compare_functions));
 	size_t kept = 0;
 	CB_EACH (function, &binary->functions)
 		if (!kept || compare_functions(&binary->functions.items[kept - 1], function))

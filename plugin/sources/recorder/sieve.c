@@ -2,18 +2,28 @@
 
 #include <ctype.h>
 
-static unsigned pair_at(const char *text)
+#define START 3
+
+/* Shifts a byte into a window of the last START bytes. */
+static uint32_t slide(uint32_t window, char next)
 {
-	return (unsigned char)text[0] << 8 | (unsigned char)text[1];
+	return (window | (unsigned char)next) << 8;
+}
+
+static unsigned hash_of(uint32_t window)
+{
+	return window * 0x9e3779b1u >> 16;
 }
 
 static struct cb_error *add_needle(struct cb_sieve *sieve, struct cb_needle needle)
 {
-	if (needle.length < 2) {
+	if (needle.length < START) {
 		sieve->passes_all = true;
 		return NULL;
 	}
-	sieve->starts[pair_at(needle.text) / 8] |= 1 << pair_at(needle.text) % 8;
+	unsigned hash =
+		hash_of(slide(slide(slide(0, needle.text[0]), needle.text[1]), needle.text[2]));
+	sieve->starts[hash / 8] |= 1 << hash % 8;
 	return CB_PUSH(&sieve->needles, needle);
 }
 
@@ -63,7 +73,7 @@ struct cb_error *cb_sieve_add_pattern(struct cb_sieve *sieve, const struct cb_pa
 
 static bool is_at(const struct cb_needle *needle, const char *symbol, const char *at)
 {
-	if (strncmp(at, needle->text, needle->length))
+	if (*at != *needle->text || strncmp(at, needle->text, needle->length))
 		return false;
 	/* Rust puts an underscore after the length of some. */
 	return !needle->whole || *symbol != '_' || at == symbol || at[-1] == '_' ||
@@ -72,12 +82,17 @@ static bool is_at(const struct cb_needle *needle, const char *symbol, const char
 
 bool cb_sieve_passes(const struct cb_sieve *sieve, const char *symbol)
 {
-	for (const char *at = symbol; *at && !sieve->passes_all; at++)
-		if (sieve->starts[pair_at(at) / 8] >> pair_at(at) % 8 & 1)
+	if (sieve->passes_all)
+		return true;
+	uint32_t window = 0;
+	for (const char *at = symbol; *at; at++) {
+		unsigned hash = hash_of(window = slide(window, *at));
+		if (sieve->starts[hash / 8] >> hash % 8 & 1 && at - symbol >= START - 1)
 			CB_EACH (needle, &sieve->needles)
-				if (is_at(needle, symbol, at))
+				if (is_at(needle, symbol, at - (START - 1)))
 					return true;
-	return sieve->passes_all;
+	}
+	return false;
 }
 
 void cb_sieve_deinit(struct cb_sieve *sieve)

@@ -15,7 +15,7 @@ struct cb_needle {
 struct cb_sieve {
 	bool passes_all;
 	CB_ARRAY(struct cb_needle) needles;
-	uint8_t starts[1 << 13]; /* a bit for each pair of bytes that starts a needle */
+	uint8_t starts[1 << 13]; /* a bit for the hash of each needle's first three bytes */
 };
 
 struct cb_error *cb_sieve_add_text(struct cb_sieve *sieve, const char *text);
