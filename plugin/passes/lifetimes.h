@@ -36,8 +36,9 @@ void cb_lifetimes_init(struct cb_lifetimes *lifetimes, const struct cb_settings 
 struct cb_error *cb_lifetimes_pool(struct cb_lifetimes *lifetimes, unsigned number,
 				   struct cb_event **ret);
 
-/* A cb_step_handler. It also counts a pool's calls, since one within another is left out. */
-struct cb_error *cb_lifetimes_step(void *lifetimes, const struct cb_heap_step *step);
+/* A cb_step_handler, whose context is a cb_lifetimes. It also counts a pool's calls, since one
+ * within another is left out. */
+struct cb_error *cb_lifetimes_step(void *context, const struct cb_heap_step *step);
 
 /* Adds the values of the processes that are left. If `lack` is not NULL, the steps were not all
  * there: the event then has no such values, and `lack` is the advice on how to get them. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # peak, leaked and temporary from uftrace's records and from probes, held against `run`'s.
-# shellcheck disable=SC2154,SC2016 # `run` sets output and stderr, and $retval is perf's
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031 # `run` sets output, $retval is perf's, and each test has its own WATCH
 
 load common
 

@@ -84,7 +84,7 @@ static struct cb_error *add_frame(struct cb_uf_recording *recording,
 					 &place.function.module));
 	const struct cb_name **parsed = &place.function.name;
 	CB_TRY(cb_profile_name(recording->profile, name.data, name.length, parsed));
-	if ((*parsed)->allocator && cb_frame_in_own_module(&place) &&
+	if (module && (*parsed)->allocator && cb_frame_in_own_module(&place) &&
 	    !is_real_allocator(module, *parsed))
 		CB_TRY(cb_names_own(&recording->profile->names, *parsed, parsed));
 	return cb_profile_frame(recording->profile, &place, ret);
