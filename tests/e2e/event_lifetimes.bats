@@ -177,7 +177,7 @@ probes_agree() {
 
 @test "deferred chains are joined to their samples, and their callers recovered" {
 	needs_root "recording with perf"
-	compile defer.so defer_chains.c -shared -fPIC -U_GNU_SOURCE
+	compile defer.so defer_chains.c -shared -fPIC
 	gcc -O1 -g -fno-omit-frame-pointer -o spins -xc - <<<'volatile long sum;
 		__attribute__((noipa)) void leaf(void) { for (long i = 0; i < 50000000; i++) sum += i; }
 		__attribute__((noipa)) void middle(void) { leaf(); sum++; }

@@ -1,6 +1,5 @@
 /* Preloaded into a `perf record -g` that is too old for `--call-graph fp,defer`, this asks the
  * kernel for the same records. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
@@ -11,7 +10,7 @@
 #define FLAGS 5
 #define DEFER (3ull << 38)
 
-long syscall(long number, ...)
+long syscall(long number, ...) /* NOLINT: unistd.h has reserved names */
 {
 	va_list list;
 	va_start(list, number);
