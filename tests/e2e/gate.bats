@@ -55,7 +55,7 @@ $PROGRAMS/gate.c:$(grep -n 'line to edit' "$PROGRAMS/gate.c" | cut -d: -f1): err
 @test "a leak is over by default, and a higher peak if that is limited" {
 	gate gcc0 --update
 	REGRESSION=leak run -1 --separate-stderr gate gcc0 --format json
-	same "$(rows allocations value <<<"$output")" "TOTAL=leaked clear=leaked"
+	same "$(rows allocations value <<<"$output")" "TOTAL=leaked TOTAL=lost clear=leaked clear=lost"
 	REGRESSION=peak run -0 gate gcc0
 	gate gcc0 --update --limit peak
 	REGRESSION=peak run -1 --separate-stderr gate gcc0 --format json
@@ -179,7 +179,7 @@ $PROGRAMS/gate.c:$(grep -n 'line to edit' "$PROGRAMS/gate.c" | cut -d: -f1): err
 	"$CALLBLAME" run --budget budget --update -- ./program once
 	run -0 "$CALLBLAME" run --budget budget -- ./program
 	run -0 "$CALLBLAME" run --budget budget --update -- ./program
-	has "$(xargs <budget)" "calls bytes leaked caller 0 0 0 [total]"
+	has "$(xargs <budget)" "calls bytes leaked lost caller 0 0 0 0 [total]"
 	run -1 "$CALLBLAME" run --budget budget -- ./program once
 }
 
