@@ -2,7 +2,7 @@
 # `make demo`, `make test`, `make lint`, `make bench` and `make deb` first install what is missing.
 # docs/install.md covers `make install` and the variables.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD := build
 CFLAGS ?= -O2 -g
 
