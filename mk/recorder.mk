@@ -19,17 +19,20 @@ RECORDER_FLAGS_x86_64 = -mgeneral-regs-only -mcx16 -ffreestanding -fcf-protectio
 RECORDER_FLAGS_arm64 := -mgeneral-regs-only -mno-outline-atomics -ffreestanding \
 	-mbranch-protection=none
 
+# Makefile holds the version, and the recorder starts only for a command of the same one.
+RECORDER_BUILD := Makefile mk/recorder.mk $(BUILD)/flags
+
 LINK_RECORDER = $(CC) -std=gnu11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(WERROR) \
 	$(CPPFLAGS) $(filter-out -fsanitize% -pg,$(CFLAGS)) -U_FORTIFY_SOURCE -fno-stack-protector \
 	-fasynchronous-unwind-tables $(RECORDER_FLAGS_$(MACHINE)) $(LDFLAGS) -flto=auto -shared \
 	-Wl,-z,initfirst,-z,now,-z,defs -o $@ $(filter %.c %.S,$^)
 
-$(BUILD)/callblame-recorder.so: $(RECORDER_SOURCES) $(RECORDER_HEADERS) mk/recorder.mk $(BUILD)/flags
+$(BUILD)/callblame-recorder.so: $(RECORDER_SOURCES) $(RECORDER_HEADERS) $(RECORDER_BUILD)
 	$(LINK_RECORDER)
 
 # For the tests: a recorder that holds every stack against libgcc's.
 $(BUILD)/checked/callblame-recorder.so: $(RECORDER_SOURCES) tests/programs/unwinder_check.c \
-		$(RECORDER_HEADERS) mk/recorder.mk $(BUILD)/flags
+		$(RECORDER_HEADERS) $(RECORDER_BUILD)
 	@mkdir -p $(@D)
 	$(LINK_RECORDER) -fno-lto -static-libgcc -Wl,--wrap=cb_stack_find
 
