@@ -7,7 +7,9 @@
 #define STEP 50
 /* A process has stopped growing if it rose by less than a step in this long. */
 #define PLATEAU (8 * CB_MILLISECOND)
-/* While it grows, and otherwise, the next account waits for this many times the last one's cost. */
+/* The next account waits for this many times the last one's cost: at a new high that has stopped
+ * growing, at one that has not, and otherwise. */
+#define PLATEAU_REST 4
 #define GROWING_REST 20
 #define ROUTINE_REST 50
 #define FIRST_INTERVAL (5 * CB_MILLISECOND)
@@ -43,7 +45,7 @@ static bool is_due(const struct cb_accountant *accountant, struct cb_process_acc
 	uint64_t rest = cb_clock_now() - accountant->last_end;
 	bool stopped = has_stopped_growing(accounts, resident, age);
 	if (is_high)
-		return stopped || rest >= GROWING_REST * accountant->last_cost;
+		return rest >= (stopped ? PLATEAU_REST : GROWING_REST) * accountant->last_cost;
 	return rest >= ROUTINE_REST * accountant->last_cost &&
 	       age >= (count ? accounts->series.items[count - 1].time : 0) +
 			       MAX(accounts->interval, FIRST_INTERVAL);
@@ -77,11 +79,12 @@ static struct cb_error *replace(struct cb_blamed_account *kept,
 /* Of highs that are nearly equal the first stays. It shows what the memory was needed for, where a
  * later one may show only that the allocator has not returned it. */
 static struct cb_error *keep(struct cb_accountant *accountant, struct cb_process_accounts *accounts,
-			     const struct cb_blamed_account *taken)
+			     const struct cb_blamed_account *taken, uint64_t trees)
 {
 	uint64_t total = cb_account_total(&taken->account), recorder = taken->account.recorder;
 	uint64_t highest = cb_account_total(&accounts->highest.account);
 	accounts->recorder = recorder;
+	recorder -= MIN(recorder, trees);
 	accountant->highest = MAX(accountant->highest, total);
 	if (!accountant->least_recorder || recorder < accountant->least_recorder)
 		accountant->least_recorder = recorder;
@@ -102,6 +105,7 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 		return NULL;
 	pid_t pid = (pid_t)process->head.pid;
 	uint64_t resident = cb_proc_resident(pid).all, began = cb_clock_now(), kib;
+	resident -= MIN(resident, process->trees.bytes);
 	if (!resident || !is_due(accountant, accounts, resident, age, occasion))
 		return NULL;
 	CB_SCOPED(cb_blamed_account, taken);
@@ -116,7 +120,7 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	accounts->accounted = MAX(accounts->accounted, resident);
 	if (occasion != CB_IF_DUE && cb_proc_status(pid, "VmHWM:", 10, &kib))
 		accounts->high_water = (kib << 10) - MIN(kib << 10, taken.account.recorder);
-	return keep(accountant, accounts, &taken);
+	return keep(accountant, accounts, &taken, process->trees.bytes);
 }
 
 const struct cb_blamed_account *cb_accounts_choose(const struct cb_process_accounts *accounts)

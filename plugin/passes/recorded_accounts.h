@@ -11,7 +11,7 @@ struct cb_accountant {
 	const struct cb_recorder_session *session;
 	bool every_process;	 /* has its high taken, and not only one that may be the largest */
 	uint64_t highest;	 /* total of any account */
-	uint64_t least_recorder; /* share of any account, or 0 */
+	uint64_t least_recorder; /* share of any account, less the trees; or 0 */
 	uint64_t last_end;	 /* of the last account, on the monotonic clock */
 	uint64_t last_cost;
 };
@@ -21,7 +21,7 @@ struct cb_process_accounts {
 	struct cb_blamed_account highest, snapshot;
 	CB_ARRAY(struct cb_account) series;
 	uint64_t interval;	/* between those that are taken for the series alone */
-	uint64_t accounted;	/* the most that statm said when one was taken */
+	uint64_t accounted;	/* the most that statm said when one was taken, less the trees */
 	uint64_t seen, seen_at; /* what it said a little earlier, and the process's age then */
 	uint64_t high_water;	/* see cb_heap */
 	uint64_t recorder;	/* its share in the last */

@@ -2,6 +2,8 @@
 
 /* No two records start within this many bytes. */
 #define GRAIN sizeof(struct cb_record)
+/* Tallies lie too far apart for the processor to fetch them ahead by itself. */
+#define PREFETCHED 16
 /* The largest address space that the table of blocks covers. */
 #define MOST_LIVE (UINT64_C(1) << 48)
 
@@ -12,6 +14,7 @@ static struct cb_error *add_chunk(struct cb_trees *trees, const struct cb_mapped
 	CB_TRY(CB_PUSH(&trees->chunks, (struct cb_mapped_nodes){
 					       *mapped, .chunk = (void *)((char *)mapped->start +
 									  mapped->size - size) }));
+	trees->bytes += size;
 	uint32_t **nodes = &trees->chunks.items[trees->chunks.count - 1].nodes;
 	return (*nodes = calloc(size / GRAIN, sizeof(**nodes))) ? NULL : &cb_no_memory;
 }
@@ -115,6 +118,8 @@ static struct cb_error *read_record(struct cb_trees *trees, uint32_t reference,
 		CB_TRY(CB_PUSH(&trees->tallies, (struct cb_recorded_tally){ (const void *)record,
 									    index, CB_NO_RECORD }));
 	}
+	if (cb_key_kind(key) == CB_KEY_FREED)
+		CB_TRY(CB_PUSH(&trees->proxies, node.detail));
 	*node_slot(trees, reference) = index + 1;
 	return CB_PUSH(&trees->nodes, node);
 }
@@ -123,10 +128,10 @@ static struct cb_error *read_record(struct cb_trees *trees, uint32_t reference,
 static void link_frees(struct cb_trees *trees)
 {
 	bool waiting = false;
-	for (size_t i = trees->linked; i < trees->tallies.count; i++) {
-		struct cb_recorded_tally *tally = &trees->tallies.items[i];
+	for (size_t i = trees->linked; i < trees->proxies.count; i++) {
+		struct cb_recorded_tally *tally = &trees->tallies.items[trees->proxies.items[i]];
 		uint64_t key = trees->nodes.items[tally->node].key;
-		if (cb_key_kind(key) == CB_KEY_FREED && tally->freed_from == CB_NO_RECORD) {
+		if (tally->freed_from == CB_NO_RECORD) {
 			tally->freed_from = cb_trees_tally(trees, (uint32_t)key);
 			waiting |= tally->freed_from == CB_NO_RECORD;
 		}
@@ -145,7 +150,6 @@ static struct cb_error *read_segment(struct cb_trees *trees, uint32_t *reference
 			break;
 		CB_TRY(read_record(trees, *reference, record, key));
 		uint32_t size = cb_record_size(key);
-		trees->bytes += size;
 		offset += size;
 		*reference =
 			cb_segment_has_room(offset) ? *reference + size / CB_RECORD_ALIGNMENT : 0;
@@ -167,34 +171,39 @@ struct cb_error *cb_trees_update(struct cb_trees *trees)
 	return NULL;
 }
 
+static int64_t live_of(const struct cb_tally *tally, bool at_peak, uint64_t peaks)
+{
+	/* In the reverse of the order in which the recorder stores them. */
+	int64_t live = tally->live;
+	return at_peak && tally->peaks == peaks ? tally->share : live;
+}
+
 uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *live)
 {
 	const struct cb_recorded_tally *tallies = trees->tallies.items;
 	bool in_focus = moment == CB_FOCUS_NOW || moment == CB_FOCUS_AT_PEAK;
+	bool at_peak = moment == CB_AT_PEAK || moment == CB_FOCUS_AT_PEAK;
 	uint64_t peaks = in_focus ? trees->shared->focus.level.peaks : trees->shared->level.peaks;
 	uint64_t sum = 0;
 	size_t count = trees->tallies.count;
 	for (size_t i = 0; i < count; i++) {
-		const struct cb_tally *tally = tallies[i].shared;
-		/* In the reverse of the order in which the recorder stores them. */
-		live[i] = tally->live;
-		if ((moment == CB_AT_PEAK || moment == CB_FOCUS_AT_PEAK) && tally->peaks == peaks)
-			live[i] = tally->share;
-		if (cb_key_is_in_focus(trees->nodes.items[tallies[i].node].key) != in_focus)
-			live[i] = 0;
+		__builtin_prefetch(&tallies[MIN(i + PREFETCHED, count - 1)].shared->live);
+		live[i] = in_focus ? 0 : live_of(tallies[i].shared, at_peak, peaks);
 	}
-	for (size_t i = 0; i < count; i++) {
-		uint32_t from = tallies[i].freed_from;
-		if (from != CB_NO_RECORD)
-			live[from] = (int64_t)((uint64_t)live[from] + (uint64_t)live[i]);
+	CB_EACH (index, &trees->proxies) {
+		const struct cb_recorded_tally *proxy = &tallies[*index];
+		uint32_t from = proxy->freed_from;
+		if (from != CB_NO_RECORD &&
+		    cb_key_is_in_focus(trees->nodes.items[proxy->node].key) == in_focus)
+			live[from] = (int64_t)((uint64_t)live[from] +
+					       (uint64_t)live_of(proxy->shared, at_peak, peaks));
+		live[*index] = 0;
 	}
 	/* While threads run, a free may be seen before its allocation. */
 	for (size_t i = 0; i < count; i++) {
-		bool is_proxy =
-			cb_key_kind(trees->nodes.items[tallies[i].node].key) == CB_KEY_FREED;
 		bool too_large = live[i] > (int64_t)(MOST_LIVE - sum);
 		trees->damaged |= too_large;
-		live[i] = is_proxy || too_large ? 0 : MAX(live[i], 0);
+		live[i] = too_large ? 0 : MAX(live[i], 0);
 		sum += (uint64_t)live[i];
 	}
 	return sum;
@@ -208,5 +217,6 @@ void cb_trees_deinit(struct cb_trees *trees)
 	free(trees->open.items);
 	free(trees->nodes.items);
 	free(trees->tallies.items);
+	free(trees->proxies.items);
 	free(trees->tasks.items);
 }

@@ -40,9 +40,10 @@ struct cb_trees {
 	CB_ARRAY(uint32_t) open;
 	CB_ARRAY(struct cb_recorded_node) nodes;
 	CB_ARRAY(struct cb_recorded_tally) tallies;
+	CB_ARRAY(uint32_t) proxies; /* the tallies of CB_KEY_FREED */
 	CB_ARRAY(const struct cb_task_record *) tasks;
-	size_t linked;	/* the tallies before this one have their `freed_from` */
-	uint64_t bytes; /* of the records read */
+	size_t linked;	/* the proxies before this one have their `freed_from` */
+	uint64_t bytes; /* of the chunks, which are resident in the process */
 	bool damaged;
 };
 
