@@ -389,6 +389,9 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 				       .stores = blocks & (walk.stored | walk.stored_in_struct),
 				       .sizes = (uint8_t)sizes,
 				       .fills = (uint8_t)fills };
+	/* A register of its own for the struct's address outweighs what is left in the result's. */
+	if (!struct_is_first(function.arch) && blocks & walk.stored_in_struct)
+		ret->returns = false;
 	if (blocks && !ret->returns)
 		find_struct(&walk, blocks, ret);
 	return NULL;

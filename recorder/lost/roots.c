@@ -216,7 +216,7 @@ static void follow_realloc(const struct cb_roots *roots, struct cb_addresses pro
 {
 	EACH_THREAD(thread, roots)
 	{
-		if ((uintptr_t)call - thread->sp >= DEEPEST_REALLOC)
+		if ((uintptr_t)(call + 1) - thread->sp >= DEEPEST_REALLOC)
 			continue;
 		/* A request may be far larger than any block, and then fails. */
 		uint64_t size = MIN(call->size, WIDEST);
