@@ -1,6 +1,7 @@
 #include "recorder/exit.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "recorder/thread.h"
@@ -12,6 +13,42 @@ static bool is_alone(void)
 	tasks.stx_nlink = 0;
 	CB_SYSCALL(statx, AT_FDCWD, "/proc/self/task", 0, STATX_NLINK, &tasks);
 	return tasks.stx_nlink == 3;
+}
+
+/* /proc/PID/stat reads "PID (NAME) STATE", and no later field holds a parenthesis. */
+static bool command_is_stopped(void)
+{
+	static const char name[] = "stat";
+	char text[sizeof(cb_shared->path) + sizeof(name)];
+	size_t length = 0;
+	for (int slashes = 0; slashes < 3 && length < sizeof(cb_shared->path); length++)
+		slashes += (text[length] = cb_shared->path[length]) == '/';
+	memcpy(text + length, name, sizeof(name));
+	long fd = CB_SYSCALL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	long size = CB_SYSCALL(read, fd, text, sizeof(text));
+	CB_SYSCALL(close, fd);
+	for (long i = size - 3; i >= 0; i--)
+		if (text[i] == ')')
+			return text[i + 2] == 'T' || text[i + 2] == 't';
+	return false;
+}
+
+/* A busy command will answer, but a stopped one may be waiting for this very process to end. */
+static bool await_command(struct cb_process_chunk *chunk)
+{
+	while (!cb_shared_wait_for(&chunk->state, CB_EXITING, CB_NAPS_A_SECOND)) {
+		if (!cb_command_is_alive())
+			return false;
+		if (command_is_stopped() &&
+		    atomic_compare_exchange_strong(&chunk->state, &(uint32_t){ CB_EXITING },
+						   CB_DISMISSED)) {
+			chunk->scan.result = CB_SCAN_UNANSWERED;
+			return false;
+		}
+	}
+	return true;
 }
 
 /* Signals stay blocked, so no handler runs in a process that would already have ended. */
@@ -34,5 +71,5 @@ CB_COLD bool cb_exit(void)
 	chunk->scan.alone = is_alone();
 	chunk->state = CB_EXITING;
 	cb_shared->exiting = true;
-	return cb_shared_wait(&chunk->state, CB_EXITING);
+	return await_command(chunk);
 }

@@ -151,14 +151,19 @@ void cb_chunk_push_on(_Atomic uint64_t *list, struct cb_chunk *chunk)
 	while (!atomic_compare_exchange_weak(list, &newest, offset));
 }
 
-bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value)
+bool cb_shared_wait_for(_Atomic uint32_t *futex, uint32_t value, uint64_t naps)
 {
-	const struct timespec timeout = { .tv_nsec = 50000000 };
+	const struct timespec timeout = { .tv_nsec = 1000000000 / CB_NAPS_A_SECOND };
 	cb_shared->doorbell++;
 	CB_SYSCALL(futex, &cb_shared->doorbell, FUTEX_WAKE, 1);
-	while (*futex == value && cb_command_is_alive())
+	while (*futex == value && cb_command_is_alive() && naps--)
 		CB_SYSCALL(futex, futex, FUTEX_WAIT, value, &timeout);
 	return *futex != value;
+}
+
+bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value)
+{
+	return cb_shared_wait_for(futex, value, UINT64_MAX);
 }
 
 bool cb_shared_ask(struct cb_request_chunk *request)

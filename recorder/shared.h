@@ -64,6 +64,10 @@ void cb_signals_restore(uint64_t mask);
 /* Wakes the command, and sleeps while a futex holds `value`. False if the command is gone. */
 bool cb_shared_wait(_Atomic uint32_t *futex, uint32_t value);
 
+/* The same, and false after so many naps. */
+#define CB_NAPS_A_SECOND 20
+bool cb_shared_wait_for(_Atomic uint32_t *futex, uint32_t value, uint64_t naps);
+
 /* Pushes a request, and waits. False if the command is gone. */
 bool cb_shared_ask(struct cb_request_chunk *request);
 

@@ -16,7 +16,8 @@ enum cb_scan_result {
 	CB_SCAN_SECCOMP,
 	CB_SCAN_NO_PROC,
 	CB_SCAN_NO_ROOM,
-	CB_SCAN_TOO_WIDE, /* too much is mapped to ask which pages were touched */
+	CB_SCAN_TOO_WIDE,   /* too much is mapped to ask which pages were touched */
+	CB_SCAN_UNANSWERED, /* the command was stopped */
 	CB_SCAN_RESULTS
 };
 

@@ -13,6 +13,7 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_NO_PROC] = "it cannot read /proc",
 	[CB_SCAN_NO_ROOM] = "there was no room",
 	[CB_SCAN_TOO_WIDE] = "it has mapped over 4 TiB, as a sanitizer does",
+	[CB_SCAN_UNANSWERED] = "callblame was stopped when it exited",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

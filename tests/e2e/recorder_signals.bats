@@ -62,7 +62,7 @@ step() {
 		    os.kill(os.getppid(), signal.SIGSTOP)
 		    if not os.fork():
 		        os.kill(target, signal.SIGUSR1)
-		        os.kill(os.getpid(), signal.SIGKILL)  # An exit would wait for callblame.
+		        os._exit(0)
 		    os.wait()
 		    got = signal.sigtimedwait([signal.SIGUSR1], 0) is not None
 		    os.kill(os.getppid(), signal.SIGCONT)
@@ -73,6 +73,22 @@ step() {
 	# Until callblame has started to wait, it cannot tell.
 	run -0 setsid -w "$CALLBLAME" run --watch malloc -o report -- sh -c 'until pgrep -P $PPID -x cat >/dev/null; do :; done; exec /usr/bin/python3 counts.py'
 	same "$(grep -v callblame: <<<"$output" | xargs)" "1 1 1 1 1 1"
+}
+
+@test "a process exits while callblame is stopped, and lost is then blank" {
+	cat >stops.py <<-'END'
+		import ctypes, os, signal
+		malloc = ctypes.CDLL(None).malloc
+		os.kill(os.getppid(), signal.SIGSTOP)
+		if not os.fork():
+		    malloc(100)
+		    os._exit(7)
+		print(os.waitstatus_to_exitcode(os.wait()[1]))
+		os.kill(os.getppid(), signal.SIGCONT)
+	END
+	record 0 -- /usr/bin/python3 stops.py
+	same "$(printed) $(total allocations lost <<<"$output")" "7 null"
+	has "$stderr" "was not scanned, since callblame was stopped when it exited"
 }
 
 @test "an allow-list with the calls that map memory loses nothing" {
