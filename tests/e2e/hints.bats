@@ -54,7 +54,7 @@ VIAS='append/1/ fill/1/std::vector::push_back mixed/2/ reserved/2/std::vector::r
 	needs_root "probes"
 	export HOME=$PWD
 	compile program hints.cc -O2 -g
-	sh -c "$("$CALLBLAME" run --perf --dry-run -- ./program)"
+	sh -c "$("$CALLBLAME" run --perf --call-graph dwarf,1024 --dry-run -- ./program)"
 	same "$("$CALLBLAME" --format json perf.data | vias)" "$VIAS"
 	same "$(perf script --dlfilter "$PLUGIN" --dlarg format=json | vias)" "$VIAS"
 	agree "$(perf script --dlfilter "$PLUGIN" --dlarg format=json | hints)" \
