@@ -9,9 +9,9 @@
 
 _Static_assert(offsetof(struct cb_call, bp) == CB_FRAME_BP &&
 		       offsetof(struct cb_call, hook) == CB_FRAME_RELEASED &&
-		       offsetof(struct cb_call, stub) == CB_FRAME_SIZE,
+		       offsetof(struct cb_call, stub) == CB_HANDLER_FRAME,
 	       "handler.S knows this layout");
-_Static_assert(CB_FRAME_SIZE % 16 == 0 && CB_FRAME_RELEASED % 16 == 0,
+_Static_assert(CB_HANDLER_FRAME % 16 == 0 && CB_FRAME_RELEASED % 16 == 0,
 	       "a function must find the stack aligned as it was");
 
 const void *cb_next_instrumenter;

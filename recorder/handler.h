@@ -9,7 +9,7 @@
 /* As CB_RUN_AND_END, for a function that may have arguments on the stack. */
 #define CB_COPY_RUN_AND_END 3
 
-/* The handler's frame is a cb_call up to its `stub`, and has CB_FRAME_SIZE bytes. The first
+/* The handler's frame is a cb_call up to its `stub`, and has CB_HANDLER_FRAME bytes. The first
  * CB_FRAME_RELEASED are given up while the function runs. Or else it gets CB_COPY_SIZE bytes of its
  * arguments, which with the frame keep the stack aligned to 64. */
 #include "recorder/machine.h"

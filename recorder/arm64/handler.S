@@ -27,7 +27,7 @@
 
 /* Puts the function's address in x30, and gives the registers their arguments again. */
 .macro prepare_call at
-	ldr x30, [sp, \at+CB_FRAME_SIZE]
+	ldr x30, [sp, \at+CB_HANDLER_FRAME]
 	add x30, x30, CB_STUB_SIZE - CB_STUB_CALL_END
 	each_scratch_pair ldp, \at
 .endm
@@ -35,9 +35,9 @@
 /* It leaves the flags alone. */
 .macro leave_handler
 	each_scratch_pair ldp
-	ldr x30, [sp, CB_FRAME_SIZE]
+	ldr x30, [sp, CB_HANDLER_FRAME]
 	.cfi_remember_state
-	add sp, sp, CB_FRAME_SIZE
+	add sp, sp, CB_HANDLER_FRAME
 	.cfi_def_cfa_offset 16
 	ret
 	.cfi_restore_state
@@ -54,8 +54,8 @@ cb_handler:
 	.cfi_def_cfa_offset 16
 	.cfi_offset x30, -8
 	str x30, [sp]
-	sub sp, sp, CB_FRAME_SIZE
-	.cfi_adjust_cfa_offset CB_FRAME_SIZE
+	sub sp, sp, CB_HANDLER_FRAME
+	.cfi_adjust_cfa_offset CB_HANDLER_FRAME
 	save_all
 	mov x0, sp
 	bl cb_dispatch

@@ -35,7 +35,7 @@
 
 /* Sets the call's `function`, and gives the registers their arguments again. */
 .macro prepare_call at
-	mov \at+CB_FRAME_SIZE(%rsp), %rax
+	mov \at+CB_HANDLER_FRAME(%rsp), %rax
 	add $3, %rax			/* past jz and ret */
 	save %rax, \at+120
 	each_scratch_register restore, \at
@@ -45,7 +45,7 @@
 .macro leave_handler
 	each_scratch_register restore
 	.cfi_remember_state
-	lea CB_FRAME_SIZE(%rsp), %rsp
+	lea CB_HANDLER_FRAME(%rsp), %rsp
 	.cfi_def_cfa_offset 16
 	ret
 	.cfi_restore_state
@@ -60,8 +60,8 @@ cb_handler:
 	/* Unwinders step from here to the caller: the stub between has no tables. */
 	.cfi_startproc
 	.cfi_def_cfa_offset 16
-	sub $CB_FRAME_SIZE, %rsp
-	.cfi_adjust_cfa_offset CB_FRAME_SIZE
+	sub $CB_HANDLER_FRAME, %rsp
+	.cfi_adjust_cfa_offset CB_HANDLER_FRAME
 	save_all
 	mov %rsp, %rdi
 	call cb_dispatch
