@@ -1,4 +1,4 @@
-/* What recorded.c shares with the files that make snapshots and windows of a run. */
+/* What recorded.c shares with the files that make a run's values, snapshots and windows. */
 #ifndef CALLBLAME_PASSES_RECORDED_READING_H
 #define CALLBLAME_PASSES_RECORDED_READING_H
 
@@ -23,6 +23,26 @@ struct cb_reading {
 	unsigned windows; /* that are open and have it, so that it must stay */
 	size_t tasks;	  /* that are counted in cb_recorded */
 };
+
+static inline uint64_t cb_tally_key(const struct cb_trees *trees, size_t tally)
+{
+	return trees->nodes.items[trees->tallies.items[tally].node].key;
+}
+
+/* The tally that a size's tally is a part of. It comes before its parts. */
+static inline size_t cb_tally_whole(const struct cb_trees *trees, size_t size)
+{
+	const struct cb_recorded_node *nodes = trees->nodes.items;
+	return nodes[nodes[trees->tallies.items[size].node].parent].detail;
+}
+
+typedef struct cb_error *cb_heap_step(struct cb_recorded *recorded,
+				      struct cb_recorded_process *heap);
+
+/* Reads each of a process's pools, and takes a step for it with its event in the placer. */
+struct cb_error *cb_recorded_each_pool(struct cb_recorded *recorded,
+				       const struct cb_recorded_process *process,
+				       cb_heap_step *step);
 
 /* Places a process's new stacks, and gives it its cb_reading if it has none. */
 struct cb_error *cb_recorded_read(struct cb_recorded *recorded,

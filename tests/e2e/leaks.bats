@@ -30,7 +30,7 @@ leaks() {
 }
 
 @test "what libc and libstdc++ hand to the program leaks" {
-	local found expected='asprintf fopen from_thread getline glob memstream
+	local found expected='asprintf fopen from_thread getaddrinfo getline glob iconv memstream newlocale
 		once opendir realpath regcomp scanf strdup stream string tsearch'
 	for program in plain static; do
 		# Optimised, the thread's function leaves no frame.
