@@ -10,6 +10,7 @@
 #define ELISION "*"
 /* On a narrow screen, long lines are better than names that say nothing. */
 #define LEAST_ROOM 20
+#define ROWS_THAT_NEED_VIA 3
 
 /* One function of a row's name. */
 struct span {
@@ -224,11 +225,24 @@ void cb_add_via(struct cb_buf *out, const char *via)
 	cb_buf_puts(out, name.start > via ? name.start + strlen("::") : via);
 }
 
+static void note_via(struct cb_fit *fit, const struct cb_row *row)
+{
+	CB_SCOPED(cb_buf, via);
+	add_via(fit, row->via, EVERYTHING, &via);
+	size_t width = fit->indent + fit->room, room = width - MIN(width, via.length + 1);
+	add_function(fit, first_function(row->name), MIN(room, fit->room), room, &fit->vias);
+	cb_buf_printf(&fit->vias, " %s\n", cb_buf_text(&via));
+	fit->vias.failed |= via.failed;
+}
+
 void cb_fit_add(struct cb_fit *fit, const struct cb_row *row, struct cb_buf *line)
 {
 	CB_SCOPED(cb_buf, place);
 	size_t used = add_first(fit, row, &place, line);
 	line->failed |= place.failed;
+	if (fit->rows++ < ROWS_THAT_NEED_VIA && row->via && !strstr(row->name, LINK) &&
+	    !strstr(cb_buf_text(&place), "via "))
+		note_via(fit, row);
 	if (place.length) {
 		size_t start = MAX(used + 2, fit->place_at);
 		/* Lining a place up is not worth a second line, for it or for the callers. */
@@ -304,4 +318,5 @@ void cb_fit_deinit(struct cb_fit *fit)
 	cb_map_deinit(&fit->endings);
 	free(fit->uses.items);
 	cb_buf_deinit(&fit->piece);
+	cb_buf_deinit(&fit->vias);
 }

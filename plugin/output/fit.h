@@ -25,6 +25,8 @@ struct cb_fit {
 	CB_ARRAY(uint32_t) uses; /* by ending: how many functions have it */
 	size_t place_at;	 /* where places start, if all have room there */
 	struct cb_buf piece;
+	size_t rows;	    /* that were added */
+	struct cb_buf vias; /* escaped lines, for those of the first rows that had no room for it */
 };
 
 /* For a table whose names start `indent` columns in. */

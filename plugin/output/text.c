@@ -184,6 +184,8 @@ static struct cb_error *print_table(FILE *out, const struct cb_table *table,
 		CB_TRY(print_row(out, &printer, &table->rest));
 	if (table->total.cells)
 		CB_TRY(print_row(out, &printer, &table->total));
+	CB_TRY(cb_buf_check(&printer.fit.vias));
+	fputs(cb_buf_text(&printer.fit.vias), out);
 	if (table->summary)
 		CB_TRY(cb_write_line(out, table->summary));
 	if (table->legend)

@@ -37,6 +37,7 @@ calls: $(total 'operator new' <<<"$json") to operator new, $(total malloc <<<"$j
 	same "$(awk 'length > 100' <<<"$output")" ""
 	same "$(sed -n '/ caller$/,/TOTAL$/p' <<<"$output" | grep -vc %)" 2
 	has "$output" '::basic_json::create  json.hpp:'
+	has "$output" $'::json_sax_dom_parser::key via std::map::operator[]\n'
 }
 
 @test "a program that allocates nothing is told so" {

@@ -1,10 +1,13 @@
-/* malloc_loop THREADS ROUNDS [watched|hold]: each thread allocates and frees, 15 frames deep. */
+/* malloc_loop THREADS ROUNDS [watched|hold|fiber]: each thread allocates and frees, 15 frames deep.
+ */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 
 #define DEPTH 12
-#define MOST_THREADS 64
+#define MOST_THREADS 256
+#define FIBER_STACK (1 << 16)
 
 static long rounds;
 static const char *mode = "";
@@ -42,9 +45,28 @@ static __attribute__((noinline)) void descend(int depth)
 	__asm__ volatile("");
 }
 
-static void *work(void *result)
+static void start_fiber(void)
 {
 	descend(DEPTH);
+}
+
+static void run_on_fiber(void)
+{
+	ucontext_t scheduler, fiber;
+	getcontext(&fiber);
+	fiber.uc_stack = (stack_t){ malloc(FIBER_STACK), 0, FIBER_STACK };
+	fiber.uc_link = &scheduler;
+	makecontext(&fiber, start_fiber, 0);
+	swapcontext(&scheduler, &fiber);
+	free(fiber.uc_stack.ss_sp);
+}
+
+static void *work(void *result)
+{
+	if (!strcmp(mode, "fiber"))
+		run_on_fiber();
+	else
+		descend(DEPTH);
 	return result;
 }
 

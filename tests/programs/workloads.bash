@@ -18,6 +18,10 @@ for path in sorted(glob.glob(os.path.dirname(os.__file__) + '/**/*.py', recursiv
 	jq) work=(jq -n --slurpfile in "$data/iso_639-3.json" "[range($((scale / 10 + 1))) | \$in[0][\"639-3\"]
 		| group_by(.type) | map({key: .[0].type, value: map(.name | ascii_downcase) | unique | length})
 		| from_entries] | length") ;;
+	clang) work=(clang++ -O0 -c -o /dev/null "$PROGRAMS/grep.cc") ;;
+	clang-format) work=(clang-format --style=LLVM /usr/include/nlohmann/json.hpp) ;;
+	node) work=(node -e "const text = require('fs').readFileSync('$data/iso_639-3.json', 'utf8');
+		for (let i = 0; i < $scale; i++) require('zlib').deflateSync(JSON.stringify(JSON.parse(text)), { level: 1 })") ;;
 	perl) work=(env PERL_HASH_SEED=0 perl -MJSON::PP -e 'local $/; open my $in, "<", $ARGV[0]; my $text = <$in>;
 		my $json = JSON::PP->new->canonical; $json->encode($json->decode($text)) for 1 .. $ARGV[1]'
 		"$data/iso_3166-1.json" $((scale * 2 / 3 + 1))) ;;
