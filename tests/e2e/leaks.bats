@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What is a leak and what is the runtime's, and the peak and the leaks against valgrind's DHAT.
-# shellcheck disable=SC2154 # `run` sets output and stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # `run` sets output and stderr
 
 load common
 

@@ -17,20 +17,6 @@ setup_file() {
 	export BUILT=$PWD
 }
 
-counts_every_form_once() {
-	record 0 -- "$BUILT/allocators"
-	local form
-	local -A bytes=([malloc]=1 [calloc]=10 [realloc]=11 [regrow]=12 [reallocarray]=14
-		[aligned_alloc]=128 [posix_memalign]=15 [memalign]=16 [valloc]=17 [pvalloc]=18
-		[new]=19 [array]=20 [nothrow]=21 [nothrow_array]=22 [aligned_new]=23
-		[aligned_array]=24 [aligned_nothrow]=25 [aligned_nothrow_array]=26)
-	same "$(table)" "$POOL=1 $(printf 'by_%s\n' "${!bytes[@]}" | LC_ALL=C sort | sed 's/$/=3/' | xargs)"
-	[[ ${1-} == rounded ]] && bytes+=([aligned_new]=64 [aligned_array]=64 [aligned_nothrow]=64 [aligned_nothrow_array]=64)
-	same "$(table bytes | cut -d' ' -f2-)" "$(for form in $(printf '%s\n' "${!bytes[@]}" | LC_ALL=C sort); do
-		echo "by_$form=$((3 * bytes[$form]))"
-	done | xargs)"
-}
-
 follows_libraries() {
 	record 0 --exclude 'lib:ld-*' --focus work -- "$BUILT/loader" opens libwork.so libother.so libwork.so
 	same "$(table)" "in_another=200 in_library=2000"
@@ -51,7 +37,18 @@ counts_others() {
 	lacks "$stderr" warning
 }
 
-@test "every allocator counts once, with its bytes" { counts_every_form_once; }
+@test "every allocator counts once, with its bytes" {
+	record 0 -- "$BUILT/allocators"
+	local form
+	local -A bytes=([malloc]=1 [calloc]=10 [realloc]=11 [regrow]=12 [reallocarray]=14
+		[aligned_alloc]=128 [posix_memalign]=15 [memalign]=16 [valloc]=17 [pvalloc]=18
+		[new]=19 [array]=20 [nothrow]=21 [nothrow_array]=22 [aligned_new]=23
+		[aligned_array]=24 [aligned_nothrow]=25 [aligned_nothrow_array]=26)
+	same "$(table)" "$POOL=1 $(printf 'by_%s\n' "${!bytes[@]}" | LC_ALL=C sort | sed 's/$/=3/' | xargs)"
+	same "$(table bytes | cut -d' ' -f2-)" "$(for form in $(printf '%s\n' "${!bytes[@]}" | LC_ALL=C sort); do
+		echo "by_$form=$((3 * bytes[$form]))"
+	done | xargs)"
+}
 
 @test "tcmalloc, mimalloc and jemalloc are counted: linked, preloaded or built in" {
 	local name COMPILER=g++
