@@ -12,6 +12,8 @@
 #define PLATEAU_REST 4
 #define GROWING_REST 20
 #define ROUTINE_REST 50
+/* A sampled run is meant to go unnoticed, so its accounts count as this much dearer. */
+#define SAMPLED_COST 4
 #define FIRST_INTERVAL (5 * CB_MILLISECOND)
 #define MOST_ACCOUNTS 128
 
@@ -111,7 +113,8 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	CB_SCOPED(cb_blamed_account, taken);
 	CB_TRY(cb_account_take(&taken, accountant->session, process));
 	accountant->last_end = cb_clock_now();
-	accountant->last_cost = accountant->last_end - began;
+	bool samples = accountant->session->files.chooser.samples;
+	accountant->last_cost = (accountant->last_end - began) * (samples ? SAMPLED_COST : 1);
 	taken.account.time = age;
 	if (occasion == CB_FOR_SNAPSHOT)
 		CB_TRY(replace(&accounts->snapshot, &taken));
