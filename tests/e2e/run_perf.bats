@@ -62,6 +62,16 @@ counts_under() {
 	done
 }
 
+@test "what follows a call to an allocator's interface is not taken to be inside it" {
+	local expected
+	compile program other_allocators.c -O2 -ltcmalloc_minimal
+	# tcmalloc's own start-up calls tc_malloc, and then operator new from the same function.
+	ROUTE='' record 0 --focus 'TCMallocGuard::*' -- ./program
+	expected="$(table) $(table bytes)"
+	record 0 --focus 'TCMallocGuard::*' -- ./program
+	same "$(table) $(table bytes)" "$expected"
+}
+
 @test "jemalloc is counted" {
 	counts_under g++ -ljemalloc
 }

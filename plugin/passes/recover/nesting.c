@@ -96,6 +96,19 @@ static bool is_allocators_code(const struct cb_procedure *procedure,
 	       (family->internals && cb_contains_any(procedure->name->raw, family->internals));
 }
 
+/* A chain may lack the caller, so the next call from the same function has the same chain. So has
+ * one from any library function that this calls. */
+static bool may_be_beneath(const struct cb_prior_hit *last, const struct cb_sampled_stack *stack)
+{
+	const struct cb_module_site *site = stack->caller.site;
+	const struct cb_procedure *caller = site->procedure;
+	uint64_t last_site = last->hit.caller - stack->caller.address + site->address;
+	return (same_chain(last, stack) || cb_stack_is_broken(stack)) &&
+	       !cb_range_holds((struct cb_range){ caller->start, caller->size }, last_site - 1) &&
+	       (caller->dso == last->hit.function->dso ||
+		caller->dso == stack->leaf.site->procedure->dso);
+}
+
 /* The functions of an allocator's own interface call each other in ways that no table could keep
  * up with. So a hit belongs to the last one if that call's return address is still on the stack. */
 static struct cb_error *is_inside_interface(struct cb_code_index *code,
@@ -113,7 +126,7 @@ static struct cb_error *is_inside_interface(struct cb_code_index *code,
 		return NULL;
 	if (stack->caller.address == last->hit.caller)
 		return nested_by_caller(code, last, call, stack, ret);
-	*ret = same_chain(last, stack) || cb_stack_is_broken(stack);
+	*ret = may_be_beneath(last, stack);
 	for (size_t i = 0; i < stack->chain_length; i++)
 		*ret |= stack->chain[i].address == last->hit.caller;
 	*ret &= is_allocators_code(stack->caller.site->procedure, family);
