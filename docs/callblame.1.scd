@@ -16,12 +16,15 @@ callblame - find the functions that cause a program's calls and allocations
 
 # DESCRIPTION
 
-For each watched function, such as malloc, operator new or a constructor,
-*callblame* prints a table of the functions that call it most. Blame passes
-through the standard library, so the rows are your own functions. A blamed name
-is truly a caller, and (indirect) says that a tail call may have hidden a nearer
-one. With debug information a row has its file and
-line, and under *run* also its share of the peak and of the leaks.
+*callblame* shows which of your functions allocate a program's memory, which of
+them leak it, and why the process is as large as it is.
+
+For each watched function, such as malloc, operator new or a constructor, it
+prints a table of the functions that call it most. Blame passes through the
+standard library, so the rows are your own functions. The mark (indirect) says
+that a tail call may have hidden a nearer caller. With debug information, a row
+has its file and line. Under *run*, it also has its share of the peak and of
+the leaks.
 
 _INPUT_ is a uftrace or perf recording, a pprof profile, or stacks as text from
 perf script, DTrace, bpftrace, bcc, Java or a folded file. It is recognised by
@@ -44,7 +47,7 @@ perf script --dlfilter "$(callblame path perf)" --dlarg top=5
 	tables still print.
 
 *snapshot*
-	Report on a *run* that is under way, or on a process under one. It goes on.
+	Report on a *run* that is under way, or on a process under one, without stopping it.
 	Only what running processes hold counts as live.
 
 *attach*
@@ -298,7 +301,7 @@ DEBUGINFOD\_URLS
 	it was named, it cannot send output outside its own folder.
 
 share/doc/callblame, under the prefix of the install
-	The full manual, and callblame.env.example.
+	The full manual, which starts at README.md, and callblame.env.example.
 
 # EXAMPLES
 

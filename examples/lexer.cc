@@ -1,4 +1,4 @@
-// Counts the keywords in a text. It allocates far more than it needs to: see docs/tutorial.md.
+// Counts the keywords in a text. It allocates far too much: see docs/cut-allocations.md.
 #include <cstdio>
 #include <cstring>
 

@@ -25,13 +25,19 @@ $(BUILD)/install/callblame.py: scripts/callblame.py mk/install.mk
 	@mkdir -p $(@D)
 	sed 's|^PLUGIN = .*|PLUGIN = "../../lib/callblame/callblame.so"|' $< >$@
 
-install: all $(BUILD)/callblame.1 $(BUILD)/install/callblame.py
+# The manual is installed as one folder, so the links into docs/ lose that prefix.
+TOP_PAGES := $(addprefix $(BUILD)/install/,README.md CHANGELOG.md)
+$(TOP_PAGES): $(BUILD)/install/%: % mk/install.mk
+	@mkdir -p $(@D)
+	sed 's|](docs/|](|g' $< >$@
+
+install: all $(BUILD)/callblame.1 $(BUILD)/install/callblame.py $(TOP_PAGES)
 	$(INSTALL) -D -m 755 $(BUILD)/callblame "$(TREE)/bin/callblame"
 	$(INSTALL) -D -m 644 -t "$(TREE)/lib/callblame" $(BUILD)/callblame.so $(RECORDER)
 	$(INSTALL) -D -m 644 $(BUILD)/install/callblame.py "$(TREE)/share/callblame/callblame.py"
 	$(INSTALL) -D -m 644 $(BUILD)/callblame.1 "$(TREE)/$(MANUAL)"
 	$(INSTALL) -D -m 644 scripts/completion.bash "$(TREE)/$(COMPLETION)"
-	$(INSTALL) -D -m 644 -t "$(TREE)/share/doc/callblame" LICENSE CHANGELOG.md callblame.env.example \
+	$(INSTALL) -D -m 644 -t "$(TREE)/share/doc/callblame" LICENSE $(TOP_PAGES) callblame.env.example \
 		$(wildcard docs/*.md docs/*.png docs/*.supp)
 	$(INSTALL) -D -m 644 -t "$(TREE)/share/doc/callblame/examples" $(wildcard examples/*)
 

@@ -7,7 +7,7 @@ load common
 setup_file() {
 	export TABLE=$BATS_FILE_TMPDIR/table PAGE=$BATS_FILE_TMPDIR/page
 	"$BUILD/interface" >"$TABLE"
-	LC_ALL=C MANWIDTH=400 man --warnings -l "$BUILD/callblame.1" >"$PAGE" 2>"$PAGE.warnings"
+	LC_ALL=C MANWIDTH=1000 man --warnings -l "$BUILD/callblame.1" >"$PAGE" 2>"$PAGE.warnings"
 }
 
 # A set of words from standard input, on one line.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The tutorials' console blocks are transcripts: this types their commands and compares.
+# The manual's console blocks are transcripts: this types their commands and compares.
 
 load common
 
@@ -24,15 +24,27 @@ follow() {
 			echo "\$ $command"
 			eval "$command" </dev/null || echo "failed with status $?"
 		done' <commands >typed 3>&-
-	has "$(cat typed)" '$ callblame '
+	has "$(cat typed)" 'callblame '
 	diff -u <(steady <<<"$shown" | cut -c "${2:-1-}") <(sed "s|$PWD|/home/you/examples|" typed | steady | cut -c "${2:-1-}")
 }
 
-@test "the tutorial's commands print what it shows" {
-	follow tutorial.md
+@test "the README's example prints what it shows" {
+	follow ../README.md
 }
 
-@test "the tutorial on leaks finds the server's" {
+@test "the page on cutting allocations prints what it shows" {
+	follow cut-allocations.md
+}
+
+@test "the page on CI passes a good run, and fails a worse one" {
+	follow ci.md
+}
+
+@test "the page on the plugin prints what it shows under uftrace" {
+	follow plugin.md
+}
+
+@test "the page on leaks finds the program's and the server's" {
 	# Further right is the peak, which among threads is not exact.
 	follow leaks.md 1-52
 	grep -E '^ .*\+25.0 KiB .* describe_error +(server.c)?:25$' typed
