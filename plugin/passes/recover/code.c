@@ -5,7 +5,8 @@
 #include "binary/symbols.h"
 
 struct cb_procedure_code {
-	bool knows_prologue, knows_branches;
+	bool knows_prologue;
+	enum known_branches { NO_BRANCHES, JUMPS, ALL_BRANCHES } known;
 	struct cb_prologue prologue;
 	struct cb_branches branches;
 };
@@ -146,9 +147,10 @@ static struct cb_error *find_exits(struct cb_code code, struct cb_branches *bran
 
 static struct cb_error *decode_branches(struct cb_code_index *index,
 					const struct cb_procedure *procedure,
-					struct cb_branches *branches)
+					enum known_branches wanted, struct cb_branches *branches)
 {
 	struct cb_code code;
+	branches->count = branches->got_jumps.count = 0;
 	CB_TRY(read_code(index, procedure, &code));
 	branches->readable = code.size;
 	if (cb_procedure_is_stub(procedure))
@@ -159,6 +161,8 @@ static struct cb_error *decode_branches(struct cb_code_index *index,
 	CB_EACH (exit, &exits) {
 		struct cb_branch branch = { .end = exit->end,
 					    .call = exit->instruction.kind == CB_INSN_CALL };
+		if (branch.call && wanted == JUMPS)
+			continue;
 		if (!exit->instruction.direct) {
 			CB_TRY(callee_in_slot(index, procedure->dso, exit->instruction.target,
 					      &branch.to));
@@ -176,16 +180,30 @@ static struct cb_error *decode_branches(struct cb_code_index *index,
 	return NULL;
 }
 
-struct cb_error *cb_code_branches(struct cb_code_index *index, const struct cb_procedure *procedure,
-				  struct cb_branches *ret)
+static struct cb_error *get_branches(struct cb_code_index *index,
+				     const struct cb_procedure *procedure,
+				     enum known_branches wanted, struct cb_branches *ret)
 {
 	struct cb_procedure_code *entry;
 	CB_TRY(procedure_entry(index, procedure, &entry));
-	if (!entry->knows_branches)
-		CB_TRY(decode_branches(index, procedure, &entry->branches));
-	entry->knows_branches = true;
+	if (entry->known < wanted) {
+		CB_TRY(decode_branches(index, procedure, wanted, &entry->branches));
+		entry->known = wanted;
+	}
 	*ret = entry->branches;
 	return NULL;
+}
+
+struct cb_error *cb_code_branches(struct cb_code_index *index, const struct cb_procedure *procedure,
+				  struct cb_branches *ret)
+{
+	return get_branches(index, procedure, ALL_BRANCHES, ret);
+}
+
+struct cb_error *cb_code_jumps(struct cb_code_index *index, const struct cb_procedure *procedure,
+			       struct cb_branches *ret)
+{
+	return get_branches(index, procedure, JUMPS, ret);
 }
 
 /* The longest call of a kind that the code can be read to end in. */

@@ -55,6 +55,10 @@ struct cb_error *cb_code_prologue(struct cb_code_index *index, const struct cb_p
 struct cb_error *cb_code_branches(struct cb_code_index *index, const struct cb_procedure *procedure,
 				  struct cb_branches *ret);
 
+/* The same, but it may leave out the calls, which cost the most to name. */
+struct cb_error *cb_code_jumps(struct cb_code_index *index, const struct cb_procedure *procedure,
+			       struct cb_branches *ret);
+
 /* The call before a return address. */
 struct cb_error *cb_code_call(struct cb_code_index *index, const struct cb_module_site *site,
 			      struct cb_decoded_call *ret);

@@ -7,7 +7,8 @@ struct edge_search {
 	const struct cb_procedure *from, *to;
 	bool only_jumps; /* `to` returns to the caller of `from`, so nothing between made a call */
 	uint32_t mark;
-	CB_ARRAY(const struct cb_procedure *) pending;
+	CB_ARRAY(const struct cb_procedure *) pending[2]; /* helpers, and pieces of `from` */
+	size_t visited[2];
 	/* What `from` itself branches to. */
 	bool readable, direct, runtime, unknown, indirect;
 	bool via_helper; /* another function branches to `to` */
@@ -15,7 +16,14 @@ struct edge_search {
 
 static void edge_search_deinit(struct edge_search *search)
 {
-	free(search->pending.items);
+	free(search->pending[0].items);
+	free(search->pending[1].items);
+}
+
+static bool is_own(const struct edge_search *search, const struct cb_procedure *procedure)
+{
+	return procedure == search->from ||
+	       (cb_stage_is_piece(procedure->name->stage) && cb_same_name(procedure, search->from));
 }
 
 /* Whether a branch to `procedure` reaches `to`. One allocator may tail-call another. */
@@ -34,22 +42,21 @@ static struct cb_error *enqueue(struct cb_recovery *recovery, struct edge_search
 	if (*visit == search->mark)
 		return NULL;
 	*visit = search->mark;
-	return CB_PUSH(&search->pending, procedure);
+	return CB_PUSH(&search->pending[is_own(search, procedure)], procedure);
 }
 
 static struct cb_error *visit(struct cb_recovery *recovery, struct edge_search *search,
 			      const struct cb_procedure *procedure)
 {
-	bool first = procedure == search->from;
-	bool own = first || (cb_stage_is_piece(procedure->name->stage) &&
-			     cb_same_name(procedure, search->from));
+	bool first = procedure == search->from, own = is_own(search, procedure);
 	struct cb_branches branches;
 	struct cb_prologue prologue = { 0 };
-	CB_TRY(cb_code_branches(&recovery->code, procedure, &branches));
 	if (!first && !search->only_jumps)
 		CB_TRY(cb_code_prologue(&recovery->code, procedure, &prologue));
 	/* Had a function with a frame made a call, that frame would show. */
 	bool only_jumps = search->only_jumps || prologue.framed_from;
+	CB_TRY((only_jumps && !own ? cb_code_jumps : cb_code_branches)(&recovery->code, procedure,
+								       &branches));
 	search->readable |= first && branches.readable;
 	search->indirect |= own && branches.indirect;
 	search->runtime |= own && branches.via_global;
@@ -80,6 +87,16 @@ static bool conclude(const struct edge_search *search)
 	       (search->unknown || !explained);
 }
 
+/* Breadth first, and the function's own pieces before all else. If they leave a doubt, no helper
+ * can remove it, so the search ends. NULL at the end. */
+static const struct cb_procedure *next_to_visit(struct edge_search *search)
+{
+	bool own = search->visited[true] < search->pending[true].count;
+	if (!own && (conclude(search) || search->visited[own] == search->pending[own].count))
+		return NULL;
+	return search->pending[own].items[search->visited[own]++];
+}
+
 /* Sets *ret to whether one of the program's own functions may have run between two others and
  * left no frame. */
 static struct cb_error *helper_may_hide(struct cb_recovery *recovery,
@@ -93,9 +110,8 @@ static struct cb_error *helper_may_hide(struct cb_recovery *recovery,
 		CB_SCOPED(edge_search, search);
 		search = (struct edge_search){ from, to, only_jumps, .mark = id + 1 };
 		CB_TRY(enqueue(recovery, &search, from));
-		while (search.pending.count && !search.via_helper)
-			CB_TRY(visit(recovery, &search,
-				     search.pending.items[--search.pending.count]));
+		for (const struct cb_procedure *next; (next = next_to_visit(&search));)
+			CB_TRY(visit(recovery, &search, next));
 		CB_TRY(CB_PUSH(&recovery->results, conclude(&search)));
 	}
 	*ret = recovery->results.items[id];
