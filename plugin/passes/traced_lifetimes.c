@@ -15,36 +15,27 @@ void cb_traced_lifetimes_init(struct cb_traced_lifetimes *traced, struct cb_prof
 	cb_lifetimes_init(&traced->lifetimes, settings, &traced->recovery.code, event);
 }
 
-static bool shows_blocks(const struct cb_settings *settings)
+/* Moves a step's node to another tree: a pool's, or in the plugin the one that the host's calls
+ * made.
+ */
+static struct cb_error *copy_context(struct cb_traced_lifetimes *traced, struct cb_tree *tree,
+				     struct cb_heap_step *step)
 {
-	for (size_t i = 0; i < settings->report_count; i++) {
-		enum cb_report report = settings->reports[i];
-		if (report != CB_REPORT_TOP && report != CB_REPORT_LIBS &&
-		    report != CB_REPORT_TREE && report != CB_REPORT_FOLDED)
-			return true;
-	}
-	return cb_value_is_of_blocks(settings->value);
-}
-
-/* A pool's peak is its own, so its calls are copied to its event. */
-static struct cb_error *add_pool_call(struct cb_traced_lifetimes *traced, struct cb_heap_step *step)
-{
-	struct cb_lifetimes *lifetimes = &traced->lifetimes;
-	const struct cb_tree *trace = &lifetimes->event->tree;
-	struct cb_event *pool;
-	CB_TRY(cb_lifetimes_pool(lifetimes, step->heap, &pool));
-	CB_TRY(CB_RESERVE(&traced->copies[step->heap - 1], trace->count));
-	cb_node *copies = traced->copies[step->heap - 1].items;
+	const struct cb_tree *trace = traced->step_tree;
+	if (tree == trace)
+		return NULL;
+	CB_TRY(CB_RESERVE(&traced->copies[step->heap], trace->count));
+	cb_node *copies = traced->copies[step->heap].items;
 	for (cb_node node = step->node; node != CB_ROOT && !copies[node];
 	     node = trace->links[node].parent)
 		CB_TRY(CB_PUSH(&traced->path, node));
 	while (traced->path.count) {
 		cb_node node = traced->path.items[--traced->path.count];
-		CB_TRY(cb_tree_child(&pool->tree, copies[trace->links[node].parent],
+		CB_TRY(cb_tree_child(tree, copies[trace->links[node].parent],
 				     trace->links[node].frame, &copies[node]));
 	}
 	step->node = copies[step->node];
-	return cb_lifetimes_step(lifetimes, step);
+	return NULL;
 }
 
 static struct cb_error *take_step(void *context, const struct cb_heap_step *given)
@@ -53,8 +44,12 @@ static struct cb_error *take_step(void *context, const struct cb_heap_step *give
 	struct cb_heap_step step = *given;
 	if (step.heap && step.kind != CB_STEP_RETURN)
 		traced->frees[step.heap - 1] |= step.block != 0;
-	if (step.heap && step.kind == CB_STEP_ALLOCATE)
-		return add_pool_call(traced, &step);
+	if (step.kind == CB_STEP_ALLOCATE) {
+		struct cb_event *event = traced->lifetimes.event;
+		if (step.heap)
+			CB_TRY(cb_lifetimes_pool(&traced->lifetimes, step.heap, &event));
+		CB_TRY(copy_context(traced, &event->tree, &step));
+	}
 	return cb_lifetimes_step(&traced->lifetimes, &step);
 }
 
@@ -96,12 +91,13 @@ struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,
 					 struct cb_uf_recording *recording, const char *lack)
 {
 	struct cb_lifetimes *lifetimes = &traced->lifetimes;
-	if (!shows_blocks(recording->settings))
+	if (!recording->logs_steps)
 		return NULL;
+	traced->step_tree = recording->step_tree;
 	if (!lack)
 		CB_TRY(cb_uf_lacks_steps(recording, &lack));
 	if (!lack)
-		CB_TRY(cb_uf_read_steps(recording, lifetimes->event, take_step, traced));
+		CB_TRY(cb_uf_read_steps(recording, take_step, traced));
 	if (!lack && lifetimes->unpaired)
 		CB_TRY(cb_profile_printf(
 			lifetimes->profile, &lack,
@@ -115,7 +111,7 @@ struct cb_error *cb_traced_lifetimes_add(struct cb_traced_lifetimes *traced,
 void cb_traced_lifetimes_deinit(struct cb_traced_lifetimes *traced)
 {
 	cb_lifetimes_deinit(&traced->lifetimes);
-	for (unsigned i = 0; i < CB_MOST_POOLS; i++)
+	for (size_t i = 0; i < CB_COUNT(traced->copies); i++)
 		free(traced->copies[i].items);
 	free(traced->path.items);
 	cb_recovery_deinit(&traced->recovery);

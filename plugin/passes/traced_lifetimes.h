@@ -11,8 +11,9 @@ struct cb_traced_lifetimes {
 	struct cb_symboliser symboliser;
 	struct cb_recovery recovery;
 	struct cb_lifetimes lifetimes;
-	/* By node of the trace: the same context in each pool's event, or 0. */
-	CB_ARRAY(cb_node) copies[CB_MOST_POOLS];
+	const struct cb_tree *step_tree;
+	/* By node of that tree: the same context in each heap's event, or 0. */
+	CB_ARRAY(cb_node) copies[1 + CB_MOST_POOLS];
 	CB_ARRAY(cb_node) path;
 	bool frees[CB_MOST_POOLS]; /* a call has freed a block of the pool */
 };

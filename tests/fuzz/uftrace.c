@@ -70,8 +70,9 @@ static bool read_directory(size_t choice, unsigned cores, uint64_t *ret)
 		recording.least_part = 128;
 	if (!fuzz_accepted(cb_uf_read_records(&recording, event, cores == 1 && (choice & 2))))
 		return false;
+	bool paired = fuzz_accepted(cb_traced_lifetimes_add(&lifetimes, &recording, NULL));
 	*ret = digest(&profile, &event->tree);
-	if (cores == 1 && fuzz_accepted(cb_traced_lifetimes_add(&lifetimes, &recording, NULL))) {
+	if (cores == 1 && paired) {
 		fuzz_must(cb_uf_hidden_note(&recording, &event->tree, &(struct cb_uf_hidden){ 0 }));
 		fuzz_reports(&profile, choice / 4);
 	}

@@ -258,7 +258,7 @@ static struct cb_error *restore_withheld(struct cb_bridge *bridge)
 				       seen.sums[CB_CALLS], recorded.sums[CB_CALLS]);
 	bridge->event->tree = recorded;
 	bridge->survey.tree = seen;
-	bridge->recording.fork_tree = &bridge->event->tree;
+	bridge->recording.step_tree = &bridge->event->tree;
 	return NULL;
 }
 

@@ -1,8 +1,5 @@
 #include "sources/uftrace/heap_steps.h"
 
-#include "callblame/lines.h"
-#include "sources/uftrace/walk.h"
-
 #define RECIPE "record with `uftrace record -a`, adding -l for C++, or with `callblame run`"
 
 static bool has_values(const struct cb_uf_function *function)
@@ -50,75 +47,54 @@ struct cb_error *cb_uf_lacks_steps(const struct cb_uf_recording *recording, cons
 	return NULL;
 }
 
-/* A thread that is being read. They share one worker, and each lends it its space and buffer. */
+/* A place in a thread's log. */
 struct cursor {
 	struct cb_uf_task *task;
-	uint64_t time; /* of its next step, or before it is opened of its first record */
-	struct cb_uf_walk walk;
-	struct cb_buf path;
-	const struct cb_uf_space *space;
-	char *buffer;
+	uint64_t time; /* of its step, or before it has one of its first record */
+	struct cb_uf_steps steps;
+	size_t at, chunks;
 };
 
 struct merger {
-	struct cb_uf_worker worker;
+	FILE *file;
 	CB_ARRAY(struct cursor) cursors; /* by process */
 	/* The cursors of one process, as a binary heap by time. */
 	CB_ARRAY(struct cursor *) queue;
 };
 
-static void close_cursor(struct cursor *cursor)
-{
-	cb_close_guard(&cursor->walk.fd);
-	cb_uf_walk_deinit(&cursor->walk);
-	cb_buf_deinit(&cursor->path);
-	free(cursor->buffer);
-	*cursor = (struct cursor){ cursor->task, cursor->time, .walk.fd = -1 };
-}
-
 static void merger_deinit(struct merger *merger)
 {
 	CB_EACH (cursor, &merger->cursors)
-		close_cursor(cursor);
+		free(cursor->steps.items);
 	free(merger->cursors.items);
 	free(merger->queue.items);
-	cb_uf_worker_deinit(&merger->worker);
 }
 
-static struct cb_error *open_cursor(struct cb_uf_worker *worker, struct cursor *cursor)
+/* A scout may have logged a program's own valloc, which only its frame tells from an allocator. */
+static enum cb_step_kind kind_of(const struct cb_uf_step *step)
 {
-	cb_uf_task_path(&cursor->path, worker->recording, cursor->task);
-	CB_TRY(cb_buf_check(&cursor->path));
-	cursor->walk = (struct cb_uf_walk){ worker, cursor->task, cursor->path.data, .fd = -1 };
-	return cb_open_regular(cursor->path.data, &cursor->walk.fd);
+	const struct cb_uf_function *function = step->function;
+	if (function->rule.gives)
+		return step->exit ? CB_STEP_RETURN : CB_STEP_ALLOCATE;
+	if (!function->rule.frees || step->exit)
+		return CB_NO_STEP;
+	return function->unmaps ? CB_STEP_UNMAP : CB_STEP_FREE;
 }
 
-/* Leaves the walk with no step at the end of its records. */
-static struct cb_error *find_step(struct cb_uf_walk *walk)
+/* Leaves the cursor with no steps at the end of its log. */
+static struct cb_error *move_on(struct cursor *cursor, FILE *file)
 {
-	walk->step.kind = CB_NO_STEP;
-	for (size_t got = 1; got && !walk->step.kind && !walk->stopped;) {
-		const char *before = walk->at;
-		if (cb_uf_walk_has_record(walk))
-			CB_TRY(cb_uf_walk_advance(walk));
-		if (walk->at == before)
-			CB_TRY(cb_uf_walk_read(walk, UINT64_MAX, &got));
-	}
+	do {
+		if (++cursor->at >= cursor->steps.count) {
+			cursor->at = 0;
+			CB_TRY(cb_uf_step_log_take(&cursor->task->steps, file, cursor->chunks++,
+						   &cursor->steps));
+		}
+		if (!cursor->steps.count)
+			return NULL;
+	} while (!kind_of(&cursor->steps.items[cursor->at]));
+	cursor->time = cursor->steps.items[cursor->at].time;
 	return NULL;
-}
-
-static struct cb_error *move_on(struct cb_uf_worker *worker, struct cursor *cursor)
-{
-	if (!cursor->walk.worker)
-		CB_TRY(open_cursor(worker, cursor));
-	CB_TRY(cb_uf_worker_enter(worker, cursor->space));
-	worker->buffer = cursor->buffer;
-	struct cb_error *err = find_step(&cursor->walk);
-	cursor->buffer = worker->buffer;
-	worker->buffer = NULL;
-	cursor->space = worker->space;
-	cursor->time = cursor->walk.time;
-	return err;
 }
 
 static void sift_down(struct cursor **queue, size_t count)
@@ -142,22 +118,29 @@ static struct cb_error *merge_process(struct merger *merger, cb_step_handler *ha
 	CB_TRY(handle(context, &edge));
 	for (size_t count = merger->queue.count; count; sift_down(queue, count)) {
 		struct cursor *next = queue[0];
-		struct cb_heap_step *step = &next->walk.step;
-		const struct cb_uf_image *now = next->space ? next->space->image : NULL;
-		if (step->kind) {
-			edge.time = step->time = next->time;
-			step->task = (struct cb_task){ edge.task.pid, next->task->tid,
-						       now ? cb_basename(now->program) : NULL };
+		if (next->steps.count) {
+			const struct cb_uf_step *logged = &next->steps.items[next->at];
+			const struct cb_uf_image *now = logged->space ? logged->space->image : NULL;
+			const struct cb_heap_step step = {
+				.kind = kind_of(logged),
+				.heap = logged->function->heap,
+				.node = logged->node,
+				.task = { edge.task.pid, next->task->tid,
+					  now ? cb_basename(now->program) : NULL },
+				.time = logged->time,
+				.level = logged->level,
+				.block = logged->block,
+				.size = logged->size,
+			};
+			edge.time = step.time;
 			if (image && now != image)
 				CB_TRY(handle(context, &edge));
 			image = now;
-			CB_TRY(handle(context, step));
+			CB_TRY(handle(context, &step));
 		}
-		CB_TRY(move_on(&merger->worker, next));
-		if (!step->kind) {
-			close_cursor(next);
+		CB_TRY(move_on(next, merger->file));
+		if (!next->steps.count)
 			queue[0] = queue[--count];
-		}
 	}
 	/* Nothing more is to come under this process id, so its blocks need not be kept. */
 	return handle(context, &edge);
@@ -170,16 +153,15 @@ static int compare_cursors(const void *left, const void *right)
 	return first != second ? CB_ORDER(first, second) : CB_ORDER(a->time, b->time);
 }
 
-struct cb_error *cb_uf_read_steps(struct cb_uf_recording *recording, struct cb_event *event,
-				  cb_step_handler *handle, void *context)
+struct cb_error *cb_uf_read_steps(struct cb_uf_recording *recording, cb_step_handler *handle,
+				  void *context)
 {
-	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	CB_SCOPED(merger, merger);
-	merger.worker = (struct cb_uf_worker){ recording, event, &lock, .follows_heap = true };
+	merger.file = recording->step_file;
 	CB_EACH (task, &recording->tasks.threads)
 		if (task->size)
 			CB_TRY(CB_PUSH(&merger.cursors,
-				       (struct cursor){ task, task->first_time, .walk.fd = -1 }));
+				       (struct cursor){ task, .time = task->first_time }));
 	CB_SORT(&merger.cursors, compare_cursors);
 	CB_EACH (cursor, &merger.cursors) {
 		CB_TRY(CB_PUSH(&merger.queue, cursor));

@@ -167,7 +167,7 @@ static struct cb_error *read_once(struct cb_uf_recording *recording, struct cb_e
 {
 	CB_SCOPED(crew, crew);
 	crew.recording = recording;
-	recording->fork_tree = &event->tree;
+	recording->step_tree = &event->tree;
 	crew.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	for (struct hand *hand = crew.hands; hand < crew.hands + CB_UF_MOST_CORES; hand++)
 		*hand = (struct hand){ .worker = { recording, event, &crew.lock, &crew.spare_cores,

@@ -80,6 +80,17 @@ struct cb_error *cb_uf_recording_triggers(struct cb_uf_recording *recording,
 				  &recording->info);
 }
 
+static bool shows_blocks(const struct cb_settings *settings)
+{
+	for (size_t i = 0; i < settings->report_count; i++) {
+		enum cb_report report = settings->reports[i];
+		if (report != CB_REPORT_TOP && report != CB_REPORT_LIBS &&
+		    report != CB_REPORT_TREE && report != CB_REPORT_FOLDED)
+			return true;
+	}
+	return cb_value_is_of_blocks(settings->value);
+}
+
 struct cb_error *cb_uf_recording_open(struct cb_uf_recording *recording, const char *directory,
 				      struct cb_profile *profile,
 				      const struct cb_settings *settings)
@@ -87,6 +98,7 @@ struct cb_error *cb_uf_recording_open(struct cb_uf_recording *recording, const c
 	recording->directory = recording->modules.directory = directory;
 	recording->profile = profile;
 	recording->settings = settings;
+	recording->logs_steps = shows_blocks(settings);
 	cpu_set_t cpus;
 	recording->cores = sched_getaffinity(0, sizeof(cpus), &cpus)
 				   ? 1
@@ -121,6 +133,7 @@ void cb_uf_recording_deinit(struct cb_uf_recording *recording)
 	cb_uf_patterns_deinit(&recording->resuming);
 	cb_uf_patterns_deinit(&recording->callers);
 	free(recording->reloads.items);
+	cb_fclose_guard(&recording->step_file);
 	cb_uf_forks_deinit(&recording->forks);
 	cb_uf_specs_deinit(&recording->specs);
 	cb_uf_tasks_deinit(&recording->tasks);

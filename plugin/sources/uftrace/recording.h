@@ -49,7 +49,9 @@ struct cb_uf_recording {
 	struct cb_uf_tasks tasks;
 	struct cb_uf_specs specs;
 	struct cb_uf_forks forks;
-	const struct cb_tree *fork_tree; /* that has the nodes of their stacks */
+	bool logs_steps;		 /* a report needs lifetimes */
+	FILE *step_file;		 /* for the tasks' logs, or NULL */
+	const struct cb_tree *step_tree; /* that has the nodes of the steps */
 	CB_ARRAY(struct cb_uf_reload) reloads;
 	struct cb_uf_patterns resuming, callers;
 	CB_ARRAY(struct cb_uf_function *) functions;

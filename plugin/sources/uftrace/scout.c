@@ -4,8 +4,9 @@
 
 #include "sources/uftrace/spaces.h"
 
-/* With the few parts that can wait at once, this bounds the memory. */
+/* With the few parts that can wait at once, these bound the memory. */
 #define MOST_CONTEXTS (1u << 17)
+#define MOST_STEPS (1u << 17)
 /* Records start at multiples of this. */
 #define ALIGNMENT 8
 /* A payload can look like a record, but not like this many bytes of them. */
@@ -51,6 +52,7 @@ static struct cb_error *can_take(struct cb_uf_scout *scout, bool *ret)
 	*ret = (record.word & CB_UF_MAGIC_BITS) == CB_UF_MAGIC && type != CB_UF_LOST &&
 	       record.time >= walk->time && record.time < cb_uf_walk_horizon(walk) &&
 	       record.time < UINT64_MAX / 2 && scout->worker.scouted.count < MOST_CONTEXTS &&
+	       scout->worker.steps.count < MOST_STEPS &&
 	       (type == CB_UF_EVENT ||
 		(depth + type == walk->shadow.open && depth + 1 < CB_UF_DEPTHS));
 	bool more = record.word & CB_UF_MORE;
@@ -269,6 +271,10 @@ static struct cb_error *adopt(const struct cb_uf_scout *scout, struct cb_uf_walk
 	CB_EACH (sized, &part->sizes)
 		CB_TRY(cb_uf_worker_size(worker, calls[sized->node].node, sized->size,
 					 sized->calls));
+	CB_EACH (step, &part->steps) {
+		step->node = calls[step->node].node;
+		CB_TRY(cb_uf_worker_log(worker, walk->task, *step));
+	}
 	worker->at_limit |= part->at_limit;
 	worker->recording->profile->progress += scout->end - walk->offset;
 	walk->at = walk->end;

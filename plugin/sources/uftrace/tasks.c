@@ -176,6 +176,8 @@ void cb_uf_tasks_rewind(struct cb_uf_tasks *tasks)
 		(*process)->begun = false;
 		(*process)->origin = NULL;
 	}
+	CB_EACH (task, &tasks->threads)
+		cb_uf_step_log_deinit(&task->steps);
 }
 
 struct cb_error *cb_uf_tasks_read_events(struct cb_uf_tasks *tasks, const char *path)
@@ -223,8 +225,10 @@ void cb_uf_tasks_deinit(struct cb_uf_tasks *tasks)
 		free((*process)->spaces.items);
 		free(*process);
 	}
-	CB_EACH (task, &tasks->threads)
+	CB_EACH (task, &tasks->threads) {
 		free(task->anchors.items);
+		cb_uf_step_log_deinit(&task->steps);
+	}
 	CB_EACH (image, &tasks->images) {
 		free((*image)->mappings.items);
 		free(*image);

@@ -3,6 +3,7 @@
 #define CALLBLAME_UFTRACE_TASKS_H
 
 #include "sources/uftrace/modules.h"
+#include "sources/uftrace/step_log.h"
 
 struct cb_uf_mapping {
 	uint64_t start, end;
@@ -60,6 +61,7 @@ struct cb_uf_task {
 	bool open;	/* it ends inside a function that does not end it */
 	bool unstarted; /* it ends before main() */
 	CB_ARRAY(struct cb_uf_anchor) anchors;
+	struct cb_uf_step_log steps;
 };
 
 /* Zero is empty. */

@@ -29,7 +29,7 @@ static inline size_t length_with_payload(const struct cb_uf_worker *worker, uint
 	size_t available = (size_t)(end - at) - sizeof(struct cb_uf_record);
 	size_t length = cb_uf_payload_read(payload, end - available, available, (uint64_t[2]){ 0 });
 	if (!payload->count || payload->size_item || length > available ||
-	    (payload->block_item && worker->follows_heap))
+	    (payload->block_item && worker->recording->logs_steps))
 		return 0;
 	return sizeof(struct cb_uf_record) + predicted(length);
 }
@@ -147,7 +147,7 @@ static struct cb_error *change_space(struct cb_uf_walk *walk, uint64_t time)
 	}
 	if (first && process->origin && walk->task->tid == process->pid)
 		CB_TRY(cb_shadow_inherit(&walk->shadow, &worker->event->tree, process->origin,
-					 worker->recording->fork_tree));
+					 &worker->event->tree));
 	return cb_uf_worker_cover(worker);
 }
 
@@ -245,24 +245,25 @@ static struct cb_error *anchor(struct cb_uf_walk *walk, struct cb_uf_record reco
 	return CB_PUSH(&walk->task->anchors, (struct cb_uf_anchor){ record.time, depth, exit });
 }
 
-static void note_step(struct cb_uf_walk *walk, const struct cb_uf_function *function, bool exit,
-		      const char *values, uint64_t size)
+static struct cb_error *log_step(struct cb_uf_walk *walk, const struct cb_uf_function *function,
+				 bool exit, const char *values, uint64_t size)
 {
 	const struct cb_uf_payload *payload = &function->payloads[exit];
-	struct cb_heap_step *step = &walk->step;
-	*step = (struct cb_heap_step){
-		.heap = function->heap,
-		.node = cb_shadow_top(&walk->shadow),
-		.level = walk->shadow.open + exit,
+	if (!payload->block_item && !function->payloads[1].block_item)
+		return NULL;
+	const struct cb_uf_step step = {
+		.function = function,
+		.space = walk->worker->space,
+		.time = walk->time,
 		.block = cb_uf_payload_value(payload, payload->block_item, values),
 		.size = function->unmaps
 				? cb_uf_payload_value(payload, payload->length_item, values)
 				: size,
+		.node = cb_shadow_top(&walk->shadow),
+		.level = walk->shadow.open + exit,
+		.exit = exit,
 	};
-	if (function->rule.gives)
-		step->kind = exit ? CB_STEP_RETURN : CB_STEP_ALLOCATE;
-	else if (function->rule.frees && !exit)
-		step->kind = function->unmaps ? CB_STEP_UNMAP : CB_STEP_FREE;
+	return cb_uf_worker_log(walk->worker, walk->task, step);
 }
 
 /* An entry or an exit. Leaves `at` alone if the payload is not all in the buffer. */
@@ -311,9 +312,9 @@ static struct cb_error *take_call(struct cb_uf_walk *walk, struct cb_uf_record r
 		return NULL;
 	bool overflows = __builtin_mul_overflow(factors[0] & carrier->payloads[0].size_mask,
 						factors[1], &size);
-	if (worker->follows_heap)
-		note_step(walk, carrier, exit, values, overflows ? UINT64_MAX : size);
-	if (exit || overflows || !carrier->payloads[0].size_item || worker->follows_heap)
+	if (worker->recording->logs_steps)
+		CB_TRY(log_step(walk, carrier, exit, values, overflows ? UINT64_MAX : size));
+	if (exit || overflows || !carrier->payloads[0].size_item)
 		return NULL;
 	return cb_uf_worker_size(worker, cb_shadow_top(&walk->shadow), size, 1);
 }
@@ -355,7 +356,7 @@ struct cb_error *cb_uf_walk_advance(struct cb_uf_walk *walk)
 {
 	const char *before = walk->at;
 	CB_TRY(step(walk));
-	if (walk->at != before && cb_uf_walk_is_steady(walk) && !walk->step.kind)
+	if (walk->at != before && cb_uf_walk_is_steady(walk))
 		(walk->has_payloads ? run_with_payloads : run_bare)(walk);
 	return NULL;
 }

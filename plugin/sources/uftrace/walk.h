@@ -2,7 +2,6 @@
 #ifndef CALLBLAME_UFTRACE_WALK_H
 #define CALLBLAME_UFTRACE_WALK_H
 
-#include "sources/heap_step.h"
 #include "sources/uftrace/record.h"
 #include "sources/uftrace/worker.h"
 
@@ -29,10 +28,9 @@ struct cb_uf_walk {
 	bool stopped;
 	bool has_payloads; /* some record so far had one */
 	uint64_t setjmp_address;
-	bool closed, reopening;	  /* since the space last changed: a dlclose, and then a dlopen */
-	struct cb_uf_fork *fork;  /* the call that the last record began */
-	uint64_t carrier;	  /* the address of the function whose payload ends at `at`, or 0 */
-	struct cb_heap_step step; /* of the last record, with no task or time; see follows_heap */
+	bool closed, reopening;	 /* since the space last changed: a dlclose, and then a dlopen */
+	struct cb_uf_fork *fork; /* the call that the last record began */
+	uint64_t carrier;	 /* the address of the function whose payload ends at `at`, or 0 */
 };
 
 /* The offset in the file of the next record. */

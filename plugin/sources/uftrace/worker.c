@@ -38,7 +38,7 @@ struct cb_error *cb_uf_worker_restart(struct cb_uf_worker *worker, const struct 
 	CB_TRY(CB_RESERVE(&worker->counts, nodes));
 	memset(worker->counts.items, 0, worker->counts.capacity * sizeof(*worker->counts.items));
 	worker->scouted.count = nodes;
-	worker->sizes.count = 0;
+	worker->sizes.count = worker->steps.count = 0;
 	worker->at_limit = false;
 	worker->space = space;
 	CB_TRY(cb_uf_cache_reset(&worker->size_ids));
@@ -99,6 +99,18 @@ struct cb_error *cb_uf_worker_size(struct cb_uf_worker *worker, cb_node node, ui
 	return cb_uf_cache_put(&worker->size_ids, key, node, (uint32_t)worker->sizes.count);
 }
 
+struct cb_error *cb_uf_worker_log(struct cb_uf_worker *worker, struct cb_uf_task *task,
+				  struct cb_uf_step step)
+{
+	if (!worker->event)
+		return CB_PUSH(&worker->steps, step);
+	if (task->steps.latest.count == CB_UF_STEP_CHUNK) {
+		CB_UF_LOCKED(worker);
+		CB_TRY(cb_uf_step_log_spill(&task->steps, &worker->recording->step_file));
+	}
+	return CB_PUSH(&task->steps.latest, step);
+}
+
 struct cb_error *cb_uf_worker_flush(struct cb_uf_worker *worker)
 {
 	struct cb_tree *tree = &worker->event->tree;
@@ -133,4 +145,5 @@ void cb_uf_worker_deinit(struct cb_uf_worker *worker)
 	free(worker->scouted.items);
 	free(worker->counts.items);
 	free(worker->sizes.items);
+	free(worker->steps.items);
 }

@@ -32,7 +32,6 @@ struct cb_uf_worker {
 	pthread_mutex_t *lock;	/* guards the two above, and the profile */
 	atomic_uint *spare_cores;
 	bool anchors;
-	bool follows_heap; /* a walk pauses at each heap step */
 
 	const struct cb_uf_space *space;
 	uint64_t tag; /* joined to an address, makes it a key that holds in this space alone */
@@ -41,9 +40,10 @@ struct cb_uf_worker {
 	CB_ARRAY(struct cb_uf_link) scouted;  /* by node: a scout's own tree */
 	CB_ARRAY(struct cb_uf_counts) counts; /* by node; `count` is unused */
 	CB_ARRAY(struct cb_uf_sized) sizes;
-	uint64_t elapsed; /* the sum of all times, which must not wrap */
-	uint64_t lost;	  /* records that uftrace could not keep */
-	bool at_limit;	  /* a stack reached the depth at which uftrace stops recording */
+	struct cb_uf_steps steps; /* a scout's */
+	uint64_t elapsed;	  /* the sum of all times, which must not wrap */
+	uint64_t lost;		  /* records that uftrace could not keep */
+	bool at_limit;		  /* a stack reached the depth at which uftrace stops recording */
 	bool met_role;
 	char *buffer;
 };
@@ -104,6 +104,10 @@ struct cb_error *cb_uf_worker_child(struct cb_uf_worker *worker,
 				    struct cb_shadow_call *ret);
 struct cb_error *cb_uf_worker_size(struct cb_uf_worker *worker, cb_node node, uint64_t size,
 				   uint64_t calls);
+
+/* Adds a step to the task's log, or in a scout to its own. */
+struct cb_error *cb_uf_worker_log(struct cb_uf_worker *worker, struct cb_uf_task *task,
+				  struct cb_uf_step step);
 
 /* Adds the counts to the event, once no worker runs. */
 struct cb_error *cb_uf_worker_flush(struct cb_uf_worker *worker);
