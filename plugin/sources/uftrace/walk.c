@@ -7,31 +7,50 @@
 
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Returns `length`, a multiple of 8, by way of branches. The processor guesses them, and so goes on
- * to the next record while the look-ups for this one are still under way. */
+/* Returns `length`, a multiple of 8 that is past a bare record's, by way of branches. The processor
+ * guesses them, and so goes on to the next record while the look-ups for this one are still under
+ * way. */
 static inline size_t predicted(size_t length)
 {
-	size_t guess = 0;
+	size_t guess = sizeof(struct cb_uf_record) + 8;
 	for (; guess < length; guess += 8)
 		__asm__("" : "+r"(guess)); /* or the compiler would remove the loop */
 	return guess;
 }
 
-/* The length of a record with a payload. 0 if that needs the general step. */
-static inline size_t length_with_payload(const struct cb_uf_worker *worker, uint64_t word,
-					 const char *at, const char *end)
+#define DEPTH_BITS ((uint64_t)(CB_UF_DEPTHS - 1) << CB_UF_DEPTH_SHIFT)
+
+/* The slow path of length_with_payload(), which fills in its slot if the length never changes. */
+static __attribute__((noinline)) size_t look_up_length(const struct cb_uf_walk *walk, uint64_t word,
+						       const char *at, uint64_t *slot)
 {
+	const struct cb_uf_worker *worker = walk->worker;
 	uint32_t known = cb_uf_worker_known(worker, word >> CB_UF_ADDRESS_SHIFT);
 	if (!known)
 		return 0;
 	const struct cb_uf_payload *payload =
 		&worker->functions.items[known - 1]->payloads[word & CB_UF_EXIT];
-	size_t available = (size_t)(end - at) - sizeof(struct cb_uf_record);
-	size_t length = cb_uf_payload_read(payload, end - available, available, (uint64_t[2]){ 0 });
+	size_t available = (size_t)(walk->end - at) - sizeof(struct cb_uf_record);
+	size_t length =
+		cb_uf_payload_read(payload, walk->end - available, available, (uint64_t[2]){ 0 });
 	if (!payload->count || payload->size_item || length > available ||
 	    (payload->block_item && worker->recording->logs_steps))
 		return 0;
-	return sizeof(struct cb_uf_record) + predicted(length);
+	if (payload->fixed_length && length < CB_UF_DEPTHS)
+		*slot = (word & ~DEPTH_BITS) | length << CB_UF_DEPTH_SHIFT;
+	return sizeof(struct cb_uf_record) + length;
+}
+
+/* The length of a record with a payload. 0 if that needs the general step. The function's own entry
+ * is three cache lines away, so a direct-mapped table has the word, with the length for a depth. */
+static inline size_t length_with_payload(const struct cb_uf_walk *walk, uint64_t *lengths,
+					 uint64_t word, const char *at)
+{
+	uint64_t *slot = &lengths[cb_mix(word & ~DEPTH_BITS) >> (64 - CB_UF_LENGTH_BITS)];
+	size_t length = sizeof(struct cb_uf_record) + ((*slot & DEPTH_BITS) >> CB_UF_DEPTH_SHIFT);
+	if (RARELY((*slot ^ word) & ~DEPTH_BITS || length > (size_t)(walk->end - at)))
+		return look_up_length(walk, word, at, slot);
+	return predicted(length);
 }
 
 /* Takes the plain records that follow, as long as their contexts are known. Nearly all are, so this
@@ -41,6 +60,7 @@ static inline __attribute__((always_inline)) void run(struct cb_uf_walk *walk, b
 	const struct cb_uf_worker *worker = walk->worker;
 	const struct cb_uf_cache children = worker->children;
 	struct cb_uf_counts *counts = worker->counts.items;
+	uint64_t *lengths = worker->lengths;
 	const char *at = walk->at, *last = walk->end - sizeof(struct cb_uf_record);
 	uint64_t time = walk->time, leeway = cb_uf_walk_horizon(walk) - 1 - time, carrier = 0;
 	struct cb_shadow_call *calls = walk->shadow.calls, *top = calls + walk->shadow.open;
@@ -63,7 +83,7 @@ static inline __attribute__((always_inline)) void run(struct cb_uf_walk *walk, b
 		uint16_t head = (uint16_t)record.word;
 		if (payloads && (head & CB_UF_MORE)) {
 			head -= CB_UF_MORE;
-			if (!(length = length_with_payload(worker, record.word, at, walk->end)))
+			if (!(length = length_with_payload(walk, lengths, record.word, at)))
 				break;
 		}
 		if (head == entry) {

@@ -18,6 +18,16 @@ static struct cb_error *forget(struct cb_uf_worker *worker)
 	return cb_uf_cache_reset(&worker->function_ids);
 }
 
+static struct cb_error *set_space(struct cb_uf_worker *worker, const struct cb_uf_space *space)
+{
+	if (space != worker->space || !worker->lengths) {
+		free(worker->lengths);
+		worker->lengths = calloc(1u << CB_UF_LENGTH_BITS, sizeof(*worker->lengths));
+	}
+	worker->space = space;
+	return worker->lengths ? NULL : &cb_no_memory;
+}
+
 struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb_uf_space *space)
 {
 	/* Keys of spaces that are gone must neither collide with new ones nor pile up. */
@@ -26,9 +36,8 @@ struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb
 		      worker->children.count > 2 * worker->event->tree.count + 100000);
 	if (stale || !worker->children.slots)
 		CB_TRY(forget(worker));
-	worker->space = space;
 	worker->tag = (uint64_t)(uint16_t)id_of(space) << TAG_SHIFT;
-	return NULL;
+	return set_space(worker, space);
 }
 
 struct cb_error *cb_uf_worker_restart(struct cb_uf_worker *worker, const struct cb_uf_space *space,
@@ -40,7 +49,7 @@ struct cb_error *cb_uf_worker_restart(struct cb_uf_worker *worker, const struct 
 	worker->scouted.count = nodes;
 	worker->sizes.count = worker->steps.count = 0;
 	worker->at_limit = false;
-	worker->space = space;
+	CB_TRY(set_space(worker, space));
 	CB_TRY(cb_uf_cache_reset(&worker->size_ids));
 	return forget(worker);
 }
@@ -133,8 +142,10 @@ void cb_uf_worker_rest(struct cb_uf_worker *worker)
 	free(worker->children.slots);
 	free(worker->function_ids.slots);
 	free(worker->size_ids.slots);
+	free(worker->lengths);
 	free(worker->buffer);
 	worker->children = worker->function_ids = worker->size_ids = (struct cb_uf_cache){ 0 };
+	worker->lengths = NULL;
 	worker->buffer = NULL;
 }
 

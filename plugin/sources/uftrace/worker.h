@@ -10,6 +10,8 @@
 /* Set in a cached node whose function has a role. */
 #define CB_UF_HAS_ROLE (UINT32_C(1) << 31)
 
+#define CB_UF_LENGTH_BITS 12
+
 struct cb_uf_counts {
 	uint64_t calls, time;
 };
@@ -36,6 +38,7 @@ struct cb_uf_worker {
 	const struct cb_uf_space *space;
 	uint64_t tag; /* joined to an address, makes it a key that holds in this space alone */
 	struct cb_uf_cache children, function_ids, size_ids;
+	uint64_t *lengths; /* of payloads in this space; see walk.c */
 	CB_ARRAY(const struct cb_uf_function *) functions;
 	CB_ARRAY(struct cb_uf_link) scouted;  /* by node: a scout's own tree */
 	CB_ARRAY(struct cb_uf_counts) counts; /* by node; `count` is unused */
