@@ -1,5 +1,7 @@
 #include "sources/perf/symbol_list.h"
 
+#include <ctype.h>
+
 #include "callblame/lines.h"
 
 #define PAGE 4096
@@ -52,19 +54,30 @@ struct kallsyms {
 	bool unsorted;
 };
 
+/* strtoull() would take a third of the time for a kernel's 100,000 lines. */
+static uint64_t take_address(char **line)
+{
+	uint64_t address = 0;
+	char *at = *line;
+	for (; isxdigit((unsigned char)*at); at++)
+		address = address << 4 | (unsigned)((*at & 0xf) + 9 * (*at >> 6));
+	*line = at;
+	return address;
+}
+
 /* "ADDRESS T name\t[module]". To a user who may not know them, all addresses are 0. */
 static struct cb_error *read_kernel_line(void *context, char *line)
 {
 	struct kallsyms *kallsyms = context;
 	struct cb_symbol_list *list = kallsyms->list;
-	struct cb_listed_symbol symbol = { .start = strtoull(line, &line, 16) };
+	struct cb_listed_symbol symbol = { .start = take_address(&line) };
 	if (!symbol.start || line[0] != ' ' || !line[1] || line[2] != ' ')
 		return NULL;
 	char type = line[1], *name = line + 3;
-	name[strcspn(name, "\t")] = '\0';
+	*strchrnul(name, '\t') = '\0';
 	if (!strcmp(name, kallsyms->anchor))
 		kallsyms->anchor_address = symbol.start;
-	if (!strchr("tTwW", type))
+	if (tolower(type) != 't' && tolower(type) != 'w')
 		return NULL;
 	/* The last of several names wins, as in perf. */
 	kallsyms->unsorted |= list->count && symbol.start < list->items[list->count - 1].start;
