@@ -33,7 +33,7 @@ seconds() {
 	jq '.results[0].median' times.json
 }
 
-# in_turns ROUNDS ARRAY...: the shortest time of the command in each array. They take turns, since
+# in_turns ROUNDS ARRAY...: the median time of the command in each array. They take turns, since
 # a slow spell of the machine would swamp a difference between two.
 in_turns() {
 	local round name words
@@ -44,7 +44,7 @@ in_turns() {
 		done
 	done
 	for name in "${@:2}"; do
-		jq -s min "$name.times"
+		jq -s 'sort | (.[length / 2 | floor] + .[(length - 1) / 2 | floor]) / 2' "$name.times"
 		rm "$name.times"
 	done | xargs
 }

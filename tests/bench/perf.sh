@@ -30,20 +30,53 @@ frame_pointers() {
 	local direct=("$CALLBLAME" top fp.data) printed=(perf script -i fp.data) \
 		hosted=(perf script -i fp.data --dlfilter "$PLUGIN" --dlarg report=top) \
 		reported=(perf report -i fp.data --stdio --no-children -g none)
-	read -r command dlfilter script report < <(in_turns 15 direct hosted printed reported)
-	ratio "perf report / callblame top" "$report" "$command" ">= 3"
-	ratio "perf script / callblame top" "$script" "$command" ">= 18"
+	read -r command dlfilter script report < <(in_turns 7 direct hosted printed reported)
+	ratio "perf report / callblame top" "$report" "$command" ">= 4"
+	ratio "perf script / callblame top" "$script" "$command" ">= 20"
 	ratio "perf script / dlfilter" "$script" "$dlfilter" ">= 3"
 	figure "peak memory of callblame top" "$(peak_mb "$CALLBLAME" top fp.data) MB"
 	figure "the same on $(samples trial.data) samples" "$(peak_mb "$CALLBLAME" top trial.data) MB"
 	figure "peak memory of perf script" "$(peak_mb perf script -i fp.data) MB"
 }
 
+# untuned TITLE COMMAND...: large binaries with no frame pointers, and the kernel's frames too.
+untuned() {
+	local command report
+	record untuned.data -g -e cpu-clock -F 10000 "${@:2}"
+	describe "$1" untuned.data
+	# shellcheck disable=SC2034 # in_turns reads these
+	local direct=("$CALLBLAME" top untuned.data) \
+		reported=(perf report -i untuned.data --stdio --no-children -g none)
+	read -r command report < <(in_turns 5 direct reported)
+	ratio "perf report / callblame top" "$report" "$command" ">= 2"
+	rm untuned.data
+}
+
+other_programs() {
+	untuned "clang as it is shipped" clang++ -O0 -c "$PROGRAMS/json.cc" -o /dev/null
+	untuned "python3 as it is shipped" /usr/bin/python3 -c \
+		'import ast, inspect, typing; [ast.dump(ast.parse(inspect.getsource(typing))) for _ in range(30)]'
+}
+
+tiny_input() {
+	local dlfilter script
+	compile search grep.cc -O0 -g
+	record tiny.data -g -e cpu-clock:u -c 50000 ./search '[A-Z][a-z]+' "$JSON_FILE" 200
+	describe "a tiny input" tiny.data
+	# shellcheck disable=SC2034 # in_turns reads these
+	local hosted=(perf script -i tiny.data --dlfilter "$PLUGIN") printed=(perf script -i tiny.data)
+	read -r dlfilter script < <(in_turns 21 hosted printed)
+	ratio "perf script / dlfilter" "$script" "$dlfilter" ">= 1"
+}
+
 large_program() {
+	local command script
 	record large.data --call-graph dwarf -e cpu-clock -F 10000 clang++ -O2 -c "$PROGRAMS/json.cc" -o /dev/null
 	describe "DWARF stacks of clang" large.data
-	ratio "perf script --no-inline / callblame top" "$(seconds 2 perf script --no-inline -i large.data)" \
-		"$(seconds 3 "$CALLBLAME" top --no-inline large.data)" ">= 5"
+	# shellcheck disable=SC2034 # in_turns reads these
+	local direct=("$CALLBLAME" top --no-inline large.data) printed=(perf script --no-inline -i large.data)
+	read -r command script < <(in_turns 5 direct printed)
+	ratio "perf script --no-inline / callblame top" "$script" "$command" ">= 6"
 	figure "peak memory of callblame top" "$(peak_mb "$CALLBLAME" top large.data) MB"
 }
 
@@ -79,7 +112,7 @@ probes() {
 }
 
 # Name some of the parts to run those alone.
-(($#)) || set -- frame_pointers large_program inlined_frames probes
+(($#)) || set -- frame_pointers other_programs tiny_input large_program inlined_frames probes
 for part; do
 	"$part"
 	rm -f ./*.data
