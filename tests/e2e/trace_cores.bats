@@ -63,6 +63,16 @@ callers_are() {
 	same "$(rows watched bytes <<<"$output")" "descend=760000 turn=4"
 }
 
+@test "blocks that are freed in another core's part" {
+	long_trace heap -A malloc@arg1 -R malloc@retval -A free@arg1
+	REPORTS=(--watch allocations --report 'callers,timeline' --format json)
+	as_on_one_core
+	scouts_counted
+	run -0 --separate-stderr "$CALLBLAME" "${REPORTS[@]}"
+	same "$(jq -c '.tables[0].rows | map([.name, .calls, .bytes, .peak, .leaked])' <<<"$output")" \
+		'[["stretch",80000,840000,39,20]]'
+}
+
 @test "a fork, a longjmp or an event in another core's part" {
 	long_trace fork
 	callers_are "descend=80000 in_child=4 turn=4"

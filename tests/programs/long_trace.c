@@ -1,5 +1,6 @@
 /* One thread with enough calls for several cores to share: long_trace [TURN].
- * A turn, `fork` or `jump`, comes between each two stretches of plain calls. */
+ * A turn, `fork` or `jump`, comes between each two stretches of plain calls. With `heap`, the
+ * stretches also allocate. */
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,10 +22,17 @@ static void descend(int depth, int size)
 		watched(&"a text of any length"[size], size);
 }
 
-static void stretch(void)
+static void stretch(int allocates)
 {
-	for (int i = 0; i < 20000; i++)
+	static void *kept;
+	for (int i = 0; i < 20000; i++) {
 		descend(i % 7, i % 20);
+		if (allocates) {
+			void *next = malloc((size_t)(i % 20) + 1);
+			free(kept);
+			kept = next;
+		}
+	}
 }
 
 static void in_child(void)
@@ -53,7 +61,7 @@ static void turn(const char *kind)
 int main(int argc, char **argv)
 {
 	for (int i = 0; i < 4; i++) {
-		stretch();
+		stretch(argc > 1 && !strcmp(argv[1], "heap"));
 		turn(argc > 1 ? argv[1] : "");
 	}
 	return 0;
