@@ -194,12 +194,14 @@ static void read_path(const struct cb_loaded *module, struct cb_module_request *
 static void follow_plan(struct cb_loaded *module, struct cb_module_request *request)
 {
 	uint64_t within = request->plan % cb_shared->page_size, size = within + request->plan_size;
-	char *pages = request->plan ? cb_shared_map(request->plan - within, size) : NULL;
+	module->file = request->file;
+	request->failure = module->segment_count ? 0 : ENOEXEC;
+	char *pages = request->plan && !request->failure
+			      ? cb_shared_map(request->plan - within, size)
+			      : NULL;
 	if (!pages)
 		return;
-	const struct cb_plan *plan = (const void *)(pages + within);
-	module->file = plan->file;
-	request->failure = module->segment_count ? cb_patch_module(module, plan) : ENOEXEC;
+	request->failure = cb_patch_module(module, (const void *)(pages + within));
 	CB_SYSCALL(munmap, pages, size);
 }
 

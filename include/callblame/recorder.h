@@ -312,7 +312,8 @@ struct cb_module_request {
 	uint8_t build_id[CB_BUILD_ID_SIZE];
 	uint32_t build_id_size;
 	uint8_t is_program;
-	uint64_t plan, plan_size; /* the answer: where its cb_plan lies, or 0 */
+	uint32_t file;		  /* the answer: its number, */
+	uint64_t plan, plan_size; /* and where its cb_plan lies, or 0 if it needs none */
 	int32_t failure; /* the recorder's reply: 0, or the errno that stopped the patching */
 	char path[PATH_MAX - 128];
 };
@@ -355,7 +356,6 @@ struct cb_edit {
 
 /* Followed by its edits, its fixups and its code. */
 struct cb_plan {
-	uint32_t file;
 	uint32_t edit_count, fixup_count, code_size;
 	/* The hooks of instrumented functions, by key, at this offset in the code. */
 	uint32_t inlined, inlined_count;

@@ -113,14 +113,14 @@ static bool needs_patch(const struct cb_target *target)
 
 /* The shortest come last, since they may borrow room from a neighbour that has no patch. */
 static struct cb_error *patch_targets(struct cb_recorded_files *files,
-				      const struct cb_recorded_file *file, uint32_t number,
+				      const struct cb_recorded_file *file,
 				      struct cb_patcher *patcher, bool shortest)
 {
 	CB_EACH (target, &file->targets) {
 		if ((target->function.size < 16) != shortest)
 			continue;
 		struct cb_hook hook = target->hook;
-		hook.key = cb_location_key(CB_KEY_ENTRY, number, target->function.start);
+		hook.key = cb_location_key(CB_KEY_ENTRY, file->number, target->function.start);
 		hook.function_size = (uint16_t)MIN(target->function.size, UINT16_MAX);
 		bool patched = !needs_patch(target);
 		if (target->is_unusable) {
@@ -142,11 +142,9 @@ static struct cb_error *patch_targets(struct cb_recorded_files *files,
 
 static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_recorded_file *file)
 {
-	struct cb_plan plan = { .file = (uint32_t)files->by_number.count - 1 };
-	if (!file->module->binary || cb_same_file(file->module->path, files->recorder)) {
-		cb_buf_add(&file->plan, (const char *)&plan, sizeof(plan));
-		return cb_buf_check(&file->plan);
-	}
+	struct cb_plan plan = { 0 };
+	if (!file->module->binary || cb_same_file(file->module->path, files->recorder))
+		return NULL;
 	CB_SCOPED(cb_patcher, patcher);
 	patcher.binary = file->module->binary;
 	CB_TRY(cb_targets_choose(&file->targets, &files->chooser, file->module->path,
@@ -159,9 +157,9 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 		target->symbol = memcpy(symbol, target->symbol, sizeof(*symbol));
 	}
 	for (int shortest = 0; shortest < 2; shortest++)
-		CB_TRY(patch_targets(files, file, plan.file, &patcher, shortest));
+		CB_TRY(patch_targets(files, file, &patcher, shortest));
 	CB_EACH (target, &file->targets) {
-		struct cb_hook hook = { cb_location_key(CB_KEY_INLINED, plan.file,
+		struct cb_hook hook = { cb_location_key(CB_KEY_INLINED, file->number,
 							target->function.start),
 					.counted = true };
 		uint32_t offset = target->instrumented ? cb_patch_add_hook(&patcher, &hook) : 0;
@@ -173,6 +171,8 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 	plan.fixup_count = (uint32_t)patcher.fixups.count;
 	plan.code_size = (uint32_t)patcher.code.length;
 	plan.instrumenter = file->targets.instrumenter;
+	if (!plan.code_size && !plan.instrumenter)
+		return NULL;
 	cb_buf_add(&file->plan, (const char *)&plan, sizeof(plan));
 	if (plan.edit_count) {
 		cb_buf_add(&file->plan, (const char *)patcher.edits.items,
@@ -197,15 +197,10 @@ static const char *lasting_path(const char *given, const struct cb_binary *binar
 	return length > 0 ? room : binary->path;
 }
 
-struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t pid,
-				       const struct cb_module_request *request,
-				       struct cb_recorded_file **ret)
+static struct cb_error *get_file(struct cb_recorded_files *files, const char *given,
+				 struct cb_binary *binary, bool is_program,
+				 struct cb_recorded_file **ret)
 {
-	CB_AUTO_FREE char *given = strndup(request->path, sizeof(request->path));
-	if (!given)
-		return &cb_no_memory;
-	struct cb_binary *binary;
-	CB_TRY(open_loaded(files, pid, given, request, &binary));
 	bool is_vdso = cb_starts_with(given, "linux-");
 	char room[PATH_MAX];
 	const char *path = is_vdso ? "[vdso]" : lasting_path(given, binary, room);
@@ -217,13 +212,32 @@ struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t
 	/* No file has the id "unknown", so whatever is at that path later names nothing. */
 	CB_TRY(binary ? cb_profile_loaded_module(files->profile, path, binary, &(*ret)->module)
 		      : cb_profile_module(files->profile, path, "unknown", &(*ret)->module));
-	(*ret)->is_program = request->is_program;
+	(*ret)->number = (uint32_t)files->by_number.count - 1;
+	(*ret)->is_program = is_program;
 	if (!binary && !is_vdso)
 		CB_TRY(cb_profile_note(
 			files->profile, CB_LOSS,
 			"cannot read %s as it was loaded, so nothing in it is watched or named",
 			*path ? path : "a program"));
 	return make_plan(files, *ret);
+}
+
+struct cb_error *cb_recorded_files_get(struct cb_recorded_files *files, uint32_t pid,
+				       const struct cb_module_request *request,
+				       struct cb_recorded_file **ret)
+{
+	const char *given;
+	struct cb_binary *binary;
+	struct cb_recorded_file **known;
+	CB_TRY(cb_profile_text(files->profile, request->path,
+			       strnlen(request->path, sizeof(request->path)), &given));
+	CB_TRY(open_loaded(files, pid, given, request, &binary));
+	const void *key[] = { given, binary };
+	CB_TRY(CB_KEYED_GET(&files->by_given_path, key, sizeof(key), &known));
+	if (!*known)
+		CB_TRY(get_file(files, given, binary, request->is_program, known));
+	*ret = *known;
+	return NULL;
 }
 
 /* The program can write to its keys, so the number may be anything. */
@@ -301,5 +315,6 @@ void cb_recorded_files_deinit(struct cb_recorded_files *files)
 		cb_buf_deinit(&(*file)->plan);
 	}
 	CB_KEYED_DEINIT(&files->by_number);
+	CB_KEYED_DEINIT(&files->by_given_path);
 	cb_chooser_deinit(&files->chooser);
 }

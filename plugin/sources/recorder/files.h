@@ -9,9 +9,10 @@ struct cb_recorded_file {
 	/* NULL in the first, which stands for code in no file. It has no binary if none could be
 	 * read. */
 	const struct cb_module *module;
+	uint32_t number;
 	bool is_program;
 	struct cb_targets targets;
-	struct cb_buf plan;   /* a cb_plan */
+	struct cb_buf plan;   /* a cb_plan, or empty */
 	uint64_t plan_offset; /* where the session has put it */
 };
 
@@ -21,6 +22,8 @@ struct cb_recorded_files {
 	const char *recorder;	    /* its own path */
 	struct cb_chooser chooser;
 	CB_KEYED(struct cb_recorded_file) by_number;
+	/* By a process's name for it, and its binary. It spares each process realpath()'s calls. */
+	CB_KEYED(struct cb_recorded_file *) by_given_path;
 };
 
 struct cb_error *cb_recorded_files_init(struct cb_recorded_files *files,

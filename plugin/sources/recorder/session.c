@@ -99,9 +99,10 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 		struct cb_module_request *module = &request->modules[i];
 		struct cb_recorded_file *file;
 		CB_TRY(cb_recorded_files_get(&session->files, request->pid, module, &file));
-		if (!file->plan_offset)
+		if (!file->plan_offset && file->plan.length)
 			CB_TRY(cb_shared_file_store(&session->file, file->plan.data,
 						    file->plan.length, &file->plan_offset));
+		module->file = file->number;
 		module->plan = file->plan_offset;
 		module->plan_size = file->plan.length;
 	}
