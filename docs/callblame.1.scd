@@ -159,7 +159,7 @@ wildcards, /regex/, file:GLOB (a source file) or lib:GLOB (a module).
 *--by* none|thread|process
 	Keep tasks apart. Default: none.
 
-*--value* calls|samples|period|bytes|time|peak|resident|leaked|lost|temporary|auto
+*--value* calls|samples|period|bytes|time|peak|resident|leaked|temporary|lost|auto
 	What ranks rows and weights stacks. "auto" is the count, or time for
 	top, libs and tree on a trace. Default: auto.
 
