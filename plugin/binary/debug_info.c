@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "binary/debug_file.h"
+#include "binary/dwarf_sieve.h"
 #include "names/runtime_files.h"
 
 /* How deep scopes are followed. A damaged file must not use up the stack. */
@@ -281,7 +282,7 @@ static struct cb_error *add_inlined(struct cb_dwarf *dwarf, const struct inlined
 	const char *name = dwarf_diename(&origin);
 	bool wanted = false;
 	for (const char *const *prefix = search->prefixes; name && *prefix; prefix++)
-		wanted |= cb_starts_with(name, *prefix);
+		wanted |= cb_dwarf_name_is(name, *prefix);
 	if (wanted && is_own_part(function, call))
 		return NULL;
 	if (!wanted || !search->calls)
@@ -321,11 +322,15 @@ static struct cb_error *list_all_inlined(struct cb_dwarf *dwarf, const void *que
 {
 	const struct inlined_search *search = query;
 	const struct cb_dwarf_span *only = find_span(&dwarf->spans, search->address);
+	struct cb_dwarf_sieve sieve = { 0 };
+	if (!search->address)
+		cb_dwarf_sieve_init(&sieve, dwarf->file.dwarf, search->prefixes);
 	CB_EACH (unit, &dwarf->units) {
 		if (search->address && (!only || unit != &dwarf->units.items[only->owner]))
 			continue;
 		Dwarf_Die contents = contents_of(dwarf, unit);
-		CB_TRY(list_inlined(dwarf, search, &contents, &contents, 0));
+		if (!cb_dwarf_sieve_rules_out(&sieve, &contents))
+			CB_TRY(list_inlined(dwarf, search, &contents, &contents, 0));
 	}
 	return NULL;
 }

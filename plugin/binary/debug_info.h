@@ -55,7 +55,8 @@ struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address);
 struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address);
 
 /* Sets dwarf->frames to the functions that were inlined somewhere, of those whose unqualified name
- * starts with one of `prefixes`. Reads the unit that holds `address`, or with 0 all. */
+ * starts with one of `prefixes` as a whole word. Reads the unit that holds `address`, or with 0 all
+ * that may have one. */
 struct cb_error *cb_dwarf_inlined(struct cb_dwarf *dwarf, const char *const *prefixes,
 				  uint64_t address);
 

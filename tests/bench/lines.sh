@@ -13,7 +13,7 @@ compile unit.o large_unit.cc -O2 -g -fno-gnu-unique -c
 ld -r --force-group-allocation -o whole.o unit.o
 objcopy --keep-global-symbol=none whole.o
 objcopy --remove-section=.init_array whole.o idle.o
-gcc -c -xc -o main.o - <<<'int main(void) { return 0; }'
+gcc -g -c -xc -o main.o - <<<'int main(void) { return 0; }'
 
 # link BUSY: a program in which that many of the units allocate.
 link() {
@@ -31,6 +31,6 @@ for busy in $UNITS $((UNITS / 10)); do
 	"$CALLBLAME" run --format json -- ./program 2>/dev/null | jq -e '.tables[0].rows[0].line' >/dev/null
 	read -r ours named theirs < <(in_turns 5 USUAL NAMED HEAPTRACK)
 	ratio "callblame run / heaptrack and heaptrack_print" "$ours" "$theirs" "<= 0.5"
-	ratio "the same with a watch by name, which reads all" "$named" "$theirs"
+	ratio "the same with a watch by name" "$named" "$theirs" "<= 0.4"
 	figure "peak memory" "$(peak_mb "$CALLBLAME" run -- ./program) MB"
 done

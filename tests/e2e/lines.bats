@@ -174,6 +174,19 @@ setup_file() {
 	same "$(grep absent <<<"$stderr")" "callblame: nothing matched absent"
 }
 
+@test "an inlined watch is found wherever the compiler keeps its name" {
+	echo 'volatile int y; int NAME(int x) { return y = x * x; } int other(int x) { return NAME(x) + 1; }' >far.c
+	echo 'int NAME(int), other(int); int main(int n, char **v) { return NAME(n) + other(n) < 0; }' >near.c
+	local build name
+	for build in gcc 'gcc -gdwarf-4 -gz' 'gcc -gsplit-dwarf' 'gcc -flto' clang 'clang -gdwarf-4'; do
+		for name in sq square; do
+			$build -O2 -g -DNAME="$name" -o program near.c far.c
+			run -0 --separate-stderr "$CALLBLAME" run --watch "$name" -- ./program
+			has "$stderr" inlined
+		done
+	done
+}
+
 @test "an instrumented function that is inlined is counted, and shown once" {
 	compile program inlining.cc -O2 -g -finstrument-functions
 	run -0 --separate-stderr "$CALLBLAME" run --watch two_lines --depth 2 --format json -- ./program
