@@ -3,6 +3,7 @@
 #include "passes/jit.h"
 
 #define RECENT_SITES (1 << 14)
+#define PLACED_INDIRECT (UINT32_C(1) << 31)
 
 struct cb_keyed_site {
 	uint64_t key;
@@ -12,7 +13,8 @@ struct cb_keyed_site {
 /* A recorded node of the stack at hand. */
 struct cb_unplaced {
 	uint32_t *placement;
-	size_t frame; /* the index of its own frame, or else of the next one out */
+	uint32_t kind; /* PLACED_INDIRECT or 0 */
+	size_t frame;  /* the index of its own frame, or else of the next one out */
 };
 
 struct tree_walk {
@@ -173,7 +175,7 @@ struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placem
 {
 	if (!placer->recent && !(placer->recent = calloc(RECENT_SITES, sizeof(*placer->recent))))
 		return &cb_no_memory;
-	CB_TRY(CB_RESERVE(placements, 2 * trees->nodes.count));
+	CB_TRY(CB_RESERVE(placements, trees->nodes.count));
 	struct tree_walk walk = { { placer->recovery, .frames = &placer->frames },
 				  placer,
 				  placer->recovery->code.symboliser,
@@ -201,22 +203,23 @@ struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placem
 			cb_profile_info(walk.symboliser->profile, placer->frames.items[outer])
 					->flags &
 				CB_INDIRECT;
-		uint32_t *placement = &placements->items[2 * (size_t)index + indirect];
+		uint32_t *placement = &placements->items[index];
+		uint32_t kind = indirect ? PLACED_INDIRECT : 0;
 		if (is_task && !*placement) {
 			CB_TRY(place_task(&walk, &nodes[index], ret));
 			*placement = *ret + 1;
 		}
-		if (*placement) {
-			*ret = *placement - 1;
+		if (*placement && (*placement & PLACED_INDIRECT) == kind) {
+			*ret = *placement - kind - 1;
 			break;
 		}
-		CB_TRY(CB_PUSH(&placer->path, (struct cb_unplaced){ placement, outer }));
+		CB_TRY(CB_PUSH(&placer->path, (struct cb_unplaced){ placement, kind, outer }));
 	}
 	while (placer->path.count) {
 		struct cb_unplaced next = placer->path.items[--placer->path.count];
 		CB_TRY(cb_stack_descend(&placer->frames, outer, next.frame, &placer->event->tree,
 					ret));
-		*next.placement = *ret + 1;
+		*next.placement = *ret + 1 + next.kind;
 		outer = next.frame;
 	}
 	return NULL;

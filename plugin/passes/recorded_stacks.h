@@ -20,8 +20,8 @@ struct cb_stack_placer {
 
 /* One process's. Zero is empty. */
 struct cb_placements {
-	/* 1 + the profile's node, or 0. Each recorded node has two, since it depends on
-	 * the callee whether its frame has CB_INDIRECT. */
+	/* By recorded node: 1 + the profile's node, or 0. It depends on the callee whether its
+	 * frame has CB_INDIRECT, so the top bit tells which of the two was placed last. */
 	uint32_t *items;
 	size_t count, capacity;
 };

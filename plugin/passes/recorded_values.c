@@ -239,8 +239,18 @@ static struct cb_error *note_losses(const struct cb_recorded *recorded,
 			       trees->command);
 }
 
+/* Once all stacks are placed, they give their memory to the values. */
+static struct cb_error *forget_stacks(struct cb_recorded_process *process)
+{
+	struct cb_reading *reading = process->reader;
+	free(reading->placements.items);
+	reading->placements = (struct cb_placements){ 0 };
+	return cb_trees_keep_tallies(&process->trees);
+}
+
 static struct cb_error *add_pool(struct cb_recorded *recorded, struct cb_recorded_process *pool)
 {
+	CB_TRY(forget_stacks(pool));
 	CB_TRY(add_calls(recorded, pool));
 	if (pool->trees.tallies.count)
 		CB_TRY(add_heap(recorded, pool));
@@ -252,6 +262,7 @@ struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorde
 {
 	CB_TRY(cb_recorded_read(recorded, process));
 	const struct cb_trees *trees = &process->trees;
+	CB_TRY(forget_stacks(process));
 	CB_TRY(add_calls(recorded, process));
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
 		CB_TRY(add_heap(recorded, process));

@@ -1,5 +1,7 @@
 #include "sources/recorder/trees.h"
 
+#include <assert.h>
+
 /* No two records start within this many bytes. */
 #define GRAIN sizeof(struct cb_record)
 /* Tallies lie too far apart for the processor to fetch them ahead by itself. */
@@ -15,8 +17,8 @@ static struct cb_error *add_chunk(struct cb_trees *trees, const struct cb_mapped
 					       *mapped, .chunk = (void *)((char *)mapped->start +
 									  mapped->size - size) }));
 	trees->bytes += size;
-	uint32_t **nodes = &trees->chunks.items[trees->chunks.count - 1].nodes;
-	return (*nodes = calloc(size / GRAIN, sizeof(**nodes))) ? NULL : &cb_no_memory;
+	struct cb_record_run **runs = &trees->chunks.items[trees->chunks.count - 1].runs;
+	return (*runs = calloc(size / CB_SEGMENT_SIZE, sizeof(**runs))) ? NULL : &cb_no_memory;
 }
 
 struct cb_error *cb_trees_init(struct cb_trees *trees, struct cb_shared_file *file,
@@ -65,19 +67,48 @@ static struct cb_error *list_segments(struct cb_trees *trees)
 	return NULL;
 }
 
-/* NULL for a reference that is in no chunk. */
-static uint32_t *node_slot(const struct cb_trees *trees, uint32_t reference)
+/* The latest run of a reference's segment, or NULL if it is in no chunk. */
+static struct cb_record_run *run_at(const struct cb_trees *trees, uint32_t reference)
 {
 	uint32_t number = cb_reference_chunk(reference), offset = cb_reference_offset(reference);
 	if (number >= trees->chunks.count || offset >= cb_nodes_size(number))
 		return NULL;
-	return &trees->chunks.items[number].nodes[offset / GRAIN];
+	return &trees->chunks.items[number].runs[offset / CB_SEGMENT_SIZE];
+}
+
+static uint32_t bit_of(uint32_t reference)
+{
+	static_assert(CB_SEGMENT_SIZE / GRAIN <= 32, "a run has a bit for each record");
+	return UINT32_C(1) << cb_reference_offset(reference) % CB_SEGMENT_SIZE / GRAIN;
+}
+
+/* The node of a run's record at this bit, or of its next one if the bit is past them all. */
+static uint32_t node_in(const struct cb_record_run *run, uint32_t bit)
+{
+	return run->first + (uint32_t)__builtin_popcount(run->starts & (bit - 1));
 }
 
 static uint32_t node_at(const struct cb_trees *trees, uint32_t reference)
 {
-	const uint32_t *slot = node_slot(trees, reference);
-	return slot ? *slot - 1 : CB_NO_RECORD;
+	const struct cb_record_run *run = run_at(trees, reference);
+	uint32_t bit = bit_of(reference);
+	while (run && !(run->starts & bit))
+		run = run->earlier ? &trees->earlier_runs.items[run->earlier - 1] : NULL;
+	return run ? node_in(run, bit) : CB_NO_RECORD;
+}
+
+static struct cb_error *add_node(struct cb_trees *trees, uint32_t reference,
+				 struct cb_recorded_node node)
+{
+	struct cb_record_run *run = run_at(trees, reference);
+	uint32_t index = (uint32_t)trees->nodes.count;
+	if (run->starts && node_in(run, bit_of(reference)) != index) {
+		CB_TRY(CB_PUSH(&trees->earlier_runs, *run));
+		*run = (struct cb_record_run){ .earlier = (uint32_t)trees->earlier_runs.count };
+	}
+	run->first = run->starts ? run->first : index;
+	run->starts |= bit_of(reference);
+	return CB_PUSH(&trees->nodes, node);
 }
 
 uint32_t cb_trees_tally(const struct cb_trees *trees, uint32_t reference)
@@ -120,8 +151,7 @@ static struct cb_error *read_record(struct cb_trees *trees, uint32_t reference,
 	}
 	if (cb_key_kind(key) == CB_KEY_FREED)
 		CB_TRY(CB_PUSH(&trees->proxies, node.detail));
-	*node_slot(trees, reference) = index + 1;
-	return CB_PUSH(&trees->nodes, node);
+	return add_node(trees, reference, node);
 }
 
 /* Another thread's tally may lie in a chunk that has not come yet. */
@@ -209,10 +239,29 @@ uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *l
 	return sum;
 }
 
+struct cb_error *cb_trees_keep_tallies(struct cb_trees *trees)
+{
+	struct cb_recorded_node *nodes = trees->nodes.items;
+	/* Parents first, while they are still in their old places. Only a size keeps its own. */
+	CB_EACH (tally, &trees->tallies) {
+		struct cb_recorded_node *node = &nodes[tally->node];
+		if (cb_key_is(node->key, CB_KEYS_SIZE))
+			node->parent = nodes[node->parent].detail;
+	}
+	trees->nodes.count = 0;
+	CB_EACH (tally, &trees->tallies) {
+		nodes[trees->nodes.count] = nodes[tally->node];
+		tally->node = (uint32_t)trees->nodes.count++;
+	}
+	trees->nodes.capacity = trees->nodes.count;
+	return cb_resize(&trees->nodes.items, trees->nodes.count + 1, sizeof(*nodes));
+}
+
 void cb_trees_deinit(struct cb_trees *trees)
 {
 	CB_EACH (mapped, &trees->chunks)
-		free(mapped->nodes);
+		free(mapped->runs);
+	free(trees->earlier_runs.items);
 	free(trees->chunks.items);
 	free(trees->open.items);
 	free(trees->nodes.items);

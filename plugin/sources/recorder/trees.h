@@ -20,11 +20,18 @@ struct cb_recorded_tally {
 	uint32_t freed_from; /* for CB_KEY_FREED: that tally, once it is known; else CB_NO_RECORD */
 };
 
+/* Records of one segment that became consecutive nodes. Most segments are one run. */
+struct cb_record_run {
+	uint32_t starts;  /* a bit for each place where one starts */
+	uint32_t first;	  /* node */
+	uint32_t earlier; /* 1 + the index in `earlier_runs` of the segment's run before, or 0 */
+};
+
 struct cb_mapped_nodes {
 	struct cb_mapped_chunk mapped;
 	const struct cb_nodes_chunk *chunk;
-	uint32_t segments; /* that are known to be claimed */
-	uint32_t *nodes;   /* by offset: 1 + the node that starts there */
+	uint32_t segments;	    /* that are known to be claimed */
+	struct cb_record_run *runs; /* the latest of each segment */
 };
 
 /* Zero is empty. */
@@ -38,6 +45,7 @@ struct cb_trees {
 	CB_ARRAY(struct cb_mapped_nodes) chunks; /* by number */
 	/* For each segment that may still grow, the reference to read next. */
 	CB_ARRAY(uint32_t) open;
+	CB_ARRAY(struct cb_record_run) earlier_runs;
 	CB_ARRAY(struct cb_recorded_node) nodes;
 	CB_ARRAY(struct cb_recorded_tally) tallies;
 	CB_ARRAY(uint32_t) proxies; /* the tallies of CB_KEY_FREED */
@@ -63,6 +71,9 @@ enum cb_moment { CB_NOW, CB_AT_PEAK, CB_FOCUS_NOW, CB_FOCUS_AT_PEAK };
 /* Sets live[i] to the live bytes of tally i, less what other threads freed, and returns the sum.
  * What no process can hold is left out, and sets `damaged`. */
 uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *live);
+
+/* Frees the nodes that are no tallies, and so the stacks. Nothing more can be read after this. */
+struct cb_error *cb_trees_keep_tallies(struct cb_trees *trees);
 
 void cb_trees_deinit(struct cb_trees *trees);
 
