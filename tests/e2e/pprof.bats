@@ -14,7 +14,7 @@ setup_file() {
 
 # encode <TEXT: a profile from protobuf's text format.
 encode() {
-	protoc-c --proto_path="$ROOT/plugin/pprof" --encode=cb_pb.Profile pprof.proto
+	protoc --proto_path="$ROOT/plugin/pprof" --encode=cb_pb.Profile pprof.proto
 }
 
 # given FIELDS: writes given.pb, which has those fields after a few sound ones.
