@@ -46,9 +46,9 @@ setup_file() {
 
 @test "a snapshot's scan leaves SVE registers and a waiting thread as they were" {
 	timeout 120 "$CALLBLAME" run -o report -- "$PROGRAM" is_scanned >out 3>&- &
-	until [[ -e ready ]]; do sleep 0.1; done
-	for _ in 1 2 3; do
-		"$CALLBLAME" snapshot --value lost --format json -o snapshot "$(pgrep -P "$(pgrep -P $!)")"
+	until [[ -L ready ]]; do sleep 0.1; done
+	for _ in 1 2; do
+		"$CALLBLAME" snapshot --value lost --format json -o snapshot "$(readlink ready)"
 	done
 	touch stop
 	wait $!

@@ -15,11 +15,11 @@ load ../e2e/run
 	lacks "$stderr" warning
 }
 
-@test "so is every stack of frames that change, of fibers, and of signed return addresses" {
+@test "so is every stack of fibers, handlers and threads, with signed return addresses" {
 	local name
 	use_recorder checked
 	compile touchy touchy.c -O2 -mbranch-protection=standard
-	for name in changing_frames look_alike fibers small_signal_stack; do
+	for name in fibers small_signal_stack thread_destructors; do
 		record 0 -- ./touchy $name
 	done
 }

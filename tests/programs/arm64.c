@@ -129,13 +129,16 @@ static void is_scanned(void)
 {
 	pthread_create(&(pthread_t){ 0 }, NULL, waits, NULL);
 	sink = malloc(1);
+	char pid[16];
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	if (symlink(pid, "ready"))
+		abort();
 	while (access("stop", F_OK)) {
 		svint64_t sums = svdup_s64(0), steps = svindex_s64(1, 1);
 		for (long i = 0; i < 1000000; i++)
 			sums = svadd_x(svptrue_b64(), sums, steps);
 		if (svaddv(svptrue_b64(), sums) != 1000000 * svaddv(svptrue_b64(), steps))
 			say("wrong");
-		fclose(fopen("ready", "we"));
 	}
 	say("done");
 }
