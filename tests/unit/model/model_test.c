@@ -104,12 +104,14 @@ TEST(the_highest_peak_wins_whole_and_leaks_add_up)
 TEST(each_process_shows_its_own_peak)
 {
 	CB_SCOPED(given, given);
-	start(&given, "value=peak by=process exclude=load");
+	start(&given, "value=peak by=process");
 	add_process(&given, 1, 10, 70);
 	add_process(&given, 2, 90, 10);
 	add_process(&given, 1, 20, 70);
 	assert_report(&given, NULL,
+		      "process 1 (prog);load;malloc 70\n"
 		      "process 1 (prog);parse;operator new 20\n"
+		      "process 2 (prog);load;malloc 10\n"
 		      "process 2 (prog);parse;operator new 90\n");
 }
 
@@ -122,9 +124,9 @@ TEST(bytes_without_labels_count_once)
 	ok(cb_settings_set(&given.settings, "watch", "malloc"));
 	assert_report(&given, NULL, "load;malloc 70\nparse;operator new;malloc 100\n");
 	assert_report(&given, cb_report_callers,
-		      "report title name percent bytes calls\n"
-		      "callers malloc parse 58.82 100 2\n"
-		      "callers malloc load 41.18 70 1\n");
+		      "report title name percent bytes calls via\n"
+		      "callers malloc parse 58.82 100 2 operator new\n"
+		      "callers malloc load 41.18 70 1 \n");
 }
 
 TEST(a_range_is_in_the_histogram_but_is_no_exact_size)
