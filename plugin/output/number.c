@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/size.h"
+
 void cb_add_number(struct cb_buf *buf, enum cb_unit unit, struct cb_cell cell)
 {
 	if (unit == CB_UNIT_ADDRESS) {
@@ -24,21 +26,6 @@ static void add_time(struct cb_buf *buf, uint64_t ns)
 	cb_buf_printf(buf, "%" PRIu64 ".%03" PRIu64 " %s", ns / 1000, ns % 1000, units[unit]);
 }
 
-/* Exact below 1 KiB, and from there with one decimal. */
-static void add_size(struct cb_buf *buf, uint64_t bytes)
-{
-	if (bytes < 1024) {
-		cb_buf_printf(buf, "%" PRIu64 " B", bytes);
-		return;
-	}
-	const char *prefix = "KMGTPE";
-	double tenths = (double)bytes * 10 / 1024;
-	for (; tenths >= 10239.5; prefix++)
-		tenths /= 1024;
-	unsigned rounded = (unsigned)(tenths * 2 + 1) / 2;
-	cb_buf_printf(buf, "%u.%u %ciB", rounded / 10, rounded % 10, *prefix);
-}
-
 void cb_add_readable(struct cb_buf *buf, enum cb_unit unit, struct cb_cell cell)
 {
 	cb_buf_puts(buf, cell.sign > 0 ? "+" : cell.sign < 0 ? "-" : "");
@@ -46,7 +33,7 @@ void cb_add_readable(struct cb_buf *buf, enum cb_unit unit, struct cb_cell cell)
 	if (unit == CB_UNIT_TIME)
 		add_time(buf, cell.number);
 	else if (unit == CB_UNIT_BYTES)
-		add_size(buf, cell.number);
+		cb_buf_size(buf, cell.number);
 	else
 		cb_add_number(buf, unit, cell);
 	cb_buf_puts(buf, unit == CB_UNIT_PERCENT ? "%" : "");

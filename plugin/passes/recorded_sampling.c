@@ -1,6 +1,6 @@
 #include "passes/recorded_sampling.h"
 
-#include "output/number.h"
+#include "base/size.h"
 
 /* An estimate of B bytes has a variance of at most B * period, and the note gives two standard
  * deviations. */
@@ -18,8 +18,7 @@ struct cb_error *cb_note_sampling(struct cb_profile *profile)
 	CB_SCOPED(cb_buf, text);
 	for (size_t i = 0; i < CB_COUNT(parts); i++) {
 		cb_buf_puts(&text, parts[i].before);
-		cb_add_readable(&text, CB_UNIT_BYTES,
-				cb_cell_number(parts[i].periods * profile->sampling_period));
+		cb_buf_size(&text, parts[i].periods * profile->sampling_period);
 	}
 	CB_TRY(cb_buf_check(&text));
 	return cb_profile_note(profile, CB_ENDED, "%s", text.data);
