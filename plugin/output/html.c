@@ -2,7 +2,7 @@
  *
  *   { origin: { programs, inputs }, oldOrigin, compare, top, invert, aboutWatches,
  *     notes: [{ loss, text }], sources: [[line of text]], trees: [see page_trees.h],
- *     values: { VALUE: { inBytes, sites: [[row's id, view, node, amount...]],
+ *     values: { VALUE: { inBytes, sites: [{ row, view, node, amount }],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
  *                                   columns: [{ heading, unit }], total: cells, hints: [text],
  *                                   rows: [{ id, name, file, line, via, source, indirect,
@@ -10,10 +10,15 @@
  *                                            rank, cells }] }] } } }
  *
  * A cell is null or a string, since a double cannot hold every count. A table's sites are an index
- * into its value's, of which the first are empty. A value that cannot be shown has no tables. */
+ * into its value's, of which the first are empty. A value that cannot be shown has no tables.
+ *
+ * Sites are four columns (page_data.h). `node` is the step from the site before, modulo 2^32. An
+ * amount of 0 stands for the node's own, which its tree has already. Tables and values share
+ * many columns, so a repeat is only a number: its index among the distinct ones, in order. */
 #include "callblame/html.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
 #include "callblame/callers.h"
 #include "callblame/diff.h"
@@ -30,28 +35,74 @@ struct source_line {
 	uint64_t line;
 };
 
+#define SITE_COLUMNS 4
+
 struct page {
 	struct cb_site_sink sink;
 	const struct cb_views *views, *old;
 	struct cb_page_data data;
-	struct cb_map rows;   /* their keys */
-	struct cb_map places; /* whose source text is wanted */
-	uint32_t site_lists;  /* of the current value */
+	struct cb_map rows;			/* their keys */
+	struct cb_map places;			/* whose source text is wanted */
+	struct cb_map columns;			/* the hashes of those that are written */
+	enum cb_value value;			/* whose tables are being made */
+	uint32_t site_lists;			/* of that value */
+	CB_ARRAY(uint64_t) sites[SITE_COLUMNS]; /* of the last list */
+	cb_node last_node;
 };
 
 static void page_deinit(struct page *page)
 {
-	cb_buf_deinit(&page->data.json);
+	cb_page_data_deinit(&page->data);
+	for (size_t i = 0; i < SITE_COLUMNS; i++)
+		free(page->sites[i].items);
+	cb_map_deinit(&page->columns);
 	cb_map_deinit(&page->rows);
 	cb_map_deinit(&page->places);
 }
 
-static struct cb_error *add_row_id(struct page *page, const char *member, const char *key)
+static struct cb_error *row_id(struct page *page, const char *key, uint32_t *ret)
 {
-	uint32_t id;
-	CB_TRY(cb_map_add(&page->rows, key, strlen(key), &id));
-	cb_page_number(&page->data, member, id);
+	return cb_map_add(&page->rows, key, strlen(key), ret);
+}
+
+static struct cb_error *add_column(struct page *page, const char *key, const uint64_t *items,
+				   size_t count)
+{
+	XXH128_hash_t hash = XXH3_128bits(items, count * sizeof(*items));
+	uint32_t id, known = page->columns.count;
+	CB_TRY(cb_map_add(&page->columns, &hash, sizeof(hash), &id));
+	if (id < known) {
+		cb_page_number(&page->data, key, id);
+		return NULL;
+	}
+	cb_page_raw(&page->data, key, "[");
+	for (size_t i = 0; i < count; i++)
+		cb_page_column_add(&page->data, items[i]);
+	cb_page_column_close(&page->data);
 	return NULL;
+}
+
+static struct cb_error *end_site_list(struct page *page)
+{
+	static const char *const keys[SITE_COLUMNS] = { "row", "view", "node", "amount" };
+	cb_page_raw(&page->data, NULL, "{");
+	for (size_t i = 0; i < SITE_COLUMNS; i++) {
+		CB_TRY(add_column(page, keys[i], page->sites[i].items, page->sites[i].count));
+		page->sites[i].count = 0;
+	}
+	cb_page_close(&page->data, "}");
+	page->last_node = 0;
+	return NULL;
+}
+
+/* In a comparison, a site does not say which side it is from. */
+static bool has_own_amount(const struct page *page, const struct cb_row_site *site)
+{
+	if (page->old)
+		return false;
+	const struct cb_view *view = &page->views->items[site->view];
+	return view->tree.values[page->value] &&
+	       cb_view_self(view, site->node, page->value) == site->amount;
 }
 
 /* A table's sites arrive together, so its first one ends the list before. */
@@ -61,13 +112,18 @@ static struct cb_error *add_site(struct cb_site_sink *sink, struct cb_table *tab
 	struct page *page = (struct page *)sink;
 	if (!table->site_list) {
 		table->site_list = ++page->site_lists;
-		cb_page_close(&page->data, "]");
-		cb_page_raw(&page->data, NULL, "[");
+		CB_TRY(end_site_list(page));
 	}
-	CB_TRY(add_row_id(page, NULL, site->row));
-	cb_page_number(&page->data, NULL, site->view);
-	cb_page_number(&page->data, NULL, site->node);
-	cb_page_number(&page->data, NULL, site->amount);
+	if (!site->amount)
+		return NULL;
+	uint32_t row;
+	CB_TRY(row_id(page, site->row, &row));
+	uint32_t step = site->node - page->last_node;
+	page->last_node = site->node;
+	uint64_t items[SITE_COLUMNS] = { row, site->view, step,
+					 has_own_amount(page, site) ? 0 : site->amount };
+	for (size_t i = 0; i < SITE_COLUMNS; i++)
+		CB_TRY(CB_PUSH(&page->sites[i], items[i]));
 	return NULL;
 }
 
@@ -128,11 +184,12 @@ static struct cb_error *add_row(struct page *page, const struct cb_table *table,
 {
 	struct cb_page_data *data = &page->data;
 	cb_page_raw(data, NULL, "{");
-	CB_TRY(add_row_id(page, "id", row->key));
+	uint32_t id;
+	CB_TRY(row_id(page, row->key, &id));
+	cb_page_number(data, "id", id);
 	cb_page_text(data, "name", row->name);
 	add_places(data, row);
 	if (row->file && row->line && page->views->settings->source) {
-		uint32_t id;
 		struct source_line place = { row->file, row->line };
 		CB_TRY(cb_map_add(&page->places, &place, sizeof(place), &id));
 		cb_page_number(data, "source", id);
@@ -159,8 +216,9 @@ static struct cb_error *add_table(struct page *page, const struct cb_table *tabl
 	cb_page_raw(data, "columns", "[");
 	for (size_t i = 0; i < column_count(page, table); i++) {
 		const struct cb_column *column = &table->columns.items[i];
+		const char *heading = page->old ? compared[i] : column->heading;
 		cb_page_raw(data, NULL, "{");
-		cb_page_text(data, "heading", page->old ? compared[i] : column->heading);
+		cb_page_text(data, "heading", heading);
 		cb_page_text(data, "unit",
 			     column->unit == CB_UNIT_PERCENT ? "percent"
 			     : column->unit == CB_UNIT_BYTES ? "bytes"
@@ -222,12 +280,18 @@ static struct cb_error *add_value(struct page *page, enum cb_value value)
 
 	CB_SCOPED(cb_tables, tables);
 	tables.sink = &page->sink;
+	page->value = value;
 	page->site_lists = 0;
 	cb_page_raw(data, cb_values[value].name, "{");
 	cb_page_flag(data, "inBytes", cb_values[value].unit == CB_UNIT_BYTES);
-	cb_page_raw(data, "sites", "[[");
+	cb_page_raw(data, "sites", "[");
 	struct cb_error *err = make_tables(page, count ? CB_VALUE_AUTO : value, &tables);
-	cb_page_close(data, "]]");
+	struct cb_error *unwritten = end_site_list(page);
+	if (unwritten) {
+		cb_error_free(err);
+		return unwritten;
+	}
+	cb_page_close(data, "]");
 	bool asked_for = count || value == page->views->settings->value;
 	if (err && page->old && !asked_for && err->os_code != ENOMEM) {
 		cb_error_free(err);
@@ -323,7 +387,8 @@ static struct cb_error *add_data(struct page *page)
 struct cb_error *cb_write_html(FILE *out, const struct cb_views *views, const struct cb_views *old)
 {
 	CB_SCOPED(page, page);
-	page = (struct page){ { add_site }, views, old, .data.out = out };
+	page = (struct page){ .sink = { add_site }, .views = views, .old = old };
+	CB_TRY(cb_page_data_init(&page.data));
 	CB_TRY(add_data(&page));
-	return cb_page_finish(&page.data);
+	return cb_page_finish(&page.data, out);
 }

@@ -93,21 +93,21 @@ static void add_nodes(struct cb_page_data *data, const struct cb_view *view,
 	const struct cb_tree *tree = &view->tree;
 	cb_page_raw(data, "parent", "[");
 	for (cb_node node = 0; node < tree->count; node++)
-		cb_page_number(data, NULL, tree->links[node].parent);
-	cb_page_close(data, "]");
+		cb_page_column_add(data, node == CB_ROOT ? 0 : node - 1 - tree->links[node].parent);
+	cb_page_column_close(data);
 	cb_page_raw(data, "frame", "[");
 	for (cb_node node = 0; node < tree->count; node++)
-		cb_page_number(data, NULL,
-			       node == CB_ROOT ? 0 : frames->id_of[tree->links[node].frame]);
-	cb_page_close(data, "]");
+		cb_page_column_add(data,
+				   node == CB_ROOT ? 0 : frames->id_of[tree->links[node].frame]);
+	cb_page_column_close(data);
 	cb_page_raw(data, "self", "{");
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++) {
 		if (!tree->values[value])
 			continue;
 		cb_page_raw(data, cb_values[value].name, "[");
 		for (cb_node node = 0; node < tree->count; node++)
-			cb_page_number(data, NULL, cb_view_self(view, node, value));
-		cb_page_close(data, "]");
+			cb_page_column_add(data, cb_view_self(view, node, value));
+		cb_page_column_close(data);
 	}
 	cb_page_close(data, "}");
 }

@@ -8,7 +8,8 @@
  *                 callers: [{ name, grows, live: [] }] },
  *     memory: { command, recorder, time: [], parts: [{ name, resident, over: [by time] }] } }
  *
- * Ids of functions, files and frames count from 1, and 0 is none. */
+ * A list by node is a column (page_data.h). `parent` counts the nodes between a node and its
+ * parent, which are mostly none. Ids of functions, files and frames count from 1, and 0 is none. */
 #ifndef CALLBLAME_OUTPUT_PAGE_TREES_H
 #define CALLBLAME_OUTPUT_PAGE_TREES_H
 

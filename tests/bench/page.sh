@@ -1,7 +1,9 @@
 #!/bin/bash
-# How long the page keeps its reader waiting, at 100,000 contexts.
+# How long the page keeps its reader waiting, at 100,000 contexts, and how large it is for CPython.
 # shellcheck source=tests/bench/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=tests/programs/workloads.bash
+source "$ROOT/tests/programs/workloads.bash"
 
 # stacks CONTEXTS WINDOW: each context hangs from one of the WINDOW before it, so a small window
 # makes deep stacks. One context in ten is a call to malloc.
@@ -33,3 +35,19 @@ for shape in bushy deep; do
 		ratio "$action" "$(jq ".\"$action\"" "$shape.json")" "$(jq ".\"$action\"" small.json)"
 	done < <(jq -r 'keys_unsorted[]' small.json)
 done
+
+# size LABEL COMMAND...: the size of the page for a run. It follows the stacks, not the calls.
+size() {
+	local calls
+	"$CALLBLAME" run --keep run.pb.gz -o run.html -- "${@:2}" >/dev/null 2>&1
+	calls=$("$CALLBLAME" --watch allocations --format json run.pb.gz | jq .tables[0].totals.calls)
+	ratio "$1, $calls allocations" "$(stat -c %se-6 run.html)" 3 '<= 1'
+	rm run.pb.gz
+}
+
+heading "The page for CPython, in MB, against 3 MB"
+size "JSON" env PYTHONMALLOC=malloc PYTHONHASHSEED=0 /usr/bin/python3 -c "import json
+for _ in range(14):
+    json.dumps(json.load(open('/usr/share/iso-codes/json/iso_639-3.json')), indent=1)"
+workload python3 5
+size "Its recursive parser" "${work[@]}"

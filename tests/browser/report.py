@@ -37,13 +37,22 @@ class Report:
             self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
             screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
             self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        self.driver.get(Path(path).resolve().as_uri())
+        self.visit(Path(path).resolve().as_uri())
+
+    def visit(self, address: str) -> None:
+        self.driver.get(address)
+        self.settle()
+
+    def reload(self) -> None:
+        self.driver.refresh()
         self.settle()
 
     def settle(self) -> None:
         """Waits until what has been asked for is on the screen."""
         self.driver.execute_async_script(
-            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+            """const wait = () =>
+                requestAnimationFrame(document.querySelector("[aria-busy]") ? wait : arguments[0]);
+            requestAnimationFrame(wait);"""
         )
 
     def find(self, selector: str) -> WebElement:

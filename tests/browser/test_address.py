@@ -34,14 +34,14 @@ class AddressTest(PageCase):
             self.assertNotIn(seen(page), views)
             views.append(seen(page))
             links.append(page.driver.current_url)
-        page.driver.refresh()
+        page.reload()
         for view in reversed(views[1:]):
             self.assertEqual(seen(page), view)
             page.back()
         self.assertEqual(seen(page), views[0])
         for link, view in list(zip(links, views[1:]))[4:]:
-            page.driver.get("about:blank")
-            page.driver.get(link)
+            page.visit("about:blank")
+            page.visit(link)
             self.assertEqual(seen(page), view)
 
     def test_a_zoom_into_a_group_survives_a_reload(self) -> None:
@@ -49,13 +49,13 @@ class AddressTest(PageCase):
         page.click(1, 0.5)
         before = seen(page)
         self.assertIn("small functions", page.footer())
-        page.driver.refresh()
+        page.reload()
         self.assertEqual(seen(page), before)
 
     def test_a_linked_row_is_in_view(self) -> None:
         stacks = "".join(f"f{i};malloc {100 - i}\n" for i in range(50))
         page = self.show("html", "--top", "40", "-", stacks=stacks)
-        page.driver.get(page.driver.current_url + "#table=malloc&row=f49")
+        page.visit(page.driver.current_url + "#table=malloc&row=f49")
         self.assertEqual(page.footer(), "51 samples in malloc")
         row, tables = page.table("malloc")["f49"].rect, page.find("#tables").rect
         self.assertTrue(0 < row["y"] - tables["y"] < tables["height"])
@@ -71,8 +71,8 @@ class AddressTest(PageCase):
             match = page.driver.current_url
             page.type(Keys.ENTER)
             for link in page.driver.current_url, match, plain + "#table=calloc":
-                page.driver.get("about:blank")
-                page.driver.get(link)
+                page.visit("about:blank")
+                page.visit(link)
                 page.settle()
                 if "calloc" in link:
                     title, tables = page.find_all("h3")[2].rect, page.find("#tables").rect
@@ -86,13 +86,13 @@ class AddressTest(PageCase):
         page.click(3, 0.3)
         link = page.driver.current_url
         self.show("html", "-", stacks="first;malloc 900\n" + STACKS)
-        page.driver.get(link)
-        page.driver.refresh()
+        page.visit(link)
+        page.reload()
         self.assertEqual(page.footer(), "50 samples in allocators (5.1% of 990) | read")
 
     def test_an_address_that_names_nothing_opens_the_page(self) -> None:
         page = self.show("html", "-", stacks=STACKS)
         opening = seen(page)
-        page.driver.get(page.driver.current_url + "#view=x&value=__proto__&table=%&row=y&zoom=..-z")
-        page.driver.refresh()
+        page.visit(page.driver.current_url + "#view=x&value=__proto__&table=%&row=y&zoom=..-z")
+        page.reload()
         self.assertEqual(seen(page), opening)

@@ -207,7 +207,7 @@ class PageTest(PageCase):
                 break
         page.driver.execute_script("arguments[0].scrollTop = 1e7", scroller)
         page.click(65536, 0.5)
-        page.driver.refresh()
+        page.reload()
         self.assertEqual(page.footer(), "1 sample in and beneath it | leaf")
 
     def test_narrow_boxes_are_grouped_and_can_be_zoomed_into(self) -> None:

@@ -14,7 +14,7 @@ STOPWATCH = """
 const stop = (start) => requestAnimationFrame(() => setTimeout(() => {
     window.waited = performance.now() - start;
 }));
-addEventListener("load", () => stop(0));
+new MutationObserver(() => stop(0)).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
 for (const type of ["click", "input"])
     addEventListener(type, (event) => stop(event.timeStamp), true);
 """

@@ -79,6 +79,11 @@ has() {
 	[[ -n $2 && $1 == *"$2"* ]] || fail 'expected to find: %s\n              in: %s' "$2" "$1"
 }
 
+# page_data [FILE]: the JSON inside a page.
+page_data() {
+	sed -n 's|^<script id="data"[^>]*>\(.*\)</script>$|\1|p' "$@" | base64 -d | gunzip
+}
+
 # lacks TEXT PART
 lacks() {
 	[[ $1 != *"$2"* ]] || fail 'did not expect: %s\n            in: %s' "$2" "$1"

@@ -73,7 +73,7 @@ regrown fill:$(line_of hints.cc 'names.push_back') std::vector::push_back - 500"
 	run -0 "$CALLBLAME" kept
 	same "$(grep -c ^hint: <<<"$output")" 3
 	has "$(tr -s ' \n' ' ' <<<"$output")" "keeps allocating 64 B and freeing it at once. Reuse one block, or use the stack, to save up to 700 calls (8%)."
-	has "$("$CALLBLAME" html kept)" 'Reserve its final size to save up to 900 calls (11%).'
+	has "$("$CALLBLAME" html kept | page_data)" 'Reserve its final size to save up to 900 calls (11%).'
 	same "$("$CALLBLAME" --focus mixed --format json kept | hints)" ""
 	same "$("$CALLBLAME" --focus reserved --format json kept | hints)" \
 		"temporary reserved:$(line_of hints.cc strdup) strdup 5 300"

@@ -13,6 +13,15 @@ load common
 		"$(grep -c '</script>' "$ROOT/plugin/output/page/page.html")"
 }
 
+@test "a page's numbers are packed" {
+	seq 50000 | awk '{ print "main;f" $1 % 250 ";g" int($1 / 250) ";malloc 1" }' >in.folded
+	"$CALLBLAME" html -o large.html in.folded
+	echo 'main;malloc 1' | "$CALLBLAME" html -o small.html -
+	same "$(page_data large.html | jq '.trees[0].self[] | map(select(. > 0)) | add')" 50000
+	# Under 2 bytes for each of 100,000 contexts.
+	(($(stat -c %s large.html) - $(stat -c %s small.html) < 200000))
+}
+
 @test "a VALUE that the input lacks leaves no page" {
 	echo 'main;malloc 1' >in.folded
 	run -2 "$CALLBLAME" html --value bytes -o report.html in.folded
@@ -24,14 +33,15 @@ load common
 	compile warehouse warehouse.c -O1 -g
 	"$CALLBLAME" run -o plain.html --keep kept -- ./warehouse
 	"$CALLBLAME" -o source.html --source 1 kept
-	same "$(grep -c 'large parcel' plain.html source.html)" $'plain.html:0\nsource.html:1'
+	same "$(page_data plain.html | jq -c .sources)" '[]'
+	has "$(page_data source.html)" 'large parcel'
 }
 
 @test "under uftrace the page names the recording" {
 	compile shop shop.c -pg -O0
 	uftrace record -d shop.data ./shop
 	uftrace script -d shop.data -S "$LOADER" -- -o report.html
-	has "$(<report.html)" '"inputs":["shop.data"]'
+	has "$(page_data report.html)" '"inputs":["shop.data"]'
 }
 
 @test "the page works in a browser" {

@@ -68,7 +68,7 @@ holds() {
 	same "$stderr" "callblame: these are estimates, from a sample for about each 16.0 KiB; 19 times in 20, the error is under 50% in a row of 256.0 KiB, under 10% in one of 6.3 MiB and under 1% in one of 625.0 MiB"
 	has "$(jq -c .warnings <<<"$output")" "these are estimates"
 	same "$(jq -c '.tables[0].totals | [.temporary, .lost]' <<<"$output")" "[null,null]"
-	has "$("$CALLBLAME" html kept 2>/dev/null)" "these are estimates"
+	has "$("$CALLBLAME" html kept 2>/dev/null | page_data)" "these are estimates"
 	run -2 "$CALLBLAME" check --budget budget --update kept
 	has "$output" "these are estimates"
 }

@@ -92,7 +92,7 @@ recorded() {
 	agree "$("$CALLBLAME" --skip runtime,wrappers kept.pb.gz | sed -n '2,/TOTAL/p')" "$(cat added)"
 
 	"$CALLBLAME" -o page.html kept.pb.gz
-	has "$(cat page.html)" "to keep this view: --skip runtime,wrappers"
+	has "$(page_data page.html)" "to keep this view: --skip runtime,wrappers"
 	run -0 --separate-stderr "$CALLBLAME" --format json kept.pb.gz
 	same "$(rows allocations <<<"$output")" "grab=240 hooked=20"
 	lacks "$output" "through wrappers"

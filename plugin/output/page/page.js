@@ -1,5 +1,5 @@
 // The controls change the address, the address gives a scene, and each part shows the scene.
-/* global Address, Forest, GraphPanel, Header, Measure, Memory, Search, TableList, Timeline, byId, element, isAllocations, listViews */
+/* global Address, Forest, GraphPanel, Header, Measure, Memory, Search, TableList, Timeline, byId, element, isAllocations, listViews, readData */
 "use strict";
 
 // Showing a scene may replace the element in focus. Its successor has the same data-key.
@@ -79,4 +79,9 @@ class Page {
 	}
 }
 
-new Page(JSON.parse(byId("data").textContent));
+readData(byId("data").textContent)
+	.then((data) => new Page(data), (error) => {
+		byId("graph").hidden = true;
+		byId("tables").append(element("p", "", `This report is damaged, or the browser is too old for it: ${error.message}`));
+	})
+	.finally(() => document.querySelector("main").removeAttribute("aria-busy"));

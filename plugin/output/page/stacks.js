@@ -99,11 +99,11 @@ class Forest {
 		const weights = new Float64Array(this.size);
 		siteLists.forEach((sites, old) => {
 			const trees = this.trees.filter((tree) => tree.old === Boolean(old));
-			for (let i = 0; i < sites.length; i += 4) {
-				const { start, frame, parent } = trees[sites[i + 1]];
-				const node = sites[i + 2];
-				if (!row || sites[i] === row.id)
-					weights[start + (frame[node] ? node : parent[node])] += sites[i + 3];
+			for (let i = 0; i < sites.node.length; i++) {
+				const { start, frame, parent } = trees[sites.view[i]];
+				const node = sites.node[i];
+				if (!row || sites.row[i] === row.id)
+					weights[start + (frame[node] ? node : parent[node])] += sites.amount[i];
 			}
 		});
 		return weights;
