@@ -1,5 +1,7 @@
 #include "reports/lost.h"
 
+#include <inttypes.h>
+
 #include "reports/look_through.h"
 #include "reports/tally.h"
 
@@ -63,6 +65,21 @@ static void fill_row(struct cb_row *row, const struct cb_amounts *amounts)
 	row->rank = lost;
 }
 
+/* The key has the line, to keep rows apart. The row's place shows it, so its name need not. */
+static struct cb_error *drop_line(struct cb_profile *profile, struct cb_row *row)
+{
+	char line[sizeof(":4294967295")];
+	size_t length = (size_t)snprintf(line, sizeof(line), ":%" PRIu32, row->line);
+	const char *at = row->file ? strstr(row->key, line) : NULL;
+	if (!at || (at[length] && at[length] != ' '))
+		return NULL;
+	CB_SCOPED(cb_buf, name);
+	cb_buf_add(&name, row->key, (size_t)(at - row->key));
+	cb_buf_puts(&name, at + length);
+	CB_TRY(cb_buf_check(&name));
+	return cb_profile_text(profile, cb_buf_text(&name), name.length, &row->name);
+}
+
 static struct cb_error *add_table(const struct cb_views *views, const struct cb_hit_set *set,
 				  struct cb_tables *tables)
 {
@@ -92,6 +109,7 @@ static struct cb_error *add_table(const struct cb_views *views, const struct cb_
 		cb_row_tally_get(&tally, *id, &amounts);
 		fill_row(row, &amounts);
 		CB_TRY(cb_places_fill(&tally.places, *id, table, row));
+		CB_TRY(drop_line(views->profile, row));
 		if (amounts.of[CB_DIRECT])
 			row->rank = total.of[CB_LOST] + amounts.of[CB_DIRECT];
 	}

@@ -28,7 +28,7 @@ is_blank() {
 
 @test "the first screen names the lines, with the heads of lost structures first" {
 	record 0 --value lost --watch allocations -- "$LOST" shapes
-	same "$(jq -r '.tables[] | select(.title == "lost blocks") | .rows | map("\(.name | sub(":.*"; ""))=\(.direct)") | join(" ")' <<<"$output")" \
+	same "$(jq -r '.tables[] | select(.title == "lost blocks") | .rows | map("\(.name)=\(.direct)") | join(" ")' <<<"$output")" \
 		'lose_large=1048576 lose_last=10008 lose_by_free=77 lose_ring=48 lose_head=16 lose_tail=0 lose_large=0'
 	run -0 --separate-stderr "$CALLBLAME" run -- "$LOST" shapes
 	has "${output#*lost blocks}" "lost.c:$(grep -n 'block(10008)' "$BATS_TEST_DIRNAME/../programs/lost.c" | cut -d: -f1)"
