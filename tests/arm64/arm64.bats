@@ -18,7 +18,7 @@ setup_file() {
 	use_recorder checked
 	record 0 --watch 'signs, lands, malloc' --depth 3 --focus guarded -- "$PROGRAM" guarded
 	same "$(printed)" guarded
-	same "$(table calls signs); $(table calls lands)" "guarded <- main=500 lands <- guarded <- main=500; guarded <- main=500"
+	same "$(table calls signs); $(table calls lands)" "guarded <- main=1000; guarded <- main=500"
 	same "$(table calls malloc)" "signs <- guarded <- main=1000"
 }
 

@@ -7,15 +7,15 @@ load run
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
-	compile stepped stepped.c -O2 -fno-builtin
 	compile sandbox sandbox.c -O2
-	export STEPPED=$PWD/stepped SANDBOX=$PWD/sandbox
+	export SANDBOX=$PWD/sandbox
 }
 
 # step ACTION: sets `actions` and `rounds` to what the program counted.
 step() {
 	local failed_children
-	record 0 --watch allocations --exclude 'printf, pthread_create, lib:ld-*, _IO_*' -- "$STEPPED" "$1"
+	compile stepped stepped.c -O2 -fno-builtin
+	record 0 --watch allocations --exclude 'printf, pthread_create, lib:ld-*, _IO_*' -- ./stepped "$1"
 	read -r actions rounds failed_children < <(printed)
 	same "$failed_children" 0
 	((actions > 500))

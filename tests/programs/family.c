@@ -41,7 +41,11 @@ static void child(void)
 
 /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): the point */
 STARTS(forks, fork(), in_child())
+#ifdef SYS_fork
 STARTS(forks_unannounced, syscall(SYS_fork), in_child())
+#else
+STARTS(forks_unannounced, syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0), in_child())
+#endif
 STARTS(execs, fork(), execv(words[0], words))
 STARTS(execs_bare, fork(), execle(words[0], words[0], words[1], NULL, no_variables))
 STARTS(clears_variables, fork(), clearenv(), execvp(words[0], words))
