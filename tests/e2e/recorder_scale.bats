@@ -69,9 +69,9 @@ in_small_file() {
 # bats test_tags=once
 @test "a child with few addresses is recorded while another process holds much" {
 	# shellcheck disable=SC2016 # for the inner shell
-	record 0 --watch malloc --focus once -- bash -c 'mkfifo hold; "$0" stacks 200000 >hold & sleep 0.3
+	record 0 --watch malloc -- bash -c 'mkfifo hold; "$0" stacks 200000 >hold & sleep 0.3
 		(ulimit -v 12000; exec "$0" forks 3); cat hold' "$CROWD"
-	same "$(table calls malloc)" once=3
+	same "$(table calls malloc | grep -owE '(branch|once)=[0-9]+' | xargs)" "branch=200000 once=3"
 	lacks "$stderr" warning
 }
 
