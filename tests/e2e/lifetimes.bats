@@ -46,7 +46,9 @@ named() {
 @test "diff shows what each value did" {
 	same "$("$CALLBLAME" diff --value leaked --format json short long | named delta)" "drip=5000"
 	same "$("$CALLBLAME" diff --value peak --format json short long | rows allocations delta)" \
-		"drip=5000 batch=-4000"
+		"drip=5000 batch=-4000 keep=0"
+	# `drip` overwrites the only pointer to the block of `keep`, and holds just its own last.
+	same "$("$CALLBLAME" diff --value lost --format json short long | named delta)" "drip=4990 keep=1000"
 	same "$("$CALLBLAME" diff --value temporary --format json short long | total allocations delta)" 0
 }
 
