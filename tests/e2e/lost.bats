@@ -55,10 +55,11 @@ is_blank() {
 	done
 }
 
+# LeakSanitizer needs ptrace too.
 @test "without ptrace, one thread is still scanned, and several leave it blank" {
-	run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" shapes undumpable
+	ASAN_OPTIONS=detect_leaks=0 run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" shapes undumpable
 	same "$(table lost)" "$SHAPES"
-	run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" threads
+	ASAN_OPTIONS=detect_leaks=0 run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" threads
 	is_blank
 	has "$stderr" "lost is left blank: lost was not scanned, since ptrace may not"
 }
