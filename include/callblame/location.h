@@ -29,4 +29,8 @@ static inline struct cb_error *cb_chain_descend(const struct cb_profile *profile
 struct cb_error *cb_event_relocate(const struct cb_profile *profile, struct cb_event *event,
 				   const struct cb_chain *chain_of);
 
+/* Removes, in place, the nodes for which `keep` is 0. They must have no values and no kept child.
+ */
+struct cb_error *cb_event_prune(struct cb_event *event, const uint8_t *keep);
+
 #endif

@@ -62,3 +62,24 @@ struct cb_error *cb_event_relocate(const struct cb_profile *profile, struct cb_e
 	move_heaps(&event->focus.heaps, node_of);
 	return NULL;
 }
+
+struct cb_error *cb_event_prune(struct cb_event *event, const uint8_t *keep)
+{
+	struct cb_tree *tree = &event->tree;
+	size_t old_count = tree->count;
+	CB_AUTO_FREE cb_node *node_of = calloc(old_count, sizeof(*node_of));
+	if (!node_of)
+		return &cb_no_memory;
+	cb_tree_trim(tree);
+	tree->count = 1;
+	tree->slots_used = 0;
+	for (cb_node node = 1; node < old_count; node++) {
+		struct cb_link link = tree->links[node];
+		if (keep[node])
+			node_of[node] = add_chain(tree, node_of[link.parent], &link.frame, 1,
+						  tree->sample_of[node]);
+	}
+	move_heaps(&event->heaps, node_of);
+	move_heaps(&event->focus.heaps, node_of);
+	return NULL;
+}

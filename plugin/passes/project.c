@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "callblame/location.h"
 #include "passes/count_once.h"
 #include "passes/filter.h"
 #include "passes/invokers.h"
@@ -63,8 +64,10 @@ static void join_inlined(const struct projection *projection)
 	}
 }
 
-/* Returns whether the view's tree differs from the event's. */
-static bool finish_marks(const struct projection *projection)
+/* How the view's tree differs from the event's. */
+enum difference { SAME, FEWER_EMPTY_NODES, CHANGED };
+
+static enum difference finish_marks(const struct projection *projection)
 {
 	const struct cb_tree *tree = projection->tree;
 	uint8_t *marks = projection->marks;
@@ -75,7 +78,7 @@ static bool finish_marks(const struct projection *projection)
 			need(marks, series->node);
 	}
 	marks[CB_ROOT] |= CB_NEEDED;
-	bool differs = projection->splits_tasks;
+	bool changed = projection->splits_tasks, has_empty = false;
 	for (cb_node node = (cb_node)tree->count; node-- > 0;) {
 		for (enum cb_value value = 0;
 		     value < CB_VALUES && tree->sample_of[node] && !(marks[node] & CB_NEEDED);
@@ -85,9 +88,10 @@ static bool finish_marks(const struct projection *projection)
 		if (!projection->saves_tasks && task_at(projection, node))
 			marks[node] |= CB_JOINS_PARENT;
 		marks[tree->links[node].parent] |= marks[node] & CB_NEEDED;
-		differs |= marks[node] != CB_NEEDED;
+		changed |= marks[node] & ~CB_NEEDED;
+		has_empty |= !marks[node];
 	}
-	return differs;
+	return changed ? CHANGED : has_empty ? FEWER_EMPTY_NODES : SAME;
 }
 
 /* Finds or adds the view of a task, or of no task. */
@@ -308,7 +312,10 @@ static struct cb_error *project(struct cb_views *views, struct cb_event *event, 
 	CB_TRY(cb_filter(views, event, projection.marks));
 	CB_TRY(cb_filtered_heaps_init(&projection.filtered, views, event, projection.marks));
 	CB_TRY(cb_suppress(views, event, projection.marks));
-	if (finish_marks(&projection)) {
+	enum difference difference = finish_marks(&projection);
+	if (difference == FEWER_EMPTY_NODES && take && projection.filtered.heaps == &event->heaps) {
+		CB_TRY(cb_event_prune(event, projection.marks));
+	} else if (difference != SAME) {
 		CB_TRY(copy_event(&projection));
 		return take ? release_stacks(event) : NULL;
 	}
