@@ -1,5 +1,8 @@
 #include "callblame/arena.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2u << 20)
 #define SMALLEST_BLOCK 256
 #define USUAL_BLOCK (64 << 10)
 
@@ -27,4 +30,16 @@ void cb_arena_deinit(struct cb_arena *arena)
 {
 	for (struct cb_arena_block *block; (block = arena->block); free(block))
 		arena->block = block->previous;
+}
+
+/* Not calloc(): a fresh page that is read before it is written faults twice, and the second fault
+ * interrupts every other core. */
+void *cb_new_table(size_t size)
+{
+	void *table = size < HUGE_PAGE ? malloc(size) : aligned_alloc(HUGE_PAGE, size);
+	if (table && size >= HUGE_PAGE)
+		madvise(table, size, MADV_HUGEPAGE);
+	if (table)
+		explicit_bzero(table, size);
+	return table;
 }

@@ -6,6 +6,8 @@
 #include "passes/unseen.h"
 #include "sources/perf/heap_steps.h"
 
+#define CACHED_STACKS (1u << 16)
+
 void cb_collector_init(struct cb_collector *collector, struct cb_profile *profile, bool recover,
 		       const char *kernel)
 {
@@ -79,7 +81,7 @@ static struct cb_error *add_allocation(struct cb_collector *collector,
 				       const struct cb_stack_sample *sample,
 				       const struct cb_name *name, cb_node node)
 {
-	struct cb_heap_step step = sample->step;
+	struct cb_heap_step step = *sample->step;
 	step.node = node;
 	if (step.heap)
 		return NULL; /* of a pool that WATCH does not name now */
@@ -95,18 +97,18 @@ static struct cb_error *add_allocation(struct cb_collector *collector,
 
 static bool is_pool_call(const struct cb_collector *collector, const struct cb_stack_sample *sample)
 {
-	if (!sample->step.heap || !collector->settings)
+	if (!sample->step->heap || !collector->settings)
 		return false;
 	const struct cb_frame_info *leaf =
 		cb_profile_info(collector->profile, collector->stack.frames.items[0]);
 	return cb_watches_pool_rule(&collector->settings->watch, &leaf->function).pool ==
-	       sample->step.heap;
+	       sample->step->heap;
 }
 
 static struct cb_error *add_pool_call(struct cb_collector *collector,
 				      const struct cb_stack_sample *sample)
 {
-	struct cb_heap_step step = sample->step;
+	struct cb_heap_step step = *sample->step;
 	const struct cb_frames *frames = &collector->stack.frames;
 	struct cb_event *pool;
 	CB_TRY(cb_lifetimes_pool(&collector->lifetimes, step.heap, &pool));
@@ -187,7 +189,7 @@ static struct cb_error *flush(struct cb_collector *collector, struct cb_cached_s
 /* The cache is 2-way set-associative. Returns the entry for a hash, or else the one to evict. */
 static struct cb_cached_stack *cache_entry(struct cb_collector *collector, uint64_t hash)
 {
-	struct cb_cached_stack *pair = &collector->cache[hash % CB_COUNT(collector->cache) & ~1u];
+	struct cb_cached_stack *pair = &collector->cache[hash % CACHED_STACKS & ~1u];
 	if (pair[0].hash == hash || !pair[0].hash)
 		return pair;
 	return pair[1].hash == hash || pair[1].samples <= pair[0].samples ? pair + 1 : pair;
@@ -231,6 +233,8 @@ static struct cb_error *place_stack(struct cb_collector *collector,
 		return cb_stack_descend(&collector->stack.frames, collector->stack.frames.count, 0,
 					fresh->tree, &fresh->node);
 	}
+	if (!collector->cache && !(collector->cache = cb_new_table(CACHED_STACKS * sizeof(*fresh))))
+		return &cb_no_memory;
 	const struct cb_stack_address *leaf = chain->items;
 	uint64_t outer_hash = mix_in(cb_mix((uintptr_t)fresh->tree), sample->space.version);
 	outer_hash = mix_in(outer_hash, (uint64_t)sample->method << 32 | fresh->node);
@@ -270,9 +274,9 @@ struct cb_error *cb_collector_add(struct cb_collector *collector,
 				  sample->event);
 	CB_EACH (step, &sample->earlier_steps)
 		CB_TRY(cb_lifetimes_step(lifetimes, step));
-	collector->follows_heap |= sample->step.kind != CB_NO_STEP;
-	if (sample->step.kind && sample->step.kind != CB_STEP_ALLOCATE)
-		return cb_lifetimes_step(lifetimes, &sample->step);
+	collector->follows_heap |= sample->step->kind != CB_NO_STEP;
+	if (sample->step->kind && sample->step->kind != CB_STEP_ALLOCATE)
+		return cb_lifetimes_step(lifetimes, sample->step);
 
 	const struct cb_callchain *chain = sample->chain;
 	cb_symbolise_enter(&collector->process, &sample->space);
@@ -333,7 +337,7 @@ static struct cb_error *finish_lifetimes(struct cb_collector *collector)
 struct cb_error *cb_collector_finish(struct cb_collector *collector)
 {
 	struct cb_profile *profile = collector->profile;
-	for (size_t i = 0; i < CB_COUNT(collector->cache); i++)
+	for (size_t i = 0; collector->cache && i < CACHED_STACKS; i++)
 		CB_TRY(flush(collector, &collector->cache[i]));
 	CB_TRY(finish_lifetimes(collector));
 	CB_TRY(note_missing_files(collector));
@@ -357,6 +361,7 @@ struct cb_error *cb_collector_finish(struct cb_collector *collector)
 void cb_collector_deinit(struct cb_collector *collector)
 {
 	free(collector->stack.frames.items);
+	free(collector->cache);
 	cb_prior_hits_deinit(&collector->nesting.prior_hits);
 	cb_lifetimes_deinit(&collector->lifetimes);
 	cb_unwinder_deinit(&collector->unwinder);

@@ -32,7 +32,7 @@ struct cb_collector {
 	const char
 		*advice;   /* how to record, if a stack ended before it reached a caller to blame */
 	uint64_t too_deep; /* stacks that the kernel cut */
-	struct cb_cached_stack cache[1 << 16];
+	struct cb_cached_stack *cache; /* or NULL */
 };
 
 /* `kernel` is the release that the recording was made under, or "". */

@@ -68,9 +68,9 @@ struct cb_stack_sample {
 		uint64_t size, count;
 	} probe;
 
-	/* What the hit does to the heap. Any step but an allocation has no stack, and is no call.
-	 */
-	struct cb_heap_step step;
+	/* What the hit does to the heap. Any step but an allocation has no stack, and is no call. A
+	 * pointer, since gcc copies a struct of over 256 bytes with a slow `rep movs`. */
+	const struct cb_heap_step *step;
 	struct cb_heap_steps earlier_steps; /* of tasks, since the last such hit */
 
 	struct {

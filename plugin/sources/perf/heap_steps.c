@@ -32,9 +32,10 @@ static uint64_t field(const struct cb_probe_format *format, enum cb_probe_field 
 }
 
 void cb_perf_read_step(struct cb_recording *header, const struct cb_probe_format *format,
-		       const struct cb_perf_record *record, struct cb_stack_sample *ret)
+		       const struct cb_perf_record *record, struct cb_heap_step *step,
+		       struct cb_stack_sample *ret)
 {
-	struct cb_heap_step *step = &ret->step;
+	ret->step = step;
 	/* A return probe fires once the return address has been popped. */
 	uint64_t popped = format->fields[CB_FIELD_FUNCTION].width ? sizeof(uint64_t) : 0;
 	*step = (struct cb_heap_step){

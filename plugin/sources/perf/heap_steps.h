@@ -4,9 +4,10 @@
 
 #include "sources/perf/header.h"
 
-/* Fills in ret->step, but for its node, and ret->earlier_steps. Needs ret->task. */
+/* Fills in *step, but for its node, and sets ret->step and ret->earlier_steps. Needs ret->task. */
 void cb_perf_read_step(struct cb_recording *header, const struct cb_probe_format *format,
-		       const struct cb_perf_record *record, struct cb_stack_sample *ret);
+		       const struct cb_perf_record *record, struct cb_heap_step *step,
+		       struct cb_stack_sample *ret);
 
 /* For a recording that has been read. Returns why it cannot tell which blocks were live, with what
  * to do about that, or else NULL. */

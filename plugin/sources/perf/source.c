@@ -11,6 +11,8 @@ void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profi
 			 const struct cb_settings *settings)
 {
 	source->events = (struct cb_perf_events){ profile, settings, .header = &source->header };
+	static const struct cb_heap_step no_step;
+	source->blank.step = &no_step;
 	/* Where the recording does not say, the programs that it names are this machine's. */
 	struct utsname machine = { 0 };
 	uname(&machine);
@@ -218,7 +220,7 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 	if (event->probe)
 		read_probe(event, record, ret);
 	if (event->step)
-		cb_perf_read_step(&source->header, &event->format, record, ret);
+		cb_perf_read_step(&source->header, &event->format, record, &source->step, ret);
 	if (event->step && event->step != CB_STEP_ALLOCATE)
 		return NULL;
 	if (event->numa)

@@ -12,6 +12,7 @@ struct cb_perf_source {
 	struct cb_callchain chain;
 	struct cb_stack_copy copy;
 	struct cb_stack_sample blank;
+	struct cb_heap_step step;
 	uint64_t outside_topology; /* accesses that it does not cover */
 	uint64_t narrow_copies;	   /* DWARF stacks of 32-bit programs */
 	uint64_t unjoined;	   /* samples whose deferred chains are missing */

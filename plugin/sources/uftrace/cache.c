@@ -1,21 +1,12 @@
 #include "sources/uftrace/cache.h"
 
-#include <sys/mman.h>
+#include "callblame/arena.h"
 
 #define FIRST_SIZE 1024
-#define HUGE_PAGE (2u << 20)
 
-/* Not calloc(): a fresh page that is read before it is written faults twice, and the second fault
- * interrupts every other core. */
 static struct cb_uf_cache_slot *new_slots(size_t count)
 {
-	size_t bytes = count * sizeof(struct cb_uf_cache_slot);
-	void *slots = bytes < HUGE_PAGE ? malloc(bytes) : aligned_alloc(HUGE_PAGE, bytes);
-	if (slots && bytes >= HUGE_PAGE)
-		madvise(slots, bytes, MADV_HUGEPAGE);
-	if (slots)
-		explicit_bzero(slots, bytes);
-	return slots;
+	return cb_new_table(count * sizeof(struct cb_uf_cache_slot));
 }
 
 struct cb_error *cb_uf_cache_reset(struct cb_uf_cache *cache)
