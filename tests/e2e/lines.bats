@@ -98,7 +98,8 @@ setup_file() {
 	"$CALLBLAME" run --keep old.pb.gz -- ./program
 	"$CALLBLAME" run --keep new.pb.gz -- ./program alone
 	run -0 --separate-stderr "$CALLBLAME" diff --format json old.pb.gz new.pb.gz
-	same "$(rows allocations delta <<<"$output")" "helper (second.c)=-7"
+	# Its blocks overwrote the pointer to that of `format`, which is now no longer lost.
+	same "$(rows allocations delta <<<"$output")" "helper (second.c)=-7 format=0"
 	"$CALLBLAME" check --update --budget budget old.pb.gz
 	has "$(<budget)" "helper (second.c)"
 	"$CALLBLAME" check --budget budget new.pb.gz
