@@ -37,6 +37,7 @@ done
 # to emulate.
 boot() {
 	local options="console=ttyAMA0 loglevel=0 panic=-1 mitigations=off init_on_alloc=0 MACHINE=$1"
+	options+=" transparent_hugepage=madvise" # a huge page would spill into an untouched mapping
 	grep -q "^${1%[0-9]} " "$share/tests.txt" || return 0
 	(($2 > 1)) || options+=" norandmaps"
 	timeout "${ARM64_SECONDS:-1800}" qemu-system-aarch64 -M virt -smp "$2" -cpu "${@:3}" -m 3000 -nographic \
