@@ -50,15 +50,23 @@ static char receive_answer(int run)
 	return answer;
 }
 
-/* A run adopts its orphans, so it is an ancestor of all that it records. `seconds` is 0 for all of
- * the run so far. */
+/* A run adopts its orphans, so it is an ancestor of all that it records. One that was only just
+ * started has no socket yet. Returns 0 if there is none. */
+static pid_t find_run(pid_t pid, int *ret)
+{
+	for (int tries = 0; tries < 25; tries++, usleep(20000))
+		for (pid_t run = pid; run; run = (pid_t)cb_proc_stat(run, CB_STAT_PARENT))
+			if ((*ret = connect_to(run)) >= 0)
+				return run;
+	return 0;
+}
+
+/* `seconds` is 0 for all of the run so far. */
 static struct cb_error *ask(pid_t pid, uint32_t flags, double seconds, int *ret)
 {
 	if (kill(pid, 0) && errno == ESRCH)
 		return cb_error_new("there is no process %d", pid);
-	pid_t run = pid;
-	while (run && (*ret = connect_to(run)) < 0)
-		run = (pid_t)cb_proc_stat(run, CB_STAT_PARENT);
+	pid_t run = find_run(pid, ret);
 	if (!run)
 		return cb_error_new(
 			"process %d is not under `callblame run`; `callblame attach --for 5s "

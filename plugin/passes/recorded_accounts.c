@@ -16,6 +16,9 @@
 #define SAMPLED_COST 4
 #define FIRST_INTERVAL (5 * CB_MILLISECOND)
 #define MOST_ACCOUNTS 128
+/* Of a small heap's peak, this much may never have been touched, as C++'s reserve for exceptions.
+ */
+#define UNTOUCHED (UINT64_C(128) << 10)
 
 static bool is_higher(uint64_t bytes, uint64_t than)
 {
@@ -95,6 +98,27 @@ static struct cb_error *keep(struct cb_accountant *accountant, struct cb_process
 	return add_to_series(accounts, &taken->account);
 }
 
+/* A program that tidies up may go from its peak to its exit between two looks. If the allocator
+ * still holds all of that peak, the blocks of the peak are what the memory was needed for. */
+static struct cb_error *look_back(const struct cb_accountant *accountant,
+				  struct cb_blamed_account *highest,
+				  struct cb_recorded_process *process)
+{
+	const uint64_t *parts = highest->account.parts;
+	uint64_t held = parts[CB_IN_ALLOCATIONS] + parts[CB_IN_ALLOCATOR];
+	CB_AUTO_FREE int64_t *live = calloc(process->trees.tallies.count + 1, sizeof(*live));
+	if (!live)
+		return &cb_no_memory;
+	uint64_t now = cb_trees_live(&process->trees, CB_NOW, live);
+	uint64_t peak = cb_trees_live(&process->trees, CB_AT_PEAK, live);
+	if (peak <= now + now / 4 || peak > held + held / 4 + UNTOUCHED)
+		return NULL;
+	CB_SCOPED(cb_blamed_account, taken);
+	CB_TRY(cb_account_take(&taken, accountant->session, process, CB_AT_PEAK));
+	taken.account.time = highest->account.time - 1;
+	return cb_account_total(&taken.account) ? replace(highest, &taken) : NULL;
+}
+
 struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 				      struct cb_process_accounts *accounts,
 				      struct cb_recorded_process *process, uint64_t age,
@@ -111,7 +135,7 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	if (!resident || !is_due(accountant, accounts, resident, age, occasion))
 		return NULL;
 	CB_SCOPED(cb_blamed_account, taken);
-	CB_TRY(cb_account_take(&taken, accountant->session, process));
+	CB_TRY(cb_account_take(&taken, accountant->session, process, CB_NOW));
 	accountant->last_end = cb_clock_now();
 	bool samples = accountant->session->files.chooser.samples;
 	accountant->last_cost = (accountant->last_end - began) * (samples ? SAMPLED_COST : 1);
@@ -123,7 +147,9 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	accounts->accounted = MAX(accounts->accounted, resident);
 	if (occasion != CB_IF_DUE && cb_proc_status(pid, "VmHWM:", 10, &kib))
 		accounts->high_water = (kib << 10) - MIN(kib << 10, taken.account.recorder);
-	return keep(accountant, accounts, &taken, process->trees.bytes);
+	CB_TRY(keep(accountant, accounts, &taken, process->trees.bytes));
+	bool is_last_high = occasion == CB_AT_EXIT && age && accounts->highest.account.time == age;
+	return is_last_high ? look_back(accountant, &accounts->highest, process) : NULL;
 }
 
 const struct cb_blamed_account *cb_accounts_choose(const struct cb_process_accounts *accounts)

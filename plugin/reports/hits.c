@@ -275,6 +275,15 @@ static struct cb_error *search_view(struct hit_search *search, const struct cb_v
 	return NULL;
 }
 
+/* In a window, a caller that did nothing still has its share of resident memory. */
+static bool is_idle(const struct cb_views *views, const struct cb_hit_set *set)
+{
+	if (!views->profile->is_window || views->settings->value == CB_RESIDENT)
+		return false;
+	struct cb_amounts total = cb_hit_set_total(set);
+	return !total.of[CB_CALLS] && !total.of[CB_LEAKED] && !total.of[CB_LOST];
+}
+
 struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_views *views,
 				  bool with_sizes)
 {
@@ -293,7 +302,7 @@ struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_view
 
 	size_t kept = 0;
 	CB_EACH (set, sets) {
-		if (set->hits.count)
+		if (set->hits.count && !is_idle(views, set))
 			sets->items[kept++] = *set;
 		else
 			cb_hit_set_deinit(set);

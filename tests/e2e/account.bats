@@ -32,6 +32,19 @@ parts() {
 	[[ $(parts) == "allocations=16 files="[89]" mappings=39 stacks=4" ]] || fail "%s" "$(parts)"
 }
 
+@test "a heap that is freed just before the exit is blamed, and is not taken for free space" {
+	echo '#include <stdlib.h>
+	void *volatile last, *blocks[20000];
+	void *fill(void) { return calloc(1, 400); }
+	int main(void) {
+		for (int i = 0; i < 20000; i++) blocks[i] = fill();
+		last = malloc(1);
+		for (int i = 0; i < 20000; i++) free(blocks[i]);
+	}' | gcc -x c -o tidy -
+	record 0 -- ./tidy
+	same "$(mib resident allocations)" fill=8
+}
+
 @test "the parts and the recorder's share add up to the kernel's figure" {
 	local mode bare
 	for mode in kinds fragment; do

@@ -163,7 +163,8 @@ static struct cb_error *add_share(struct cb_blamed_account *taken, struct cb_tal
 	return share.bytes ? CB_PUSH(&taken->shares, share) : NULL;
 }
 
-static struct cb_error *share_out(struct survey *survey, struct cb_blamed_account *taken)
+static struct cb_error *share_out(struct survey *survey, enum cb_moment moment,
+				  struct cb_blamed_account *taken)
 {
 	size_t count = survey->trees->tallies.count;
 	if (!(survey->mapped = calloc(count + 1, sizeof(*survey->mapped))) ||
@@ -171,7 +172,7 @@ static struct cb_error *share_out(struct survey *survey, struct cb_blamed_accoun
 	    !(survey->untouched = calloc(count + 1, sizeof(*survey->untouched))) ||
 	    !(survey->large = calloc(count + 1, sizeof(*survey->large))))
 		return &cb_no_memory;
-	cb_trees_live(survey->trees, CB_NOW, survey->small);
+	cb_trees_live(survey->trees, moment, survey->small);
 	measure_large_blocks(survey);
 	CB_EACH (vma, &survey->vmas)
 		split_vma(survey, vma);
@@ -193,7 +194,7 @@ static struct cb_error *share_out(struct survey *survey, struct cb_blamed_accoun
 /* The ranges are read after smaps, so that they cover what a growing process had then. */
 struct cb_error *cb_account_take(struct cb_blamed_account *taken,
 				 const struct cb_recorder_session *session,
-				 struct cb_recorded_process *process)
+				 struct cb_recorded_process *process, enum cb_moment moment)
 {
 	pid_t pid = (pid_t)process->head.pid;
 	struct stat library = { 0 };
@@ -210,7 +211,7 @@ struct cb_error *cb_account_take(struct cb_blamed_account *taken,
 	CB_TRY(cb_live_mappings_update(&process->mappings, &process->trees, &session->files, true));
 	CB_TRY(cb_live_mappings_list(&process->mappings, &survey.ranges));
 	CB_TRY(cb_heap_spans_read(&survey.spans, pid, process->head.block_table));
-	CB_TRY(share_out(&survey, taken));
+	CB_TRY(share_out(&survey, moment, taken));
 	uint64_t now = cb_proc_resident(pid).all;
 	if (!now || now + now / 32 + COUNTER_LAG < survey.vmas.resident)
 		cb_blamed_account_deinit(taken);

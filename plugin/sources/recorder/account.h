@@ -20,10 +20,11 @@ struct cb_blamed_account {
 };
 
 /* Fills an empty account, but for its time. It stays empty if the process cannot be read, or gave
- * up memory meanwhile. The process's trees and mappings are updated. */
+ * up memory meanwhile. The process's trees and mappings are updated. The allocator's memory goes to
+ * the blocks that were live at `moment`. */
 struct cb_error *cb_account_take(struct cb_blamed_account *taken,
 				 const struct cb_recorder_session *session,
-				 struct cb_recorded_process *process);
+				 struct cb_recorded_process *process, enum cb_moment moment);
 
 void cb_blamed_account_deinit(struct cb_blamed_account *taken);
 
