@@ -1,5 +1,7 @@
 #include "recorder/machine.h"
 
+/* The linters read every file with the host's headers. */
+#ifdef __aarch64__
 #include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -153,3 +155,4 @@ struct cb_addresses cb_machine_descriptor(uintptr_t tp)
 		size && cb_probe(tp - size) && cb_probe(tp) && head->futex_offset == FUTEX_OFFSET;
 	return found ? (struct cb_addresses){ tp - size, tp } : (struct cb_addresses){ 0 };
 }
+#endif

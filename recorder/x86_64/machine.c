@@ -1,7 +1,5 @@
 #include "recorder/machine.h"
 
-#include <string.h>
-
 #include "recorder/lost/machine.h"
 #include "recorder/sites.h"
 
@@ -9,7 +7,10 @@
 #define SELF_WORD 2
 
 /* The compiler calls these on its own. libc's use vector registers, and may be watched. */
-__asm__(".hidden memcpy, memset");
+#pragma GCC visibility push(hidden)
+void *memcpy(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+#pragma GCC visibility pop
 
 __attribute__((used)) void *memcpy(void *to, const void *from, size_t size)
 {

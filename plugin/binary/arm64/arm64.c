@@ -25,8 +25,8 @@ static bool is_stub(struct cb_code code, uint64_t *slot)
 	if (code.size >= A64_SIZE && a64_is(a64_word(code, 0), A64_BTI))
 		cb_code_next(&code, &next);
 	code.before = 0;
-	if (!cb_code_next(&code, &next) || !cb_code_next(&code, &next) ||
-	    next.kind != CB_INSN_LOAD || next.reg != A64_X17)
+	cb_code_next(&code, &next); /* the adrp */
+	if (!cb_code_next(&code, &next) || next.kind != CB_INSN_LOAD || next.reg != A64_X17)
 		return false;
 	*slot = next.target;
 	for (int left = 3; left-- && cb_code_next(&code, &next);)

@@ -102,7 +102,7 @@ static uint32_t emit_entry(struct cb_patcher *patcher, const struct cb_hook *hoo
 		return stub + (undo && undo != A64_NOP ? 0 : A64_SIZE);
 	EMIT(patcher, 0xd51b421e, /* msr nzcv, x30 */
 	     0xf84207fe,	  /* ldr x30, [sp], #32 */
-	     branch(0, 4 * A64_SIZE));
+	     branch(0, 4 * sizeof(uint32_t)));
 	uint32_t entry = here(patcher);
 	EMIT(patcher, 0xf81e0ffe, /* str x30, [sp, #-32]! */
 	     0xd53b421e);	  /* mrs x30, nzcv */
