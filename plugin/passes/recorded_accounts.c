@@ -115,7 +115,8 @@ static struct cb_error *look_back(const struct cb_accountant *accountant,
 		return NULL;
 	CB_SCOPED(cb_blamed_account, taken);
 	CB_TRY(cb_account_take(&taken, accountant->session, process, CB_AT_PEAK));
-	taken.account.time = highest->account.time - 1;
+	uint32_t ticks = process->trees.shared->peak_tick - process->head.start_tick;
+	taken.account.time = MIN(ticks * CB_MILLISECOND + 1, highest->account.time - 1);
 	return cb_account_total(&taken.account) ? replace(highest, &taken) : NULL;
 }
 
