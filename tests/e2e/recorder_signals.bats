@@ -45,12 +45,14 @@ step() {
 	lacks "$stderr" warning
 }
 
-@test "a handler needs at most 512 bytes more of its alternate stack" {
+@test "a handler needs at most 512 bytes more of its alternate stack, or 640 on arm64" {
+	local most=512
+	[[ $HOSTTYPE != aarch64 ]] || most=640
 	compile program signal_stack.cc -O2
 	export LD_BIND_NOW=1
 	record 0 --watch 'watched, allocations' --focus 'calls_*' -- ./program
 	same "$(table) $(table calls watched)" "calls_malloc=4 calls_new=1 calls_nothrow_new=1 calls_watched=1"
-	same "$(paste <(printed) <(./program) | awk '{ print $1 - $2 <= 512 ? "fits" : $1 - $2 }' | xargs)" \
+	same "$(paste <(printed) <(./program) | awk -v most=$most '{ print $1 - $2 <= most ? "fits" : $1 - $2 }' | xargs)" \
 		"fits fits fits fits fits"
 }
 

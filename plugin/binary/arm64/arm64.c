@@ -49,20 +49,25 @@ static bool next_reference(struct cb_reference_scan *scan)
 	return false;
 }
 
-/* Whether a register's value is in x8 at the next svc, in straight code. */
+/* Whether a register's value is in x8 at the next svc, in straight code. Unoptimised code takes it
+ * there by way of the stack. */
 static bool reaches_system_call(struct cb_code code, int8_t reg)
 {
+	uint32_t holders = 1u << reg, slot = UINT32_MAX; /* the latter is a base and an offset */
 	for (size_t at = 1; at <= SYSTEM_CALL_REACH && at < code.size / A64_SIZE; at++) {
-		uint32_t word = a64_word(code, (ptrdiff_t)at);
+		uint32_t word = a64_word(code, (ptrdiff_t)at), first = 1u << a64_rd(word);
 		if (word == A64_SVC_0)
-			return reg == A64_X8;
-		if (a64_is(word, A64_MOV) && a64_field(word, 16, 5) == (uint32_t)reg &&
-		    reg != A64_X8)
-			reg = a64_rd(word);
-		else if (a64_is(word, A64_B) || a64_is(word, A64_BL) || a64_is(word, A64_BR) ||
-			 a64_is(word, A64_BLR) || a64_is(word, A64_ANY_RET) ||
-			 ((a64_is(word, A64_MOV) || a64_is(word, A64_MOVZ)) && a64_rd(word) == reg))
+			return holders >> A64_X8 & 1;
+		if (a64_is(word, A64_B) || a64_is(word, A64_BL) || a64_is(word, A64_BR) ||
+		    a64_is(word, A64_BLR) || a64_is(word, A64_ANY_RET))
 			return false;
+		if (a64_is(word, A64_STR) && holders & first)
+			slot = a64_field(word, 5, 17);
+		else if ((a64_is(word, A64_MOV) && holders >> a64_field(word, 16, 5) & 1) ||
+			 (a64_is(word, A64_LDR) && a64_field(word, 5, 17) == slot))
+			holders |= first;
+		else if (a64_is(word, A64_MOV) || a64_is(word, A64_MOVZ) || a64_is(word, A64_LDR))
+			holders &= ~first;
 	}
 	return false;
 }

@@ -38,6 +38,7 @@ enum { A64_X8 = 8, A64_X16 = 16, A64_X17, A64_FP = 29, A64_LR, A64_SP };
 #define A64_MOVZ 0x52800000u, 0x7fe00000u	  /* with no shift */
 #define A64_ACCESS 0x39000000u, 0x3b000000u	  /* a load or a store at [xN, #IMM] */
 #define A64_LDR 0xf9400000u, 0xffc00000u	  /* such a load of 64 bits */
+#define A64_STR 0xf9000000u, 0xffc00000u	  /* and such a store */
 #define A64_PUSH_PAIR 0xa98003e0u, 0xffc003e0u	  /* stp xA, xB, [sp, #IMM]! */
 #define A64_STORE_RECORD 0xa9007bfdu, 0xff407fffu /* stp x29, x30, [sp, #IMM], with ! or not */
 
