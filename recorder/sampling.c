@@ -176,7 +176,8 @@ CB_APART bool cb_sample_begin(struct cb_call *call, const struct cb_hook *hook)
 			1 + cb_argument(call, rule->size) *
 				    (rule->count ? cb_argument(call, rule->count) : 1);
 	if (!cb_local.random) {
-		cb_local.random = cb_shared->seed += UINT64_C(0xd1342543de82ef95);
+		const uint64_t step = UINT64_C(0xd1342543de82ef95);
+		cb_local.random = atomic_fetch_add(&cb_shared->seed, step) + step;
 		cb_local.countdown = draw_interval();
 	}
 	call->hook = hook;

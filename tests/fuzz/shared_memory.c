@@ -130,8 +130,12 @@ static uint32_t add_record(uint32_t parent, uint64_t key, int64_t live)
 	struct cb_record *record = add_place(program.nodes + program.next, cb_record_size(key));
 	*record = (struct cb_record){ .key = key, .parent = parent, .reference = reference };
 	if (cb_key_is(key, CB_KEYS_TALLY))
-		*(struct cb_tally *)record =
-			(struct cb_tally){ *record, CALLS, 24, 1, live, 2 * live, 0 };
+		*(struct cb_tally *)record = (struct cb_tally){ .record = *record,
+								.calls = CALLS,
+								.bytes = 24,
+								.temporary = 1,
+								.live = live,
+								.share = 2 * live };
 	program.next += cb_record_size(key);
 	return reference;
 }

@@ -13,7 +13,7 @@ static void *(*volatile resize)(void *, size_t) = realloc;
 static APART void tiny(void)
 {
 	for (int i = 0; i < 1000000; i++)
-		free(sink = malloc(i % 2 * 8));
+		free(sink = malloc(i % 2 ? 8 : 0));
 }
 
 static APART void huge(void)

@@ -10,7 +10,9 @@
 
 static void *volatile sink;
 
-extern "C" __attribute__((noinline)) void watched()
+extern "C" __attribute__((noinline)) void watched();
+
+void watched()
 {
 	sink = nullptr;
 	sink = nullptr;
