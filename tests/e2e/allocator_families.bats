@@ -44,8 +44,14 @@ is_unseen() {
 	same "$(jq -c "$of_blocks" <<<"$output")" "[]"
 	run -0 --separate-stderr "$CALLBLAME" --format json kept
 	same "$(jq -c "$of_blocks" <<<"$output")" "[]"
-	run -0 --separate-stderr "$CALLBLAME" timeline --format json kept
-	same "$(jq -c '[.tables[] | .title, (.rows | map(.allocations) | max)]' <<<"$output")" '["memory",0]'
+	# A process that makes no hooked call has no account either.
+	if [[ $stderr == *"no allocation was recorded"* ]]; then
+		run -2 "$CALLBLAME" timeline kept
+		has "$output" "no timeline: it was left blank, since some blocks were allocated or freed out of sight"
+	else
+		run -0 --separate-stderr "$CALLBLAME" timeline --format json kept
+		same "$(jq -c '[.tables[] | .title, (.rows | map(.allocations) | max)]' <<<"$output")" '["memory",0]'
+	fi
 	run -2 "$CALLBLAME" check --budget budget --update kept
 	has "$output" "$1"
 }

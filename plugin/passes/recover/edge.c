@@ -2,6 +2,9 @@
 
 #include "sources/perf/delegation.h"
 
+/* With more frameless functions than this beneath a call, one is taken to be the caller. */
+#define MOST_HELPERS 256
+
 /* A search of the call graph beneath `from`, through the functions that would leave no frame. */
 struct edge_search {
 	const struct cb_procedure *from, *to;
@@ -92,6 +95,7 @@ static bool conclude(const struct edge_search *search)
 static const struct cb_procedure *next_to_visit(struct edge_search *search)
 {
 	bool own = search->visited[true] < search->pending[true].count;
+	search->via_helper |= search->visited[false] >= MOST_HELPERS;
 	if (!own && (conclude(search) || search->visited[own] == search->pending[own].count))
 		return NULL;
 	return search->pending[own].items[search->visited[own]++];
