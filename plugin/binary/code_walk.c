@@ -68,7 +68,7 @@ struct cb_error *cb_uses_of(struct cb_uses *uses, const struct cb_binary *binary
 	uses->calls_pointer = false;
 	struct cb_code code = cb_binary_code(binary, range), at = code;
 	for (struct cb_instruction next; cb_code_next(&code, &next); at = code) {
-		struct cb_use use;
+		struct cb_use use = { 0 };
 		bool known = next.relative_size && !cb_range_holds(range, next.target) &&
 			     resolve(&use, binary, next.target);
 		uses->calls_pointer |=
