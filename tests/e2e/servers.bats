@@ -289,7 +289,8 @@ has_files() {
 }
 
 @test "a unit's filter of system calls does not kill the run" {
-	LAUNCH=("$SERVER")
+	# The filter would kill LeakSanitizer's tracer at its ptrace, and the exit would wait for ever.
+	LAUNCH=(env ASAN_OPTIONS=detect_leaks=0 "$SERVER")
 	start --format json
 	ask Thl
 	stop
