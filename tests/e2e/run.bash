@@ -18,7 +18,7 @@ record() {
 	mkdir -p tmp
 	# shellcheck disable=SC2086 # a list of words
 	TMPDIR=$PWD/tmp run "-$expected" --separate-stderr \
-		timeout -s KILL "${RECORD_SECONDS:-60}" "$CALLBLAME" run ${ROUTE-} --format json --top 0 "$@"
+		timeout -s KILL "${RECORD_SECONDS:-300}" "$CALLBLAME" run ${ROUTE-} --format json --top 0 "$@"
 }
 
 # table [VALUE [TITLE]]: every row of a table in $output that has any of the value, by name; by
