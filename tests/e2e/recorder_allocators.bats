@@ -6,6 +6,9 @@
 load common
 load run
 
+GUARDED_BRANCHES="-fcf-protection -Wl,-z,ibtplt,-z,now"
+[[ $HOSTTYPE != aarch64 ]] || GUARDED_BRANCHES="-mbranch-protection=standard -Wl,-z,pac-plt,-z,now"
+
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	compile allocators allocators.cc -O2
@@ -72,9 +75,10 @@ counts_others() {
 }
 
 @test "a program's own malloc and operator new are counted" {
-	local flags
-	# At -Os its free is a bare return, with no room for a patch.
-	for flags in -O0:288 -O2:288 -Os:320; do
+	local flags smallest=288
+	# At -Os its free is a bare return, which on x86-64 has no room for a patch.
+	[[ $HOSTTYPE != x86_64 ]] || smallest=320
+	for flags in -O0:288 -O2:288 -Os:$smallest; do
 		compile own own_allocator.c -fno-builtin "${flags%:*}"
 		record 0 -- ./own
 		same "$flags: $(table), $(table bytes), $(table leaked)" \
@@ -97,7 +101,7 @@ counts_others() {
 
 @test "calls through pointers count once, with their sizes" {
 	local flags
-	for flags in -O2 "-O2 -fno-plt" "-O2 -fno-pie -no-pie" "-O2 -fcf-protection -Wl,-z,ibtplt,-z,now"; do
+	for flags in -O2 "-O2 -fno-plt" "-O2 -fno-pie -no-pie" "-O2 $GUARDED_BRANCHES"; do
 		# shellcheck disable=SC2086 # a list of words
 		compile pointers pointers.c $flags
 		record 0 --watch malloc -- ./pointers
@@ -123,7 +127,7 @@ counts_others() {
 
 @test "each kind of build gives the same callers, a tail-calling wrapper included" {
 	local flags
-	for flags in -O0 -O2 "-O2 -no-pie" "-O2 -fno-plt" "-O2 -fcf-protection -Wl,-z,ibtplt,-z,now" \
+	for flags in -O0 -O2 "-O2 -no-pie" "-O2 -fno-plt" "-O2 $GUARDED_BRANCHES" \
 		"-O2 -fno-omit-frame-pointer"; do
 		# shellcheck disable=SC2086 # several flags
 		compile program optimised.cc $flags
