@@ -123,6 +123,7 @@ static void *first_hooks(void *unused)
 		action == JUMPS ? 500 + 500 * actions % 5000 : (stride = action == FORKS ? 37 : 1);
 	if (!sigsetjmp(back, 1)) {
 		set_trap_flag(TRAP_FLAG);
+		/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): it must add no bytes */
 		free(sink = malloc(0));
 		set_trap_flag(0);
 	}
