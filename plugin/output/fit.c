@@ -303,6 +303,8 @@ struct cb_error *cb_fit_init(struct cb_fit *fit, const struct cb_table *table, s
 		CB_SCOPED(cb_buf, place);
 		CB_SCOPED(cb_buf, name);
 		size_t used = add_first(fit, row, &place, &name);
+		CB_TRY(cb_buf_check(&place));
+		CB_TRY(cb_buf_check(&name));
 		if (!place.length || strstr(row->name, LINK))
 			continue;
 		fit->place_at = MAX(fit->place_at, used + 2);
