@@ -13,8 +13,7 @@ static void *(*volatile resize)(void *, size_t) = realloc;
 static APART void tiny(void)
 {
 	for (int i = 0; i < 1000000; i++)
-		/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): empty blocks count too
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): 0 is a case */
 		free(sink = malloc(i % 2 ? 8 : 0));
 }
 
