@@ -9,9 +9,11 @@ if [[ ! -d $own ]]; then
 	mkdir -p "$own"
 	cd "$own"
 	gcc -O2 -static -pthread -o program "$source"
+	# Enough for a hundred samples, so that some are in malloc. Emulation is far slower.
+	[[ $HOSTTYPE == aarch64 ]] && rounds=4000000 || rounds=80000000
 	for kind in dwarf fp; do
 		perf record -q -N -e cpu-clock:u -F 300 --call-graph "${kind/dwarf/dwarf,2048}" -o - \
-			./program 1 2000000 >"$kind.data"
+			./program 1 $rounds >"$kind.data"
 		"$BUILD/callblame" folded "$kind.data" >"$kind.folded"
 	done
 	grep -q 'start_thread;work;descend;.*malloc' dwarf.folded
