@@ -13,7 +13,7 @@ if [[ ! -d $own ]]; then
 	[[ $HOSTTYPE == aarch64 ]] && rounds=4000000 || rounds=80000000
 	for kind in dwarf fp; do
 		perf record -q -N -e cpu-clock:u -F 300 --call-graph "${kind/dwarf/dwarf,2048}" -o - \
-			./program 1 $rounds >"$kind.data"
+			./program 1 "$rounds" >"$kind.data"
 		"$BUILD/callblame" folded "$kind.data" >"$kind.folded"
 	done
 	grep -q 'start_thread;work;descend;.*malloc' dwarf.folded
