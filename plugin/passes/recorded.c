@@ -32,6 +32,11 @@ uint64_t cb_clock_now(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t cb_clock_worked(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static struct cb_error *look_at_exit(void *context, struct cb_recorded_process *process);
 
 struct cb_error *cb_recorded_init(struct cb_recorded *recorded, struct cb_profile *profile,

@@ -15,6 +15,9 @@
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t cb_clock_now(void);
 
+/* The calling thread's processor time, in nanoseconds. */
+uint64_t cb_clock_worked(void);
+
 /* Zero is ready for cb_recorded_init(). It points into itself, and so cannot be moved. */
 struct cb_recorded {
 	/* With keep_tasks: every process and thread stays apart, and not just the first thousand.

@@ -13,7 +13,7 @@ struct cb_accountant {
 	uint64_t highest;	 /* total of any account */
 	uint64_t least_recorder; /* share of any account, less the trees; or 0 */
 	uint64_t last_end;	 /* of the last account, on the monotonic clock */
-	uint64_t last_cost;
+	uint64_t last_cost;	 /* in processor time, which a busy machine does not stretch */
 };
 
 /* One process's. Zero is empty. */
@@ -23,8 +23,10 @@ struct cb_process_accounts {
 	uint64_t interval;	/* between those that are taken for the series alone */
 	uint64_t accounted;	/* the most that statm said when one was taken, less the trees */
 	uint64_t seen, seen_at; /* what it said a little earlier, and the process's age then */
-	uint64_t high_water;	/* see cb_heap */
-	uint64_t recorder;	/* its share in the last */
+	uint64_t peaks,
+		after_peak;  /* the heap's last known peak, and what statm first said after */
+	uint64_t high_water; /* see cb_heap */
+	uint64_t recorder;   /* its share in the last */
 	bool for_snapshot;
 };
 

@@ -10,14 +10,11 @@
 /* The kernel's counters, which statm gives, lag behind smaps by some pages for each processor. */
 #define COUNTER_LAG (UINT64_C(4) << 20)
 
-/* The bytes of one tally. */
-struct holding {
-	uint64_t whole; /* resident by pagemap: its mappings and its large blocks */
-	uint64_t files; /* of those */
-};
+/* Of a small heap's peak, this much may never be touched, as C++'s reserve for exceptions. */
+#define UNTOUCHED (UINT64_C(128) << 10)
 
 struct survey {
-	struct cb_account *account;
+	struct cb_blamed_account taken; /* in which the allocator has its blocks too */
 	struct cb_trees *trees;
 	uint64_t sampling_period;
 	int pagemap;
@@ -25,22 +22,24 @@ struct survey {
 	struct cb_heap_spans spans;
 	struct cb_mapping_list ranges;
 	size_t next_span, next_range;
-	/* By tally. */
-	struct holding *mapped;
-	int64_t *small;	     /* the live bytes that are in no large block */
-	int64_t *large;	     /* the resident bytes of those blocks */
-	uint64_t *untouched; /* the other bytes of those that are less than half resident */
+	int64_t *live, *at_peak; /* by tally */
 };
 
 static void survey_deinit(struct survey *survey)
 {
+	cb_blamed_account_deinit(&survey->taken);
 	cb_vmas_deinit(&survey->vmas);
 	cb_heap_spans_deinit(&survey->spans);
 	free(survey->ranges.items);
-	free(survey->mapped);
-	free(survey->small);
-	free(survey->large);
-	free(survey->untouched);
+	free(survey->live);
+	free(survey->at_peak);
+}
+
+static struct cb_error *add_share(struct cb_blamed_account *taken, uint32_t tally,
+				  enum cb_value value, uint64_t bytes)
+{
+	return bytes ? CB_PUSH(&taken->shares, (struct cb_tally_share){ tally, value, bytes })
+		     : NULL;
 }
 
 /* Pieces must be asked about in the order of their addresses. */
@@ -73,24 +72,24 @@ static enum cb_memory_part part_of(const struct cb_vma *vma, const struct cb_liv
 }
 
 /* Memory that holds blocks is the allocator's, whoever mapped it and whenever. */
-static void add_piece(struct survey *survey, const struct cb_vma *vma,
-		      const struct cb_live_mapping *range, bool is_heap, uint64_t bytes)
+static struct cb_error *add_piece(struct cb_blamed_account *taken, const struct cb_vma *vma,
+				  const struct cb_live_mapping *range, bool is_heap, uint64_t bytes)
 {
 	enum cb_memory_part part = is_heap ? CB_IN_ALLOCATOR : part_of(vma, range);
 	if (!range && vma->kind == CB_VMA_RECORDER) {
-		survey->account->recorder += bytes;
-		return;
+		taken->account.recorder += bytes;
+		return NULL;
 	}
-	survey->account->parts[part] += bytes;
+	taken->account.parts[part] += bytes;
 	if (!range || range->tally == CB_NO_RECORD || is_heap)
-		return;
-	survey->mapped[range->tally].whole += bytes;
-	survey->mapped[range->tally].files += part == CB_IN_FILES ? bytes : 0;
+		return NULL;
+	CB_TRY(add_share(taken, range->tally, CB_RESIDENT, bytes));
+	return add_share(taken, range->tally, CB_MAP_FILES, part == CB_IN_FILES ? bytes : 0);
 }
 
 /* Each piece is a part of one recorded range, or lies between them. The last takes what is left, so
  * the pieces add up to the kernel's figure. */
-static void split_vma(struct survey *survey, const struct cb_vma *vma)
+static struct cb_error *split_vma(struct survey *survey, const struct cb_vma *vma)
 {
 	const struct cb_mapping_list *ranges = &survey->ranges;
 	size_t *next = &survey->next_range;
@@ -105,104 +104,103 @@ static void split_vma(struct survey *survey, const struct cb_vma *vma)
 		uint64_t bytes = end == vma->end
 					 ? left
 					 : cb_vma_resident(vma, survey->pagemap, start, end, left);
-		add_piece(survey, vma, inside ? range : NULL, holds_blocks(survey, start, end),
-			  bytes);
+		CB_TRY(add_piece(&survey->taken, vma, inside ? range : NULL,
+				 holds_blocks(survey, start, end), bytes));
 		left -= bytes;
 	}
+	return NULL;
 }
 
-static void measure_large_blocks(struct survey *survey)
+/* Takes the large blocks out of `live`, and adds their shares by pagemap. */
+static struct cb_error *add_large_blocks(const struct survey *survey, int64_t *live,
+					 struct cb_blamed_account *taken)
 {
 	const struct cb_vma *vma = survey->vmas.items, *last = vma + survey->vmas.count - 1;
 	uint64_t left = vma->resident;
 	CB_EACH (block, &survey->spans) {
 		uint32_t tally = cb_trees_tally(survey->trees, block->tally);
 		uint64_t size = block->end - block->start, period = survey->sampling_period;
-		uint64_t counted = period ? cb_sample_bytes(size, period) : size;
+		uint64_t counted = period ? cb_sample_bytes(size, period) : size, present = 0;
 		/* It may have been freed since. */
-		if (tally == CB_NO_RECORD || (uint64_t)survey->small[tally] < counted)
+		if (tally == CB_NO_RECORD || (uint64_t)live[tally] < counted)
 			continue;
-		survey->small[tally] -= (int64_t)counted;
-		int64_t before = survey->large[tally];
+		live[tally] -= (int64_t)counted;
 		for (;; left = (++vma)->resident) {
 			uint64_t start = MAX(block->start, vma->start),
 				 end = MIN(block->end, vma->end);
 			uint64_t bytes = start < end ? cb_vma_resident(vma, survey->pagemap, start,
 								       end, left)
 						     : 0;
-			survey->large[tally] +=
-				(int64_t)((unsigned __int128)bytes * counted / size);
+			present += (uint64_t)((unsigned __int128)bytes * counted / size);
 			left -= bytes;
 			if (block->end <= vma->end || vma == last)
 				break;
 		}
-		uint64_t absent = counted - (uint64_t)(survey->large[tally] - before);
-		survey->untouched[tally] += absent > counted / 2 ? absent : 0;
+		uint64_t absent = counted - present;
+		CB_TRY(add_share(taken, tally, CB_RESIDENT, present));
+		CB_TRY(add_share(taken, tally, CB_UNTOUCHED, absent > counted / 2 ? absent : 0));
 	}
+	return NULL;
 }
 
-/* Moves bytes from the allocator to its blocks. They are scaled down if it has fewer, as when many
- * small blocks were never touched. */
-static void claim_from_allocator(struct survey *survey, int64_t *bytes)
+/* Moves the resident bytes of the shares from `first` on from the allocator to its blocks. They are
+ * scaled down if it has fewer, as when many small blocks were never touched. */
+static void claim_from_allocator(struct cb_blamed_account *taken, size_t first)
 {
-	uint64_t *parts = survey->account->parts, all = 0, sum = 0, given = 0;
-	for (size_t i = 0; i < survey->trees->tallies.count; i++)
-		all += (uint64_t)bytes[i];
+	struct cb_tally_share *shares = taken->shares.items;
+	uint64_t *parts = taken->account.parts, all = 0, sum = 0, given = 0;
+	for (size_t i = first; i < taken->shares.count; i++)
+		all += shares[i].value == CB_RESIDENT ? shares[i].bytes : 0;
 	uint64_t claimed = MIN(all, parts[CB_IN_ALLOCATOR]);
-	for (size_t i = 0; claimed < all && i < survey->trees->tallies.count; i++) {
-		sum += (uint64_t)bytes[i];
-		bytes[i] = (int64_t)((unsigned __int128)sum * claimed / all - given);
-		given += (uint64_t)bytes[i];
+	for (size_t i = first; claimed < all && i < taken->shares.count; i++) {
+		if (shares[i].value != CB_RESIDENT)
+			continue;
+		sum += shares[i].bytes;
+		shares[i].bytes = (uint64_t)((unsigned __int128)sum * claimed / all - given);
+		given += shares[i].bytes;
 	}
 	parts[CB_IN_ALLOCATOR] -= claimed;
 	parts[CB_IN_ALLOCATIONS] += claimed;
 }
 
-static struct cb_error *add_share(struct cb_blamed_account *taken, struct cb_tally_share share)
-{
-	return share.bytes ? CB_PUSH(&taken->shares, share) : NULL;
-}
-
-static struct cb_error *share_out(struct survey *survey, enum cb_moment moment,
+/* Uses up `live`. */
+static struct cb_error *share_out(const struct survey *survey, int64_t *live,
 				  struct cb_blamed_account *taken)
 {
-	size_t count = survey->trees->tallies.count;
-	if (!(survey->mapped = calloc(count + 1, sizeof(*survey->mapped))) ||
-	    !(survey->small = calloc(count + 1, sizeof(*survey->small))) ||
-	    !(survey->untouched = calloc(count + 1, sizeof(*survey->untouched))) ||
-	    !(survey->large = calloc(count + 1, sizeof(*survey->large))))
-		return &cb_no_memory;
-	cb_trees_live(survey->trees, moment, survey->small);
-	measure_large_blocks(survey);
-	CB_EACH (vma, &survey->vmas)
-		split_vma(survey, vma);
-	claim_from_allocator(survey, survey->large);
-	claim_from_allocator(survey, survey->small);
-	for (uint32_t i = 0; i < count; i++) {
-		uint64_t blocks = (uint64_t)(survey->small[i] + survey->large[i]);
-		CB_TRY(add_share(taken,
-				 (struct cb_tally_share){ i, CB_RESIDENT,
-							  survey->mapped[i].whole + blocks }));
-		CB_TRY(add_share(taken, (struct cb_tally_share){ i, CB_MAP_FILES,
-								 survey->mapped[i].files }));
-		CB_TRY(add_share(taken,
-				 (struct cb_tally_share){ i, CB_UNTOUCHED, survey->untouched[i] }));
-	}
+	CB_TRY(cb_blamed_account_copy(taken, &survey->taken));
+	CB_TRY(add_large_blocks(survey, live, taken));
+	claim_from_allocator(taken, survey->taken.shares.count);
+	size_t first_small = taken->shares.count;
+	for (uint32_t i = 0; i < survey->trees->tallies.count; i++)
+		CB_TRY(add_share(taken, i, CB_RESIDENT, (uint64_t)live[i]));
+	claim_from_allocator(taken, first_small);
 	return NULL;
 }
 
+/* Whether the heap has only shrunk since its peak, and the allocator still holds that peak. */
+static bool holds_peak(struct survey *survey, uint64_t live)
+{
+	uint64_t held = survey->taken.account.parts[CB_IN_ALLOCATOR], grown = 0;
+	uint64_t peak = cb_trees_live(survey->trees, CB_AT_PEAK, survey->at_peak);
+	for (size_t i = 0; i < survey->trees->tallies.count; i++)
+		grown += (uint64_t)MAX(survey->live[i] - survey->at_peak[i], 0);
+	return cb_is_higher(peak, live) && !cb_is_higher(peak + grown, peak) &&
+	       peak <= held + held / 4 + UNTOUCHED;
+}
+
 /* The ranges are read after smaps, so that they cover what a growing process had then. */
-struct cb_error *cb_account_take(struct cb_blamed_account *taken,
+struct cb_error *cb_account_take(struct cb_blamed_account *taken, struct cb_blamed_account *at_peak,
 				 const struct cb_recorder_session *session,
-				 struct cb_recorded_process *process, enum cb_moment moment)
+				 struct cb_recorded_process *process)
 {
 	pid_t pid = (pid_t)process->head.pid;
 	struct stat library = { 0 };
 	stat(session->library, &library);
 	CB_AUTO_FD int pagemap = cb_proc_open(pid, "pagemap");
 	CB_SCOPED(survey, survey);
-	survey = (struct survey){ &taken->account, &process->trees,
-				  session->files.profile->sampling_period, .pagemap = pagemap };
+	survey = (struct survey){ .trees = &process->trees,
+				  session->files.profile->sampling_period,
+				  .pagemap = pagemap };
 	struct cb_recorder_marks marks = { library.st_ino,
 					   process->trees.chunks.items[0].mapped.offset };
 	CB_TRY(cb_vmas_read(&survey.vmas, pid, marks));
@@ -211,10 +209,29 @@ struct cb_error *cb_account_take(struct cb_blamed_account *taken,
 	CB_TRY(cb_live_mappings_update(&process->mappings, &process->trees, &session->files, true));
 	CB_TRY(cb_live_mappings_list(&process->mappings, &survey.ranges));
 	CB_TRY(cb_heap_spans_read(&survey.spans, pid, process->head.block_table));
-	CB_TRY(share_out(&survey, moment, taken));
+	CB_EACH (vma, &survey.vmas)
+		CB_TRY(split_vma(&survey, vma));
+	size_t size = (process->trees.tallies.count + 1) * sizeof(*survey.live);
+	if (!(survey.live = malloc(size)) || !(survey.at_peak = malloc(size)))
+		return &cb_no_memory;
+	uint64_t live = cb_trees_live(&process->trees, CB_NOW, survey.live);
+	uint64_t fall = (uint64_t)MAX(process->trees.shared->level.headroom, 0);
+	if (at_peak && cb_is_higher(live + fall, live) && holds_peak(&survey, live))
+		CB_TRY(share_out(&survey, survey.at_peak, at_peak));
+	CB_TRY(share_out(&survey, survey.live, taken));
 	uint64_t now = cb_proc_resident(pid).all;
 	if (!now || now + now / 32 + COUNTER_LAG < survey.vmas.resident)
 		cb_blamed_account_deinit(taken);
+	return NULL;
+}
+
+struct cb_error *cb_blamed_account_copy(struct cb_blamed_account *to,
+					const struct cb_blamed_account *from)
+{
+	to->account = from->account;
+	to->shares.count = 0;
+	CB_EACH (share, &from->shares)
+		CB_TRY(CB_PUSH(&to->shares, *share));
 	return NULL;
 }
 
