@@ -265,17 +265,6 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 	return sample->numa.recorded ? add_access(collector, sample, stack->node) : NULL;
 }
 
-/* Now and then a recording has a stretch of records twice. In time order the copies are adjacent.
- */
-static bool is_copy(struct cb_collector *collector, const struct cb_heap_step *step)
-{
-	struct cb_heap_step last = collector->last_step;
-	collector->last_step = *step;
-	return step->time && step->time == last.time && step->task.tid == last.task.tid &&
-	       step->kind == last.kind && step->heap == last.heap && step->level == last.level &&
-	       step->block == last.block;
-}
-
 struct cb_error *cb_collector_add(struct cb_collector *collector,
 				  const struct cb_stack_sample *sample)
 {
@@ -285,8 +274,6 @@ struct cb_error *cb_collector_add(struct cb_collector *collector,
 				  sample->event);
 	CB_EACH (step, &sample->earlier_steps)
 		CB_TRY(cb_lifetimes_step(lifetimes, step));
-	if (sample->step->kind && is_copy(collector, sample->step))
-		return NULL;
 	collector->follows_heap |= sample->step->kind != CB_NO_STEP;
 	if (sample->step->kind && sample->step->kind != CB_STEP_ALLOCATE)
 		return cb_lifetimes_step(lifetimes, sample->step);

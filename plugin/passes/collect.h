@@ -25,7 +25,6 @@ struct cb_collector {
 	struct cb_stack_builder builder;
 	struct cb_nesting nesting;
 	struct cb_lifetimes lifetimes;
-	struct cb_heap_step last_step;
 	const struct cb_settings *settings; /* for pools and for the peak of a focus, or NULL */
 	bool follows_heap;		    /* some probe is for lifetimes */
 	const char *lack; /* as for cb_lifetimes_finish(); the source's word, once it has ended */

@@ -57,6 +57,13 @@ total() {
 		'.tables[] | select(.title == $title) | .totals[$value]'
 }
 
+# Keeps the rest of the test on one CPU. Nothing then runs beside `perf record`, so it writes no
+# record twice, and perf's own counts are right.
+keep_to_one_cpu() {
+	local shell=$BASHPID
+	taskset -pc "$(taskset -pc "$shell" | grep -o '[0-9]*$')" "$shell" >/dev/null
+}
+
 # fail FORMAT [ARG...]: its status is not 1, so that it counts in a subshell too.
 fail() {
 	# shellcheck disable=SC2059 # the caller's format

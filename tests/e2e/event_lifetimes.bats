@@ -54,6 +54,9 @@ probes_agree() {
 	bash -c "$("$CALLBLAME" run --perf --dry-run -- "$@")" >/dev/null
 	agree "$("$CALLBLAME" perf.data | blocks)" "$expected"
 	agree "$(dlfilter | blocks)" "$expected"
+	cp perf.data repeated
+	python3 "$BATS_TEST_DIRNAME/repeat_records.py" repeated
+	agree "$("$CALLBLAME" repeated | blocks)" "$expected"
 }
 
 @test "a trace gives run's numbers, in the reader and in the plugin" {
@@ -93,6 +96,7 @@ probes_agree() {
 
 @test "probes give run's numbers: live, in the reader and in the dlfilter" {
 	needs_root probes
+	keep_to_one_cpu
 	probes_agree ./lifetimes peaks
 	probes_agree ./lifetimes reallocs
 	probes_agree ./lifetimes inherits

@@ -79,6 +79,7 @@ all_routes_work() {
 		"wrap=90 invoice=10"
 
 	# Debian lets only root record, and perf reads only the user's own files and root's.
+	keep_to_one_cpu
 	perf record -q -N --no-bpf-event -g -e page-faults:u -c 1 ./shop
 	chown nobody perf.data
 	samples=$(as_nobody perf script -G -F tid | wc -l)

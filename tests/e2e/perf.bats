@@ -56,8 +56,22 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 }
 
 @test "a thinned probe counts its period" {
+	keep_to_one_cpu
 	record_mallocs -g -c 4 --no-period
 	same "$(dlfilter | total malloc)" "$(($(perf script -G -F event | wc -l) * 4))"
+}
+
+@test "a record that perf wrote twice counts once" {
+	local before recorded
+	probe "$LIBC" "malloc $CALLER"
+	record -g -m 8M -e "$GROUP:*" -e cpu-clock/period=200000/ sh -c '"$1"; "$2"; "$2"; "$2"' - "$BATS_FILE_TMPDIR"/{busy,callers}
+	before=$("$CALLBLAME" top --top 0 --format json)
+	recorded=$(perf script -G -F event | sort | uniq -c)
+	python3 "$BATS_TEST_DIRNAME/repeat_records.py" perf.data
+	# perf itself now counts more of both events.
+	same "$(perf script -G -F event 2>/dev/null | sort | uniq -c | grep -cvxF "$recorded")" 2
+	same "$("$CALLBLAME" top --top 0 --format json)" "$before"
+	same "$(dlfilter event="$GROUP:at_malloc" | row malloc direct)" 21
 }
 
 @test "without -g, reports that need stacks fail with the command that works" {
@@ -209,6 +223,7 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 }
 
 @test "the kernel has perf report's share with build ids in the mappings, and with no chains of its own" {
+	keep_to_one_cpu
 	compile program perf_fileless.c -O0
 	local flag
 	for flag in --buildid-mmap --user-callchains; do
@@ -228,6 +243,7 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 }
 
 @test "the kernel's allocations have their bytes" {
+	keep_to_one_cpu
 	record -g -e kmem:kmalloc "$BATS_FILE_TMPDIR/callers"
 	agree "$("$CALLBLAME" --format json | jq -r '.tables[0].totals | "\(.calls) \(.bytes)"')" \
 		"$(perf script -G -F trace | grep -o 'bytes_req=[0-9]*' | awk -F = '{ sum += $2 } END { print NR, sum }')"
@@ -269,6 +285,7 @@ by_top() {
 }
 
 @test "top equals perf report, with recovery off" {
+	keep_to_one_cpu
 	record_busy -g -e cpu-clock:u -c 1000000
 	local ours=' (main|heavy|spin|recurse)$'
 	same "$(by_top perf.data | grep -cE "$ours")" 3
@@ -276,12 +293,14 @@ by_top() {
 }
 
 @test "top equals perf report on DWARF stacks" {
+	keep_to_one_cpu
 	record --call-graph dwarf,16384 -e cpu-clock:u -c 1000000 -m 16M "$(json_program -O0)" "$JSON_FILE" 20 >/dev/null
 	agree "$(by_top perf.data | grep nlohmann | cut -d ' ' -f 1,2)" \
 		"$(by_perf_report perf.data | grep nlohmann | cut -d ' ' -f 1,2)"
 }
 
 @test "top equals perf report on a C++ program too" {
+	keep_to_one_cpu
 	record -g -e cpu-clock:u -c 100000 "$(json_program -O0)" "$JSON_FILE" 10 >/dev/null
 	by_top perf.data | grep nlohmann | cut -d ' ' -f 1,2 >ours
 	by_perf_report perf.data | grep nlohmann | cut -d ' ' -f 1,2 >perfs

@@ -161,6 +161,7 @@ cases() {
 }
 
 @test "samples in a function with no frame get their caller too" {
+	keep_to_one_cpu
 	compile program perf_busy.c -O0
 	record -g -e cpu-clock:u ./program
 	local samples

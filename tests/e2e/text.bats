@@ -20,6 +20,7 @@ teardown() {
 # probe ARGUMENTS PERF-RECORD-OPTION...: records the sample program's calls of malloc.
 probe() {
 	needs_root "perf probe"
+	keep_to_one_cpu
 	local libc
 	libc=$(ldd "$BATS_FILE_TMPDIR/probed" | awk '/libc\.so/ { print $3 }')
 	group=text_test_$$

@@ -5,6 +5,7 @@
 #include "callblame/arch.h"
 #include "callblame/profile.h"
 #include "sources/perf/attrs.h"
+#include "sources/perf/duplicates.h"
 #include "sources/perf/format.h"
 #include "sources/perf/topology.h"
 
@@ -39,6 +40,7 @@ struct cb_recording {
 	CB_ARRAY(struct cb_build_id) build_ids; /* by file */
 	struct cb_probe_formats formats;
 	struct cb_topology topology;
+	struct cb_duplicates duplicates;
 	/* The starts, exits and execs of tasks, if it has probes for the heap. */
 	struct cb_heap_steps task_steps;
 	size_t task_steps_sorted, task_steps_taken;

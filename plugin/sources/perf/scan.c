@@ -78,6 +78,9 @@ static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_blo
 		return cb_recording_add(scanner->header, record);
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM)
 		CB_TRY(cb_recording_add_task(scanner->header, record));
+	if (type == PERF_RECORD_MMAP2)
+		cb_duplicates_see_mapping(&scanner->header->duplicates,
+					  cb_attrs_time(&scanner->header->attrs, record));
 	if (scanner->order->deliver)
 		return cb_order_add(scanner->order, block, record);
 	return type == PERF_RECORD_MMAP2 ? cb_machine_apply(scanner->scan->machine, record) : NULL;

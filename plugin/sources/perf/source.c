@@ -199,6 +199,15 @@ static void read_numa(struct cb_perf_source *source, const struct cb_perf_record
 	source->outside_topology += address && !ret->numa.known;
 }
 
+/* The samples that perf makes from a hardware trace share the times of its packets. */
+static bool is_duplicate(struct cb_perf_source *source, const struct cb_perf_event *event,
+			 const struct cb_perf_record *record)
+{
+	return !source->header.hardware_trace &&
+	       cb_is_duplicate(&source->header.duplicates, (size_t)(event - source->events.items),
+			       record);
+}
+
 struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 				     const struct cb_perf_record *record,
 				     struct cb_stack_sample *ret)
@@ -209,14 +218,14 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 	CB_TRY(cb_perf_events_get(&source->events, record, &event));
 	/* A copy takes a fraction of the time that compilers' code for a large initialiser does. */
 	*ret = source->blank;
+	if (!event->event || is_duplicate(source, event, record))
+		return NULL;
 	ret->event = event->event;
 	ret->task = (struct cb_task){ (uint64_t)MAX(record->pid, 0), (uint64_t)MAX(record->tid, 0),
 				      record->command };
 	ret->period = record->period;
 	ret->space = record->space;
 	ret->in_user_code = record->in_user_code;
-	if (!event->event)
-		return NULL;
 	if (event->probe)
 		read_probe(event, record, ret);
 	if (event->step)

@@ -24,7 +24,8 @@ void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profi
 /* Reads the header of an open regular file, and the notes that `run` left at its end. */
 struct cb_error *cb_perf_source_read_header(struct cb_perf_source *source, int fd);
 
-/* ret->event is NULL if the record's event is left out for its lack of stacks. */
+/* ret->event is NULL if the record is a duplicate, or its event is left out for its lack of stacks.
+ */
 struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 				     const struct cb_perf_record *record,
 				     struct cb_stack_sample *ret);

@@ -104,6 +104,13 @@ static struct cb_error *show_period(void *context, const struct cb_stack_sample 
 	return NULL;
 }
 
+static struct cb_error *show_ip(void *context, const struct cb_stack_sample *sample)
+{
+	(void)context;
+	cb_buf_printf(&seen, "%" PRIu64 " ", sample->chain->items->address);
+	return NULL;
+}
+
 static struct cb_error *count_in_order(void *context, const struct cb_stack_sample *sample)
 {
 	(void)context;
@@ -212,6 +219,50 @@ static void a_group_that_is_read_by_its_leader_gives_each_event_its_change(void 
 			    "cycles=100 event-0-5=3 cycles=150 cycles=50 event-0-5=4 ");
 }
 
+/* Another CPU's sample comes between the two of 2, and has the same time as those of 4. */
+static void a_duplicate_is_dropped_though_other_threads_come_between(void **state)
+{
+	(void)state;
+	put_sample(7, 1000, 1);
+	put_sample(8, 3000, 3);
+	end_round();
+	put_sample(7, 2000, 2);
+	put_sample(7, 4000, 4);
+	put_sample(8, 4000, 4);
+	end_round();
+	put_sample(7, 2000, 2);
+	put_sample(7, 4000, 4);
+	assert_string_equal(read_with(show_ip, false, NULL), "1 2 3 4 4 ");
+}
+
+static void equal_samples_are_real_if_the_clock_counts_jiffies(void **state)
+{
+	(void)state;
+	for (uint64_t jiffy = 1; jiffy <= 3; jiffy++) {
+		put_sample(7, jiffy * 1000000, jiffy);
+		put_sample(7, jiffy * 1000000, jiffy);
+	}
+	assert_string_equal(read_with(show_ip, false, NULL), "1 1 2 2 3 3 ");
+}
+
+static void equal_samples_are_real_if_different_ones_have_shared_a_time(void **state)
+{
+	(void)state;
+	put_sample(7, 1000, 1);
+	put_sample(7, 1000, 2);
+	put_sample(7, 2000, 3);
+	put_sample(7, 2000, 3);
+	assert_string_equal(read_with(show_ip, false, NULL), "1 2 3 3 ");
+}
+
+static void equal_samples_are_real_if_they_have_no_time(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 2; i++)
+		put_sample(7, 0, 1);
+	assert_string_equal(read_with(show_ip, false, NULL), "1 1 ");
+}
+
 /* Each CPU's records are padded to more than all that may wait in memory. */
 static void a_round_that_outgrows_memory_is_still_put_in_order(void **state)
 {
@@ -270,6 +321,10 @@ int main(void)
 		TEST(a_child_inherits_mappings_until_it_runs_another_program),
 		TEST(kernel_symbols_move_to_where_the_recorded_boot_had_them),
 		TEST(a_group_that_is_read_by_its_leader_gives_each_event_its_change),
+		TEST(a_duplicate_is_dropped_though_other_threads_come_between),
+		TEST(equal_samples_are_real_if_the_clock_counts_jiffies),
+		TEST(equal_samples_are_real_if_different_ones_have_shared_a_time),
+		TEST(equal_samples_are_real_if_they_have_no_time),
 		TEST(a_round_that_outgrows_memory_is_still_put_in_order),
 		TEST(a_cut_within_a_record_keeps_those_before_and_is_noticed),
 		TEST(damage_is_named),

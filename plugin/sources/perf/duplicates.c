@@ -1,0 +1,49 @@
+#include "sources/perf/duplicates.h"
+
+#include <xxhash.h>
+
+/* Half of the shortest jiffy, in nanoseconds. */
+#define FINE_STEP 500000
+
+static void see_step(struct cb_duplicates *duplicates, uint64_t from, uint64_t to)
+{
+	duplicates->fine_clock |= from && from < to && to - from < FINE_STEP;
+}
+
+void cb_duplicates_see_mapping(struct cb_duplicates *duplicates, uint64_t time)
+{
+	see_step(duplicates, duplicates->last_mapping, time);
+	duplicates->last_mapping = time;
+}
+
+static uint64_t hash_content(const struct cb_perf_record *record)
+{
+	uint64_t hash = record->ip ^ cb_mix(record->period);
+	if (record->raw_length)
+		hash ^= XXH3_64bits(record->raw, record->raw_length);
+	if (record->chain_length)
+		hash ^= XXH3_64bits(record->chain, record->chain_length * sizeof(*record->chain));
+	return hash;
+}
+
+bool cb_is_duplicate(struct cb_duplicates *duplicates, size_t event,
+		     const struct cb_perf_record *record)
+{
+	if (!(record->attr->sample_type & PERF_SAMPLE_TIME) || duplicates->shared_times)
+		return false;
+	/* Each CPU's idle task has the tid 0. */
+	int32_t thread = record->tid > 0 ? record->tid : ~record->cpu;
+	const struct cb_last_sample now = { (uint64_t)(event + 1) << 32 | (uint32_t)thread,
+					    record->time, .content = hash_content(record) };
+	struct cb_last_sample *last =
+		&duplicates->last[cb_mix(now.owner) % CB_COUNT(duplicates->last)];
+	if (last->owner != now.owner || last->time != now.time) {
+		see_step(duplicates, last->owner == now.owner ? last->time : 0, now.time);
+		*last = now;
+		return false;
+	}
+	/* perf writes no record three times. */
+	duplicates->shared_times = last->repeated || last->content != now.content;
+	last->repeated = true;
+	return duplicates->fine_clock && !duplicates->shared_times;
+}
