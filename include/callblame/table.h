@@ -139,10 +139,12 @@ struct cb_table {
 	enum cb_value value; /* in a table of callers or stacks: the one that ranks it */
 };
 
+struct cb_view;
+
 /* Takes the tables' sites as they are found, where there can be too many to keep. */
 struct cb_site_sink {
-	struct cb_error *(*add)(struct cb_site_sink *sink, struct cb_table *table,
-				const struct cb_row_site *site);
+	struct cb_error *(*add)(struct cb_site_sink *sink, const struct cb_view *view,
+				struct cb_table *table, const struct cb_row_site *site);
 };
 
 struct cb_tables {

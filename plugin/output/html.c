@@ -2,7 +2,7 @@
  *
  *   { origin: { programs, inputs }, oldOrigin, compare, top, invert, aboutWatches,
  *     notes: [{ loss, text }], sources: [[line of text]], trees: [see page_trees.h],
- *     values: { VALUE: { inBytes, sites: [{ row, view, node, amount }],
+ *     values: { VALUE: { inBytes, sites: [{ row, tree, node, amount }],
  *                        tables: [{ title, legend, event, task, value, sites, oldSites,
  *                                   columns: [{ heading, unit }], total: cells, hints: [text],
  *                                   rows: [{ id, name, file, line, via, source, indirect,
@@ -12,9 +12,10 @@
  * A cell is null or a string, since a double cannot hold every count. A table's sites are an index
  * into its value's, of which the first are empty. A value that cannot be shown has no tables.
  *
- * Sites are four columns (page_data.h). `node` is the step from the site before, modulo 2^32. An
- * amount of 0 stands for the node's own, which its tree has already. Tables and values share
- * many columns, so a repeat is only a number: its index among the distinct ones, in order. */
+ * Sites are four columns (page_data.h), in the order of their nodes. `node` is the step from the
+ * site before, modulo 2^32. An amount of 0 stands for the node's own, which its tree has already.
+ * Tables and values share many columns, so a repeat is only a number: its index among the distinct
+ * ones, in order. */
 #include "callblame/html.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@
 
 #include "callblame/callers.h"
 #include "callblame/diff.h"
+#include "callblame/sort.h"
 #include "callblame/unmatched.h"
 #include "output/hints.h"
 #include "output/number.h"
@@ -35,26 +37,34 @@ struct source_line {
 	uint64_t line;
 };
 
-#define SITE_COLUMNS 4
+struct site {
+	uint64_t place; /* the tree, above the node's 32 bits */
+	uint64_t amount;
+	uint32_t row;
+};
+
+enum site_column { ROW, TREE, NODE, AMOUNT, SITE_COLUMNS };
 
 struct page {
 	struct cb_site_sink sink;
 	const struct cb_views *views, *old;
 	struct cb_page_data data;
-	struct cb_map rows;			/* their keys */
-	struct cb_map places;			/* whose source text is wanted */
-	struct cb_map columns;			/* the hashes of those that are written */
-	enum cb_value value;			/* whose tables are being made */
-	uint32_t site_lists;			/* of that value */
-	CB_ARRAY(uint64_t) sites[SITE_COLUMNS]; /* of the last list */
-	cb_node last_node;
+	struct cb_map rows;    /* their keys */
+	struct cb_map places;  /* whose source text is wanted */
+	struct cb_map columns; /* the hashes of those that are written */
+	enum cb_value value;   /* whose tables are being made */
+	uint32_t site_lists;   /* of that value */
+	CB_ARRAY(struct cb_page_nodes) trees;
+	CB_ARRAY(struct site) sites; /* of the last list */
 };
 
 static void page_deinit(struct page *page)
 {
 	cb_page_data_deinit(&page->data);
-	for (size_t i = 0; i < SITE_COLUMNS; i++)
-		free(page->sites[i].items);
+	CB_EACH (tree, &page->trees)
+		cb_page_nodes_deinit(tree);
+	free(page->trees.items);
+	free(page->sites.items);
 	cb_map_deinit(&page->columns);
 	cb_map_deinit(&page->rows);
 	cb_map_deinit(&page->places);
@@ -82,49 +92,80 @@ static struct cb_error *add_column(struct page *page, const char *key, const uin
 	return NULL;
 }
 
-static struct cb_error *end_site_list(struct page *page)
+static int compare_sites(const void *left, const void *right)
 {
-	static const char *const keys[SITE_COLUMNS] = { "row", "view", "node", "amount" };
-	cb_page_raw(&page->data, NULL, "{");
-	for (size_t i = 0; i < SITE_COLUMNS; i++) {
-		CB_TRY(add_column(page, keys[i], page->sites[i].items, page->sites[i].count));
-		page->sites[i].count = 0;
+	const struct site *a = left, *b = right;
+	return a->place != b->place ? CB_ORDER(a->place, b->place) : CB_ORDER(a->row, b->row);
+}
+
+static struct cb_error *merge_sites(struct page *page)
+{
+	CB_TRY(CB_SORT_BY(&page->sites, place, compare_sites));
+	size_t kept = 0;
+	CB_EACH (site, &page->sites) {
+		if (kept && !compare_sites(site, &page->sites.items[kept - 1]))
+			page->sites.items[kept - 1].amount += site->amount;
+		else
+			page->sites.items[kept++] = *site;
 	}
-	cb_page_close(&page->data, "}");
-	page->last_node = 0;
+	page->sites.count = kept;
 	return NULL;
 }
 
-/* In a comparison, a site does not say which side it is from. */
-static bool has_own_amount(const struct page *page, const struct cb_row_site *site)
+static uint64_t site_cell(const struct page *page, const struct site *site, enum site_column column)
 {
-	if (page->old)
-		return false;
-	const struct cb_view *view = &page->views->items[site->view];
-	return view->tree.values[page->value] &&
-	       cb_view_self(view, site->node, page->value) == site->amount;
+	const uint64_t tree = site->place >> 32;
+	const cb_node node = (cb_node)site->place;
+	switch (column) {
+	case ROW:
+		return site->row;
+	case TREE:
+		return tree;
+	case NODE:
+		return node - (site == page->sites.items ? 0 : (cb_node)site[-1].place);
+	default:
+		return site->amount == cb_tree_self(&page->trees.items[tree].tree, node,
+						    page->value)
+			       ? 0
+			       : site->amount;
+	}
+}
+
+static struct cb_error *end_site_list(struct page *page)
+{
+	static const char *const keys[SITE_COLUMNS] = { "row", "tree", "node", "amount" };
+	CB_TRY(merge_sites(page));
+	CB_AUTO_FREE uint64_t *cells = calloc(page->sites.count + 1, sizeof(*cells));
+	if (!cells)
+		return &cb_no_memory;
+	cb_page_raw(&page->data, NULL, "{");
+	for (enum site_column column = 0; column < SITE_COLUMNS; column++) {
+		for (size_t i = 0; i < page->sites.count; i++)
+			cells[i] = site_cell(page, &page->sites.items[i], column);
+		CB_TRY(add_column(page, keys[column], cells, page->sites.count));
+	}
+	cb_page_close(&page->data, "}");
+	page->sites.count = 0;
+	return NULL;
 }
 
 /* A table's sites arrive together, so its first one ends the list before. */
-static struct cb_error *add_site(struct cb_site_sink *sink, struct cb_table *table,
-				 const struct cb_row_site *site)
+static struct cb_error *add_site(struct cb_site_sink *sink, const struct cb_view *view,
+				 struct cb_table *table, const struct cb_row_site *found)
 {
 	struct page *page = (struct page *)sink;
 	if (!table->site_list) {
 		table->site_list = ++page->site_lists;
 		CB_TRY(end_site_list(page));
 	}
-	if (!site->amount)
+	if (!found->amount)
 		return NULL;
-	uint32_t row;
-	CB_TRY(row_id(page, site->row, &row));
-	uint32_t step = site->node - page->last_node;
-	page->last_node = site->node;
-	uint64_t items[SITE_COLUMNS] = { row, site->view, step,
-					 has_own_amount(page, site) ? 0 : site->amount };
-	for (size_t i = 0; i < SITE_COLUMNS; i++)
-		CB_TRY(CB_PUSH(&page->sites[i], items[i]));
-	return NULL;
+	bool old = page->old && view - found->view == page->old->items;
+	uint64_t tree = found->view + (old ? page->views->count : 0);
+	struct site site = { tree << 32 | page->trees.items[tree].node_of[found->node],
+			     .amount = found->amount };
+	CB_TRY(row_id(page, found->row, &site.row));
+	return CB_PUSH(&page->sites, site);
 }
 
 /* A comparison shows old, new and change for one value at a time. */
@@ -361,10 +402,13 @@ static struct cb_error *add_data(struct page *page)
 	cb_page_flag(data, "invert", views->settings->invert);
 	cb_page_flag(data, "aboutWatches", about_watches);
 
+	size_t trees = views->count + (old ? old->count : 0);
+	CB_TRY(CB_RESERVE(&page->trees, trees + 1));
+	page->trees.count = trees;
 	cb_page_raw(data, "trees", "[");
-	CB_TRY(cb_page_trees(data, views, old ? CB_PAGE_NEW : CB_PAGE_ALONE));
+	CB_TRY(cb_page_trees(data, views, old ? CB_PAGE_NEW : CB_PAGE_ALONE, page->trees.items));
 	if (old)
-		CB_TRY(cb_page_trees(data, old, CB_PAGE_OLD));
+		CB_TRY(cb_page_trees(data, old, CB_PAGE_OLD, page->trees.items + views->count));
 	cb_page_close(data, "]");
 	cb_page_raw(data, "values", "{");
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)

@@ -87,18 +87,20 @@ static struct cb_error *add_frames(struct cb_page_data *data, const struct cb_pr
 	return NULL;
 }
 
-static void add_nodes(struct cb_page_data *data, const struct cb_view *view,
-		      const struct frames *frames)
+static void add_nodes(struct cb_page_data *data, const struct cb_tree *tree)
 {
-	const struct cb_tree *tree = &view->tree;
 	cb_page_raw(data, "parent", "[");
-	for (cb_node node = 0; node < tree->count; node++)
-		cb_page_column_add(data, node == CB_ROOT ? 0 : node - 1 - tree->links[node].parent);
+	for (cb_node node = 0; node < tree->count; node++) {
+		uint64_t steps = 0;
+		for (cb_node at = node - 1; node && at != tree->links[node].parent;
+		     at = tree->links[at].parent)
+			steps++;
+		cb_page_column_add(data, steps);
+	}
 	cb_page_column_close(data);
 	cb_page_raw(data, "frame", "[");
 	for (cb_node node = 0; node < tree->count; node++)
-		cb_page_column_add(data,
-				   node == CB_ROOT ? 0 : frames->id_of[tree->links[node].frame]);
+		cb_page_column_add(data, tree->links[node].frame);
 	cb_page_column_close(data);
 	cb_page_raw(data, "self", "{");
 	for (enum cb_value value = 0; value < CB_USER_VALUES; value++) {
@@ -106,7 +108,7 @@ static void add_nodes(struct cb_page_data *data, const struct cb_view *view,
 			continue;
 		cb_page_raw(data, cb_values[value].name, "[");
 		for (cb_node node = 0; node < tree->count; node++)
-			cb_page_column_add(data, cb_view_self(view, node, value));
+			cb_page_column_add(data, cb_tree_self(tree, node, value));
 		cb_page_column_close(data);
 	}
 	cb_page_close(data, "}");
@@ -185,7 +187,7 @@ static void add_memory(struct cb_page_data *data, const struct cb_heap *heap)
 }
 
 struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views *views,
-			       enum cb_page_side side)
+			       enum cb_page_side side, struct cb_page_nodes *nodes)
 {
 	CB_AUTO_FREE bool *hidden = NULL;
 	if (side == CB_PAGE_ALONE)
@@ -203,7 +205,9 @@ struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views 
 		cb_page_flag(data, "pool", cb_view_is_pool(views, view));
 		cb_page_text(data, "value", cb_values[value].name);
 		CB_TRY(add_frames(data, views->profile, &frames));
-		add_nodes(data, view, &frames);
+		struct cb_page_nodes *own = &nodes[view - views->items];
+		CB_TRY(cb_page_nodes_init(own, view, frames.id_of, frames.keys.count));
+		add_nodes(data, &own->tree);
 		if (side == CB_PAGE_ALONE) {
 			CB_TRY(add_timeline(data, views, view, hidden[view - views->items]));
 			add_memory(data, cb_heaps_largest(&view->heaps));

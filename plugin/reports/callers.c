@@ -107,7 +107,8 @@ static struct cb_error *tally_hit(struct callers_job *job, const struct cb_hit_s
 		return NULL;
 	struct cb_row_site site = { .view = hit->view, .node = hit->node, .amount = amount };
 	CB_TRY(cb_blame_key(&job->blame, blamed.row, &site.row));
-	return sink ? sink->add(sink, table, &site) : CB_PUSH(&table->sites, site);
+	return sink ? sink->add(sink, &job->views->items[hit->view], table, &site)
+		    : CB_PUSH(&table->sites, site);
 }
 
 static struct cb_error *tally_rows(struct callers_job *job, struct hit_span hits,

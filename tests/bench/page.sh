@@ -49,5 +49,5 @@ heading "The page for CPython, in MB, against 3 MB"
 size "JSON" env PYTHONMALLOC=malloc PYTHONHASHSEED=0 /usr/bin/python3 -c "import json
 for _ in range(14):
     json.dumps(json.load(open('/usr/share/iso-codes/json/iso_639-3.json')), indent=1)"
-workload python3 5
+workload python3 50
 size "Its recursive parser" "${work[@]}"

@@ -13,13 +13,13 @@ load common
 		"$(grep -c '</script>' "$ROOT/plugin/output/page/page.html")"
 }
 
-@test "a page's numbers are packed" {
-	seq 50000 | awk '{ print "main;f" $1 % 250 ";g" int($1 / 250) ";malloc 1" }' >in.folded
+@test "a page's numbers are packed, in whatever order the stacks come" {
+	seq 50000 | shuf --random-source=<(seq 100000) | awk '{ print "main;f" $1 % 250 ";g" int($1 / 250) ";malloc 1" }' >in.folded
 	"$CALLBLAME" html -o large.html in.folded
 	echo 'main;malloc 1' | "$CALLBLAME" html -o small.html -
 	same "$(page_data large.html | jq '.trees[0].self[] | map(select(. > 0)) | add')" 50000
-	# Under 2 bytes for each of 100,000 contexts.
-	(($(stat -c %s large.html) - $(stat -c %s small.html) < 200000))
+	# Under 2 bits for each of 100,000 contexts.
+	(($(stat -c %s large.html) - $(stat -c %s small.html) < 25000))
 }
 
 @test "a VALUE that the input lacks leaves no page" {

@@ -22,8 +22,12 @@ function expand(column) {
 
 function unpackTree(tree) {
 	const parent = tree.parent = expand(tree.parent);
-	for (let node = 1; node < parent.length; node++)
-		parent[node] = node - 1 - parent[node];
+	for (let node = 1; node < parent.length; node++) {
+		let above = node - 1;
+		for (let steps = parent[node]; steps; steps--)
+			above = parent[above];
+		parent[node] = above;
+	}
 	tree.frame = expand(tree.frame);
 	for (const value of Object.keys(tree.self))
 		tree.self[value] = expand(tree.self[value]);
@@ -33,13 +37,13 @@ function unpackTree(tree) {
 function unpackSites(sites, columns, trees, value) {
 	for (const [key, column] of Object.entries(sites))
 		sites[key] = columns[Array.isArray(column) ? columns.push(expand(column)) - 1 : column];
-	const { view } = sites;
+	const { tree } = sites;
 	const node = sites.node = new Uint32Array(sites.node);
 	const amount = sites.amount = new Float64Array(sites.amount);
 	for (let i = 0, last = 0; i < node.length; i++) {
 		last = node[i] = (last + node[i]) >>> 0;
 		if (!amount[i])
-			amount[i] = trees[view[i]].self[value][last];
+			amount[i] = trees[tree[i]].self[value][last];
 	}
 }
 

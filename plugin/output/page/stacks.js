@@ -42,10 +42,6 @@ class Forest {
 			this.frames.push({ id: idOfFunction[own - 1], file: tree.files[file - 1], line, inlined });
 		}
 		for (let index = 1; index < tree.parent.length; index++) {
-			if (!tree.frame[index]) {
-				Forest.joinParent(tree, index);
-				continue;
-			}
 			const node = start + index;
 			const parent = start + tree.parent[index];
 			this.parent[node] = parent;
@@ -53,14 +49,6 @@ class Forest {
 			this.functionOf[node] = this.frames[this.frameOf[node]].id;
 			this.nextSibling[node] = this.firstChild[parent];
 			this.firstChild[parent] = node;
-		}
-	}
-
-	// A leaf with no frame is a label, such as a size. Its values are its function's.
-	static joinParent({ parent, self }, index) {
-		for (const amounts of Object.values(self)) {
-			amounts[parent[index]] += amounts[index];
-			amounts[index] = 0;
 		}
 	}
 
@@ -97,15 +85,12 @@ class Forest {
 	// The same for the stacks behind a row of a table, or for null behind all its rows.
 	siteWeights({ siteLists }, row) {
 		const weights = new Float64Array(this.size);
-		siteLists.forEach((sites, old) => {
-			const trees = this.trees.filter((tree) => tree.old === Boolean(old));
-			for (let i = 0; i < sites.node.length; i++) {
-				const { start, frame, parent } = trees[sites.view[i]];
-				const node = sites.node[i];
-				if (!row || sites.row[i] === row.id)
-					weights[start + (frame[node] ? node : parent[node])] += sites.amount[i];
+		for (const { row: rows, tree, node, amount } of siteLists) {
+			for (let i = 0; i < node.length; i++) {
+				if (!row || rows[i] === row.id)
+					weights[this.trees[tree[i]].start + node[i]] += amount[i];
 			}
-		});
+		}
 		return weights;
 	}
 }
