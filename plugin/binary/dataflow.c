@@ -18,7 +18,8 @@ struct step {
 	struct cb_callee callee;
 	origins block;	      /* the bit for this call's result, or 0 */
 	origins sizes, fills; /* of this call */
-	bool reached, pending;
+	bool reached, pending, decoded;
+	struct cb_effect effect;
 	struct registers before;
 };
 
@@ -242,14 +243,22 @@ static int compare_offsets(const void *key, const void *step)
 	return CB_ORDER(*(const uint64_t *)key, ((const struct step *)step)->offset);
 }
 
-static void flow_to(struct flow_walk *walk, uint64_t offset, const struct registers *registers)
+static struct step *step_at(const struct flow_walk *walk, uint64_t offset)
 {
-	struct step *step = bsearch(&offset, walk->steps.items, walk->steps.count, sizeof(*step),
-				    compare_offsets);
+	return bsearch(&offset, walk->steps.items, walk->steps.count, sizeof(struct step),
+		       compare_offsets);
+}
+
+/* `step` may be NULL. */
+static void flow_to(struct flow_walk *walk, struct step *step, const struct registers *registers)
+{
 	if (!step)
 		return;
-	step->pending |= !step->reached;
-	step->reached = true;
+	if (!step->reached) {
+		step->pending = step->reached = true;
+		step->before = *registers;
+		return;
+	}
 	step->pending |= registers->result_spent && !step->before.result_spent;
 	step->before.result_spent |= registers->result_spent;
 	for (size_t i = 0; i < walk->code.arch->register_count; i++) {
@@ -267,10 +276,11 @@ static void take_step(struct flow_walk *walk, struct step *step)
 	const struct cb_instruction *instruction = &step->instruction;
 	struct registers registers = step->before;
 	const struct cb_arch *arch = walk->code.arch;
-	struct cb_effect effect;
-	if (!arch->decode_effect(cb_code_after(walk->code, step->offset), &effect))
+	if (!step->decoded &&
+	    !arch->decode_effect(cb_code_after(walk->code, step->offset), &step->effect))
 		return;
-	walk->read |= compute(walk, &effect, &registers);
+	step->decoded = true;
+	walk->read |= compute(walk, &step->effect, &registers);
 	if (instruction->kind == CB_INSN_CALL) {
 		call(walk, step, &registers);
 	} else if (instruction->kind == CB_INSN_RETURN) {
@@ -282,17 +292,18 @@ static void take_step(struct flow_walk *walk, struct step *step)
 		walk->returned |= after.of[arch->result];
 		walk->returned_second |= after.of[arch->second_result];
 	} else if (cb_is_jump(instruction)) {
-		flow_to(walk, instruction->target - walk->code.address, &registers);
+		flow_to(walk, step_at(walk, instruction->target - walk->code.address), &registers);
 	}
-	if (instruction->kind != CB_INSN_RETURN && instruction->kind != CB_INSN_JUMP)
-		flow_to(walk, step->offset + instruction->length, &registers);
+	if (instruction->kind != CB_INSN_RETURN && instruction->kind != CB_INSN_JUMP &&
+	    step + 1 < walk->steps.items + walk->steps.count)
+		flow_to(walk, step + 1, &registers);
 }
 
 /* Origins only grow, so this ends. */
 static void take_all_steps(struct flow_walk *walk)
 {
 	const struct registers entry = registers_at_entry(walk->code.arch);
-	flow_to(walk, 0, &entry);
+	flow_to(walk, step_at(walk, 0), &entry);
 	for (bool again = true; again;) {
 		bool all = walk->slots_changed;
 		again = walk->slots_changed = false;

@@ -253,7 +253,8 @@ static void find_stripped(const struct survey *survey)
 	struct cb_binary *binary = survey->binary;
 	if (!binary->stripped)
 		return;
-	if (cb_binary_imports(binary, "sigaltstack") && !imports_rusts_allocator(binary) &&
+	if (cb_binary_imports(binary, "sigaltstack") &&
+	    cb_binary_imports(binary, "pthread_getattr_np") && !imports_rusts_allocator(binary) &&
 	    !find(survey->functions, "", 0, "malloc") && has_text(binary, "library/std/src/"))
 		binary->heap.stripped = RUSTS;
 	bool advises = cb_binary_imports(binary, "madvise");

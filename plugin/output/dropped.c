@@ -54,7 +54,7 @@ static struct cb_error *add_watches(struct totals *totals, const struct cb_views
 	CB_SCOPED(cb_hit_sets, sets);
 	CB_TRY(cb_hit_sets_init(&sets, views, false));
 	CB_EACH (set, &sets) {
-		struct cb_amounts total = cb_hit_set_total(set);
+		struct cb_amounts total = set->total;
 		enum cb_value value;
 		CB_TRY(cb_view_value(views, set->view, report, &value));
 		if (!cb_counts_watches(views->settings, report, value))

@@ -28,7 +28,7 @@ struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hi
 {
 	/* A column of zeros goes, and then only this tells it from one that was never filled. */
 	struct cb_cell lost = cb_table_cell(table, &table->total, cb_values[CB_LOST].name);
-	if (lost.present && !lost.number && cb_hit_set_total(allocations).of[CB_LEAKED])
+	if (lost.present && !lost.number && allocations->total.of[CB_LEAKED])
 		table->legend = "nothing is lost: a pointer reaches every leaked block";
 	CB_SCOPED(cb_buf, line);
 	CB_EACH (set, sets) {
@@ -36,8 +36,7 @@ struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hi
 		    !is_single_allocator(views, set->title))
 			continue;
 		cb_buf_printf(&line, "%s%" PRIu64 " to %s",
-			      line.length ? ", " : "calls: ", cb_hit_set_total(set).of[CB_CALLS],
-			      set->title);
+			      line.length ? ", " : "calls: ", set->total.of[CB_CALLS], set->title);
 		cb_hit_set_deinit(set);
 	}
 	CB_TRY(cb_buf_check(&line));

@@ -228,8 +228,9 @@ static struct cb_error *add_rows(struct callers_job *job, struct cb_row_tally *t
 static struct cb_error *add_table(struct callers_job *job, const char *title, struct hit_span hits)
 {
 	const struct cb_hit_set *set = hits.set;
-	struct cb_amounts total = { 0 };
-	for (const struct cb_hit *hit = hits.first; hit < hits.end; hit++)
+	bool is_whole = (size_t)(hits.end - hits.first) == set->hits.count;
+	struct cb_amounts total = is_whole ? set->total : (struct cb_amounts){ 0 };
+	for (const struct cb_hit *hit = hits.first; !is_whole && hit < hits.end; hit++)
 		cb_amounts_add_hit(&total, set, hit);
 	struct layout layout = { 0 };
 	CB_TRY(lay_out(job, set, &total, &layout));

@@ -139,7 +139,7 @@ static bool repeats(const struct cb_hint *hint, const struct cb_hint *earlier, s
 
 static struct cb_error *keep_best(struct hint_search *search, struct cb_table *table)
 {
-	struct cb_amounts total = cb_hit_set_total(search->set);
+	struct cb_amounts total = search->set->total;
 	for (uint32_t id = 0; id < search->keys.count; id++) {
 		const struct hint_key *key = cb_map_key(&search->keys, id);
 		struct cb_hint hint = { .kind = (enum cb_hint_kind)key->kind,

@@ -81,13 +81,14 @@ static struct cb_error *states_init(struct states *states, const struct hit_sear
 				    const struct cb_view *view)
 {
 	const struct cb_tree *tree = &view->tree;
-	CB_AUTO_FREE uint32_t *index_of = calloc(tree->count + 1, sizeof(*index_of));
-	if (!index_of)
-		return &cb_no_memory;
+	CB_AUTO_FREE uint32_t *index_of = NULL;
+	CB_TRY(cb_resize(&index_of, tree->count + 1, sizeof(*index_of)));
+	index_of[CB_ROOT] = 0;
 	CB_TRY(cb_resize(&states->items, tree->count + 1, sizeof(*states->items)));
 	states->items[states->count++] = (struct state){ 0 };
 	for (cb_node node = 1; node < tree->count; node++) {
 		struct cb_link link = tree->links[node];
+		index_of[node] = 0;
 		if (!index_of[link.parent] && !search->watched[link.frame] &&
 		    !is_stated_allocation(view, node))
 			continue;
@@ -129,37 +130,43 @@ static struct cb_error *add_hit(const struct hit_search *search, const struct cb
 	uint64_t calls = cb_tree_self(tree, state->node, CB_CALLS);
 	if (calls || by_stack)
 		state->sizes = set->ids;
-	if (!calls)
-		return NULL;
-	CB_TRY(CB_RESERVE(&set->columns[CB_CALLS], set->ids));
-	set->columns[CB_CALLS].items[hit.id] = calls;
-	return NULL;
+	return calls ? cb_hit_set_add(set, hit.id, CB_CALLS, calls) : NULL;
 }
 
 /* 1 + the id of the hit that takes a node's values of an extent, or 0. */
 static uint32_t taker(const struct cb_view *view, const struct state *state, enum cb_extent extent)
 {
-	if (extent == CB_OF_CALL)
-		return 0;
 	if (extent == CB_OF_STACK || view->event->kind == CB_EVENT_SAMPLED)
 		return state->stack;
 	return extent == CB_OF_SIZE ? state->sizes : state->blocks;
 }
 
+/* A bit for each value that some hit may take. */
+static uint32_t values_to_take(const struct cb_tree *tree)
+{
+	uint32_t values = 0;
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (tree->sums[value] && cb_values[value].extent != CB_OF_CALL)
+			values |= UINT32_C(1) << value;
+	return values;
+}
+
 static struct cb_error *add_values(const struct hit_search *search, const struct cb_view *view,
-				   const struct state *state, struct cb_hit_set *set)
+				   uint32_t values, const struct state *state,
+				   struct cb_hit_set *set)
 {
 	const struct cb_tree *tree = &view->tree;
-	for (enum cb_value value = 0; value < CB_VALUES; value++) {
+	for (uint32_t rest = values; rest; rest &= rest - 1) {
+		enum cb_value value = (enum cb_value)__builtin_ctz(rest);
 		uint64_t amount = cb_tree_self(tree, state->node, value);
 		uint32_t hit = amount ? taker(view, state, cb_values[value].extent) : 0;
-		if (hit) {
-			CB_TRY(CB_RESERVE(&set->columns[value], hit));
-			set->columns[value].items[hit - 1] += amount;
-		}
+		if (hit)
+			CB_TRY(cb_hit_set_add(set, hit - 1, value, amount));
 	}
+	if (!search->with_sizes)
+		return NULL;
 	const struct cb_frame_info *info = cb_view_info(search->views, view, state->node);
-	if (!search->with_sizes || info->kind != CB_FRAME_SIZE || !taker(view, state, CB_OF_SIZE))
+	if (info->kind != CB_FRAME_SIZE || !taker(view, state, CB_OF_SIZE))
 		return NULL;
 	struct cb_size_count count = { info->size, cb_tree_self(tree, state->node, CB_SIZED),
 				       cb_tree_self(tree, state->node, CB_BYTES), 0 };
@@ -204,6 +211,7 @@ static struct cb_error *find_hits(const struct hit_search *search, const struct 
 {
 	size_t first = set->hits.count;
 	bool at_call_sites = wants_call_sites(search, view, states, title);
+	uint32_t values = values_to_take(&view->tree);
 	for (struct state *state = states->items + 1; state < states->items + states->count;
 	     state++) {
 		const struct state *above = &states->items[state->parent];
@@ -221,7 +229,7 @@ static struct cb_error *find_hits(const struct hit_search *search, const struct 
 		if (matches && !is_counted_already(view, title, above, node))
 			CB_TRY(add_hit(search, view, !above->inside, at_call_sites, state, set));
 		if (state->inside && view->tree.sample_of[node])
-			CB_TRY(add_values(search, view, state, set));
+			CB_TRY(add_values(search, view, values, state, set));
 	}
 	drop_empty_hits(set, first);
 	return NULL;
@@ -280,7 +288,7 @@ static bool is_idle(const struct cb_views *views, const struct cb_hit_set *set)
 {
 	if (!views->profile->is_window || views->settings->value == CB_RESIDENT)
 		return false;
-	struct cb_amounts total = cb_hit_set_total(set);
+	struct cb_amounts total = set->total;
 	return !total.of[CB_CALLS] && !total.of[CB_LEAKED] && !total.of[CB_LOST];
 }
 
@@ -332,17 +340,9 @@ struct cb_error *cb_is_about_watches(const struct cb_views *views, bool *ret)
 		/* Stacks in text do not say what they count: a tracer's mostly end in a watch. */
 		*ret |= view->event->kind != CB_EVENT_SAMPLED ||
 			(!view->tree.values[CB_PERIOD] &&
-			 cb_hit_set_total(set).of[count] > view->tree.sums[count] / 2);
+			 set->total.of[count] > view->tree.sums[count] / 2);
 	}
 	return NULL;
-}
-
-struct cb_amounts cb_hit_set_total(const struct cb_hit_set *set)
-{
-	struct cb_amounts total = { 0 };
-	CB_EACH (hit, &set->hits)
-		cb_amounts_add_hit(&total, set, hit);
-	return total;
 }
 
 bool cb_hit_set_shows(const struct cb_hit_set *set, const struct cb_amounts *total,

@@ -33,8 +33,18 @@ struct cb_hit_set {
 	CB_ARRAY(struct cb_hit) hits;
 	uint32_t ids;			       /* how many were given out */
 	CB_ARRAY(uint64_t) columns[CB_VALUES]; /* by id; 0 past the capacity */
-	CB_ARRAY(struct cb_size_count) sizes;  /* only when they were asked for */
+	struct cb_amounts total;
+	CB_ARRAY(struct cb_size_count) sizes; /* only when they were asked for */
 };
+
+static inline struct cb_error *cb_hit_set_add(struct cb_hit_set *set, uint32_t id,
+					      enum cb_value value, uint64_t amount)
+{
+	CB_TRY(CB_RESERVE(&set->columns[value], id + (size_t)1));
+	set->columns[value].items[id] += amount;
+	set->total.of[value] += amount;
+	return NULL;
+}
 
 static inline uint64_t cb_hit_amount(const struct cb_hit_set *set, const struct cb_hit *hit,
 				     enum cb_value value)
@@ -48,8 +58,6 @@ static inline void cb_amounts_add_hit(struct cb_amounts *sum, const struct cb_hi
 	for (enum cb_value value = 0; value < CB_VALUES; value++)
 		sum->of[value] += cb_hit_amount(set, hit, value);
 }
-
-struct cb_amounts cb_hit_set_total(const struct cb_hit_set *set);
 
 /* Whether hits with this total can show a value that their view has. */
 bool cb_hit_set_shows(const struct cb_hit_set *set, const struct cb_amounts *total,

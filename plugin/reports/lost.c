@@ -83,7 +83,7 @@ static struct cb_error *drop_line(struct cb_profile *profile, struct cb_row *row
 static struct cb_error *add_table(const struct cb_views *views, const struct cb_hit_set *set,
 				  struct cb_tables *tables)
 {
-	struct cb_amounts total = cb_hit_set_total(set);
+	struct cb_amounts total = set->total;
 	if (!total.of[CB_LOST] || !cb_hit_set_shows(set, &total, CB_LOST))
 		return NULL;
 	CB_SCOPED(cb_blame, blame);

@@ -17,11 +17,9 @@ struct cb_error *cb_mapping_set_init(struct cb_hit_set *set, const struct cb_vie
 			continue;
 		struct cb_hit hit = { (uint32_t)(view - views->items), node, set->ids++ };
 		CB_TRY(CB_PUSH(&set->hits, hit));
-		for (size_t i = 0; i < CB_COUNT(columns); i++) {
-			CB_TRY(CB_RESERVE(&set->columns[columns[i].shown], set->ids));
-			set->columns[columns[i].shown].items[hit.id] =
-				cb_tree_self(tree, node, columns[i].kept);
-		}
+		for (size_t i = 0; i < CB_COUNT(columns); i++)
+			CB_TRY(cb_hit_set_add(set, hit.id, columns[i].shown,
+					      cb_tree_self(tree, node, columns[i].kept)));
 	}
 	return NULL;
 }
@@ -30,5 +28,5 @@ bool cb_mappings_matter(const struct cb_hit_set *set)
 {
 	const struct cb_heap *heap = cb_heaps_largest(&set->view->heaps);
 	return heap && cb_account_is_elsewhere(&heap->account) &&
-	       cb_hit_set_total(set).of[CB_RESIDENT] >= cb_account_total(&heap->account) / 10;
+	       set->total.of[CB_RESIDENT] >= cb_account_total(&heap->account) / 10;
 }

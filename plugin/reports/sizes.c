@@ -30,7 +30,7 @@ static struct cb_error *open_table(const struct cb_views *views, const struct cb
 				   struct cb_tables *tables, const char *title,
 				   struct cb_table **ret, struct sums *unsized)
 {
-	struct cb_amounts total = cb_hit_set_total(set);
+	struct cb_amounts total = set->total;
 	enum cb_value count = cb_event_count(set->view->event), value = count;
 	if (cb_value_is_of_blocks(views->settings->value))
 		CB_TRY(cb_view_value(views, set->view, CB_REPORT_SIZES, &value));

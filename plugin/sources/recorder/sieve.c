@@ -33,7 +33,7 @@ struct cb_error *cb_sieve_add_text(struct cb_sieve *sieve, const char *text)
 		text = "_Zn";
 	else if (cb_starts_with(text, "operator delete"))
 		text = "_Zd";
-	return add_needle(sieve, (struct cb_needle){ text, strlen(text), false });
+	return add_needle(sieve, (struct cb_needle){ text, strlen(text), true });
 }
 
 /* The demanglers write these words where a symbol has only a code. */
@@ -52,7 +52,7 @@ struct cb_error *cb_sieve_add_pattern(struct cb_sieve *sieve, const struct cb_pa
 	if (name && name->forwards)
 		return cb_sieve_add_text(sieve, text);
 	/* Only identifiers in plain scopes are used, since every mangling keeps those verbatim. */
-	struct cb_needle longest = { .whole = name && name->scoped };
+	struct cb_needle longest = { .whole = name };
 	while (*text && !cb_starts_with(text, "operator")) {
 		size_t length = 0;
 		while (isalnum((unsigned char)text[length]) || text[length] == '_')
