@@ -108,8 +108,11 @@ static int compare_functions(const void *left, const void *right)
 	const struct cb_symbol *a = left, *b = right;
 	if (a->address != b->address)
 		return CB_ORDER(a->address, b->address);
+	int order = strcmp(a->name, b->name);
+	if (!order && a->binding == b->binding)
+		return 0;
 	uint64_t first = obscurity(a), second = obscurity(b);
-	return first != second ? CB_ORDER(first, second) : strcmp(a->name, b->name);
+	return first != second ? CB_ORDER(first, second) : order;
 }
 
 static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
