@@ -7,10 +7,10 @@ RECORDER := $(if $(MACHINE),$(BUILD)/callblame-recorder.so)
 all: $(RECORDER)
 
 RECORDER_SOURCES := $(wildcard recorder/*.c recorder/lost/*.c recorder/$(MACHINE)/*.[cS]) \
-	plugin/binary/unwind_rules.c $(addprefix plugin/sources/recorder/,launch.c units.c)
+	$(wildcard plugin/binary/unwind_*.c) $(addprefix plugin/sources/recorder/,launch.c units.c)
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
 	include/callblame/hook.h include/callblame/scan.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
-	plugin/binary/unwind_rules.h $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
+	$(wildcard plugin/binary/unwind_*.h) $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
 
 # With no vector registers, gcc would clear a small struct by a slow string instruction.
 RECORDER_FLAGS_x86_64 = -mgeneral-regs-only -mcx16 -ffreestanding -fcf-protection=none \
