@@ -206,14 +206,22 @@ struct cb_error *cb_code_jumps(struct cb_code_index *index, const struct cb_proc
 	return get_branches(index, procedure, JUMPS, ret);
 }
 
-/* The longest call of a kind that the code can be read to end in. */
-static bool ends_in_call(struct cb_code code, bool direct, struct cb_instruction *ret)
+/* Sets *ret to the longest call of a kind that the code before a site can be read to end in. If
+ * there is none, *ret is no call. */
+static struct cb_error *call_before(struct cb_code_index *index, const struct cb_module_site *site,
+				    bool direct, struct cb_instruction *ret)
 {
-	for (; code.size; code = cb_code_after(code, 1))
+	const struct cb_dso *dso = site->procedure->dso;
+	size_t longest = dso->arch ? dso->arch->longest_call : 0;
+	struct cb_range range = { site->address - longest, longest };
+	struct cb_code code;
+	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
+	for (bool whole = code.size == longest; whole && code.size; code = cb_code_after(code, 1))
 		if (code.arch->decode(code, ret) && ret->kind == CB_INSN_CALL &&
 		    ret->length == code.size && ret->direct == direct)
-			return true;
-	return false;
+			return NULL;
+	ret->kind = CB_INSN_OTHER;
+	return NULL;
 }
 
 /* Decodes backwards, which costs the same in any function. The bytes may decode as either kind of
@@ -222,18 +230,14 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 				    struct cb_decoded_call *call)
 {
 	struct cb_dso *dso = site->procedure->dso;
-	size_t longest = dso->arch ? dso->arch->longest_call : 0;
-	struct cb_range range = { site->address - longest, longest };
-	struct cb_code code;
-	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
-	if (!longest || code.size != longest)
-		return NULL;
-	/* Symbolising the target reuses the buffer of cb_dso_code(), so decode first. */
 	struct cb_instruction direct, indirect;
-	bool is_indirect = ends_in_call(code, false, &indirect);
-	if (ends_in_call(code, true, &direct))
+	CB_TRY(call_before(index, site, true, &direct));
+	if (direct.kind == CB_INSN_CALL)
 		CB_TRY(cb_symbolise_target(index->symboliser, dso, direct.target, &call->callee));
-	if (call->callee || !is_indirect)
+	if (call->callee)
+		return NULL;
+	CB_TRY(call_before(index, site, false, &indirect));
+	if (indirect.kind != CB_INSN_CALL)
 		return NULL;
 	bool global = cb_is_branch_via_global(&indirect);
 	call->pointer = global ? CB_GLOBAL_POINTER : CB_ANY_POINTER;

@@ -117,11 +117,12 @@ struct cb_error *cb_perf_events_get(struct cb_perf_events *events,
 	CB_EACH (event, events) {
 		*ret = event;
 		if (event->attr.config == attr->config &&
-		    event->attr.sample_type == attr->sample_type && !strcmp(event->name, name))
+		    event->attr.sample_type == attr->sample_type &&
+		    (event->given_name == name || !strcmp(event->name, name)))
 			return NULL;
 	}
 	/* perf's own struct may be shorter than this build's. */
-	struct cb_perf_event event = { 0 };
+	struct cb_perf_event event = { .given_name = name };
 	memcpy(&event.attr, attr, PERF_ATTR_SIZE_VER5);
 	CB_TRY(cb_profile_text(events->profile, name, strlen(name), &event.name));
 	CB_TRY(describe(events, record, &event));

@@ -7,7 +7,8 @@
 #include "sources/perf/record.h"
 
 struct cb_perf_event {
-	const char *name; /* perf's */
+	const char *name;	/* perf's */
+	const char *given_name; /* where the source keeps it; only to compare with */
 	struct perf_event_attr attr;
 	struct cb_probe_format format; /* it has no fields unless this is a probe */
 	struct cb_event *event;	       /* NULL if it is left out for its lack of stacks */
