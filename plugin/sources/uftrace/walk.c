@@ -20,7 +20,37 @@ static inline size_t predicted(size_t length)
 
 #define DEPTH_BITS ((uint64_t)(CB_UF_DEPTHS - 1) << CB_UF_DEPTH_SHIFT)
 
-/* The slow path of length_with_payload(), which fills in its slot if the length never changes. */
+/* A payload's shape fits in a record's depth. It is the length if that never changes. If the
+ * payload has one string, it is odd, and holds the number of 4-byte words before and after that. */
+enum { ONE_STRING = 1, BEFORE_SHIFT = 1, AFTER_SHIFT = 5, MOST_WORDS = 15 };
+
+/* 0 if it has no such shape. */
+static size_t shape_of(const struct cb_uf_payload *payload)
+{
+	if (payload->fixed_length)
+		return payload->fixed_length < CB_UF_DEPTHS ? payload->fixed_length : 0;
+	size_t words[2] = { 0 }, strings = 0;
+	CB_EACH (item, payload) {
+		strings += item->string;
+		words[strings > 0] += item->string ? 0 : howmany((size_t)item->size, 4);
+	}
+	return strings == 1 && MAX(words[0], words[1]) <= MOST_WORDS
+		       ? ONE_STRING | words[0] << BEFORE_SHIFT | words[1] << AFTER_SHIFT
+		       : 0;
+}
+
+/* More than `available` if the string's length lies past that. */
+static inline size_t length_with_string(size_t shape, const char *bytes, size_t available)
+{
+	size_t before = 4 * (shape >> BEFORE_SHIFT & MOST_WORDS),
+	       after = 4 * (shape >> AFTER_SHIFT);
+	uint16_t characters = 0;
+	if (before + sizeof(characters) <= available)
+		memcpy(&characters, bytes + before, sizeof(characters));
+	return roundup(before + roundup(sizeof(characters) + characters, 4) + after, 8);
+}
+
+/* The slow path of length_with_payload(), which fills in its slot if the payload has a shape. */
 static __attribute__((noinline)) size_t look_up_length(const struct cb_uf_walk *walk, uint64_t word,
 						       const char *at, uint64_t *slot)
 {
@@ -36,21 +66,26 @@ static __attribute__((noinline)) size_t look_up_length(const struct cb_uf_walk *
 	if (!payload->count || payload->size_item || length > available ||
 	    (payload->block_item && worker->recording->logs_steps))
 		return 0;
-	if (payload->fixed_length && length < CB_UF_DEPTHS)
-		*slot = (word & ~DEPTH_BITS) | length << CB_UF_DEPTH_SHIFT;
+	size_t shape = shape_of(payload);
+	if (shape)
+		*slot = (word & ~DEPTH_BITS) | shape << CB_UF_DEPTH_SHIFT;
 	return sizeof(struct cb_uf_record) + length;
 }
 
 /* The length of a record with a payload. 0 if that needs the general step. The function's own entry
- * is three cache lines away, so a direct-mapped table has the word, with the length for a depth. */
+ * is three cache lines away, so a direct-mapped table has the word, with the shape for a depth. */
 static inline size_t length_with_payload(const struct cb_uf_walk *walk, uint64_t *lengths,
 					 uint64_t word, const char *at)
 {
 	uint64_t *slot = &lengths[cb_mix(word & ~DEPTH_BITS) >> (64 - CB_UF_LENGTH_BITS)];
-	size_t length = sizeof(struct cb_uf_record) + ((*slot & DEPTH_BITS) >> CB_UF_DEPTH_SHIFT);
-	if (RARELY((*slot ^ word) & ~DEPTH_BITS || length > (size_t)(walk->end - at)))
+	const size_t bare = sizeof(struct cb_uf_record),
+		     available = (size_t)(walk->end - at) - bare;
+	size_t length = (*slot & DEPTH_BITS) >> CB_UF_DEPTH_SHIFT;
+	if (length & ONE_STRING)
+		length = length_with_string(length, at + bare, available);
+	if (RARELY((*slot ^ word) & ~DEPTH_BITS || length > available))
 		return look_up_length(walk, word, at, slot);
-	return predicted(length);
+	return predicted(bare + length);
 }
 
 /* Takes the plain records that follow, as long as their contexts are known. Nearly all are, so this
