@@ -10,6 +10,7 @@
 #include "sources/recorder/launch.h"
 
 char **cb_first_environment;
+uintptr_t cb_pointer_guard;
 
 /* ASan aborts unless it is the first library, but skips names that start with "linux-", as the
  * vDSO's does. So the recorder takes such a name: it patches ASan's malloc, and replaces nothing.
@@ -37,6 +38,16 @@ static bool parent_is_static(void)
 	return cb_launch_skip_reason(AT_FDCWD, path) == CB_STATIC;
 }
 
+/* glibc takes it from the second half of the kernel's random bytes. */
+static void find_pointer_guard(const ElfW(auxv_t) * auxiliary)
+{
+	for (; auxiliary->a_type != AT_NULL; auxiliary++)
+		if (auxiliary->a_type == AT_RANDOM)
+			__builtin_memcpy(&cb_pointer_guard,
+					 cb_pointer(auxiliary->a_un.a_val + sizeof(uintptr_t)),
+					 sizeof(uintptr_t));
+}
+
 /* `value` is that of CB_RECORDER_VARIABLE. Its exec id is zeroed here, so a program that finds 0
  * has inherited the variable through an exec that bypassed libc. */
 static bool join(char *value, char **environment)
@@ -57,6 +68,7 @@ static bool join(char *value, char **environment)
 	cb_shared->raw_execs -= !exec && !parent_is_static();
 	while (*environment++)
 		;
+	find_pointer_guard((const void *)environment);
 	cb_modules_init((const void *)environment, exec);
 	return true;
 }

@@ -18,6 +18,7 @@ enum cb_scan_result {
 	CB_SCAN_NO_ROOM,
 	CB_SCAN_TOO_WIDE,   /* too much is mapped to ask which pages were touched */
 	CB_SCAN_UNANSWERED, /* the command was stopped */
+	CB_SCAN_IN_FLIGHT,  /* the kernel may hold pointers that it does not show */
 	CB_SCAN_RESULTS
 };
 

@@ -14,6 +14,8 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_NO_ROOM] = "there was no room",
 	[CB_SCAN_TOO_WIDE] = "it has mapped over 4 TiB, as a sanitizer does",
 	[CB_SCAN_UNANSWERED] = "callblame was stopped when it exited",
+	[CB_SCAN_IN_FLIGHT] = "requests to io_uring or io_submit may be in flight, and the kernel "
+			      "does not show their pointers",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

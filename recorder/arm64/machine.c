@@ -142,6 +142,8 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 		       : 0;
 }
 
+const unsigned cb_machine_mangling_rotation = 0;
+
 /* Its size varies with glibc's version, but the kernel knows where this thread's list is. */
 struct cb_addresses cb_machine_descriptor(uintptr_t tp)
 {

@@ -13,7 +13,7 @@
 #include "recorder/sandbox.h"
 
 /* Room for the scan, and for a signal's frame with AMX or SVE registers. */
-#define STACK_SIZE (32 << 10)
+#define STACK_SIZE (40 << 10)
 #define RESTORER_FLAG 0x04000000
 #define FAULTS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
 

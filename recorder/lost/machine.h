@@ -20,6 +20,10 @@ bool cb_probe(uintptr_t address);
 /* Where glibc's struct pthread is, for a thread pointer. Empty if none is there. */
 struct cb_addresses cb_machine_descriptor(uintptr_t tp);
 
+/* glibc's PTR_MANGLE, as in a jmp_buf, is an exclusive or with a guard, and then a rotation to the
+ * left by so many bits. */
+extern const unsigned cb_machine_mangling_rotation;
+
 /* The lowest address of the stack that pthread_create gave a thread, or 0. */
 uintptr_t cb_stack_bottom(uintptr_t tp);
 

@@ -3,154 +3,35 @@
 #include <sys/param.h>
 
 #include "recorder/heap.h"
+#include "recorder/lost/disguised.h"
 
 #define WORD sizeof(uintptr_t)
-#define SLOTS (CB_GRANULE_SIZE / CB_SMALL_STEP)
-#define GRANULES (CB_REGION_SIZE / CB_GRANULE_SIZE)
 /* To ask about fewer pages than this costs more than to read them. */
 #define SIFTED_SIZE (4 * (uint64_t)CB_PAGE)
+/* Long ranges are read in pieces of this size, which keeps the list of work short. */
+#define PIECE (64 * WORD)
+#define GROUP 4
+#define BATCH 128
 #define PREFETCHED 32
-#define INLINE inline __attribute__((always_inline))
-
-/* Two bits for each block. A head is a lost block that no other lost block leads to. */
-enum mark { UNMARKED, MARKED, HEAD };
-
-struct cb_marked {
-	uintptr_t start;
-	struct cb_block block;
-	uint32_t *marks;
-	unsigned shift;
-};
-
-struct cb_huge_block {
-	uintptr_t start;
-	struct cb_block block;
-	uint32_t marks;
-};
+/* So many granules ahead, a walk through the table prefetches. */
+#define AHEAD 24
+#define LOW_BITS UINT32_C(0x55555555)
 
 struct cb_work {
 	uintptr_t start;
-	uint64_t size : 56, source : 7;
-	uint64_t sifted : 1; /* its pages are known to be touched */
+	uint64_t size;
+	uint8_t source;
+	bool sifted; /* its pages are known to be touched */
 };
 
-static INLINE enum mark mark_of(const struct cb_marked *found)
-{
-	return *found->marks >> found->shift & 3;
-}
+/* Words that may be pointers. A place has its source in its low bits. */
+struct batch {
+	size_t count;
+	uintptr_t addresses[BATCH + PIECE / WORD], places[BATCH + PIECE / WORD];
+	struct cb_small_blocks *cells[BATCH + PIECE / WORD];
+};
 
-static INLINE void set_mark(const struct cb_marked *found, enum mark mark)
-{
-	*found->marks ^= (uint32_t)(mark_of(found) ^ mark) << found->shift;
-}
-
-static INLINE struct cb_marked small_block(struct cb_small_blocks *small, uintptr_t granule,
-					   unsigned slot)
-{
-	return (struct cb_marked){ granule + (uintptr_t)slot * CB_SMALL_STEP + small->residue,
-				   { small->tallies[slot], small->sizes[slot] },
-				   &small->marks,
-				   2 * slot };
-}
-
-static INLINE struct cb_marked medium_block(struct cb_granule *granules, uintptr_t granule)
-{
-	unsigned index = CB_GRANULE_INDEX(granule);
-	uint64_t cell = CB_RELAXED(&granules[index].cell);
-	return (struct cb_marked){ granule + (cell >> (64 - CB_GRANULE_BITS)),
-				   cb_granule_block(cell),
-				   (uint32_t *)(granules + GRANULES) + index / 16, index % 16 * 2 };
-}
-
-static struct cb_marked huge_block(struct cb_huge_block *huge)
-{
-	return (struct cb_marked){ huge->start, huge->block, &huge->marks, 0 };
-}
-
-static INLINE struct cb_granule *granules_at(struct cb_blocks *blocks, uintptr_t address)
-{
-	_Atomic(struct cb_region *) *middle = CB_RELAXED(&blocks->top[CB_TOP_INDEX(address)]);
-	struct cb_region *regions = middle ? CB_RELAXED(&middle[CB_MIDDLE_INDEX(address)]) : NULL;
-	return regions ? CB_RELAXED(&regions[CB_REGION_INDEX(address)].granules) : NULL;
-}
-
-static INLINE bool holds(const struct cb_marked *found, uintptr_t address)
-{
-	return address - found->start < found->block.size;
-}
-
-/* Each of these searches back from an address. A freed block leaves its size in the table, and
- * with `freed` it counts too. */
-static bool find_small(struct cb_blocks *blocks, uintptr_t address, bool freed,
-		       struct cb_marked *found)
-{
-	uintptr_t granule = address - address % CB_GRANULE_SIZE;
-	for (unsigned back = 0; back < 2; back++, granule -= CB_GRANULE_SIZE) {
-		struct cb_granule *granules = granules_at(blocks, granule);
-		for (struct cb_small_blocks *small =
-			     granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(granule)].small)
-				      : NULL;
-		     small; small = CB_RELAXED(&small->next)) {
-			for (unsigned slot = back ? SLOTS : CB_SMALL_INDEX(address) + 1; slot--;) {
-				if (!small->tallies[slot] && !freed)
-					continue;
-				*found = small_block(small, granule, slot);
-				if (holds(found, address))
-					return true;
-				if (found->start <= address && !freed)
-					break;
-			}
-		}
-	}
-	return false;
-}
-
-static bool find_medium(struct cb_blocks *blocks, uintptr_t address, bool freed,
-			struct cb_marked *found)
-{
-	uintptr_t region = address - address % CB_REGION_SIZE;
-	for (unsigned back = 0; back < 2; back++, region -= CB_REGION_SIZE) {
-		struct cb_granule *granules = granules_at(blocks, region);
-		size_t index = back ? GRANULES : CB_GRANULE_INDEX(address) + 1;
-		for (size_t last = back ? CB_GRANULE_INDEX(address) : 0;
-		     granules && index-- > last;) {
-			uint64_t cell = CB_RELAXED(&granules[index].cell);
-			if (freed ? !cell : !cb_granule_block(cell).tally)
-				continue;
-			*found = medium_block(granules, region + index * CB_GRANULE_SIZE);
-			if (holds(found, address))
-				return true;
-			if (found->start <= address && !freed)
-				return false;
-		}
-	}
-	return false;
-}
-
-static bool find_huge(const struct cb_marks *marks, uintptr_t address, struct cb_marked *found)
-{
-	size_t low = 0;
-	for (size_t high = marks->huge.count; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (marks->huge.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low)
-		*found = huge_block(&marks->huge.items[low - 1]);
-	return low && holds(found, address);
-}
-
-static CB_APART bool find(const struct cb_marks *marks, uintptr_t address, bool freed,
-			  struct cb_marked *found)
-{
-	return find_small(marks->blocks, address, freed, found) ||
-	       find_medium(marks->blocks, address, freed, found) ||
-	       find_huge(marks, address, found);
-}
-
-static INLINE void push(struct cb_marks *marks, struct cb_work work)
+static CB_INLINE void push(struct cb_marks *marks, struct cb_work work)
 {
 	if (CB_SCRATCH_RESERVE(&marks->work, 1))
 		marks->work.items[marks->work.count++] = work;
@@ -168,63 +49,164 @@ static void add_lost(struct cb_marks *marks, uint32_t reference, uint64_t lost, 
 	CB_ADD_RELAXED(&proxy->direct, direct);
 }
 
-static INLINE void reach(struct cb_marks *marks, const struct cb_marked *found, enum mark mark)
+static CB_INLINE void mark_and_push(struct cb_marks *marks, const struct cb_marked *found,
+				    enum cb_mark mark)
 {
 	uint64_t size = found->block.size;
-	set_mark(found, mark);
+	cb_set_mark(found, mark);
 	marks->unmarked--;
-	if (CB_UNLIKELY(marks->leader))
-		add_lost(marks, found->block.tally, size, mark == HEAD ? size : 0);
-	if (size >= WORD)
-		push(marks, (struct cb_work){ found->start, size, CB_FROM_BLOCK, false });
+	push(marks, (struct cb_work){ found->start, size, CB_FROM_BLOCK, false });
 }
 
-/* The header of glibc's next chunk overlaps a block's last word, and bins and `top` point there. */
+static void reach(struct cb_marks *marks, const struct cb_marked *found, enum cb_mark mark)
+{
+	uint64_t size = found->block.size;
+	if (marks->leader)
+		add_lost(marks, found->block.tally, size, mark == CB_HEAD ? size : 0);
+	mark_and_push(marks, found, mark);
+}
+
+void cb_marks_reach(struct cb_marks *marks, const struct cb_marked *found, uintptr_t place,
+		    enum cb_word_source source)
+{
+	struct cb_marked holder;
+	if (cb_mark_of(found) != CB_UNMARKED)
+		return;
+	bool counts = source != CB_FROM_HEAP;
+	if (source != CB_FROM_BLOCK &&
+	    cb_lookup_holder(&marks->lookup, place, source == CB_FROM_INHERITED, &holder))
+		counts = holder.block.tally && cb_mark_of(&holder) == CB_MARKED;
+	if (counts)
+		reach(marks, found, CB_MARKED);
+}
+
+/* The header of glibc's next chunk overlaps a block's last word, or follows it. Bins and `top`
+ * point there. */
 static bool is_chunk_header(const struct cb_marked *found, uintptr_t address)
 {
 	uintptr_t offset = address - found->start;
 	return offset && !(address % (2 * WORD)) && found->block.size - offset <= WORD;
 }
 
-static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uintptr_t address,
-				   enum cb_word_source source)
+/* A stack's top and an empty array after a header are one past the end. So may be a tag in the low
+ * bits of a pointer to a tiny block. */
+static bool find_just_before(const struct cb_marks *marks, uintptr_t address,
+			     struct cb_marked *found)
 {
-	struct cb_marked found, holder;
-	if (!find(marks, address, false, &found) || mark_of(&found) == MARKED)
+	const struct cb_lookup *lookup = &marks->lookup;
+	uintptr_t untagged = address - address % CB_SMALL_STEP;
+	return (cb_lookup_holder(lookup, address - 1, false, found) ||
+		(cb_lookup_holder(lookup, untagged, false, found) && found->start == untagged)) &&
+	       !cb_lookup_is_start(lookup, address);
+}
+
+static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uintptr_t address)
+{
+	enum cb_word_source source = place % WORD;
+	struct cb_marked found;
+	if (!cb_lookup_holder(&marks->lookup, address, false, &found) &&
+	    (marks->leader || !find_just_before(marks, address, &found)))
 		return;
-	if (mark_of(&found) == HEAD) {
-		/* In a ring, the block that was met first stays the head. */
-		if (found.start == marks->leader->start)
-			return;
-		set_mark(&found, MARKED);
+	/* In a ring, the block that was met first stays the head. */
+	if (cb_mark_of(&found) == CB_HEAD && found.start != marks->leader->start) {
+		cb_set_mark(&found, CB_MARKED);
 		add_lost(marks, found.block.tally, 0, -found.block.size);
-	} else if (source == CB_FROM_BLOCK ||
-		   !((source == CB_FROM_LIBC && is_chunk_header(&found, address)) ||
-		     find(marks, place, source == CB_FROM_INHERITED, &holder))) {
-		reach(marks, &found, MARKED);
+	} else if (source != CB_FROM_LIBC || !is_chunk_header(&found, address)) {
+		cb_marks_reach(marks, &found, place - source, source);
 	}
 }
 
-/* Most pointers lead from a block to a small one that starts in the same granule. */
-static INLINE void follow(struct cb_marks *marks, uintptr_t place, uintptr_t address,
-			  enum cb_word_source source)
+/* Most pointers lead from a block to a small one that starts in the same granule. Returns false
+ * for any other. */
+static CB_INLINE bool follow_quickly(struct cb_marks *marks, uintptr_t place, uintptr_t address,
+				     struct cb_small_blocks *small)
 {
-	struct cb_granule *granules = granules_at(marks->blocks, address);
-	struct cb_small_blocks *small =
-		granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small) : NULL;
-	unsigned slot = CB_SMALL_INDEX(address);
-	while (small && slot && !small->tallies[slot])
-		slot--;
-	if (CB_LIKELY(small && small->tallies[slot])) {
-		struct cb_marked found =
-			small_block(small, address - address % CB_GRANULE_SIZE, slot);
-		enum mark mark = holds(&found, address) ? mark_of(&found) : HEAD;
-		if (mark == UNMARKED && source == CB_FROM_BLOCK)
-			reach(marks, &found, MARKED);
-		if (mark == MARKED || (mark == UNMARKED && source == CB_FROM_BLOCK))
-			return;
+	uint32_t bits = small ? small->marks : UINT32_MAX;
+	uint32_t before = ~(bits & bits >> 1) & LOW_BITS >> (30 - 2 * CB_SMALL_INDEX(address));
+	if (CB_UNLIKELY(!small || !before))
+		return false;
+	struct cb_marked found = cb_small_block(small, address - address % CB_GRANULE_SIZE,
+						(31u - __builtin_clz(before)) / 2);
+	if (CB_UNLIKELY(!cb_holds(&found, address)))
+		return false;
+	if (cb_mark_of(&found) == CB_MARKED)
+		return true;
+	if (CB_UNLIKELY(place % WORD != CB_FROM_BLOCK || marks->leader))
+		return false;
+	mark_and_push(marks, &found, CB_MARKED);
+	return true;
+}
+
+static CB_INLINE struct cb_small_blocks *cells_at(const struct cb_marks *marks, uintptr_t address)
+{
+	struct cb_granule *granules = cb_granules_at(marks->lookup.blocks, address);
+	return granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small) : NULL;
+}
+
+static CB_INLINE void prefetch_cells(const struct cb_small_blocks *small)
+{
+	if (!small)
+		return;
+	__builtin_prefetch(small);
+	__builtin_prefetch(&small->marks);
+}
+
+/* Most of the time goes on cache misses. Each loop starts the loads that the next one needs. */
+static CB_INLINE void follow_batch(struct cb_marks *marks, struct batch *batch)
+{
+	size_t count = batch->count, slow = 0;
+	for (size_t i = 0; i < count; i++)
+		if ((batch->cells[i] = cells_at(marks, batch->addresses[i])))
+			__builtin_prefetch(&batch->cells[i]->marks);
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t place = batch->places[i], address = batch->addresses[i];
+		if (CB_LIKELY(follow_quickly(marks, place, address, batch->cells[i])))
+			continue;
+		prefetch_cells(batch->cells[i]);
+		prefetch_cells(cells_at(marks, address - CB_GRANULE_SIZE));
+		batch->places[slow] = place;
+		batch->addresses[slow++] = address;
 	}
-	follow_slowly(marks, place, address, source);
+	for (size_t i = 0; i < slow; i++)
+		follow_slowly(marks, batch->places[i], batch->addresses[i]);
+	batch->count = 0;
+}
+
+/* A bit for each of a group of words that may be a pointer. Nothing predicts which are, nor how
+ * long a block is, so this has no branch. */
+static CB_INLINE uint64_t choose(const struct cb_marks *marks, const uintptr_t *words)
+{
+	uint64_t chosen = 0;
+#pragma GCC unroll 4
+	for (size_t i = GROUP; i--;)
+		chosen = 2 * chosen + marks->zones[cb_zone_of(marks, words[i])];
+	return chosen;
+}
+
+/* For a piece. It reads whole groups, so it starts early if the last would leave the page. */
+static CB_INLINE void gather(const struct cb_marks *marks, struct batch *batch,
+			     struct cb_addresses span, enum cb_word_source source)
+{
+	uintptr_t first = roundup(span.start, WORD);
+	if (CB_UNLIKELY(first + WORD > span.end))
+		return;
+	size_t length = (span.end - first) / WORD, count = batch->count;
+	uint64_t wanted = UINT64_MAX >> (64 - length), chosen = 0;
+	uintptr_t latest = (first | (CB_PAGE - 1)) + 1 - roundup(length, GROUP) * WORD;
+	if (CB_UNLIKELY(first > latest)) {
+		wanted <<= (first - latest) / WORD;
+		first = latest;
+	}
+	const uintptr_t *words = cb_pointer(first);
+	for (size_t i = 0; i < length; i += GROUP)
+		chosen |= choose(marks, words + i) << i;
+	for (chosen &= wanted; chosen; chosen &= chosen - 1) {
+		size_t i = __builtin_ctzll(chosen);
+		if ((batch->addresses[count] = words[i] & CB_POINTER_MASK) < marks->low)
+			continue;
+		batch->places[count++] = first + i * WORD + source;
+	}
+	batch->count = count;
 }
 
 /* Replaces the first pages of a long range with those among them that were touched. */
@@ -249,55 +231,53 @@ static CB_APART void sift(struct cb_marks *marks, struct cb_work work)
 	}
 }
 
-/* A block mostly points to its neighbours, whose cells were allocated next to its own. */
-static INLINE void prefetch_cells(const struct cb_marks *marks, uintptr_t address)
+static CB_INLINE void prefetch_work(struct cb_work work)
 {
-	struct cb_granule *granules = granules_at(marks->blocks, address);
-	const char *small =
-		granules ? (const char *)CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small)
-			 : NULL;
-	for (size_t line = 1; small && line < 5; line++)
-		__builtin_prefetch(small + line * CB_CACHE_LINE);
+	uint64_t last = MIN(work.size, CB_GRANULE_SIZE) - 1;
+#pragma GCC unroll 5
+	for (unsigned part = 0; part <= 4; part++)
+		__builtin_prefetch(cb_pointer(work.start + last * part / 4));
 }
 
-/* Depth first, and a page at a time, which keeps the list of work short. Most of the time goes on
- * cache misses, so work waits in a short queue while its memory is prefetched. */
+/* Depth first, a batch at a time. */
 static CB_APART void drain(struct cb_marks *marks)
 {
-	const uintptr_t low = marks->low, width = marks->width;
 	uintptr_t readable = 0; /* the page last probed */
+	struct batch batch;
+	batch.count = 0;
 	struct cb_work queue[PREFETCHED];
 	for (size_t in = 0, out = 0; marks->unmarked || marks->leader;) {
 		while (marks->work.count && in - out < PREFETCHED) {
 			struct cb_work next = marks->work.items[--marks->work.count];
-			uint64_t size = MIN((uint64_t)next.size, 4 * (uint64_t)CB_CACHE_LINE);
-			for (uint64_t offset = 0; offset < size; offset += CB_CACHE_LINE)
-				__builtin_prefetch(cb_pointer(next.start + offset));
-			__builtin_prefetch(cb_pointer(next.start + size - 1));
-			prefetch_cells(marks, next.start);
+			prefetch_work(next);
 			queue[in++ % PREFETCHED] = next;
 		}
-		if (in == out)
+		if (in == out && !batch.count)
 			break;
+		if (in == out || batch.count >= BATCH) {
+			follow_batch(marks, &batch);
+			continue;
+		}
 		struct cb_work work = queue[out++ % PREFETCHED];
 		if (CB_UNLIKELY(work.size > SIFTED_SIZE && !work.sifted)) {
 			sift(marks, work);
 			continue;
 		}
-		uintptr_t page = work.start - work.start % CB_PAGE, end = work.start + work.size;
-		if (CB_UNLIKELY(end > page + CB_PAGE)) {
-			push(marks, (struct cb_work){ page + CB_PAGE, end - page - CB_PAGE,
-						      work.source, true });
-			end = page + CB_PAGE;
+		struct cb_addresses span = { work.start, work.start + work.size };
+		uintptr_t page = span.start - span.start % CB_PAGE;
+		uintptr_t limit = MIN(page + CB_PAGE, span.start - span.start % WORD + PIECE);
+		if (CB_UNLIKELY(span.end > limit)) {
+			push(marks, (struct cb_work){ limit, span.end - limit, work.source, true });
+			span.end = limit;
 		}
-		if (page != readable && !cb_probe(work.start))
+		if (page != readable && !cb_probe(span.start))
 			continue;
 		readable = page;
-		for (uintptr_t at = roundup(work.start, WORD); at + WORD <= end; at += WORD) {
-			uintptr_t address = *(const uintptr_t *)cb_pointer(at) & CB_POINTER_MASK;
-			if (address - low < width)
-				follow(marks, at, address, work.source);
-		}
+		/* In the second pass, only the blocks that it reaches have not been read before. */
+		if (CB_LIKELY(!marks->disguises) || work.source == CB_FROM_BLOCK)
+			gather(marks, &batch, span, work.source);
+		if (CB_UNLIKELY(marks->disguises))
+			cb_disguised_follow(marks, span, work.source);
 	}
 	marks->work.count = 0;
 }
@@ -310,100 +290,139 @@ void cb_marks_follow(struct cb_marks *marks, struct cb_addresses span, enum cb_w
 	drain(marks);
 }
 
-static void each_region(struct cb_marks *marks,
-			void (*visit)(struct cb_marks *, struct cb_region *, uintptr_t))
+static void add_zones(struct cb_marks *marks, uintptr_t start, uintptr_t end)
 {
-	const size_t level = 1 << CB_LEVEL_BITS;
-	for (size_t top = 0; top <= CB_TOP_INDEX(CB_POINTER_MASK); top++) {
-		_Atomic(struct cb_region *) *middle = CB_RELAXED(&marks->blocks->top[top]);
-		for (size_t i = 0; middle && i < level; i++) {
-			struct cb_region *regions = CB_RELAXED(&middle[i]);
-			for (size_t j = 0; regions && j < level; j++)
-				if (CB_RELAXED(&regions[j].granules) ||
-				    CB_RELAXED(&regions[j].cell))
-					visit(marks, &regions[j],
-					      ((top * level + i) * level + j) << CB_REGION_BITS);
-		}
-	}
+	marks->low = marks->low ? marks->low : start;
+	for (; start < end; start += 1 << CB_ZONE_BITS)
+		marks->zones[cb_zone_of(marks, start)] = true;
+	marks->zones[cb_zone_of(marks, end)] = true;
 }
 
-static void widen(struct cb_marks *marks, uintptr_t start, uintptr_t end)
+/* Returns how many blocks there are. An empty one cannot be lost. */
+static CB_INLINE size_t clear_small(struct cb_small_blocks *small)
 {
-	marks->low = marks->width ? marks->low : start;
-	marks->width = MAX(marks->width, end - marks->low);
+	uint32_t blocks = 0;
+	size_t count = 0;
+#pragma GCC unroll 16
+	for (unsigned slot = CB_SLOTS; slot--;) {
+		bool is_block = (small->tallies[slot] != 0) & (small->sizes[slot] != 0);
+		blocks = 4 * blocks + is_block;
+		count += is_block;
+	}
+	small->marks = ~(blocks * CB_VACANT);
+	return count;
+}
+
+static CB_INLINE void prefetch_ahead(const struct cb_granule *granules, size_t index)
+{
+	if (index + AHEAD < CB_GRANULES)
+		prefetch_cells(CB_RELAXED(&granules[index + AHEAD].small));
 }
 
 static void count_region(struct cb_marks *marks, struct cb_region *region, uintptr_t start)
 {
 	uint64_t cell = CB_RELAXED(&region->cell);
 	struct cb_huge_block huge = { start + (cell >> (64 - CB_REGION_BITS)),
-				      cb_region_block(region, cell), UNMARKED };
-	widen(marks, start, huge.start + MAX(huge.block.size, 2 * (uint64_t)CB_REGION_SIZE));
-	if (cell && CB_SCRATCH_RESERVE(&marks->huge, 1))
-		marks->huge.items[marks->huge.count++] = huge;
+				      cb_region_block(region, cell), CB_UNMARKED };
+	add_zones(marks, start, huge.start + MAX(huge.block.size, 2 * (uint64_t)CB_REGION_SIZE));
+	if (cell && CB_SCRATCH_RESERVE(&marks->lookup.huge, 1))
+		marks->lookup.huge.items[marks->lookup.huge.count++] = huge;
 	else if (cell)
 		marks->failed = true;
 	size_t count = !!cell;
 	struct cb_granule *granules = CB_RELAXED(&region->granules);
-	for (size_t i = 0; granules && i < GRANULES; i++) {
-		struct cb_marked medium = medium_block(granules, start + i * CB_GRANULE_SIZE);
+	for (size_t i = 0; granules && i < CB_GRANULES; i++) {
+		struct cb_marked medium = cb_medium_block(granules, start + i * CB_GRANULE_SIZE);
+		prefetch_ahead(granules, i);
 		*medium.marks = 0;
 		count += !!medium.block.tally;
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
-		     small = CB_RELAXED(&small->next)) {
-			small->marks = 0;
-#pragma GCC unroll 16
-			for (unsigned slot = 0; slot < SLOTS; slot++)
-				count += small->tallies[slot] && small->sizes[slot];
-		}
+		     small = CB_RELAXED(&small->next))
+			count += clear_small(small);
 	}
 	marks->unmarked += count;
+	if (granules && count && CB_SCRATCH_RESERVE(&marks->regions, 1))
+		marks->regions.items[marks->regions.count++] = start;
+	else if (granules && count)
+		marks->failed = true;
 }
 
 void cb_marks_start(struct cb_marks *marks)
 {
-	marks->blocks = &marks->thread->process->blocks;
-	each_region(marks, count_region);
+	struct cb_blocks *blocks = marks->lookup.blocks = &marks->thread->process->blocks;
+	const size_t level = 1 << CB_LEVEL_BITS;
+	for (size_t top = 0; top <= CB_TOP_INDEX(CB_POINTER_MASK); top++) {
+		_Atomic(struct cb_region *) *middle = CB_RELAXED(&blocks->top[top]);
+		for (size_t i = 0; middle && i < level; i++) {
+			struct cb_region *regions = CB_RELAXED(&middle[i]);
+			for (size_t j = 0; regions && j < level; j++)
+				if (CB_RELAXED(&regions[j].granules) ||
+				    CB_RELAXED(&regions[j].cell))
+					count_region(marks, &regions[j],
+						     ((top * level + i) * level + j)
+							     << CB_REGION_BITS);
+		}
+	}
+}
+
+static CB_INLINE bool visit_if_unmarked(struct cb_marks *marks, cb_block_visitor *visit,
+					struct cb_marked found)
+{
+	bool is_unmarked = found.block.tally && cb_mark_of(&found) == CB_UNMARKED;
+	if (is_unmarked)
+		visit(marks, &found);
+	return is_unmarked;
+}
+
+/* Returns whether it had any. */
+static bool visit_region(struct cb_marks *marks, cb_block_visitor *visit, uintptr_t start)
+{
+	struct cb_granule *granules = cb_granules_at(marks->lookup.blocks, start);
+	bool any = false;
+	for (size_t i = 0; i < CB_GRANULES; i++) {
+		uintptr_t granule = start + i * CB_GRANULE_SIZE;
+		prefetch_ahead(granules, i);
+		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
+		     small = CB_RELAXED(&small->next))
+			for (uint32_t left = ~(small->marks | small->marks >> 1) & LOW_BITS; left;
+			     left &= left - 1)
+				any |= visit_if_unmarked(
+					marks, visit,
+					cb_small_block(small, granule, __builtin_ctz(left) / 2));
+		if ((uint32_t)CB_RELAXED(&granules[i].cell))
+			any |= visit_if_unmarked(marks, visit, cb_medium_block(granules, granule));
+	}
+	return any;
+}
+
+void cb_marks_each_unmarked(struct cb_marks *marks, cb_block_visitor *visit)
+{
+	for (size_t i = 0; i < marks->lookup.huge.count; i++)
+		visit_if_unmarked(marks, visit, cb_huge_marked(&marks->lookup.huge.items[i]));
+	size_t kept = 0;
+	for (size_t i = 0; i < marks->regions.count && marks->unmarked; i++)
+		if (visit_region(marks, visit, marks->regions.items[i]))
+			marks->regions.items[kept++] = marks->regions.items[i];
+	marks->regions.count = kept;
 }
 
 /* As in memcheck, a lost block is a head until another is found that leads to it. */
-static CB_APART void lead(struct cb_marks *marks, struct cb_marked found)
+static void lead(struct cb_marks *marks, const struct cb_marked *found)
 {
-	if (!found.block.tally || mark_of(&found) != UNMARKED || !found.block.size)
-		return;
-	marks->leader = &found;
-	reach(marks, &found, HEAD);
+	marks->leader = found;
+	reach(marks, found, CB_HEAD);
 	drain(marks);
 	marks->leader = NULL;
 }
 
-static void tally_region(struct cb_marks *marks, struct cb_region *region, uintptr_t start)
-{
-	struct cb_granule *granules = CB_RELAXED(&region->granules);
-	for (size_t i = 0; granules && i < GRANULES && marks->unmarked; i++) {
-		uintptr_t granule = start + i * CB_GRANULE_SIZE;
-		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
-		     small = CB_RELAXED(&small->next))
-#pragma GCC unroll 16
-			for (unsigned slot = 0; slot < SLOTS; slot++)
-				if (CB_UNLIKELY(!(small->marks >> 2 * slot & 3) &&
-						small->tallies[slot]))
-					lead(marks, small_block(small, granule, slot));
-		if (CB_RELAXED(&granules[i].cell))
-			lead(marks, medium_block(granules, granule));
-	}
-}
-
 void cb_marks_tally(struct cb_marks *marks)
 {
-	for (size_t i = 0; i < marks->huge.count; i++)
-		lead(marks, huge_block(&marks->huge.items[i]));
-	if (marks->unmarked)
-		each_region(marks, tally_region);
+	cb_marks_each_unmarked(marks, lead);
 }
 
 void cb_marks_deinit(struct cb_marks *marks)
 {
-	cb_scratch_free(marks->huge.items, marks->huge.size);
+	cb_scratch_free(marks->lookup.huge.items, marks->lookup.huge.size);
+	cb_scratch_free(marks->regions.items, marks->regions.size);
 	cb_scratch_free(marks->work.items, marks->work.size);
 }

@@ -29,6 +29,37 @@ void cb_scratch_free(void *items, size_t size)
 		CB_SYSCALL(munmap, items, size);
 }
 
+long cb_scratch_read_open(cb_scratch_text *text, long fd)
+{
+	long length = 1;
+	for (text->count = 0; length > 0; text->count += length > 0 ? (size_t)length : 0) {
+		if (!CB_SCRATCH_RESERVE(text, CB_PAGE))
+			return -ENOMEM;
+		length = CB_SYSCALL(read, fd, text->items + text->count, text->size - text->count);
+	}
+	text->items[text->count] = '\0';
+	return length;
+}
+
+long cb_scratch_read(cb_scratch_text *text, long folder, const char *path)
+{
+	long fd = CB_SYSCALL(openat, folder, path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	long result = cb_scratch_read_open(text, fd);
+	CB_SYSCALL(close, fd);
+	return result;
+}
+
+enum cb_scan_result cb_scan_result_of(long result)
+{
+	if (result >= 0)
+		return CB_SCAN_DONE;
+	if (result == -ENOMEM)
+		return CB_SCAN_NO_ROOM;
+	return result == -CB_FORBIDDEN ? CB_SCAN_SECCOMP : CB_SCAN_NO_PROC;
+}
+
 void cb_pages_open(struct cb_pages *pages)
 {
 	struct sysinfo system = { .totalswap = 1 };

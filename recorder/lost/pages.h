@@ -20,6 +20,16 @@
 bool cb_scratch_grow(void *items, size_t *size);
 void cb_scratch_free(void *items, size_t size);
 
+typedef CB_SCRATCH(char) cb_scratch_text;
+
+/* Each replaces the text with all that can be read, and a NUL that is not counted. It returns 0 or
+ * minus an errno. */
+long cb_scratch_read(cb_scratch_text *text, long folder, const char *path);
+long cb_scratch_read_open(cb_scratch_text *text, long fd);
+
+/* For a system call on /proc. */
+enum cb_scan_result cb_scan_result_of(long result);
+
 #define CB_WINDOW_PAGES 512
 
 struct cb_pages {

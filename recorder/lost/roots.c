@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "recorder/lost/disguised.h"
+#include "recorder/lost/kernel.h"
 #include "recorder/modules.h"
 
 /* To ask about a TiB of untouched pages takes a third of a second. ASan's shadow has sixteen. */
@@ -10,8 +12,6 @@
 /* An allocator's frames take less stack than this. */
 #define DEEPEST_REALLOC (64 << 10)
 #define CHUNK_HEADER (2 * sizeof(uintptr_t))
-
-typedef CB_SCRATCH(char) text;
 
 /* A line of /proc/self/maps. */
 struct area {
@@ -57,6 +57,13 @@ static size_t heap_after(const struct cb_roots *roots, uintptr_t address)
 	return low;
 }
 
+/* The second pass reads heaps in order of address, which is faster than block by block. */
+static void follow_heap(const struct cb_roots *roots, struct cb_addresses span)
+{
+	if (roots->marks->disguises)
+		cb_marks_follow(roots->marks, span, CB_FROM_HEAP);
+}
+
 /* The kernel merges neighbouring mappings, so an area may hold the program's and an allocator's. */
 static void follow_around_heaps(const struct cb_roots *roots, struct cb_addresses span,
 				enum cb_word_source source)
@@ -65,6 +72,8 @@ static void follow_around_heaps(const struct cb_roots *roots, struct cb_addresse
 	     i < roots->heap_count && roots->heaps[i].start < span.end; i++) {
 		cb_marks_follow(roots->marks,
 				(struct cb_addresses){ span.start, roots->heaps[i].start }, source);
+		follow_heap(roots, (struct cb_addresses){ MAX(span.start, roots->heaps[i].start),
+							  MIN(span.end, roots->heaps[i].end) });
 		span.start = roots->heaps[i].end;
 	}
 	cb_marks_follow(roots->marks, span, source);
@@ -127,6 +136,7 @@ static void follow_break(const struct cb_roots *roots, struct cb_addresses span)
 		follow_around_heaps(roots, span, CB_FROM_INHERITED);
 		return;
 	}
+	follow_heap(roots, span);
 	for (size_t i = 0; i < roots->own_count; i++) {
 		struct cb_addresses own = roots->heaps[roots->heap_count + i];
 		cb_marks_follow(
@@ -179,22 +189,6 @@ static const char *read_area(const char *at, struct area *area)
 	return at + 1;
 }
 
-/* /proc/self has no maps once the main thread has ended. */
-static enum cb_scan_result read_maps(text *maps)
-{
-	long fd = CB_SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-	long length = fd < 0 ? fd : 1;
-	while (length > 0 && CB_SCRATCH_RESERVE(maps, CB_PAGE)) {
-		length = CB_SYSCALL(read, fd, maps->items + maps->count, maps->size - maps->count);
-		maps->count += (size_t)MAX(length, 0);
-	}
-	if (fd >= 0)
-		CB_SYSCALL(close, fd);
-	if (length < 0)
-		return length == -CB_FORBIDDEN ? CB_SCAN_SECCOMP : CB_SCAN_NO_PROC;
-	return length ? CB_SCAN_NO_ROOM : CB_SCAN_DONE;
-}
-
 static void follow_as_blocks(const struct cb_roots *roots, struct cb_addresses program_break,
 			     struct cb_addresses words, uint64_t size)
 {
@@ -230,7 +224,7 @@ static void follow_realloc(const struct cb_roots *roots, struct cb_addresses pro
 	}
 }
 
-static enum cb_scan_result follow_areas(const struct cb_roots *roots, const text *maps)
+static enum cb_scan_result follow_areas(const struct cb_roots *roots, const cb_scratch_text *maps)
 {
 	const char *end = maps->items + maps->count;
 	struct area area = { 0 };
@@ -259,17 +253,45 @@ static enum cb_scan_result follow_areas(const struct cb_roots *roots, const text
 	return CB_SCAN_DONE;
 }
 
-enum cb_scan_result cb_roots_follow(const struct cb_roots *roots)
+static void follow_registers(const struct cb_roots *roots)
 {
 	EACH_THREAD(thread, roots)
 	cb_marks_follow(roots->marks, span_of(thread->registers, sizeof(thread->registers)),
 			CB_FROM_BLOCK);
+}
+
+/* The kernel's pointers and disguised ones are rare, so they are sought only if blocks are left. */
+static enum cb_scan_result follow_passes(const struct cb_roots *roots, const cb_scratch_text *maps)
+{
+	struct cb_marks *marks = roots->marks;
+	enum cb_scan_result result = follow_areas(roots, maps);
+	if (result != CB_SCAN_DONE || !marks->unmarked || !cb_disguises_begin(marks))
+		return result;
+	result = cb_kernel_follow(marks);
+	follow_registers(roots);
+	follow_areas(roots, maps);
+	cb_disguises_end(marks);
+	for (const char *at = maps->items; at < maps->items + maps->count;) {
+		struct area area = { 0 };
+		at = read_area(at, &area);
+		/* The kernel does not say which requests of io_submit() are in flight. */
+		if (cb_after(area.name, "/[aio]"))
+			result = CB_SCAN_IN_FLIGHT;
+	}
+	return marks->unmarked ? result : CB_SCAN_DONE;
+}
+
+enum cb_scan_result cb_roots_follow(const struct cb_roots *roots)
+{
+	follow_registers(roots);
 	if (!roots->marks->unmarked)
 		return CB_SCAN_DONE;
-	text maps = { 0 };
-	enum cb_scan_result result = read_maps(&maps);
+	cb_scratch_text maps = { 0 };
+	/* /proc/self has no maps once the main thread has ended. */
+	enum cb_scan_result result =
+		cb_scan_result_of(cb_scratch_read(&maps, AT_FDCWD, "/proc/thread-self/maps"));
 	if (result == CB_SCAN_DONE)
-		result = follow_areas(roots, &maps);
+		result = follow_passes(roots, &maps);
 	cb_scratch_free(maps.items, maps.size);
 	return result;
 }

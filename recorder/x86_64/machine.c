@@ -82,6 +82,8 @@ int cb_machine_code_protection(const struct cb_loaded *module)
 	return 0;
 }
 
+const unsigned cb_machine_mangling_rotation = 17;
+
 struct cb_addresses cb_machine_descriptor(uintptr_t tp)
 {
 	const uintptr_t *words = cb_pointer(tp);

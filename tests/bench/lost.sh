@@ -9,6 +9,8 @@ export PYTHONMALLOC=malloc LSAN_OPTIONS=symbolize=0:log_path=lsan
 cat >documents.py <<-'END'
 	import ctypes, json, sys
 	documents = [json.load(open(sys.argv[1], "rb")) for _ in range(600)]
+	for _ in sys.argv[2:]:
+	    ctypes.CDLL(None).malloc(100)
 	ctypes.CDLL("./scan_time.so").time_scan()
 END
 
@@ -37,3 +39,4 @@ compare() {
 heading "run: the scan for lost blocks / LeakSanitizer's, in ms"
 compare "a list of 10 million blocks" ./list 10000000
 compare "Python, with a million parsed JSON values" /usr/bin/python3 documents.py "$JSON_FILE"
+compare "the same with a leak, which takes a second pass" /usr/bin/python3 documents.py "$JSON_FILE" leak

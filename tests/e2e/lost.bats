@@ -26,6 +26,30 @@ is_blank() {
 	same "$(table lost)" "$SHAPES"
 }
 
+@test "a pointer keeps its block if it is unaligned, mangled, tagged or one past the end" {
+	compile low lost.c -O2 -g -pthread -no-pie
+	for program in "$LOST" ./low; do
+		record 0 --watch allocations -- "$program" disguised wipe
+		same "$(table lost)" lose_unaligned=36
+	done
+}
+
+@test "a block is kept by epoll, a timer, a pipe, a socket pair or the signal stack" {
+	record 0 --watch allocations -- "$LOST" kernel wipe
+	same "$(table lost)" lose_by_free=77
+}
+
+@test "a request in flight keeps its block, or leaves it blank if the kernel hides the pointer" {
+	"$LOST" ring aio || skip "this kernel has no io_uring or no io_submit"
+	record 0 --watch allocations -- "$LOST" ring freed wipe
+	same "$(table lost)" lose_by_free=154
+	for mode in full_ring aio; do
+		record 0 --watch allocations -- "$LOST" $mode wipe
+		is_blank
+		has "$stderr" "may be in flight"
+	done
+}
+
 @test "the first screen names the lines, with the heads of lost structures first" {
 	record 0 --value lost --watch allocations -- "$LOST" shapes
 	same "$(jq -r '.tables[] | select(.title == "lost blocks") | .rows | map("\(.name)=\(.direct)") | join(" ")' <<<"$output")" \

@@ -1,7 +1,11 @@
 /* Each mode loses blocks whose sizes are known, and keeps others in ways that a scan could miss.
  * Only functions named lose_* allocate what is lost. */
 #include <errno.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -11,7 +15,10 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -120,6 +127,138 @@ static void shapes(void)
 	lose_large();
 	lose_by_free(64);
 	lose_last();
+}
+
+static void put(void *place, void *pointer)
+{
+	memcpy(place, &pointer, sizeof(pointer));
+}
+
+/* Each block of a chain holds the next at another offset. */
+APART void keep_unaligned(void)
+{
+	static char packed[16];
+	char *holder = kept[6] = packed;
+	for (size_t offset = 1; offset < 8; offset++) {
+		char *next = block(offset + sizeof(next));
+		put(holder + offset, next);
+		holder = next;
+	}
+	char *large = kept[0] = aligned_alloc(PAGE, 8 * (size_t)PAGE);
+	for (size_t page = 1; page < 8; page++)
+		put(large + page * PAGE - page, block(60 + page));
+	put((char *)(kept[1] = block(9)) + 1, block(1 << 20));
+}
+
+/* Only a block that is lost points to it. */
+APART void lose_unaligned(void)
+{
+	char *holder = block(17);
+	put(holder + 3, block(19));
+	__asm__ volatile("" : : "r"(holder) : "memory");
+}
+
+/* Makes the first frame on another stack, whose only trace is the mangled stack pointer. */
+static jmp_buf coroutine, scheduler;
+
+static void park(void)
+{
+	if (!_setjmp(coroutine))
+		_longjmp(scheduler, 1);
+}
+
+APART void keep_mangled(void)
+{
+	ucontext_t context;
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = block(30000), .ss_size = 30000 };
+	makecontext(&context, park, 0);
+	if (!_setjmp(scheduler))
+		setcontext(&context);
+	memset(scheduler, 0, sizeof(scheduler));
+}
+
+static void disguised(void)
+{
+	keep_unaligned();
+	keep_mangled();
+	kept[2] = (char *)block(8) + 8;
+	kept[3] = (char *)block(4096) + 4096;
+	kept[4] = (char *)block(1 << 20) + (1 << 20);
+	kept[5] = (char *)block(2) + 7;
+	lose_unaligned();
+}
+
+static void send_block(int fd, size_t size)
+{
+	void *pointer = block(size);
+	if (write(fd, &pointer, sizeof(pointer)) < 0)
+		abort();
+}
+
+APART void keep_in_kernel(void)
+{
+	int pipe_ends[2], sockets[2], events = epoll_create1(0);
+	timer_t timer;
+	if (pipe(pipe_ends) || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets))
+		abort();
+	void **connection = block(81);
+	*connection = block(82);
+	epoll_ctl(events, EPOLL_CTL_ADD, sockets[0],
+		  &(struct epoll_event){ .data.ptr = connection });
+	syscall(SYS_timer_create, CLOCK_MONOTONIC,
+		&(struct sigevent){ .sigev_signo = SIGALRM, .sigev_value.sival_ptr = block(83) },
+		&timer);
+	send_block(pipe_ends[1], 84);
+	send_block(pipe_ends[1], 85);
+	send_block(sockets[1], 86);
+	sigaltstack(&(stack_t){ .ss_sp = block(70000), .ss_size = 70000 }, NULL);
+}
+
+static void kernel(void)
+{
+	keep_in_kernel();
+	lose_by_free(64);
+}
+
+/* The first request never completes. A second takes its place in a ring of one. */
+APART void submit_to_ring(int count)
+{
+	struct io_uring_params ring = { 0 };
+	int fd = (int)syscall(SYS_io_uring_setup, 1, &ring), flags = PROT_READ | PROT_WRITE;
+	char *queue = mmap(NULL, PAGE, flags, MAP_SHARED, fd, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *entry = mmap(NULL, PAGE, flags, MAP_SHARED, fd, IORING_OFF_SQES);
+	if (fd < 0)
+		exit(77);
+	*entry =
+		(struct io_uring_sqe){ IORING_OP_POLL_ADD, .fd = epoll_create1(0),
+				       .poll32_events = POLLIN, .user_data = (uintptr_t)block(91) };
+	for (int i = 0; i < count; i++) {
+		if (i)
+			*entry = (struct io_uring_sqe){ IORING_OP_NOP };
+		++*(volatile unsigned *)(queue + ring.sq_off.tail);
+		syscall(SYS_io_uring_enter, fd, 1, 0, 0, NULL, 0);
+	}
+}
+
+static void ring(void)
+{
+	submit_to_ring(1);
+}
+
+static void full_ring(void)
+{
+	submit_to_ring(2);
+}
+
+static void aio(void)
+{
+	aio_context_t context = 0;
+	if (syscall(SYS_io_setup, 1, &context))
+		exit(77);
+	struct iocb request = { (uintptr_t)block(92), .aio_lio_opcode = IOCB_CMD_POLL,
+				.aio_fildes = epoll_create1(0), .aio_buf = POLLIN };
+	syscall(SYS_io_submit, context, 1, &(struct iocb *){ &request });
 }
 
 APART void *lose_in_thread(void *argument)
@@ -248,10 +387,20 @@ int main(int count, char **words)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} modes[] = { { "shapes", shapes },	    { "threads", threads },
-		      { "forked", forked },	    { "nested", nested },
-		      { "undumpable", undumpable }, { "serve", serve },
-		      { "freed", freed },	    { "die", die } };
+	} modes[] = { { "shapes", shapes },
+		      { "threads", threads },
+		      { "forked", forked },
+		      { "nested", nested },
+		      { "undumpable", undumpable },
+		      { "serve", serve },
+		      { "freed", freed },
+		      { "die", die },
+		      { "disguised", disguised },
+		      { "kernel", kernel },
+		      { "ring", ring },
+		      { "full_ring", full_ring },
+		      { "aio", aio },
+		      { "wipe", wipe_stack } };
 	for (int word = 1; word < count; word++)
 		for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
 			if (!strcmp(words[word], modes[i].name))

@@ -1,0 +1,86 @@
+/* Finds the block that holds an address, and its mark, in the table of blocks. */
+#ifndef CALLBLAME_RECORDER_LOST_LOOKUP_H
+#define CALLBLAME_RECORDER_LOST_LOOKUP_H
+
+#include "recorder/blocks.h"
+#include "recorder/lost/pages.h"
+
+#define CB_SLOTS (CB_GRANULE_SIZE / CB_SMALL_STEP)
+#define CB_GRANULES (CB_REGION_SIZE / CB_GRANULE_SIZE)
+#define CB_INLINE inline __attribute__((always_inline))
+
+/* Two bits for each block. A head is a lost block that no other lost block leads to. */
+enum cb_mark { CB_UNMARKED, CB_MARKED, CB_HEAD, CB_VACANT };
+
+struct cb_marked {
+	uintptr_t start;
+	struct cb_block block;
+	uint32_t *marks;
+	unsigned shift;
+};
+
+struct cb_huge_block {
+	uintptr_t start;
+	struct cb_block block;
+	uint32_t marks;
+};
+
+struct cb_lookup {
+	struct cb_blocks *blocks;
+	CB_SCRATCH(struct cb_huge_block) huge; /* by address */
+};
+
+static CB_INLINE enum cb_mark cb_mark_of(const struct cb_marked *found)
+{
+	return *found->marks >> found->shift & 3;
+}
+
+static CB_INLINE void cb_set_mark(const struct cb_marked *found, enum cb_mark mark)
+{
+	*found->marks ^= (uint32_t)(cb_mark_of(found) ^ mark) << found->shift;
+}
+
+static CB_INLINE struct cb_marked cb_small_block(struct cb_small_blocks *small, uintptr_t granule,
+						 unsigned slot)
+{
+	return (struct cb_marked){ granule + (uintptr_t)slot * CB_SMALL_STEP + small->residue,
+				   { small->tallies[slot], small->sizes[slot] },
+				   &small->marks,
+				   2 * slot };
+}
+
+static CB_INLINE struct cb_marked cb_medium_block(struct cb_granule *granules, uintptr_t granule)
+{
+	unsigned index = CB_GRANULE_INDEX(granule);
+	uint64_t cell = CB_RELAXED(&granules[index].cell);
+	return (struct cb_marked){ granule + (cell >> (64 - CB_GRANULE_BITS)),
+				   cb_granule_block(cell),
+				   (uint32_t *)(granules + CB_GRANULES) + index / 16,
+				   index % 16 * 2 };
+}
+
+static inline struct cb_marked cb_huge_marked(struct cb_huge_block *huge)
+{
+	return (struct cb_marked){ huge->start, huge->block, &huge->marks, 0 };
+}
+
+static CB_INLINE struct cb_granule *cb_granules_at(struct cb_blocks *blocks, uintptr_t address)
+{
+	_Atomic(struct cb_region *) *middle = CB_RELAXED(&blocks->top[CB_TOP_INDEX(address)]);
+	struct cb_region *regions = middle ? CB_RELAXED(&middle[CB_MIDDLE_INDEX(address)]) : NULL;
+	return regions ? CB_RELAXED(&regions[CB_REGION_INDEX(address)].granules) : NULL;
+}
+
+static CB_INLINE bool cb_holds(const struct cb_marked *found, uintptr_t address)
+{
+	return address - found->start < found->block.size;
+}
+
+/* A freed block leaves its size in the table, and with `freed` it counts too. */
+bool cb_lookup_holder(const struct cb_lookup *lookup, uintptr_t address, bool freed,
+		      struct cb_marked *found);
+
+/* Whether a block starts at an address, or a freed one did. */
+bool cb_lookup_is_start(const struct cb_lookup *lookup, uintptr_t address);
+
+#endif
