@@ -9,7 +9,7 @@ all: $(RECORDER)
 RECORDER_SOURCES := $(wildcard recorder/*.c recorder/lost/*.c recorder/$(MACHINE)/*.[cS]) \
 	$(wildcard plugin/binary/unwind_*.c) $(addprefix plugin/sources/recorder/,launch.c units.c)
 RECORDER_HEADERS := $(wildcard recorder/*.h recorder/*/*.h) include/callblame/recorder.h \
-	include/callblame/hook.h include/callblame/scan.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
+	include/callblame/reaping.h include/callblame/hook.h include/callblame/scan.h include/callblame/sample_weight.h include/callblame/mapping_log.h \
 	$(wildcard plugin/binary/unwind_*.h) $(addprefix plugin/sources/recorder/,launch.h system.h units.h)
 
 # With no vector registers, gcc would clear a small struct by a slow string instruction.

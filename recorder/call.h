@@ -35,6 +35,7 @@ struct cb_call {
 			};
 		};
 		struct cb_mapping_call mapping;
+		int wait_status; /* for a wait4 whose caller wants none */
 	};
 	/* The stub's own return address and the function's, and what the caller has on its stack.
 	 */

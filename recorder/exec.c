@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "recorder/children.h"
 #include "recorder/sandbox.h"
 #include "recorder/thread.h"
 #include "sources/recorder/launch.h"
@@ -80,10 +81,12 @@ static long execute_recorded(char *const *environment, uint64_t id, cb_executor 
 long cb_exec(int folder, const char *path, char *const *environment, cb_executor *execute,
 	     void *context)
 {
-	/* For ldd, the loader lists the libraries and runs none of the program. */
-	if (!cb_shared || !cb_command_is_alive() || !path ||
-	    cb_launch_variable(environment, "LD_TRACE_LOADED_OBJECTS="))
+	if (!cb_shared || !cb_command_is_alive() || !path)
 		return execute(context, environment);
+	/* For ldd, the loader lists the libraries and runs none of the program. */
+	bool only_lists = cb_launch_variable(environment, "LD_TRACE_LOADED_OBJECTS=");
+	if (only_lists)
+		cb_announce_exit();
 	char by_descriptor[sizeof("/proc/self/fd/4294967295")];
 	if (!*path) {
 		path = by_descriptor;
@@ -91,18 +94,19 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 			cb_append(by_descriptor, path + sizeof(by_descriptor), "/proc/self/fd/"),
 			(unsigned)folder);
 	}
-	enum cb_skip_reason skip_reason = find_skip_reason(folder, path, environment);
-	if (skip_reason == CB_NO_SUCH_FILE || !announce(path, skip_reason, false))
-		return execute(context, environment);
+	enum cb_skip_reason skip_reason =
+		only_lists ? CB_NO_SUCH_FILE : find_skip_reason(folder, path, environment);
+	bool announced = skip_reason != CB_NO_SUCH_FILE && announce(path, skip_reason, false);
 	struct cb_process *process = cb_own_process();
 	if (process)
 		process->chunk->executing++;
-	long result = skip_reason ? execute(context, environment)
-				  : execute_recorded(environment, cb_exec_id(path, skip_reason),
-						     execute, context);
+	long result = skip_reason || !announced
+			      ? execute(context, environment)
+			      : execute_recorded(environment, cb_exec_id(path, skip_reason),
+						 execute, context);
 	if (process)
 		process->chunk->executing--;
-	if (result)
+	if (result && announced)
 		announce(path, skip_reason, true);
 	return result;
 }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "recorder/children.h"
 #include "recorder/exec.h"
 #include "recorder/handler.h"
 #include "recorder/mappings.h"
@@ -60,6 +61,10 @@ static struct system_call system_call_of(const struct cb_call *call, enum cb_ser
 		return (struct system_call){ SYS_munmap, call->arguments };
 	case CB_SERVICE_BRK:
 		return (struct system_call){ SYS_brk, call->arguments };
+	case CB_SERVICE_WAIT4:
+		return (struct system_call){ SYS_wait4, call->arguments };
+	case CB_SERVICE_WAITID:
+		return (struct system_call){ SYS_waitid, call->arguments };
 	default:
 		return (struct system_call){ NONE, call->arguments };
 	}
@@ -180,8 +185,17 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 		/* fall through */
 	case SYS_fork:
 		return await_end(call, SYS_fork, cb_unwind_interrupted_hooks(call, false));
+	case SYS_exit:
+		cb_announce_exit();
+		break;
 	case SYS_exit_group:
+		cb_announce_exit();
 		cb_scan_at_exit(call);
+		break;
+	case SYS_wait4:
+	case SYS_waitid:
+		if (cb_wait_begin(call, system.number, call->arguments + (with - call->arguments)))
+			return await_end(call, system.number, call->operand);
 		break;
 	case SYS_sigaltstack:
 		return await_end(call, SYS_sigaltstack, with[0]);
@@ -228,6 +242,12 @@ CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 	case CB_SERVICE_START:
 		cb_exec_hide_variables(cb_first_environment);
 		return CB_RUN_FUNCTION;
+	case CB_SERVICE_CLONE:
+		cb_announce_clone(call->arguments[2]);
+		return CB_RUN_FUNCTION;
+	case CB_SERVICE_RAW_EXIT:
+		cb_announce_exit();
+		return CB_RUN_FUNCTION;
 	case CB_SERVICE_RAW_EXEC:
 		cb_shared->raw_exec_file = cb_key_file(hook->key);
 		cb_shared->raw_execs++;
@@ -245,6 +265,8 @@ CB_APART void cb_service_end(struct cb_call *call)
 		cb_sample_end(call);
 	} else if (changes_mappings((long)call->size)) {
 		cb_mapping_end(call, (long)call->size);
+	} else if (call->size == SYS_wait4 || call->size == SYS_waitid) {
+		cb_wait_end(call, (long)call->size);
 	} else if (call->size == SYS_fork && !result) {
 		cb_threads_forked();
 		if (call->operand)

@@ -100,6 +100,7 @@ static bool start_process(struct cb_process *process)
 	if (&cb_scan_offer)
 		chunk->scan = cb_scan_offer;
 	chunk->program = cb_modules_program();
+	chunk->address = (uintptr_t)chunk;
 	chunk->block_table = (uintptr_t)&process->blocks;
 	chunk->start_tick = cb_shared->tick;
 	CB_SYSCALL(prctl, PR_GET_NAME, chunk->command);

@@ -101,7 +101,7 @@ static struct cb_error *run_program(struct cb_run *run, const struct cb_probes *
 	CB_TRY(cb_live_start(&live));
 	cb_task_counters_open(&counters, probes, program.pid);
 	CB_TRY(cb_program_release(&run->program, gate));
-	CB_TRY(cb_wait_for_program(&program, &run->ending));
+	CB_TRY(cb_wait_for_program(&program, NULL, &run->ending));
 	uint64_t unfollowed = cb_count_unfollowed_tasks(&counters);
 	CB_TRY(cb_live_stop(&live));
 	CB_TRY(cb_note_unfollowed_tasks(run->profile, unfollowed));

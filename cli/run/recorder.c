@@ -165,7 +165,7 @@ struct cb_error *cb_record(struct cb_run *run)
 		return cb_error_os(code, "cannot start a thread");
 	server.running = true;
 	CB_TRY(cb_program_release(&run->program, gate));
-	CB_TRY(cb_wait_for_program(&program, &run->ending));
+	CB_TRY(cb_wait_for_program(&program, &session->file.header->reaping, &run->ending));
 	CB_TRY(stop_server(&server));
 	CB_TRY(cb_recorded_finish(&server.recorded));
 	CB_TRY(cb_recorder_session_note(session, true));

@@ -91,8 +91,14 @@ static bool is_inherited(pid_t pid)
 	return false;
 }
 
+static void state_ending(struct cb_reaping *reaping, pid_t pid, int status)
+{
+	if (reaping && WIFEXITED(status))
+		cb_exit_reaped(reaping, (uint32_t)pid, WEXITSTATUS(status), 0);
+}
+
 /* Reaps the orphans that have ended, and returns how many are left. */
-static size_t reap_orphans(pid_t program, pid_t helper)
+static size_t reap_orphans(pid_t program, pid_t helper, struct cb_reaping *reaping)
 {
 	for (;;) {
 		pid_t children[MOST_CHILDREN];
@@ -100,10 +106,14 @@ static size_t reap_orphans(pid_t program, pid_t helper)
 		for (pid_t *child = children; child < children + count; child++) {
 			if (*child == program || *child == helper || is_inherited(*child))
 				continue;
-			if (waitpid(*child, NULL, WNOHANG | __WALL) > 0)
-				reaped++;
-			else
+			int status;
+			if (waitpid(*child, &status, WNOHANG | __WALL) <= 0) {
 				left++;
+				continue;
+			}
+			reaped++;
+			/* An inherited child's orphans were never part of the run. */
+			state_ending(inherited_count ? NULL : reaping, *child, status);
 		}
 		/* One that has ended may have left us its own. */
 		if (!reaped)
@@ -111,12 +121,12 @@ static size_t reap_orphans(pid_t program, pid_t helper)
 	}
 }
 
-static void wait_for_orphans(const char *name, struct cb_ending *ending)
+static void wait_for_orphans(const char *name, struct cb_reaping *reaping, struct cb_ending *ending)
 {
 	static const struct timespec silence = { .tv_nsec = SILENT_WAIT_NS };
 	sigset_t held = held_signals();
 	bool said = false;
-	for (siginfo_t info; (ending->left = reap_orphans(0, 0));) {
+	for (siginfo_t info; (ending->left = reap_orphans(0, 0, reaping));) {
 		if (take_signal(held, &info, said ? NULL : &silence)) {
 			if (info.si_signo == SIGINT || info.si_signo == SIGTERM ||
 			    info.si_signo == SIGHUP || info.si_signo == SIGQUIT)
@@ -131,7 +141,8 @@ static void wait_for_orphans(const char *name, struct cb_ending *ending)
 	}
 }
 
-struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_ending *ret)
+struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_reaping *reaping,
+				     struct cb_ending *ret)
 {
 	sigset_t held = held_signals();
 	struct cb_group_signals group;
@@ -142,15 +153,16 @@ struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_ending 
 		if (!take_signal(held, &info, NULL))
 			continue;
 		if (info.si_signo == SIGCHLD)
-			reap_orphans(program->pid, group.helper.pid);
+			reap_orphans(program->pid, group.helper.pid, reaping);
 		if (info.si_signo == SIGINT || info.si_signo == SIGTERM)
 			ret->stopped_by = info.si_signo;
 		if (needs_passing_on(&info, program->pid, &group))
 			kill(program->pid, info.si_signo);
 	}
+	state_ending(reaping, program->pid, ret->status);
 	program->pid = 0;
 	cb_group_signals_deinit(&group);
-	wait_for_orphans(program->name, ret);
+	wait_for_orphans(program->name, reaping, ret);
 	discard_signals(held);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #define CALLBLAME_RUN_WAIT_H
 
 #include "callblame/profile.h"
+#include "callblame/reaping.h"
 #include "cli/run/program.h"
 
 struct cb_ending {
@@ -18,7 +19,9 @@ void cb_hold_signals(struct cb_program *program);
 /* Unblocks them, but drops any repeat of a signal that the program got. */
 void cb_release_signals(const struct cb_program *program);
 
-struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_ending *ret);
+/* `reaping` is told of each process that is reaped. It may be NULL. */
+struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_reaping *reaping,
+				     struct cb_ending *ret);
 
 /* Says how a program ended, unless it did so well and by itself. A saved profile carries this, so
  * that no budget passes on a run that ended early. */

@@ -62,8 +62,18 @@ enum cb_service {
 	CB_SERVICE_BRK,
 	CB_SERVICE_SAMPLE, /* an allocator or a free, under `run --sample` */
 	CB_SERVICE_MAKECONTEXT,
-	CB_SERVICE_RAW_EXEC, /* an exec without libc; the hook may be in mid-function */
+	CB_SERVICE_WAIT4,
+	CB_SERVICE_WAITID,
+	CB_SERVICE_CLONE,
+	CB_SERVICE_RAW_EXIT, /* an exit with no scan for lost blocks */
+	CB_SERVICE_RAW_EXEC, /* an exec without libc */
 };
+
+/* Whether the hook may be in Go's code or in mid-function. */
+static inline bool cb_service_is_raw(enum cb_service service)
+{
+	return service == CB_SERVICE_RAW_EXIT || service == CB_SERVICE_RAW_EXEC;
+}
 
 #define CB_MOST_POOLS 8
 

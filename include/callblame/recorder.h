@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "callblame/hook.h"
+#include "callblame/reaping.h"
 #include "callblame/scan.h"
 
 #define CB_SHARED_MAGIC "callblame recorder " CB_VERSION
@@ -56,7 +57,8 @@ struct cb_shared {
 	/* Execs that libc did not make, less the programs that then started the recorder. */
 	_Atomic int64_t raw_execs;
 	_Atomic uint32_t raw_exec_file; /* whose code made the last */
-	_Atomic uint64_t taken[];	/* a bit for each unit */
+	struct cb_reaping reaping;
+	_Atomic uint64_t taken[]; /* a bit for each unit */
 };
 
 enum cb_chunk_kind { CB_CHUNK_PROCESS = 1, CB_CHUNK_REQUEST, CB_CHUNK_EXEC, CB_CHUNK_MAPPINGS };
@@ -112,6 +114,7 @@ struct cb_process_chunk {
 	_Atomic uint32_t state;	    /* enum cb_process_state; a futex */
 	_Atomic uint32_t executing; /* the execs that are under way, or that replaced it */
 	struct cb_scan_control scan;
+	uint64_t address;     /* of this chunk, in the process */
 	uint64_t block_table; /* the address of its cb_blocks */
 	/* The offset of the log last pushed, and the last event's number: see mapping_log.h. */
 	_Atomic uint64_t mapping_logs, mapping_events;

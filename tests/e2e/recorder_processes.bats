@@ -105,6 +105,10 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		has "$stderr" "warning: a program that spawner started $UNSEEN"
 		record 0 -- ./spawner replaces_own "$FAMILY" child
 		has "$stderr" "$UNSEEN"
+		record 0 -- ./spawner replaces_raw "$FAMILY" child
+		has "$stderr" "$UNSEEN"
+		record 0 -- sh -c "./spawner inherits $FAMILY child; true"
+		lacks "$stderr" warning
 		record 0 -- ./spawner stress
 	done
 	CGO_ENABLED=0 go build -o static "$PROGRAMS/spawner.go"
@@ -116,11 +120,71 @@ UNSEEN="was not recorded: the exec bypassed libc"
 @test "an exec by a program's own syscall instruction is a warning, but only if it is reached" {
 	local level
 	for level in -O0 -O2 -Os; do
-		compile raw raw_exec.c "$level" -s
+		compile raw raw_exec.c "$level" -s -DWAIT=BY_IGNORING
 		record 0 -- ./raw 0 "$FAMILY" child
 		lacks "$stderr" warning
 		record 0 -- ./raw 2 "$FAMILY" child
 		has "$stderr" "warning: a program that raw started $UNSEEN"
+	done
+}
+
+@test "an exec by a library's own syscall instruction is a warning, whoever reaps the process" {
+	local way
+	for way in WAIT WAITID SYSCALL NOBODY; do
+		compile libraw.so raw_exec.c -O2 -shared -fPIC -DWAIT=BY_$way
+		cc -o raw "$PWD/libraw.so"
+		record 0 -- ./raw 0 "$FAMILY" child
+		lacks "$stderr" warning
+		record 0 --watch fork -- ./raw 2 "$FAMILY" child
+		has "$stderr" "$UNSEEN"
+	done
+	record 0 -- sh -c "./raw -1 $FAMILY child; true"
+	has "$stderr" "$UNSEEN"
+	record 0 -- ./raw -1 "$FAMILY" child
+	has "$stderr" "$UNSEEN"
+}
+
+@test "a process that is killed after such an exec is a warning too" {
+	compile raw raw_exec.c -O2
+	mkfifo ready
+	"$CALLBLAME" run -o report -- ./raw -1 /bin/sh -c 'echo $$ >ready; exec sleep 60' 2>err 3>&- &
+	local runner=$! pid
+	read -r pid <ready
+	until "$CALLBLAME" snapshot $runner 2>&1 | grep -q "$UNSEEN"; do sleep 0.02; done
+	kill "$pid"
+	wait $runner || true
+	has "$(<err)" "warning: a program that raw started $UNSEEN"
+}
+
+@test "a child that ends in any ordinary way is no warning" {
+	cat >ends.c <<-'END'
+		#define _GNU_SOURCE
+		#include <sched.h>
+		#include <spawn.h>
+		#include <stdlib.h>
+		#include <sys/syscall.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		static char stack[65536] __attribute__((aligned(16)));
+		static int returns(void *unused) { return 0; }
+		int main(void)
+		{
+			if (!fork()) syscall(SYS_exit, 0);
+			if (!fork()) syscall(SYS_exit_group, 0);
+			if (!fork()) raise(SIGKILL);
+			if (!vfork()) _exit(0);
+			clone(returns, stack + sizeof(stack), SIGCHLD, NULL);
+			posix_spawn(&(pid_t){ 0 }, "/nonexistent", NULL, NULL, (char *[]){ "x", NULL }, NULL);
+			while (wait(NULL) > 0);
+			return system("true | true");
+		}
+	END
+	cc -o ends ends.c
+	echo 'int main(int count, char **words) { return *(char *)__builtin_malloc(count - 1) + words[9][0]; }' >bad.c
+	cc -fsanitize=address -o bad bad.c
+	for watch in allocations fork; do
+		record 0 --watch $watch -- sh -c './ends; ./bad 2>/dev/null; true'
+		lacks "$stderr" warning
 	done
 }
 

@@ -1,5 +1,7 @@
 /* raw_exec COUNT PROGRAM...: executes it so many times with a syscall instruction of its own, and
- * with an empty environment. */
+ * with an empty environment. With a COUNT of -1 it replaces itself. WAIT says how it reaps. */
+#include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -21,15 +23,25 @@ static inline __attribute__((always_inline)) long raw(long number, long a, void 
 #endif
 }
 
+#define BY_WAIT (wait(NULL) > 0)
+#define BY_WAITID (!waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED))
+#define BY_SYSCALL (syscall(SYS_wait4, -1, NULL, 0, NULL) > 0)
+#define BY_NOBODY true
+#define BY_IGNORING (signal(SIGCHLD, SIG_IGN) != SIG_ERR)
+#ifndef WAIT
+#define WAIT BY_WAIT
+#endif
+
 int main(int count, char **words)
 {
+	static void *volatile sink;
+	free(sink = malloc(1));
 	/* Here execve's number is only an argument. */
 	raw(SYS_write, -1, words, SYS_execve);
-	for (long left = count > 2 ? strtol(words[1], NULL, 10) : 0; left > 0; left--) {
-		int status;
-		if (!fork())
+	for (long left = count > 2 ? strtol(words[1], NULL, 10) : 0; left; left--) {
+		if (left < 0 || !fork())
 			_exit((int)raw(SYS_execve, (long)words[2], words + 2, 0));
-		if (wait(&status) < 0 || status)
+		if (!WAIT)
 			return 1;
 	}
 	return 0;

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"unsafe"
 )
 
 func spawn(environment []string) {
@@ -55,6 +56,10 @@ func main() {
 		panic(syscall.Exec(os.Args[2], os.Args[2:], os.Environ()))
 	case "replaces_own":
 		panic(syscall.Exec(os.Args[2], os.Args[2:], nil))
+	case "replaces_raw":
+		path, _ := syscall.BytePtrFromString(os.Args[2])
+		words, _ := syscall.SlicePtrFromStrings(os.Args[2:])
+		syscall.Syscall(syscall.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(&words[0])), 0)
 	case "stress":
 		stress()
 	}

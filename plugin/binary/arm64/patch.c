@@ -94,7 +94,7 @@ static void emit_stub(struct cb_patcher *patcher)
  * flags are in use, and Go keeps a frame pointer just beneath SP. */
 static uint32_t emit_entry(struct cb_patcher *patcher, const struct cb_hook *hook, uint32_t undo)
 {
-	bool guarded = hook->service == CB_SERVICE_RAW_EXEC && !hook->counted;
+	bool guarded = cb_service_is_raw(hook->service) && !hook->counted;
 	uint32_t stub = cb_patch_add_hook(patcher, hook) + sizeof(*hook);
 	EMIT(patcher, undo ? undo : A64_NOP);
 	emit_stub(patcher);

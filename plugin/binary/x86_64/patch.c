@@ -399,7 +399,7 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 		CB_TRY(emit_sampling_stub(patcher, hook, attempt->undo, &entry));
 	} else if (hook) {
 		cb_patch_add_hook(patcher, hook);
-		entry = hook->service == CB_SERVICE_RAW_EXEC && !hook->counted
+		entry = cb_service_is_raw(hook->service) && !hook->counted
 				? emit_guarded_stub(patcher, attempt->undo)
 				: emit_stub(patcher, attempt->undo);
 	}

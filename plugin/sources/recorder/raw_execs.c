@@ -1,21 +1,38 @@
 #include "sources/recorder/raw_execs.h"
 
 #include "binary/go_functions.h"
+#include "binary/symbols.h"
 
-/* Each is entered once for each exec. The first runs in the parent, before the vfork. */
-static const struct cb_symbol go_functions[] = {
-	{ .name = "syscall.forkAndExecInChild" },
-	{ .name = "syscall.Exec" },
+struct raw_function {
+	struct cb_symbol symbol;
+	enum cb_service service;
 };
 
-static const struct cb_symbol system_call = { .name = "execve" };
+/* Go also waits and exits without libc. The first runs in the parent, before the vfork. */
+static const struct raw_function go_functions[] = {
+	{ { .name = "syscall.forkAndExecInChild" }, CB_SERVICE_RAW_EXEC },
+	{ { .name = "syscall.Exec" }, CB_SERVICE_RAW_EXEC },
+	{ { .name = "runtime.exit" }, CB_SERVICE_RAW_EXIT },
+};
+
+static const struct raw_function system_call = { { .name = "execve" }, CB_SERVICE_RAW_EXEC };
 
 static struct cb_error *add(struct cb_targets *targets, struct cb_names *names,
-			    const struct cb_symbol *symbol, struct cb_range range)
+			    const struct raw_function *function, struct cb_range range)
 {
-	struct cb_target target = { range, symbol, .hook.service = CB_SERVICE_RAW_EXEC };
+	const struct cb_symbol *symbol = &function->symbol;
+	struct cb_target target = { range, symbol, .hook.service = function->service };
 	CB_TRY(cb_names_get(names, symbol->name, strlen(symbol->name), &target.name));
 	return CB_PUSH(targets, target);
+}
+
+static bool waits_through_libc(const struct cb_binary *binary)
+{
+	static const char *const waits[] = { "wait", "waitpid", "wait3", "wait4", "waitid" };
+	for (size_t i = 0; i < CB_COUNT(waits); i++)
+		if (cb_binary_imports(binary, waits[i]))
+			return true;
+	return false;
 }
 
 struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names *names,
@@ -24,11 +41,13 @@ struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names
 	struct cb_range range;
 	/* An empty range cannot be patched, which is reported as a loss. */
 	for (size_t i = 0; i < CB_COUNT(go_functions) && cb_binary_is_go(binary); i++)
-		if (cb_go_function(binary, go_functions[i].name, &range))
+		if (cb_go_function(binary, go_functions[i].symbol.name, &range))
 			CB_TRY(add(targets, names, &go_functions[i], range));
 	/* Libraries are left out, since this would page in all their code. */
+	if (!binary->arch || !binary->interpreter || waits_through_libc(binary))
+		return NULL;
 	CB_EACH (segment, &binary->segments) {
-		if (!binary->arch || !binary->interpreter || !segment->executable)
+		if (!segment->executable)
 			continue;
 		struct cb_code code = cb_binary_code(
 			binary, (struct cb_range){ segment->address, segment->file_size });

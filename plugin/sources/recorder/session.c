@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/uio.h>
 
 #include "sources/recorder/launch.h"
 #include "sources/recorder/proc.h"
@@ -95,6 +96,11 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 {
 	struct cb_request_chunk *request = mapped->start;
 	cb_execs_settle(&session->execs, request->exec);
+	/* A program that may not ask for its pid could be any process's. */
+	if (count_modules(mapped) && request->modules[0].is_program)
+		CB_EACH (process, &session->processes)
+			(*process)->replaced |=
+				(pid_t)request->pid <= 0 || (*process)->head.pid == request->pid;
 	for (size_t i = 0; i < count_modules(mapped); i++) {
 		struct cb_module_request *module = &request->modules[i];
 		struct cb_recorded_file *file;
@@ -312,13 +318,36 @@ static void charge_command(struct cb_recorder_session *session)
 	session->own_charge = charge;
 }
 
+/* A process that is killed after an exec without libc has no exit to give that away. So this asks
+ * whether it still maps its chunk. One that is exiting gives ESRCH. */
+static void look_for(struct cb_recorded_process *process)
+{
+	pid_t pid = (pid_t)process->head.pid;
+	uint64_t offset;
+	struct iovec here = { &offset, sizeof(offset) };
+	struct iovec there = { cb_pointer(process->head.address +
+					  offsetof(struct cb_chunk, offset)),
+			       sizeof(offset) };
+	bool read = process_vm_readv(pid, &here, 1, &there, 1, 0) > 0;
+	process->vanished |= read ? offset != process->head.chunk.offset : errno == EFAULT;
+	process->ended = !read && kill(pid, 0) && errno == ESRCH;
+}
+
+/* If it had begun to exit, the pid was another process's by then. */
+static bool has_vanished(const struct cb_recorded_process *process)
+{
+	const struct cb_process_chunk *shared = process->trees.shared;
+	return process->vanished && !process->replaced && !shared->executing &&
+	       shared->state == CB_RUNNING;
+}
+
 struct cb_error *cb_recorder_session_survey(struct cb_recorder_session *session)
 {
 	size_t others = 0;
 	CB_EACH (item, &session->processes) {
 		struct cb_recorded_process *process = *item;
 		if (process->is_local && !process->ended)
-			process->ended = kill((pid_t)process->head.pid, 0) && errno == ESRCH;
+			look_for(process);
 		others += !process->is_local && !process->ended;
 	}
 	charge_command(session);
@@ -337,6 +366,8 @@ static void free_process(struct cb_recorded_process *process)
 void cb_recorder_session_release(struct cb_recorder_session *session, size_t index)
 {
 	struct cb_recorded_process **place = &session->processes.items[index];
+	if (has_vanished(*place))
+		memcpy(session->vanished, (*place)->head.command, sizeof(session->vanished));
 	for (const struct cb_recorded_process *heap = *place; heap; heap = heap->next_pool) {
 		session->file.header->room += heap->trees.shared->private_bytes;
 		CB_EACH (nodes, &heap->trees.chunks)
@@ -349,18 +380,41 @@ void cb_recorder_session_release(struct cb_recorder_session *session, size_t ind
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));
 }
 
-static struct cb_error *note_raw_execs(const struct cb_recorder_session *session)
+static const char *program_name(const struct cb_recorded_files *files, uint32_t number)
 {
-	const struct cb_recorded_files *files = &session->files;
-	uint32_t number = session->file.header->raw_exec_file;
 	const struct cb_module *module =
 		files->by_number.items[number < files->by_number.count ? number : 0]->module;
+	return module ? cb_basename(module->path) : "a process";
+}
+
+/* Each sign of one may come with the others, and with any exec that was not recorded. */
+static struct cb_error *note_raw_execs(const struct cb_recorder_session *session, bool final)
+{
+	const struct cb_recorded_files *files = &session->files;
+	const struct cb_shared *header = session->file.header;
+	const char *starter = session->vanished, *other_cause = "";
+	int length = CB_COMMAND_SIZE;
+	CB_EACH (process, &session->processes)
+		if (has_vanished(*process))
+			starter = (*process)->head.command;
+	if (header->raw_execs > 0) {
+		starter = program_name(files, header->raw_exec_file);
+		length = NAME_MAX;
+	} else if (final && session->execs.count) {
+		return NULL;
+	} else if (!*starter && header->reaping.unannounced) {
+		starter = program_name(files, header->reaping.reaper);
+		other_cause = "; or else a process exited without libc";
+		length = NAME_MAX;
+	}
+	if (!*starter)
+		return NULL;
 	return cb_profile_note(
 		files->profile, CB_LOSS,
-		"a program that %s started was not recorded: the exec bypassed libc, as Go's "
+		"a program that %.*s started was not recorded: the exec bypassed libc, as Go's "
 		"does, and it did not inherit the environment, is statically linked, or failed "
-		"to start",
-		module ? cb_basename(module->path) : "another");
+		"to start%s",
+		length, starter, other_cause);
 }
 
 struct cb_error *cb_recorder_session_note(const struct cb_recorder_session *session, bool final)
@@ -368,8 +422,7 @@ struct cb_error *cb_recorder_session_note(const struct cb_recorder_session *sess
 	struct cb_profile *profile = session->files.profile;
 	const struct cb_shared *header = session->file.header;
 	CB_TRY(cb_execs_note(&session->execs, profile, final));
-	if (header->raw_execs > 0)
-		CB_TRY(note_raw_execs(session));
+	CB_TRY(note_raw_execs(session, final));
 	if (session->damaged)
 		CB_TRY(cb_profile_note(profile, CB_LOSS,
 				       "the program wrote over the recorder's memory"));

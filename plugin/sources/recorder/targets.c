@@ -24,11 +24,17 @@ static const struct {
 	{ "makecontext", CB_SERVICE_MAKECONTEXT },
 	{ "exit", CB_SERVICE_EXIT },
 	{ "_exit", CB_SERVICE_END },
+	{ "wait4", CB_SERVICE_WAIT4 },
+	{ "waitid", CB_SERVICE_WAITID },
+	{ "clone", CB_SERVICE_CLONE },
 	{ "mmap", CB_SERVICE_MMAP },
 	{ "mremap", CB_SERVICE_MREMAP },
 	{ "munmap", CB_SERVICE_MUNMAP },
 	{ "brk", CB_SERVICE_BRK },
 };
+
+/* How a sanitizer exits once it has reported an error. */
+#define SANITIZER_EXIT "_ZN11__sanitizer14internal__exitEi"
 
 struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_watches *watches)
 {
@@ -41,6 +47,7 @@ struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_wat
 	for (size_t i = 0; i < CB_COUNT(services); i++)
 		CB_TRY(cb_sieve_add_text(&chooser->sieve, services[i].name));
 	CB_TRY(cb_sieve_add_text(&chooser->sieve, CB_INSTRUMENTER));
+	CB_TRY(cb_sieve_add_text(&chooser->sieve, SANITIZER_EXIT));
 	return cb_watches_match_allocator(watches, &chooser->allocations);
 }
 
@@ -62,19 +69,24 @@ struct search {
 };
 
 /* The loader has copies of these functions, which are of no use to hook. */
-static bool is_wanted(const struct search *search, enum cb_service service)
+static enum cb_service if_wanted(const struct search *search, enum cb_service service)
 {
-	if (service == CB_SERVICE_END || (service >= CB_SERVICE_MMAP && service <= CB_SERVICE_BRK))
-		return search->chooser->allocations && !search->is_loader;
-	return true;
+	if (service != CB_SERVICE_END && (service < CB_SERVICE_MMAP || service > CB_SERVICE_BRK))
+		return service;
+	if (search->is_loader)
+		return CB_NO_SERVICE;
+	if (search->chooser->allocations)
+		return service;
+	return service == CB_SERVICE_END ? CB_SERVICE_RAW_EXIT : CB_NO_SERVICE;
 }
 
 static enum cb_service service_of(const struct search *search, const struct cb_symbol *symbol)
 {
 	for (size_t i = 0; i < CB_COUNT(services) && (search->is_libc || search->is_loader); i++)
-		if (!strcmp(symbol->name, services[i].name) &&
-		    is_wanted(search, services[i].service))
-			return services[i].service;
+		if (!strcmp(symbol->name, services[i].name))
+			return if_wanted(search, services[i].service);
+	if (!strcmp(symbol->name, SANITIZER_EXIT))
+		return CB_SERVICE_RAW_EXIT;
 	/* An exported one in a library needs no hook: the recorder interposes it. */
 	if (symbol->address == search->instrumenter &&
 	    (search->binary->interpreter || symbol->binding == CB_BIND_LOCAL))
