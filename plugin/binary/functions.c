@@ -56,6 +56,11 @@ bool cb_binary_function_at(const struct cb_binary *binary, uint64_t address, str
 			   const struct cb_symbol **symbol)
 {
 	*symbol = cb_binary_symbol_at(binary, address);
+	/* A function with no code, such as one that is unreachable, has the next one's address. */
+	const struct cb_symbol *sized = *symbol;
+	while (sized && !sized->size)
+		sized = cb_binary_next_alias(binary, sized);
+	*symbol = sized ? sized : *symbol;
 	uint64_t start, end;
 	if ((*symbol && (*symbol)->size) ||
 	    !cb_unwind_function(&binary->unwind, address, &start, &end)) {

@@ -40,6 +40,14 @@ int main(void)
 	return 0;
 }
 
+/* What clang makes of a function that is unreachable: a symbol with no code. */
+__asm__(".text; .balign 64; .globl none; .type none, %function; none:");
+
+KEEP int after_none(void)
+{
+	return 7;
+}
+
 /* One function with three names. */
 void *internal(void) __asm__("__internal");
 KEEP void *internal(void)

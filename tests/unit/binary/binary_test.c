@@ -43,6 +43,17 @@ TEST(aliases_are_adjacent_and_the_public_one_is_first)
 	assert_null(cb_binary_symbol_at(&binary, binary.got.start));
 }
 
+TEST(a_function_with_no_code_does_not_name_the_next)
+{
+	CB_SCOPED(cb_binary, binary);
+	open_whole(&binary, sample_path("pie", ""));
+	const struct cb_symbol *wanted = symbol_named(&binary, "after_none"), *symbol;
+	struct cb_range range;
+	assert_int_equal(symbol_named(&binary, "none")->address, wanted->address);
+	assert_true(cb_binary_function_at(&binary, wanted->address, &range, &symbol));
+	assert_ptr_equal(symbol, wanted);
+}
+
 TEST(addresses_and_offsets_convert_both_ways)
 {
 	CB_SCOPED(cb_binary, binary);
