@@ -160,9 +160,12 @@ bool cb_pattern_is_of_names(const struct cb_pattern *pattern)
 static const char *after_prefix(const char *text, const char *prefix)
 {
 	for (;; text++, prefix++) {
-		text += strspn(text, " ");
-		prefix += strspn(prefix, " ");
-		while (*text != *prefix && cb_starts_with(text, CB_ANONYMOUS "::"))
+		while (*text == ' ')
+			text++;
+		while (*prefix == ' ')
+			prefix++;
+		while (*text != *prefix && *text == *CB_ANONYMOUS &&
+		       cb_starts_with(text, CB_ANONYMOUS "::"))
 			text += strlen(CB_ANONYMOUS "::");
 		if (!*prefix)
 			return text;

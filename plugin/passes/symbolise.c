@@ -126,9 +126,13 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 	struct {
 		const struct cb_dso *dso;
 		const char *name;
-		uint64_t start, alias;
+		uint64_t start, size, alias;
 	} key = { .dso = dso, .start = symbol->range.start, .alias = symbol->alias };
-	CB_TRY(intern(symboliser->profile, symbol->name, &key.name));
+	/* In a file the range decides the name, which can be long to hash. */
+	if (dso->binary && symbol->range.size && !symbol->alias)
+		key.size = symbol->range.size;
+	else
+		CB_TRY(intern(symboliser->profile, symbol->name, &key.name));
 	CB_TRY(CB_KEYED_GET(&symboliser->procedures, &key, sizeof(key), ret));
 	if ((*ret)->dso)
 		return NULL;
@@ -137,7 +141,7 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 				       .size = symbol->range.size,
 				       .id = (uint32_t)symboliser->procedures.count,
 				       .name_only = key.name && !key.start && !symbol->range.size };
-	CB_TRY(describe(symboliser->profile, key.name, *ret));
+	CB_TRY(describe(symboliser->profile, key.size ? symbol->name : key.name, *ret));
 	return cb_procedure_is_stub(*ret)
 		       ? describe_stub(symboliser->profile, *ret, symbol->library)
 		       : NULL;
