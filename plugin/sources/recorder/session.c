@@ -400,7 +400,7 @@ static struct cb_error *note_raw_execs(const struct cb_recorder_session *session
 	if (header->raw_execs > 0) {
 		starter = program_name(files, header->raw_exec_file);
 		length = NAME_MAX;
-	} else if (final && session->execs.count) {
+	} else if ((final && session->execs.count) || header->forbidden || header->out_of_room) {
 		return NULL;
 	} else if (!*starter && header->reaping.unannounced) {
 		starter = program_name(files, header->reaping.reaper);
