@@ -79,6 +79,23 @@ CB_COLD void cb_heap_evict(struct cb_thread *thread, struct cb_block block)
 	cb_heap_release(thread, block);
 }
 
+static uint64_t allocator_of(const struct cb_thread *thread, uint32_t tally)
+{
+	const struct cb_record *record = cb_record_at(&thread->tree, tally);
+	if (cb_key_is(record->key, CB_KEYS_SIZE))
+		record = cb_record_at(&thread->tree, record->parent);
+	return record->key;
+}
+
+/* One allocator may well start a block where another's starts, if it carves that up. */
+CB_COLD void cb_heap_displace(struct cb_thread *thread, struct cb_block block, uint32_t successor)
+{
+	uint64_t allocator = allocator_of(thread, successor);
+	if (allocator == allocator_of(thread, block.tally))
+		CB_SET_RELAXED(&thread->heap->reusing_allocator, allocator);
+	cb_heap_evict(thread, block);
+}
+
 static void await_verdicts(struct cb_focus_level *focus)
 {
 	const struct timespec timeout = { .tv_nsec = WAIT_NS };

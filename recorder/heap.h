@@ -66,6 +66,9 @@ static inline void cb_heap_release(struct cb_thread *thread, struct cb_block blo
 /* For a block that was freed in a way that no hook sees. */
 void cb_heap_evict(struct cb_thread *thread, struct cb_block block);
 
+/* The same, when `successor` is the tally of a block that has taken its place. */
+void cb_heap_displace(struct cb_thread *thread, struct cb_block block, uint32_t successor);
+
 /* Also puts back a block that a realloc has failed to replace. */
 static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, struct cb_block block)
 {
@@ -80,9 +83,9 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
 	}
 	struct cb_block old = cb_cells_take(cells, address);
 	if (CB_UNLIKELY(old.tally))
-		cb_heap_evict(thread, old);
+		cb_heap_displace(thread, old, block.tally);
 	if (CB_UNLIKELY((old = cb_cells_put(cells, address, block)).tally))
-		cb_heap_evict(thread, old);
+		cb_heap_displace(thread, old, block.tally);
 	cb_tally_change(thread, block.tally, (int64_t)block.size);
 	cb_credit_change(thread, -(int64_t)block.size, block.size);
 }

@@ -53,6 +53,7 @@ struct cb_heap_facts {
 	char *holder;	      /* a function that has a copy of it, or NULL */
 	bool is_rust;	      /* of `inlined` */
 	const char *stripped; /* an allocator that it holds with no symbols, or NULL */
+	bool reuses; /* in a run, its allocator handed out a block that seemed to be live */
 };
 
 /* Tells a file from others, and from itself before a write. Has no padding. */

@@ -113,6 +113,8 @@ struct cb_process_chunk {
 	atomic_bool blocks_lost;    /* the table of blocks had no room */
 	_Atomic uint32_t state;	    /* enum cb_process_state; a futex */
 	_Atomic uint32_t executing; /* the execs that are under way, or that replaced it */
+	/* The key of an allocator that handed out a block which no hook had seen freed, or 0. */
+	_Atomic uint64_t reusing_allocator;
 	struct cb_scan_control scan;
 	uint64_t address;     /* of this chunk, in the process */
 	uint64_t block_table; /* the address of its cb_blocks */

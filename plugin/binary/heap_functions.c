@@ -135,6 +135,31 @@ static struct cb_error *weigh(const struct survey *survey, struct cb_heap_functi
 	return proven ? admit(survey, function) : NULL;
 }
 
+/* Without debug information, a class's operator new that was inlined everywhere may have left its
+ * operator delete. Code that updates the same variables, and calls no allocator, holds a copy. */
+static struct cb_error *find_new_by_delete(const struct survey *survey)
+{
+	struct cb_heap_functions *functions = survey->functions;
+	CB_SCOPED(cb_heap_functions, deletes);
+	CB_EACH (function, &survey->candidates)
+		if (function->name->family == &cb_class_allocators && function->rule.frees &&
+		    !sibling(survey, function, "::operator new") &&
+		    !sibling(survey, function, "::operator new[]"))
+			CB_TRY(CB_PUSH(&deletes, *function));
+	if (functions->inlined || !deletes.count || survey->binary->has_dwarf)
+		return NULL;
+	CB_TRY(cb_find_inlined_copy(&deletes, survey->names, survey->binary, CB_NO_FORWARDERS));
+	if (!deletes.holder)
+		return NULL;
+	CB_SCOPED(cb_reach, reach);
+	CB_TRY(reach_from(survey, deletes.holder, &reach));
+	if (!reach.gives) {
+		functions->inlined = "a class's operator new";
+		functions->holder = deletes.holder;
+	}
+	return NULL;
+}
+
 /* Rust's default allocator needs calloc and posix_memalign. The standard library calls malloc and
  * realloc for itself, whichever allocator the program has. */
 static bool imports_rusts_allocator(const struct cb_binary *binary)
@@ -285,6 +310,7 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 		find_stripped(&survey);
 		CB_TRY(cb_find_inlined_copy(functions, names, binary, CB_NO_FORWARDERS));
 		CB_TRY(cb_find_inlined_class_new(functions, names, binary));
+		CB_TRY(find_new_by_delete(&survey));
 		CB_TRY(weigh_rust(&survey));
 	}
 	CB_SORT(functions, compare_symbols);

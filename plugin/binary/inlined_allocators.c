@@ -7,6 +7,8 @@
 
 #define DEEPEST 6
 #define FILTER_SIZE 4096
+/* The search for references does not see a jump that is shorter than this. */
+#define SHORT_JUMP 130
 
 /* Code that has all of these uses may hold a copy of the function. */
 struct fingerprint {
@@ -23,11 +25,13 @@ struct allocator_search {
 	const struct cb_allocator_family *family; /* the allocator that the file holds, or NULL */
 	struct cb_map own; /* the addresses of the allocators and their helpers */
 	CB_ARRAY(struct fingerprint) prints;
+	struct cb_map called; /* the addresses of the allocators that other code refers to */
 };
 
 static void allocator_search_deinit(struct allocator_search *search)
 {
 	cb_map_deinit(&search->own);
+	cb_map_deinit(&search->called);
 	CB_EACH (print, &search->prints)
 		cb_uses_deinit(&print->uses);
 	free(search->prints.items);
@@ -208,14 +212,70 @@ static struct cb_error *examine(const struct allocator_search *search,
 	return NULL;
 }
 
+/* Whether nothing in its code would show a copy, and no symbol of a known allocator would. */
+static bool is_featureless(const struct allocator_search *search, const struct fingerprint *print)
+{
+	return !print->uses.count && !search->family && print->name->family != &cb_rust_allocators;
+}
+
+/* A class's operators belong together, and so do all other allocators of a file. */
+static bool have_same_scope(const struct cb_name *a, const struct cb_name *b)
+{
+	const char *one = a->form[CB_FORM_SIMPLE], *other = b->form[CB_FORM_SIMPLE];
+	const char *end = strstr(one, "::operator ");
+	return end ? !strncmp(one, other, (size_t)(end - one) + strlen("::operator "))
+		   : !strstr(other, "::operator ");
+}
+
+static struct cb_error *note_short_jumps(struct allocator_search *search, uint64_t target)
+{
+	CB_SCOPED(cb_uses, uses);
+	const struct cb_symbol *last = NULL;
+	uint32_t id;
+	for (uint64_t at = target - MIN(target, SHORT_JUMP); at < target + SHORT_JUMP; at++) {
+		const struct cb_symbol *near = cb_binary_symbol_at(search->binary, at);
+		if (near == last || is_own(search, at))
+			continue;
+		last = near;
+		CB_TRY(cb_uses_of(&uses, search->binary,
+				  (struct cb_range){ near->address, near->size }));
+		CB_EACH (use, &uses)
+			CB_TRY(cb_map_add(&search->called, &use->address, sizeof(use->address),
+					  &id));
+	}
+	return NULL;
+}
+
+/* The file calls what gives blocks and nothing that frees them, or the reverse. */
+static bool is_never_called(const struct allocator_search *search, const struct fingerprint *print)
+{
+	bool own_side = false, other_side = false;
+	uint32_t id;
+	CB_EACH (function, search->functions)
+		if (have_same_scope(print->name, function->name) &&
+		    cb_map_find(&search->called, &function->symbol->address, sizeof(uint64_t), &id))
+			*(!function->name->allocator == !print->name->allocator ? &own_side
+										: &other_side) =
+				true;
+	return other_side && !own_side;
+}
+
 /* Decoding a whole file is slow, so only the functions that seem to refer to the first address of
  * some fingerprint, or to its GOT slot, are decoded. */
-static struct cb_error *scan(const struct allocator_search *search)
+static struct cb_error *scan(struct allocator_search *search)
 {
 	const struct cb_binary *binary = search->binary;
 	CB_SCOPED(cb_map, keys);
 	bool filter[FILTER_SIZE] = { false };
 	uint32_t id;
+	bool notes_calls = false;
+	CB_EACH (print, &search->prints)
+		notes_calls |= is_featureless(search, print);
+	for (size_t i = 0; notes_calls && i < search->functions->count; i++) {
+		uint64_t address = search->functions->items[i].symbol->address;
+		CB_TRY(cb_map_add(&keys, &address, sizeof(address), &id));
+		CB_TRY(note_short_jumps(search, address));
+	}
 	CB_EACH (print, &search->prints) {
 		if (!print->uses.count)
 			continue;
@@ -245,7 +305,10 @@ static struct cb_error *scan(const struct allocator_search *search)
 			    !cb_map_find(&keys, &at.target, sizeof(at.target), &id))
 				continue;
 			const struct cb_symbol *suspect = cb_binary_symbol_at(binary, at.from);
-			if (suspect != last && !is_own(search, at.from))
+			if (is_own(search, at.from))
+				continue;
+			CB_TRY(cb_map_add(&search->called, &at.target, sizeof(at.target), &id));
+			if (suspect != last)
 				CB_TRY(examine(search, last = suspect));
 		}
 	}
@@ -281,10 +344,14 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 			CB_TRY(add_function(&search, function, forwarders));
 	CB_TRY(scan(&search));
 	/* A function may use no variable at all. Its own unit is where it is most often inlined. */
-	bool known;
-	CB_EACH (print, &search.prints)
+	CB_EACH (print, &search.prints) {
+		bool known = false;
 		if (!functions->inlined && !print->certain && !search.family && binary->has_dwarf)
 			CB_TRY(ask_dwarf(&search, print, print->symbol->address, &known));
+		if (!functions->inlined && !known && is_featureless(&search, print) &&
+		    is_never_called(&search, print))
+			report(functions, print->name, NULL);
+	}
 	return NULL;
 }
 

@@ -222,6 +222,17 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 	return cb_recorded_focus_add(recorded, process);
 }
 
+/* passes/unseen.c warns of it. */
+static void state_reuse(const struct cb_recorded *recorded, const struct cb_trees *trees)
+{
+	const struct cb_recorded_files *files = &recorded->session.files;
+	uint32_t number = cb_key_file(trees->shared->reusing_allocator);
+	const struct cb_module *module =
+		number < files->by_number.count ? files->by_number.items[number]->module : NULL;
+	if (module && module->binary)
+		module->binary->heap.reuses = true;
+}
+
 static struct cb_error *note_losses(const struct cb_recorded *recorded,
 				    const struct cb_trees *trees)
 {
@@ -267,6 +278,7 @@ struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorde
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
 		CB_TRY(add_heap(recorded, process));
 	recorded->session.damaged |= trees->damaged;
+	state_reuse(recorded, trees);
 	CB_TRY(note_losses(recorded, trees));
 	return cb_recorded_each_pool(recorded, process, add_pool);
 }

@@ -57,6 +57,22 @@ static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct
 	return NULL;
 }
 
+/* This is what every unseen free leads to, so it is said only if no cause is known. */
+static struct cb_error *note_reuse(struct cb_profile *profile, const struct cb_settings *settings,
+				   const struct cb_module *module, bool *spoilt)
+{
+	if (*spoilt || !module->binary || !module->binary->heap.reuses)
+		return NULL;
+	*spoilt = true;
+	return cb_profile_note(
+		profile, settings->inlined ? CB_LOSS : CB_NOTE,
+		"the allocator in %s handed out a block again that was not seen to be "
+		"freed, so " BLANK "; if its free was inlined, build with -g "
+		"-fno-inline, and without -flto%s",
+		cb_basename(module->path),
+		settings->inlined ? ", or do without them by INLINE=no" : "");
+}
+
 static void join_allocator(struct cb_account *account)
 {
 	account->parts[CB_IN_ALLOCATOR] += account->parts[CB_IN_ALLOCATIONS];
@@ -110,6 +126,8 @@ struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_set
 	CB_EACH (event, &profile->events)
 		if ((*event)->tree.values[CB_LEAKED])
 			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
+	CB_EACH (module, &profile->modules)
+		CB_TRY(note_reuse(profile, settings, *module, &spoilt));
 	if (!spoilt)
 		return NULL;
 	CB_EACH (event, &profile->events)

@@ -211,6 +211,18 @@ counts_rust() {
 	done
 }
 
+@test "so is a free that touches no variable, if nothing calls it or its blocks come back" {
+	local apart='__attribute__((noinline))'
+	compile program inlinable.cc -O2 -DHEADERS "-DAPART=$apart" -DAPART_FREE=
+	is_unseen "some calls to free were inlined in program"
+	compile program inlinable.cc -O2 -DHEADERS -DAGAIN "-DAPART=$apart" -DAPART_FREE=
+	is_unseen "the allocator in program handed out a block again"
+	compile program inlinable.cc -O2 -DHEADERS -DAGAIN "-DAPART=$apart"
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
+	lacks "$stderr" warning
+}
+
 @test "INLINE=no gives a verdict on the calls that are left" {
 	compile program inlinable.cc -O2 -g '-DAPART=__attribute__((noinline))' -DAPART_FREE=
 	run -0 "$CALLBLAME" run --inline=no --budget budget --update -- ./program
@@ -229,4 +241,6 @@ counts_rust() {
 		compile program inlinable.cc -g $debug -O2 -DCLASS
 		is_unseen "some calls to Node::operator new were inlined in program"
 	done
+	compile program inlinable.cc -O2 -DCLASS -DLIST '-DAPART_FREE=__attribute__((noinline))'
+	is_unseen "some calls to a class's operator new were inlined in program, such as in by_pool"
 }

@@ -1,5 +1,8 @@
 // Allocators with a pool of their own, which -O2 inlines unless APART says otherwise. Of the 100
 // blocks, 10 are kept. -DCLASS makes them a class's operators, and -DARENA gives that no delete.
+// With -DHEADERS, free only marks a block's header, and malloc looks for such a block. -DAGAIN then
+// allocates once more, and has one call to free that is not inlined. With -DLIST, freed blocks are
+// reused.
 #include <cstddef>
 
 #ifndef APART
@@ -14,8 +17,31 @@ static size_t used;
 static void *unused;
 static void *volatile blocks[100];
 
+#ifdef HEADERS
 static inline __attribute__((always_inline)) void *take(size_t size)
 {
+	size_t *header = reinterpret_cast<size_t *>(pool);
+	while (header[0] && (header[0] < size || header[1]))
+		header += 2 + header[0] / sizeof(*header);
+	header[0] = header[0] ? header[0] : (size + 15) & ~size_t{ 15 };
+	header[1] = 1;
+	return header + 2;
+}
+
+static inline __attribute__((always_inline)) void give(void *block)
+{
+	if (block)
+		static_cast<volatile size_t *>(block)[-1] = 0;
+}
+#else
+static inline __attribute__((always_inline)) void *take(size_t size)
+{
+#ifdef LIST
+	if (void *block = unused) {
+		unused = *static_cast<void **>(block);
+		return block;
+	}
+#endif
 	used += (size + 15) & ~size_t{ 15 };
 	return pool + sizeof(pool) - used;
 }
@@ -27,6 +53,7 @@ static inline __attribute__((always_inline)) void give(void *block)
 		unused = block;
 	}
 }
+#endif
 
 #ifdef CLASS
 struct Node {
@@ -88,5 +115,9 @@ int main()
 {
 	forget_unused();
 	by_pool();
+#ifdef AGAIN
+	void (*volatile release)(void *) = free;
+	release(TAKE);
+#endif
 	return is_full();
 }
