@@ -19,7 +19,7 @@ static void note_size(struct cb_tally *tally, uint32_t size)
 	bool has_calls = CB_RELAXED(&tally->calls), differs = CB_RELAXED(&tally->last_size) != size;
 	CB_SET_RELAXED(&tally->sizes_vary, CB_RELAXED(&tally->sizes_vary) | (has_calls & differs));
 	CB_SET_RELAXED(&tally->last_size, size);
-	CB_SET_RELAXED(&tally->may_replace, true);
+	tally->may_replace = true;
 }
 
 static void count(struct cb_thread *thread, struct cb_tally *tally, uint64_t size)
@@ -57,13 +57,11 @@ static void count_regrowth(struct cb_thread *thread, struct cb_block old)
 	struct cb_tally *tally = cb_own_tally(&thread->tree, old.tally);
 	if (CB_UNLIKELY(thread->keeps_sizes) && tally && cb_key_is(tally->record.key, CB_KEYS_SIZE))
 		tally = cb_own_tally(&thread->tree, tally->record.parent);
-	if (CB_UNLIKELY(!tally) || !CB_RELAXED(&tally->may_replace))
+	if (CB_UNLIKELY(!tally) || !tally->may_replace)
 		return;
-	CB_SET_RELAXED(&tally->may_replace, false);
-	uint8_t shrunk = CB_RELAXED(&tally->shrunk);
+	tally->may_replace = false;
 	CB_ADD_RELAXED(&tally->regrown,
-		       cb_is_regrowth(old.size, CB_RELAXED(&tally->last_size), &shrunk));
-	CB_SET_RELAXED(&tally->shrunk, shrunk);
+		       cb_is_regrowth(old.size, CB_RELAXED(&tally->last_size), &tally->shrunk));
 }
 
 static bool is_temporary(const struct cb_thread *thread, uintptr_t address, struct cb_block block)
@@ -81,7 +79,7 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 	if (address)
 		call->old = cb_heap_remove(thread, address);
 	call->temporary = is_temporary(thread, address, call->old);
-	CB_SET_RELAXED(&call->tally->may_replace, false);
+	call->tally->may_replace = false;
 	if (call->old.tally && call->old.size < call->size && call->size < CB_NO_SIZE)
 		CB_ADD_RELAXED(&call->tally->regrown, 1);
 }

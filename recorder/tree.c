@@ -58,6 +58,12 @@ static CB_APART bool claim_segment(struct cb_thread_tree *tree)
 	}
 }
 
+static void name_task(const struct cb_thread_tree *tree)
+{
+	if (cb_key_number(tree->root->key))
+		CB_SYSCALL(prctl, PR_GET_NAME, ((struct cb_task_record *)tree->root)->command);
+}
+
 static struct cb_record *add_record(struct cb_thread_tree *tree, struct cb_record *parent,
 				    uint64_t key)
 {
@@ -68,14 +74,9 @@ static struct cb_record *add_record(struct cb_thread_tree *tree, struct cb_recor
 	record->reference = tree->next;
 	CB_RELEASE(&record->key, key);
 	tree->next += cb_record_size(key) / CB_RECORD_ALIGNMENT;
-	tree->records++;
+	if (++tree->records < RECORDS_WHILE_NAMING && cb_key_kind(key) == CB_KEY_ENTRY)
+		name_task(tree);
 	return record;
-}
-
-static void name_task(const struct cb_thread_tree *tree)
-{
-	if (cb_key_number(tree->root->key))
-		CB_SYSCALL(prctl, PR_GET_NAME, ((struct cb_task_record *)tree->root)->command);
 }
 
 bool cb_tree_start(struct cb_thread_tree *tree, uint32_t tid)
@@ -94,11 +95,6 @@ static uint64_t scatter(uint64_t number)
 	return number * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static uint32_t bit_for(uint64_t key)
-{
-	return 1u << (scatter(key) >> 59);
-}
-
 /* A slot has a hash in its high half and a reference in its low, so rehashing reads no record. */
 static uint64_t hash_of(uint32_t parent, uint64_t key)
 {
@@ -110,21 +106,20 @@ static uint64_t *next_slot(const struct cb_thread_tree *tree, const uint64_t *sl
 	return &tree->slots[(size_t)(slot + 1 - tree->slots) & (((size_t)1 << tree->bits) - 1)];
 }
 
-static inline struct cb_record *look_up(const struct cb_thread_tree *tree,
-					const struct cb_record *parent, uint64_t key)
+/* The slot of a child, or the empty one where it belongs. */
+static inline uint64_t *find_slot(const struct cb_thread_tree *tree, const struct cb_record *parent,
+				  uint64_t key)
 {
-	if (parent->children < 2 || !(parent->child_bits & bit_for(key)))
-		return NULL;
 	uint64_t hash = hash_of(parent->reference, key);
-	for (const uint64_t *slot = &tree->slots[hash >> (64 - tree->bits)]; *slot;
-	     slot = next_slot(tree, slot)) {
+	uint64_t *slot = &tree->slots[hash >> (64 - tree->bits)];
+	for (; *slot; slot = next_slot(tree, slot)) {
 		if ((*slot ^ hash) > UINT32_MAX)
 			continue;
-		struct cb_record *record = cb_record_at(tree, (uint32_t)*slot);
+		const struct cb_record *record = cb_record_at(tree, (uint32_t)*slot);
 		if (CB_RELAXED(&record->key) == key && record->parent == parent->reference)
-			return record;
+			break;
 	}
-	return NULL;
+	return slot;
 }
 
 static void put(const struct cb_thread_tree *tree, uint64_t entry)
@@ -133,12 +128,6 @@ static void put(const struct cb_thread_tree *tree, uint64_t entry)
 	while (*slot)
 		slot = next_slot(tree, slot);
 	*slot = entry;
-}
-
-static void enter(struct cb_thread_tree *tree, const struct cb_record *record)
-{
-	put(tree, hash_of(record->parent, CB_RELAXED(&record->key)) | record->reference);
-	tree->count++;
 }
 
 static CB_COLD bool enlarge(struct cb_thread_tree *tree)
@@ -158,30 +147,24 @@ static CB_COLD bool enlarge(struct cb_thread_tree *tree)
 	return true;
 }
 
-/* Most nodes have one child, which `last` finds: it goes into the table with the second. */
-static CB_APART struct cb_record *add_child(struct cb_thread_tree *tree, struct cb_record *parent,
-					    uint64_t key)
+CB_APART struct cb_record *cb_tree_other_child(struct cb_thread_tree *tree,
+					       struct cb_record *parent, uint64_t key)
 {
-	if (2 * (tree->count + 2) > (size_t)1 << tree->bits && !enlarge(tree))
+	unsigned size = cb_record_size(CB_RELAXED(&parent->key));
+	if (tree->next == parent->reference + size / CB_RECORD_ALIGNMENT &&
+	    cb_segment_has_room(cb_reference_offset(tree->next)))
+		return add_record(tree, parent, key);
+	if (CB_UNLIKELY(4 * (tree->count + 1) > (size_t)3 << tree->bits) && !enlarge(tree))
 		return NULL;
+	uint64_t *slot = find_slot(tree, parent, key);
+	if (*slot)
+		return cb_record_at(tree, (uint32_t)*slot);
 	struct cb_record *child = add_record(tree, parent, key);
-	if (!child)
-		return NULL;
-	if (parent->children == 1)
-		enter(tree, parent->last);
-	if (parent->children++)
-		enter(tree, child);
-	parent->child_bits |= bit_for(key);
-	if (tree->records < RECORDS_WHILE_NAMING && cb_key_kind(key) == CB_KEY_ENTRY)
-		name_task(tree);
-	return parent->last = child;
-}
-
-CB_APART struct cb_record *cb_tree_find_child(struct cb_thread_tree *tree, struct cb_record *parent,
-					      uint64_t key)
-{
-	struct cb_record *child = look_up(tree, parent, key);
-	return child ? parent->last = child : add_child(tree, parent, key);
+	if (child) {
+		*slot = hash_of(parent->reference, key) | child->reference;
+		tree->count++;
+	}
+	return child;
 }
 
 CB_APART struct cb_tally *cb_tree_size(struct cb_thread_tree *tree, struct cb_tally *tally,
@@ -189,8 +172,12 @@ CB_APART struct cb_tally *cb_tree_size(struct cb_thread_tree *tree, struct cb_ta
 {
 	struct cb_record *parent = &tally->record;
 	uint64_t key = size < CB_NO_SIZE ? cb_key(CB_KEY_SIZE, size) : cb_key(CB_KEY_UNSIZED, 0);
-	if (parent->children >= CB_MOST_SIZES && size && size < CB_NO_SIZE &&
-	    !look_up(tree, parent, key))
+	bool is_full = tally->sizes == CB_MOST_SIZES;
+	if (is_full && size && size < CB_NO_SIZE && !cb_following_child(parent, key) &&
+	    !*find_slot(tree, parent, key))
 		key = cb_key(CB_KEY_RANGE, 64 - __builtin_clzll(size));
-	return (struct cb_tally *)cb_child(tree, parent, key);
+	uint32_t before = tree->records;
+	struct cb_record *child = cb_child(tree, parent, key);
+	tally->sizes += !is_full && tree->records != before;
+	return (struct cb_tally *)child;
 }

@@ -17,7 +17,7 @@ struct cb_thread_tree {
 	struct cb_pool *pool;
 	uint32_t next;	  /* the reference for the next record, if its segment has room */
 	uint32_t records; /* since the root */
-	/* Finds the children of the nodes that have several. */
+	/* Finds the records that do not directly follow their parents. */
 	uint64_t *slots;
 	unsigned bits; /* of its capacity */
 	size_t count;
@@ -26,17 +26,23 @@ struct cb_thread_tree {
 /* Sets `root` to a record for this thread. False if there is no room. */
 bool cb_tree_start(struct cb_thread_tree *tree, uint32_t tid);
 
+/* The new frames of a stack are added in a row, so most records directly follow their parent. */
+static inline struct cb_record *cb_following_child(struct cb_record *parent, uint64_t key)
+{
+	struct cb_record *next =
+		(void *)((char *)parent + cb_record_size(CB_RELAXED(&parent->key)));
+	return CB_RELAXED(&next->key) == key && next->parent == parent->reference ? next : NULL;
+}
+
 /* Each returns NULL if there is no room. */
-struct cb_record *cb_tree_find_child(struct cb_thread_tree *tree, struct cb_record *parent,
-				     uint64_t key);
+struct cb_record *cb_tree_other_child(struct cb_thread_tree *tree, struct cb_record *parent,
+				      uint64_t key);
 
 static inline struct cb_record *cb_child(struct cb_thread_tree *tree, struct cb_record *parent,
 					 uint64_t key)
 {
-	struct cb_record *last = parent->last;
-	return CB_LIKELY(last && CB_RELAXED(&last->key) == key)
-		       ? last
-		       : cb_tree_find_child(tree, parent, key);
+	struct cb_record *next = cb_following_child(parent, key);
+	return next ? next : cb_tree_other_child(tree, parent, key);
 }
 
 /* The tally for one size of a tally's calls, or for none if that is CB_NO_SIZE or more. */

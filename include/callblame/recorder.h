@@ -261,11 +261,7 @@ static inline uint64_t cb_key_address(uint64_t key, uint64_t base)
 
 struct cb_record {
 	_Atomic uint64_t key;
-	uint32_t parent, reference;
-	/* For the recorder alone. */
-	struct cb_record *last; /* the child last asked for */
-	uint32_t children;
-	uint32_t child_bits; /* one for the hash of each child's key */
+	uint32_t parent, reference; /* a parent's is lower than its children's */
 };
 
 struct cb_task_record {
@@ -294,8 +290,10 @@ struct cb_tally {
 	_Atomic uint64_t regrown;   /* calls whose block replaced a smaller one */
 	_Atomic uint32_t last_size; /* the low half of the last call's */
 	_Atomic uint8_t sizes_vary;
-	_Atomic uint8_t shrunk;	 /* see cb_is_regrowth() */
-	atomic_bool may_replace; /* none of its blocks was freed since its last call */
+	/* For the recorder alone. */
+	uint8_t shrunk;		  /* see cb_is_regrowth() */
+	uint16_t may_replace : 1; /* none of its blocks was freed since its last call */
+	uint16_t sizes : 15;	  /* its children that are sizes, up to CB_MOST_SIZES */
 };
 
 static inline unsigned cb_record_size(uint64_t key)
@@ -306,10 +304,11 @@ static inline unsigned cb_record_size(uint64_t key)
 					       : sizeof(struct cb_record);
 }
 
-/* Whether another record may start at this offset, within the segment that it has reached. */
+/* Whether another record may start at this offset, within the segment that it has reached. A
+ * segment ends in zeros, so what follows a record can always be read. */
 static inline bool cb_segment_has_room(uint32_t offset)
 {
-	return -offset % CB_SEGMENT_SIZE >= sizeof(struct cb_tally);
+	return -offset % CB_SEGMENT_SIZE > sizeof(struct cb_tally);
 }
 
 /* Asks what to patch in a module that was just loaded. */

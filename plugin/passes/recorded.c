@@ -10,6 +10,8 @@
 #define LONGEST_PAUSE_MS 20
 /* Placing stacks stops after this long, so that no high of resident memory passes unseen. */
 #define LONGEST_PLACING (10 * CB_MILLISECOND)
+/* More ended processes than this are placed at once, even if others wait, to bound the memory. */
+#define LONGEST_BACKLOG 32
 /* A process with fewer samples than this keeps its timeline only if its peak is the highest yet. */
 #define LONG_LIVED 32
 /* Each task that stays apart repeats the stacks of the others. These bound what that may cost. */
@@ -72,7 +74,6 @@ static void free_reading(struct cb_recorded_process *process)
 		free_reading(process->next_pool);
 	if (!reading)
 		return;
-	free(reading->placements.items);
 	free(reading->nodes.items);
 	free(reading->sampled.items);
 	cb_sampler_deinit(&reading->sampler);
@@ -118,8 +119,7 @@ static struct cb_error *place(struct cb_recorded *recorded, struct cb_recorded_p
 {
 	struct cb_reading *reading = process->reader;
 	cb_node *node = &reading->nodes.items[tally];
-	CB_TRY(cb_place_tally(&recorded->placer, &reading->placements, &process->trees, tally,
-			      node));
+	CB_TRY(cb_place_tally(&recorded->placer, &process->trees, tally, node));
 	if (!recorded->profile->sampling_period)
 		return NULL;
 	const struct cb_tree *tree = &recorded->placer.event->tree;
@@ -137,24 +137,29 @@ static struct cb_error *place(struct cb_recorded *recorded, struct cb_recorded_p
 	return NULL;
 }
 
-static struct cb_error *read_until(struct cb_recorded *recorded,
-				   struct cb_recorded_process *process, uint64_t deadline)
+/* Unless `all` is set, it gives way to a process that rings the doorbell, or after a while. */
+static struct cb_error *read_stacks(struct cb_recorded *recorded,
+				    struct cb_recorded_process *process, bool all)
 {
+	uint64_t deadline = cb_clock_now() + LONGEST_PLACING;
 	if (!process->reader)
 		CB_TRY(start_reading(recorded, process));
 	struct cb_reading *reading = process->reader;
 	struct cb_trees *trees = &process->trees;
 	CB_TRY(cb_live_mappings_update(&process->mappings, trees, &recorded->session.files,
 				       !recorded->finishing));
-	recorded->tasks += trees->tasks.count - reading->tasks;
-	reading->tasks = trees->tasks.count;
+	recorded->tasks += trees->tasks - reading->tasks;
+	reading->tasks = trees->tasks;
 	CB_TRY(CB_RESERVE(&reading->nodes, trees->tallies.count + 1));
-	for (size_t *next = &reading->nodes.count; *next < trees->tallies.count; ++*next) {
-		if (*next % 64 == 63 && cb_clock_now() > deadline)
+	for (size_t *next = &reading->nodes.count, placed = 0; *next < trees->tallies.count;
+	     ++*next) {
+		if (!all && ++placed % 8 == 0 &&
+		    (recorded->session.file.header->doorbell != recorded->doorbell ||
+		     (placed % 64 == 0 && cb_clock_now() > deadline)))
 			break;
 		if (cb_key_is(cb_tally_key(trees, *next), CB_KEYS_SIZE))
 			reading->nodes.items[*next] =
-				reading->nodes.items[cb_tally_whole(trees, *next)];
+				reading->nodes.items[trees->tallies.items[*next].whole];
 		else if (recorded->placer.event->tree.count >= MOST_CONTEXTS)
 			recorded->session.file.header->out_of_room = true;
 		else if (cb_key_kind(cb_tally_key(trees, *next)) != CB_KEY_FREED)
@@ -167,7 +172,7 @@ static struct cb_error *read_until(struct cb_recorded *recorded,
 
 struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_recorded_process *process)
 {
-	return read_until(recorded, process, UINT64_MAX);
+	return read_stacks(recorded, process, true);
 }
 
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process)
@@ -206,7 +211,7 @@ static struct cb_error *add_point(struct cb_recorded_process *process,
 	/* A timeline keeps few contexts, so it does not spend them on sizes. */
 	for (size_t i = 0; i < reading->nodes.count; i++) {
 		if (live[i] && cb_key_is(cb_tally_key(&process->trees, i), CB_KEYS_SIZE)) {
-			live[cb_tally_whole(&process->trees, i)] += live[i];
+			live[process->trees.tallies.items[i].whole] += live[i];
 			live[i] = 0;
 		}
 	}
@@ -277,28 +282,45 @@ struct cb_error *cb_recorded_each_pool(struct cb_recorded *recorded,
 	return err;
 }
 
+static struct cb_error *serve(struct cb_recorded *recorded)
+{
+	recorded->doorbell = recorded->session.file.header->doorbell;
+	return cb_recorder_session_serve(&recorded->session);
+}
+
+static bool is_placed(const struct cb_recorded_process *process)
+{
+	const struct cb_reading *reading = process->reader;
+	return reading && reading->nodes.count == process->trees.tallies.count;
+}
+
 static struct cb_error *look_at_processes(struct cb_recorded *recorded)
 {
 	struct cb_recorder_session *session = &recorded->session;
 	CB_TRY(cb_recorder_session_survey(session));
+	size_t backlog = 0;
+	CB_EACH (process, &session->processes)
+		backlog += (*process)->ended;
+	bool in_order = true; /* the programs of one process are added as they ran */
 	for (size_t i = 0, left = session->processes.count; left; left--) {
 		struct cb_recorded_process *process = session->processes.items[i];
-		/* Others may be waiting for an answer. */
-		if (session->file.header->newest)
-			CB_TRY(cb_recorder_session_serve(session));
+		if (session->file.header->doorbell != recorded->doorbell)
+			CB_TRY(serve(recorded));
+		bool ended = process->ended;
+		CB_TRY(cb_recorded_account(recorded, process, CB_IF_DUE));
+		CB_TRY(read_stacks(recorded, process, ended && backlog > LONGEST_BACKLOG));
 		const struct cb_reading *reading = process->reader;
-		if (process->ended && !(reading && reading->windows)) {
+		in_order &= !ended || is_placed(process);
+		if (ended && in_order && !reading->windows) {
 			CB_TRY(cb_recorded_add(recorded, process));
 			free_reading(process);
 			cb_recorder_session_release(session, i);
-		} else {
-			CB_TRY(cb_recorded_account(recorded, process, CB_IF_DUE));
-			CB_TRY(read_until(recorded, process, cb_clock_now() + LONGEST_PLACING));
-			if (!process->ended)
-				CB_TRY(sample(recorded, process));
-			CB_TRY(cb_recorded_each_pool(recorded, process, sample));
-			i++;
+			continue;
 		}
+		if (!ended)
+			CB_TRY(sample(recorded, process));
+		CB_TRY(cb_recorded_each_pool(recorded, process, sample));
+		i++;
 	}
 	return NULL;
 }
@@ -326,7 +348,7 @@ static struct cb_error *answer_focus(struct cb_recorded *recorded)
 
 struct cb_error *cb_recorded_step(struct cb_recorded *recorded, unsigned *ret)
 {
-	CB_TRY(cb_recorder_session_serve(&recorded->session));
+	CB_TRY(serve(recorded));
 	uint64_t elapsed = advance_clock(recorded);
 	*ret = (unsigned)MIN(1 + elapsed / CB_MILLISECOND / 32, LONGEST_PAUSE_MS);
 	if (recorded->focus.settings)

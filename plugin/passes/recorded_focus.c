@@ -29,8 +29,7 @@ struct cb_error *cb_recorded_focus_answer(struct cb_recorded *recorded,
 	struct cb_reading *reading = heap->reader;
 	for (size_t i = reading->judged; i < trees->tallies.count; i++) {
 		const struct cb_recorded_tally *tally = &trees->tallies.items[i];
-		if (cb_key_is_in_focus(trees->nodes.items[tally->node].key) &&
-		    tally->freed_from != CB_NO_RECORD)
+		if (cb_key_is_in_focus(tally->key) && tally->freed_from != CB_NO_RECORD)
 			((struct cb_tally *)tally->shared)->verdict =
 				cb_stack_filter_keeps(filter,
 						      reading->nodes.items[tally->freed_from])
@@ -60,8 +59,7 @@ struct cb_error *cb_recorded_focus_add(struct cb_recorded *recorded,
 		cb_node node = reading->nodes.items[i];
 		if (!shares[i] || node == CB_ROOT)
 			continue;
-		CB_TRY(cb_recorded_label_size(
-			recorded, trees->nodes.items[trees->tallies.items[i].node].key, &node));
+		CB_TRY(cb_recorded_label_size(recorded, cb_tally_key(trees, i), &node));
 		CB_TRY(cb_heap_share(&kept, node, (uint64_t)shares[i]));
 	}
 	kept.task.pid = trees->task.pid;

@@ -22,8 +22,7 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 static void add_proxies(struct cb_scans *scans, const struct cb_trees *trees, const int64_t *live)
 {
 	CB_EACH (tally, &trees->tallies) {
-		if (tally->freed_from == CB_NO_RECORD ||
-		    cb_key_is_in_focus(trees->nodes.items[tally->node].key))
+		if (tally->freed_from == CB_NO_RECORD || cb_key_is_in_focus(tally->key))
 			continue;
 		struct cb_lost_bytes *bytes = &scans->by_tally.items[tally->freed_from];
 		uint64_t lost = bytes->lost + tally->shared->lost;

@@ -11,7 +11,6 @@
 
 /* What is kept for a process until it ends. */
 struct cb_reading {
-	struct cb_placements placements;
 	CB_ARRAY(cb_node) nodes; /* by tally; a size's is its parent's */
 	/* When sampling: the nodes where the samples were taken, at or beneath those. */
 	CB_ARRAY(cb_node) sampled;
@@ -26,14 +25,7 @@ struct cb_reading {
 
 static inline uint64_t cb_tally_key(const struct cb_trees *trees, size_t tally)
 {
-	return trees->nodes.items[trees->tallies.items[tally].node].key;
-}
-
-/* The tally that a size's tally is a part of. It comes before its parts. */
-static inline size_t cb_tally_whole(const struct cb_trees *trees, size_t size)
-{
-	const struct cb_recorded_node *nodes = trees->nodes.items;
-	return nodes[nodes[trees->tallies.items[size].node].parent].detail;
+	return trees->tallies.items[tally].key;
 }
 
 typedef struct cb_error *cb_heap_step(struct cb_recorded *recorded,

@@ -83,19 +83,13 @@ static struct cb_error *split_tasks(struct cb_recorded *recorded,
 {
 	struct cb_trees *trees = &process->trees;
 	struct cb_reading *reading = process->reader;
-	if (recorded->placer.event->tree.count + trees->nodes.count > MOST_CONTEXTS_TO_SPLIT)
+	if (recorded->placer.event->tree.count + trees->records > MOST_CONTEXTS_TO_SPLIT)
 		return cb_profile_note(recorded->profile, CB_NOTE,
 				       "some processes are merged, to bound the memory; a snapshot "
 				       "of one process id has its threads apart");
 	trees->hides_ids = false;
 	trees->task.pid = process->head.pid;
-	CB_EACH (node, &trees->nodes)
-		if (node->parent == CB_NO_RECORD)
-			node->key =
-				cb_key(CB_KEY_TASK,
-				       cb_key_number(trees->tasks.items[node->detail]->record.key));
-	free(reading->placements.items);
-	reading->placements = (struct cb_placements){ 0 };
+	cb_trees_clear_notes(trees);
 	reading->nodes.count = 0;
 	CB_TRY(cb_recorded_read_heap(recorded, process));
 	cb_sampler_move(&reading->sampler, reading->nodes.items);

@@ -3,6 +3,8 @@
 #include "passes/jit.h"
 
 #define RECENT_SITES (1 << 14)
+/* A record's placement is 1 + the profile's node, or 0. It depends on the callee whether its frame
+ * has CB_INDIRECT, so this bit tells which of the two was placed last. */
 #define PLACED_INDIRECT (UINT32_C(1) << 31)
 
 struct cb_keyed_site {
@@ -60,9 +62,9 @@ static struct cb_error *place_task(struct tree_walk *walk, const struct cb_recor
 {
 	char command[CB_COMMAND_SIZE + 1] = "";
 	struct cb_task task = walk->trees->task;
-	if ((task.tid = cb_key_number(node->key)))
-		task.command = memcpy(command, walk->trees->tasks.items[node->detail]->command,
-				      CB_COMMAND_SIZE);
+	const struct cb_task_record *record = (const void *)node->record;
+	if ((task.tid = walk->trees->hides_ids ? 0 : cb_key_number(node->key)))
+		task.command = memcpy(command, record->command, CB_COMMAND_SIZE);
 	return cb_profile_task(walk->symboliser->profile, walk->placer->event, &task, ret);
 }
 
@@ -170,28 +172,31 @@ static struct cb_error *add_node(struct tree_walk *walk, uint64_t key, uint64_t 
 	return NULL;
 }
 
-struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placements *placements,
-				const struct cb_trees *trees, size_t tally, cb_node *ret)
+struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_trees *trees,
+				size_t tally, cb_node *ret)
 {
 	if (!placer->recent && !(placer->recent = calloc(RECENT_SITES, sizeof(*placer->recent))))
 		return &cb_no_memory;
-	CB_TRY(CB_RESERVE(placements, trees->nodes.count));
 	struct tree_walk walk = { { placer->recovery, .frames = &placer->frames },
 				  placer,
 				  placer->recovery->code.symboliser,
 				  .trees = trees };
-	const struct cb_recorded_node *nodes = trees->nodes.items;
 	size_t outer;
 	*ret = CB_ROOT;
 	placer->frames.count = placer->path.count = 0;
-	for (uint32_t index = trees->tallies.items[tally].node;; index = nodes[index].parent) {
-		bool is_task = cb_key_kind(nodes[index].key) == CB_KEY_TASK,
-		     replaced = walk.replaced;
+	for (struct cb_recorded_node node = cb_trees_node(trees, tally), parent = node;;
+	     node = parent) {
+		bool is_task = cb_key_kind(node.key) == CB_KEY_TASK, replaced = walk.replaced;
+		if ((*node.note & ~PLACED_INDIRECT) > MAX(placer->event->tree.count, 1) ||
+		    *node.note == PLACED_INDIRECT ||
+		    (!is_task && !cb_trees_step_out(trees, &parent))) {
+			trees->damaged = true;
+			return NULL;
+		}
 		outer = placer->frames.count;
 		walk.replaced = false;
 		if (!is_task)
-			CB_TRY(add_node(&walk, nodes[index].key, nodes[nodes[index].parent].key,
-					&outer));
+			CB_TRY(add_node(&walk, node.key, parent.key, &outer));
 		if (walk.duplicate)
 			return NULL;
 		if (replaced) {
@@ -203,10 +208,10 @@ struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placem
 			cb_profile_info(walk.symboliser->profile, placer->frames.items[outer])
 					->flags &
 				CB_INDIRECT;
-		uint32_t *placement = &placements->items[index];
+		uint32_t *placement = node.note;
 		uint32_t kind = indirect ? PLACED_INDIRECT : 0;
 		if (is_task && !*placement) {
-			CB_TRY(place_task(&walk, &nodes[index], ret));
+			CB_TRY(place_task(&walk, &node, ret));
 			*placement = *ret + 1;
 		}
 		if (*placement && (*placement & PLACED_INDIRECT) == kind) {

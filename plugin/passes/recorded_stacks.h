@@ -18,17 +18,10 @@ struct cb_stack_placer {
 	CB_ARRAY(struct cb_unplaced) path;
 };
 
-/* One process's. Zero is empty. */
-struct cb_placements {
-	/* By recorded node: 1 + the profile's node, or 0. It depends on the callee whether its
-	 * frame has CB_INDIRECT, so the top bit tells which of the two was placed last. */
-	uint32_t *items;
-	size_t count, capacity;
-};
-
-/* Sets *ret to the node for the calls of a tally, or to CB_ROOT if another tally has them too. */
-struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_placements *placements,
-				const struct cb_trees *trees, size_t tally, cb_node *ret);
+/* Sets *ret to the node for the calls of a tally, or to CB_ROOT if another tally has them too, or
+ * its stack is damaged. It keeps its placements in the trees' notes. */
+struct cb_error *cb_place_tally(struct cb_stack_placer *placer, struct cb_trees *trees,
+				size_t tally, cb_node *ret);
 
 void cb_stack_placer_deinit(struct cb_stack_placer *placer);
 

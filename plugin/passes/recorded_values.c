@@ -77,7 +77,7 @@ static struct cb_error *add_calls(struct cb_recorded *recorded,
 		cb_node node = nodes[i];
 		if (!calls || node == CB_ROOT)
 			continue;
-		listed[cb_tally_whole(trees, i)] += calls;
+		listed[trees->tallies.items[i].whole] += calls;
 		CB_TRY(cb_recorded_label_size(recorded, key, &node));
 		uint64_t bytes =
 			cb_key_kind(key) == CB_KEY_SIZE ? calls * cb_key_number(key) : tally->bytes;
@@ -250,18 +250,9 @@ static struct cb_error *note_losses(const struct cb_recorded *recorded,
 			       trees->command);
 }
 
-/* Once all stacks are placed, they give their memory to the values. */
-static struct cb_error *forget_stacks(struct cb_recorded_process *process)
-{
-	struct cb_reading *reading = process->reader;
-	free(reading->placements.items);
-	reading->placements = (struct cb_placements){ 0 };
-	return cb_trees_keep_tallies(&process->trees);
-}
-
 static struct cb_error *add_pool(struct cb_recorded *recorded, struct cb_recorded_process *pool)
 {
-	CB_TRY(forget_stacks(pool));
+	cb_trees_free_notes(&pool->trees);
 	CB_TRY(add_calls(recorded, pool));
 	if (pool->trees.tallies.count)
 		CB_TRY(add_heap(recorded, pool));
@@ -273,7 +264,8 @@ struct cb_error *cb_recorded_add(struct cb_recorded *recorded, struct cb_recorde
 {
 	CB_TRY(cb_recorded_read(recorded, process));
 	const struct cb_trees *trees = &process->trees;
-	CB_TRY(forget_stacks(process));
+	/* All stacks are placed, so the values can have that memory. */
+	cb_trees_free_notes(&process->trees);
 	CB_TRY(add_calls(recorded, process));
 	if (recorded->session.files.chooser.allocations && trees->tallies.count)
 		CB_TRY(add_heap(recorded, process));

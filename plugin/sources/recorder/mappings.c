@@ -76,11 +76,12 @@ static struct cb_error *unmap(struct cb_live_mappings *mappings, uint64_t start,
 
 /* The module of the code that made a node's call. *node moves there. */
 static const struct cb_module *step_out(const struct cb_trees *trees,
-					const struct cb_recorded_files *files, uint32_t *node)
+					const struct cb_recorded_files *files,
+					struct cb_recorded_node *node)
 {
-	*node = trees->nodes.items[*node].parent;
-	uint64_t key = trees->nodes.items[*node].key;
-	return cb_key_is(key, CB_KEYS_LOCATION) ? cb_recorded_module(files, key) : NULL;
+	return cb_trees_step_out(trees, node) && cb_key_is(node->key, CB_KEYS_LOCATION)
+		       ? cb_recorded_module(files, node->key)
+		       : NULL;
 }
 
 /* libc and shared allocators also map memory outside any allocation: at their start, beneath a
@@ -89,10 +90,10 @@ static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 				      const struct cb_recorded_files *files, uint32_t tally,
 				      uint32_t flags)
 {
-	if (tally == CB_NO_RECORD)
+	if (tally == CB_NO_RECORD || cb_key_is(trees->tallies.items[tally].key, CB_KEYS_SIZE))
 		return flags & CB_MAPS_FOR_ALLOCATOR ? CB_MAPPED_BY_ALLOCATOR
 						     : CB_MAPPED_BY_PROGRAM;
-	uint32_t node = trees->tallies.items[tally].node;
+	struct cb_recorded_node node = cb_trees_node(trees, tally);
 	const struct cb_module *caller = step_out(trees, files, &node);
 	if (caller && caller->libc && flags & CB_MAPS_BREAK)
 		caller = step_out(trees, files, &node);

@@ -211,7 +211,7 @@ struct cb_error *cb_scan_forget(struct cb_recorded_process *process)
 	CB_TRY(cb_trees_update(&process->trees));
 	CB_EACH (tally, &process->trees.tallies) {
 		struct cb_tally *proxy = (struct cb_tally *)tally->shared;
-		uint64_t key = process->trees.nodes.items[tally->node].key;
+		uint64_t key = tally->key;
 		if (cb_key_kind(key) == CB_KEY_FREED && !cb_key_is_in_focus(key))
 			proxy->lost = proxy->direct = 0;
 	}

@@ -1,9 +1,7 @@
 #include "sources/recorder/trees.h"
 
-#include <assert.h>
-
-/* No two records start within this many bytes. */
-#define GRAIN sizeof(struct cb_record)
+/* Marks the note that holds a tally's index. */
+#define IS_TALLY (UINT32_C(1) << 30)
 /* Tallies lie too far apart for the processor to fetch them ahead by itself. */
 #define PREFETCHED 16
 /* The largest address space that the table of blocks covers. */
@@ -17,8 +15,9 @@ static struct cb_error *add_chunk(struct cb_trees *trees, const struct cb_mapped
 					       *mapped, .chunk = (void *)((char *)mapped->start +
 									  mapped->size - size) }));
 	trees->bytes += size;
-	struct cb_record_run **runs = &trees->chunks.items[trees->chunks.count - 1].runs;
-	return (*runs = calloc(size / CB_SEGMENT_SIZE, sizeof(**runs))) ? NULL : &cb_no_memory;
+	uint32_t **notes = &trees->chunks.items[trees->chunks.count - 1].notes;
+	return (*notes = calloc(size / CB_RECORD_ALIGNMENT, sizeof(**notes))) ? NULL
+									      : &cb_no_memory;
 }
 
 struct cb_error *cb_trees_init(struct cb_trees *trees, struct cb_shared_file *file,
@@ -67,91 +66,79 @@ static struct cb_error *list_segments(struct cb_trees *trees)
 	return NULL;
 }
 
-/* The latest run of a reference's segment, or NULL if it is in no chunk. */
-static struct cb_record_run *run_at(const struct cb_trees *trees, uint32_t reference)
+static uint32_t *note_at(const struct cb_trees *trees, uint32_t reference)
+{
+	return trees->chunks.items[cb_reference_chunk(reference)].notes +
+	       cb_reference_offset(reference) / CB_RECORD_ALIGNMENT;
+}
+
+/* NULL unless the largest record would lie in a chunk. */
+static const struct cb_record *record_at(const struct cb_trees *trees, uint32_t reference)
 {
 	uint32_t number = cb_reference_chunk(reference), offset = cb_reference_offset(reference);
-	if (number >= trees->chunks.count || offset >= cb_nodes_size(number))
+	if (number >= trees->chunks.count ||
+	    offset + sizeof(struct cb_tally) > cb_nodes_size(number))
 		return NULL;
-	return &trees->chunks.items[number].runs[offset / CB_SEGMENT_SIZE];
-}
-
-static uint32_t bit_of(uint32_t reference)
-{
-	static_assert(CB_SEGMENT_SIZE / GRAIN <= 32, "a run has a bit for each record");
-	return UINT32_C(1) << cb_reference_offset(reference) % CB_SEGMENT_SIZE / GRAIN;
-}
-
-/* The node of a run's record at this bit, or of its next one if the bit is past them all. */
-static uint32_t node_in(const struct cb_record_run *run, uint32_t bit)
-{
-	return run->first + (uint32_t)__builtin_popcount(run->starts & (bit - 1));
-}
-
-static uint32_t node_at(const struct cb_trees *trees, uint32_t reference)
-{
-	const struct cb_record_run *run = run_at(trees, reference);
-	uint32_t bit = bit_of(reference);
-	while (run && !(run->starts & bit))
-		run = run->earlier ? &trees->earlier_runs.items[run->earlier - 1] : NULL;
-	return run ? node_in(run, bit) : CB_NO_RECORD;
-}
-
-static struct cb_error *add_node(struct cb_trees *trees, uint32_t reference,
-				 struct cb_recorded_node node)
-{
-	struct cb_record_run *run = run_at(trees, reference);
-	uint32_t index = (uint32_t)trees->nodes.count;
-	if (run->starts && node_in(run, bit_of(reference)) != index) {
-		CB_TRY(CB_PUSH(&trees->earlier_runs, *run));
-		*run = (struct cb_record_run){ .earlier = (uint32_t)trees->earlier_runs.count };
-	}
-	run->first = run->starts ? run->first : index;
-	run->starts |= bit_of(reference);
-	return CB_PUSH(&trees->nodes, node);
+	return (const void *)((const char *)trees->chunks.items[number].chunk + offset);
 }
 
 uint32_t cb_trees_tally(const struct cb_trees *trees, uint32_t reference)
 {
-	uint32_t node = node_at(trees, reference);
-	return node != CB_NO_RECORD &&
-			       cb_key_is(trees->nodes.items[node].key, CB_KEYS_ENTRY | CB_KEYS_SIZE)
-		       ? trees->nodes.items[node].detail
+	uint32_t index = record_at(trees, reference) ? note_at(trees, reference)[1] ^ IS_TALLY
+						     : CB_NO_RECORD;
+	return index < trees->tallies.count && cb_key_is(trees->tallies.items[index].key,
+							 CB_KEYS_ENTRY | CB_KEYS_SIZE)
+		       ? index
 		       : CB_NO_RECORD;
 }
 
-static bool may_follow(uint64_t key, uint64_t parent)
+struct cb_recorded_node cb_trees_node(const struct cb_trees *trees, size_t tally)
 {
-	if (cb_key_kind(key) == CB_KEY_FREED)
-		return cb_key_kind(parent) == CB_KEY_TASK;
-	if (cb_key_is(key, CB_KEYS_SIZE))
-		return cb_key_is(parent, CB_KEYS_ENTRY) && cb_key_number(key) < CB_NO_SIZE;
-	return cb_key_is(key, CB_KEYS_LOCATION | 1 << CB_KEY_GAP) &&
-	       !cb_key_is(parent, CB_KEYS_SIZE | 1 << CB_KEY_FREED);
+	const struct cb_recorded_tally *own = &trees->tallies.items[tally];
+	return (struct cb_recorded_node){ &own->shared->record, own->key, own->reference,
+					  note_at(trees, own->reference) };
+}
+
+bool cb_trees_step_out(const struct cb_trees *trees, struct cb_recorded_node *node)
+{
+	uint32_t reference = *(const volatile uint32_t *)&node->record->parent;
+	const struct cb_record *record = record_at(trees, reference);
+	if (!record || reference >= node->reference || record->reference != reference)
+		return false;
+	*node = (struct cb_recorded_node){ record,
+					   atomic_load_explicit(&record->key, memory_order_relaxed),
+					   reference, note_at(trees, reference) };
+	return cb_key_is(node->key, CB_KEYS_LOCATION | 1 << CB_KEY_GAP | 1 << CB_KEY_TASK);
+}
+
+void cb_trees_clear_notes(struct cb_trees *trees)
+{
+	for (uint32_t number = 0; number < trees->chunks.count; number++) {
+		uint32_t *notes = trees->chunks.items[number].notes;
+		for (size_t i = 0; i < cb_nodes_size(number) / CB_RECORD_ALIGNMENT; i++)
+			notes[i] = notes[i] & IS_TALLY ? notes[i] : 0;
+	}
 }
 
 static struct cb_error *read_record(struct cb_trees *trees, uint32_t reference,
 				    const struct cb_record *record, uint64_t key)
 {
-	struct cb_recorded_node node = { key, CB_NO_RECORD, 0 };
-	uint32_t index = (uint32_t)trees->nodes.count;
-	if (cb_key_kind(key) == CB_KEY_TASK) {
-		node.key = trees->hides_ids ? cb_key(CB_KEY_TASK, 0) : key;
-		node.detail = (uint32_t)trees->tasks.count;
-		CB_TRY(CB_PUSH(&trees->tasks, (const struct cb_task_record *)record));
-	} else if ((node.parent = node_at(trees, record->parent)) == CB_NO_RECORD ||
-		   !may_follow(key, trees->nodes.items[node.parent].key)) {
+	trees->records++;
+	trees->tasks += cb_key_kind(key) == CB_KEY_TASK;
+	if (!cb_key_is(key, CB_KEYS_TALLY))
+		return NULL;
+	struct cb_recorded_tally tally = { (const void *)record, key, { reference }, CB_NO_RECORD };
+	if (cb_key_is(key, CB_KEYS_SIZE) &&
+	    ((tally.whole = cb_trees_tally(trees, record->parent)) == CB_NO_RECORD ||
+	     !cb_key_is(trees->tallies.items[tally.whole].key, CB_KEYS_ENTRY) ||
+	     cb_key_number(key) >= CB_NO_SIZE)) {
 		trees->damaged = true;
 		return NULL;
 	}
-	if (cb_key_is(key, CB_KEYS_TALLY)) {
-		node.detail = (uint32_t)trees->tallies.count;
-		CB_TRY(CB_PUSH(&trees->tallies, (struct cb_recorded_tally){ (const void *)record,
-									    index, CB_NO_RECORD }));
-	}
 	if (cb_key_kind(key) == CB_KEY_FREED)
-		CB_TRY(CB_PUSH(&trees->proxies, node.detail));
-	return add_node(trees, reference, node);
+		CB_TRY(CB_PUSH(&trees->proxies, (uint32_t)trees->tallies.count));
+	note_at(trees, reference)[1] = IS_TALLY | (uint32_t)trees->tallies.count;
+	return CB_PUSH(&trees->tallies, tally);
 }
 
 /* Another thread's tally may lie in a chunk that has not come yet. */
@@ -160,9 +147,8 @@ static void link_frees(struct cb_trees *trees)
 	bool waiting = false;
 	for (size_t i = trees->linked; i < trees->proxies.count; i++) {
 		struct cb_recorded_tally *tally = &trees->tallies.items[trees->proxies.items[i]];
-		uint64_t key = trees->nodes.items[tally->node].key;
 		if (tally->freed_from == CB_NO_RECORD) {
-			tally->freed_from = cb_trees_tally(trees, (uint32_t)key);
+			tally->freed_from = cb_trees_tally(trees, (uint32_t)tally->key);
 			waiting |= tally->freed_from == CB_NO_RECORD;
 		}
 		trees->linked += !waiting;
@@ -223,8 +209,7 @@ uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *l
 	CB_EACH (index, &trees->proxies) {
 		const struct cb_recorded_tally *proxy = &tallies[*index];
 		uint32_t from = proxy->freed_from;
-		if (from != CB_NO_RECORD &&
-		    cb_key_is_in_focus(trees->nodes.items[proxy->node].key) == in_focus)
+		if (from != CB_NO_RECORD && cb_key_is_in_focus(proxy->key) == in_focus)
 			live[from] = (int64_t)((uint64_t)live[from] +
 					       (uint64_t)live_of(proxy->shared, at_peak, peaks));
 		live[*index] = 0;
@@ -239,33 +224,19 @@ uint64_t cb_trees_live(struct cb_trees *trees, enum cb_moment moment, int64_t *l
 	return sum;
 }
 
-struct cb_error *cb_trees_keep_tallies(struct cb_trees *trees)
+void cb_trees_free_notes(struct cb_trees *trees)
 {
-	struct cb_recorded_node *nodes = trees->nodes.items;
-	/* Parents first, while they are still in their old places. Only a size keeps its own. */
-	CB_EACH (tally, &trees->tallies) {
-		struct cb_recorded_node *node = &nodes[tally->node];
-		if (cb_key_is(node->key, CB_KEYS_SIZE))
-			node->parent = nodes[node->parent].detail;
+	CB_EACH (mapped, &trees->chunks) {
+		free(mapped->notes);
+		mapped->notes = NULL;
 	}
-	trees->nodes.count = 0;
-	CB_EACH (tally, &trees->tallies) {
-		nodes[trees->nodes.count] = nodes[tally->node];
-		tally->node = (uint32_t)trees->nodes.count++;
-	}
-	trees->nodes.capacity = trees->nodes.count;
-	return cb_resize(&trees->nodes.items, trees->nodes.count + 1, sizeof(*nodes));
 }
 
 void cb_trees_deinit(struct cb_trees *trees)
 {
-	CB_EACH (mapped, &trees->chunks)
-		free(mapped->runs);
-	free(trees->earlier_runs.items);
+	cb_trees_free_notes(trees);
 	free(trees->chunks.items);
 	free(trees->open.items);
-	free(trees->nodes.items);
 	free(trees->tallies.items);
 	free(trees->proxies.items);
-	free(trees->tasks.items);
 }

@@ -92,9 +92,7 @@ static struct totals read_at(enum cb_moment moment)
 	uint64_t sum = cb_trees_live(&trees, moment, live);
 	for (size_t i = 0; i < trees.tallies.count; i++)
 		if (live[i])
-			count(&totals,
-			      cb_key_number(trees.nodes.items[trees.tallies.items[i].node].key),
-			      live[i]);
+			count(&totals, cb_key_number(trees.tallies.items[i].key), live[i]);
 	assert_int_equal(sum, totals.all);
 	return totals;
 }

@@ -36,17 +36,16 @@ TEST(the_reader_gets_every_stack_once_while_threads_write)
 		rig_read();
 	join_threads(threads);
 	rig_read();
-	assert_int_equal(trees.tasks.count, THREADS + 1);
+	assert_int_equal(trees.tasks, THREADS + 1);
 	assert_true(trees.chunks.count > 5);
-	const struct cb_recorded_node *nodes = trees.nodes.items;
 	uint64_t calls = 0;
 	CB_EACH (tally, &trees.tallies) {
 		uint64_t stack = 0;
-		for (uint32_t at = nodes[tally->node].parent; nodes[at].parent != CB_NO_RECORD;
-		     at = nodes[at].parent)
-			stack = stack * BASE + cb_key_number(nodes[at].key);
-		assert_int_equal(tally->shared->calls,
-				 model[cb_key_number(nodes[tally->node].key)][stack]);
+		struct cb_recorded_node node = cb_trees_node(&trees, tally - trees.tallies.items);
+		while (cb_trees_step_out(&trees, &node) && cb_key_kind(node.key) != CB_KEY_TASK)
+			stack = stack * BASE + cb_key_number(node.key);
+		assert_int_equal(cb_key_kind(node.key), CB_KEY_TASK);
+		assert_int_equal(tally->shared->calls, model[cb_key_number(tally->key)][stack]);
 		calls += tally->shared->calls;
 	}
 	assert_int_equal(calls, THREADS * CALLS);
@@ -76,5 +75,5 @@ TEST(a_tree_that_runs_out_of_room_says_so_and_stays_readable)
 		node = cb_child(tree, node, cb_key(CB_KEY_RETURN, count));
 	assert_true(atomic_exchange(&file.header->out_of_room, false));
 	rig_read();
-	assert_int_equal(trees.nodes.count, count);
+	assert_int_equal(trees.records, count);
 }
