@@ -2,21 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <malloc.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define SMALLEST_STEP (16 << 10)
-#define LARGE_ARRAY (4 << 20)
-
-/* A fault for each small page costs more than filling it. The advice covers malloc's whole mapping,
- * since mremap cannot grow one that is split. */
-static void prefer_huge_pages(char *items)
-{
-	size_t within = (uintptr_t)items % (size_t)getpagesize();
-	madvise(items - within, within + malloc_usable_size(items), MADV_HUGEPAGE);
-}
 
 struct cb_error *cb_resize(void *array, size_t count, size_t item_size)
 {
@@ -24,8 +13,6 @@ struct cb_error *cb_resize(void *array, size_t count, size_t item_size)
 	memcpy(&items, array, sizeof(items));
 	if (!(items = reallocarray(items, count, item_size)))
 		return &cb_no_memory;
-	if (count * item_size >= LARGE_ARRAY)
-		prefer_huge_pages(items);
 	memcpy(array, &items, sizeof(items));
 	return NULL;
 }

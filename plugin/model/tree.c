@@ -1,9 +1,12 @@
 #include "callblame/tree.h"
 
+#include "callblame/arena.h"
 #include "callblame/limits.h"
 
 /* A slot holds a node, and above it some bits of its hash, which spare most visits to `links`. */
 #define NODE_BITS (CB_MAX_CONTEXTS - 1)
+#define LINE_SLOTS 16
+#define NEAR_TRIES 3
 
 static bool is_link(const struct cb_tree *tree, cb_node node, struct cb_link link)
 {
@@ -20,10 +23,13 @@ static uint32_t tag_of(uint64_t hash)
 	return (uint32_t)(hash >> 32) & ~NODE_BITS;
 }
 
-/* The slot that holds the link's node, or the empty one where it belongs. */
+/* The slot that holds the link's node, or the empty one where it belongs. The first tries are in a
+ * cache line that the parent shares with its neighbours, since trees are mostly built in order. */
 static uint32_t *find_slot(const struct cb_tree *tree, struct cb_link link, uint64_t hash)
 {
-	for (size_t at = hash;; at++) {
+	for (size_t tries = 0;; tries++) {
+		size_t at = tries < NEAR_TRIES ? link.parent ^ (hash + tries) % LINE_SLOTS
+					       : hash / LINE_SLOTS + tries;
 		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
 		if (!*slot || ((*slot & ~NODE_BITS) == tag_of(hash) &&
 			       is_link(tree, *slot & NODE_BITS, link)))
@@ -38,7 +44,7 @@ static struct cb_error *rehash(struct cb_tree *tree)
 	while (count < 2 * (tree->slots_used + 1))
 		count *= 2;
 	cb_tree_trim(tree);
-	if (!(tree->slots = calloc(count, sizeof(*tree->slots))))
+	if (!(tree->slots = cb_new_table(count * sizeof(*tree->slots))))
 		return &cb_no_memory;
 	tree->slot_count = count;
 	for (cb_node node = 1; node < tree->count; node++) {

@@ -81,14 +81,13 @@ static struct cb_error *states_init(struct states *states, const struct hit_sear
 				    const struct cb_view *view)
 {
 	const struct cb_tree *tree = &view->tree;
-	CB_AUTO_FREE uint32_t *index_of = NULL;
-	CB_TRY(cb_resize(&index_of, tree->count + 1, sizeof(*index_of)));
-	index_of[CB_ROOT] = 0;
+	CB_AUTO_FREE uint32_t *index_of = calloc(tree->count + 1, sizeof(*index_of));
+	if (!index_of)
+		return &cb_no_memory;
 	CB_TRY(cb_resize(&states->items, tree->count + 1, sizeof(*states->items)));
 	states->items[states->count++] = (struct state){ 0 };
 	for (cb_node node = 1; node < tree->count; node++) {
 		struct cb_link link = tree->links[node];
-		index_of[node] = 0;
 		if (!index_of[link.parent] && !search->watched[link.frame] &&
 		    !is_stated_allocation(view, node))
 			continue;
