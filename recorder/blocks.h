@@ -38,9 +38,9 @@ struct cb_granule {
 	_Atomic(struct cb_small_blocks *) small;
 };
 
-/* A region's granules are followed by two bits for each, for the scan. */
+/* A region's granules are followed by four bits for each, for the scan. */
 #define CB_GRANULES_SIZE                                                                           \
-	(CB_REGION_SIZE / CB_GRANULE_SIZE * (sizeof(struct cb_granule) * 4 + 1) / 4)
+	(CB_REGION_SIZE / CB_GRANULE_SIZE * (sizeof(struct cb_granule) * 2 + 1) / 2)
 
 struct cb_region {
 	_Atomic(struct cb_granule *) granules;

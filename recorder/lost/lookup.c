@@ -11,17 +11,31 @@ static bool find_small(struct cb_blocks *blocks, uintptr_t address, bool freed,
 			     granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(granule)].small)
 				      : NULL;
 		     small; small = CB_RELAXED(&small->next)) {
-			for (unsigned slot = back ? CB_SLOTS : CB_SMALL_INDEX(address) + 1;
-			     slot--;) {
-				if (!small->tallies[slot] && !freed)
-					continue;
-				*found = cb_small_block(small, granule, slot);
+			unsigned last = back ? CB_SLOTS - 1 : CB_SMALL_INDEX(address);
+			uint32_t left = freed ? CB_LOW_BITS >> (30 - 2 * last)
+					      : cb_slots_in_use(small, last);
+			for (unsigned bit; left; left ^= UINT32_C(1) << bit) {
+				bit = 31u - __builtin_clz(left);
+				*found = cb_small_block(small, granule, bit / 2);
 				if (cb_holds(found, address))
 					return true;
 				if (found->start <= address && !freed)
 					break;
 			}
 		}
+	}
+	return false;
+}
+
+/* Moves *index back to the nearest granule before it in which a block starts. */
+static bool step_back(const uint64_t *starts, size_t *index)
+{
+	while (*index) {
+		size_t last = *index - 1;
+		uint64_t bits = starts[last / 64] << (63 - last % 64);
+		*index = bits ? last - __builtin_clzll(bits) : last - last % 64;
+		if (bits)
+			return true;
 	}
 	return false;
 }
@@ -33,11 +47,8 @@ static bool find_medium(struct cb_blocks *blocks, uintptr_t address, bool freed,
 	for (unsigned back = 0; back < 2; back++, region -= CB_REGION_SIZE) {
 		struct cb_granule *granules = cb_granules_at(blocks, region);
 		size_t index = back ? CB_GRANULES : CB_GRANULE_INDEX(address) + 1;
-		for (size_t last = back ? CB_GRANULE_INDEX(address) : 0;
-		     granules && index-- > last;) {
-			uint64_t cell = CB_RELAXED(&granules[index].cell);
-			if (freed ? !cell : !cb_granule_block(cell).tally)
-				continue;
+		while (granules && step_back(cb_bits_of(granules)->starts[freed], &index) &&
+		       (!back || index >= CB_GRANULE_INDEX(address))) {
 			*found = cb_medium_block(granules, region + index * CB_GRANULE_SIZE);
 			if (cb_holds(found, address))
 				return true;

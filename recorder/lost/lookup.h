@@ -7,6 +7,7 @@
 
 #define CB_SLOTS (CB_GRANULE_SIZE / CB_SMALL_STEP)
 #define CB_GRANULES (CB_REGION_SIZE / CB_GRANULE_SIZE)
+#define CB_LOW_BITS UINT32_C(0x55555555)
 #define CB_INLINE inline __attribute__((always_inline))
 
 /* Two bits for each block. A head is a lost block that no other lost block leads to. */
@@ -24,6 +25,21 @@ struct cb_huge_block {
 	struct cb_block block;
 	uint32_t marks;
 };
+
+/* What follows a region's granules. It is about their own cells, which hold medium blocks. */
+struct cb_granule_bits {
+	uint32_t marks[CB_GRANULES / 16];
+	uint64_t starts[2][CB_GRANULES / 64]; /* of live blocks, and of freed ones too */
+};
+
+_Static_assert(CB_GRANULES * sizeof(struct cb_granule) + sizeof(struct cb_granule_bits) ==
+		       CB_GRANULES_SIZE,
+	       "the table of blocks has room for them");
+
+static inline struct cb_granule_bits *cb_bits_of(struct cb_granule *granules)
+{
+	return (struct cb_granule_bits *)(granules + CB_GRANULES);
+}
 
 struct cb_lookup {
 	struct cb_blocks *blocks;
@@ -54,9 +70,14 @@ static CB_INLINE struct cb_marked cb_medium_block(struct cb_granule *granules, u
 	unsigned index = CB_GRANULE_INDEX(granule);
 	uint64_t cell = CB_RELAXED(&granules[index].cell);
 	return (struct cb_marked){ granule + (cell >> (64 - CB_GRANULE_BITS)),
-				   cb_granule_block(cell),
-				   (uint32_t *)(granules + CB_GRANULES) + index / 16,
+				   cb_granule_block(cell), &cb_bits_of(granules)->marks[index / 16],
 				   index % 16 * 2 };
+}
+
+/* The low bit of each slot's mark is set if it has a block, up to and including `last`. */
+static CB_INLINE uint32_t cb_slots_in_use(const struct cb_small_blocks *small, unsigned last)
+{
+	return ~(small->marks & small->marks >> 1) & CB_LOW_BITS >> (30 - 2 * last);
 }
 
 static inline struct cb_marked cb_huge_marked(struct cb_huge_block *huge)

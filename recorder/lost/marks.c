@@ -15,7 +15,6 @@
 #define PREFETCHED 32
 /* So many granules ahead, a walk through the table prefetches. */
 #define AHEAD 24
-#define LOW_BITS UINT32_C(0x55555555)
 
 struct cb_work {
 	uintptr_t start;
@@ -121,8 +120,7 @@ static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uint
 static CB_INLINE bool follow_quickly(struct cb_marks *marks, uintptr_t place, uintptr_t address,
 				     struct cb_small_blocks *small)
 {
-	uint32_t bits = small ? small->marks : UINT32_MAX;
-	uint32_t before = ~(bits & bits >> 1) & LOW_BITS >> (30 - 2 * CB_SMALL_INDEX(address));
+	uint32_t before = small ? cb_slots_in_use(small, CB_SMALL_INDEX(address)) : 0;
 	if (CB_UNLIKELY(!small || !before))
 		return false;
 	struct cb_marked found = cb_small_block(small, address - address % CB_GRANULE_SIZE,
@@ -331,11 +329,16 @@ static void count_region(struct cb_marks *marks, struct cb_region *region, uintp
 		marks->failed = true;
 	size_t count = !!cell;
 	struct cb_granule *granules = CB_RELAXED(&region->granules);
+	struct cb_granule_bits *bits = granules ? cb_bits_of(granules) : NULL;
+	if (bits)
+		*bits = (struct cb_granule_bits){ 0 };
 	for (size_t i = 0; granules && i < CB_GRANULES; i++) {
-		struct cb_marked medium = cb_medium_block(granules, start + i * CB_GRANULE_SIZE);
+		uint64_t medium = CB_RELAXED(&granules[i].cell);
+		bool is_live = cb_granule_block(medium).tally;
 		prefetch_ahead(granules, i);
-		*medium.marks = 0;
-		count += !!medium.block.tally;
+		bits->starts[false][i / 64] |= (uint64_t)is_live << i % 64;
+		bits->starts[true][i / 64] |= (uint64_t) !!medium << i % 64;
+		count += is_live;
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
 		     small = CB_RELAXED(&small->next))
 			count += clear_small(small);
@@ -384,8 +387,8 @@ static bool visit_region(struct cb_marks *marks, cb_block_visitor *visit, uintpt
 		prefetch_ahead(granules, i);
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
 		     small = CB_RELAXED(&small->next))
-			for (uint32_t left = ~(small->marks | small->marks >> 1) & LOW_BITS; left;
-			     left &= left - 1)
+			for (uint32_t left = ~(small->marks | small->marks >> 1) & CB_LOW_BITS;
+			     left; left &= left - 1)
 				any |= visit_if_unmarked(
 					marks, visit,
 					cb_small_block(small, granule, __builtin_ctz(left) / 2));
