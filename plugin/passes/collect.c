@@ -256,9 +256,10 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 	struct cb_cached_stack fresh = { .tree = &sample->event->tree }, *stack;
 	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &fresh.node));
 	CB_TRY(place_stack(collector, sample, chain, &fresh, &stack));
-	if (stack->samples == UINT16_MAX || stack->period > UINT64_MAX - sample->period)
+	if (stack->samples + sample->repeats >= UINT16_MAX ||
+	    stack->period > UINT64_MAX - sample->period)
 		CB_TRY(flush(collector, stack));
-	stack->samples++;
+	stack->samples += 1 + sample->repeats;
 	stack->period += sample->period;
 	if (stack == &fresh || sample->numa.recorded)
 		CB_TRY(flush(collector, stack));

@@ -56,6 +56,9 @@ struct cb_stack_sample {
 	uint64_t link;
 	bool in_user_code;
 	bool at_depth_limit;
+	/* Further equal samples, under UINT16_MAX and never of a probe. `period` includes theirs.
+	 */
+	uint16_t repeats;
 
 	/* For an event of kind CB_EVENT_PROBE. */
 	struct {

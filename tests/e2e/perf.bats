@@ -74,6 +74,14 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 	same "$(dlfilter event="$GROUP:at_malloc" | row malloc direct)" 21
 }
 
+@test "a file that is large enough for a second thread gives the dlfilter's stacks" {
+	record -g -m 16M -e minor-faults -c 1 sh -c 'for _ in $(seq 100); do "$0" pages; done' "$BATS_FILE_TMPDIR/busy"
+	(($(stat -c %s perf.data) > 3 << 20))
+	same "$("$CALLBLAME" top --format json | row top write_pages self)" 30000
+	routes_agree perf.data
+	rm perf.data
+}
+
 @test "without -g, reports that need stacks fail with the command that works" {
 	record_busy -e cpu-clock
 	run -2 --separate-stderr dlfilter

@@ -29,6 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_must(cb_lines_init(&lines, fd, "input"));
 	fuzz_must(cb_perf_reader_init(&reader, &profile, &settings, look_at, &sum));
 	reader.machine.kallsyms = "";
+	reader.least_shared *= size / 2 % 2;
 	if (fuzz_accepted(size % 2 ? cb_perf_reader_read_lines(&reader, &lines)
 				   : cb_perf_reader_read_path(&reader, fuzz_path(fd).text)) &&
 	    fuzz_accepted(cb_perf_reader_finish(&reader)) && profile.scopes.count)

@@ -26,7 +26,7 @@ static uint64_t hash_content(const struct cb_perf_record *record)
 bool cb_is_duplicate(struct cb_duplicates *duplicates, size_t event,
 		     const struct cb_perf_record *record)
 {
-	if (!(record->attr->sample_type & PERF_SAMPLE_TIME) || duplicates->shared_times)
+	if (!(record->attr->sample_type & PERF_SAMPLE_TIME) || duplicates->none)
 		return false;
 	/* Each CPU's idle task has the tid 0. */
 	int32_t thread = record->tid > 0 ? record->tid : ~record->cpu;
@@ -40,7 +40,7 @@ bool cb_is_duplicate(struct cb_duplicates *duplicates, size_t event,
 		return false;
 	}
 	/* perf writes no record three times. */
-	duplicates->shared_times = last->repeated || last->content != now.content;
+	duplicates->none = last->repeated || last->content != now.content;
 	last->repeated = true;
-	return duplicates->fine_clock && !duplicates->shared_times;
+	return duplicates->fine_clock && !duplicates->none;
 }

@@ -16,7 +16,7 @@ struct cb_duplicates {
 	} last[256];
 	uint64_t last_mapping; /* its time */
 	bool fine_clock;       /* it has been seen to advance by less than a jiffy */
-	bool shared_times; /* real samples have been seen to share a time, so none is a duplicate */
+	bool none; /* real samples have been seen to share a time, or duplicates are gone already */
 };
 
 /* Takes the time of a mapping. A program starts with several, so the clock is known before its

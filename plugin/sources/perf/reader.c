@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "binary/debug_file.h"
+#include "sources/perf/repeats.h"
 
 static struct cb_error *state(struct cb_perf_reader *reader, const struct cb_perf_record *record)
 {
@@ -42,7 +43,8 @@ static struct cb_error *state_readings(struct cb_perf_reader *reader, struct cb_
 
 /* `raw` is aligned. A `chain` replaces its own. */
 static struct cb_error *take_sample(struct cb_perf_reader *reader, const struct cb_raw_record *raw,
-				    bool may_wait, const uint64_t *chain, size_t length)
+				    struct cb_weight weight, bool may_wait, const uint64_t *chain,
+				    size_t length)
 {
 	const struct cb_attr *attr = cb_attrs_of(&reader->source.header.attrs, raw);
 	struct cb_perf_record record;
@@ -54,6 +56,10 @@ static struct cb_error *take_sample(struct cb_perf_reader *reader, const struct 
 	}
 	if (may_wait && cb_awaits_chain(&record))
 		return cb_deferred_hold(&reader->deferred, raw, &record);
+	if (weight.count) {
+		record.repeats = (uint16_t)(weight.count - 1);
+		record.period = weight.period;
+	}
 	if (chain) {
 		record.chain = chain;
 		record.chain_length = length;
@@ -66,10 +72,11 @@ static struct cb_error *take_sample(struct cb_perf_reader *reader, const struct 
 static struct cb_error *take_deferred(void *reader, const struct cb_raw_record *raw,
 				      const uint64_t *chain, size_t length)
 {
-	return take_sample(reader, raw, false, chain, length);
+	return take_sample(reader, raw, (struct cb_weight){ 0 }, false, chain, length);
 }
 
-static struct cb_error *deliver(void *context, const struct cb_raw_record *given)
+static struct cb_error *take_record(void *context, const struct cb_raw_record *given,
+				    struct cb_weight weight)
 {
 	struct cb_perf_reader *reader = context;
 	if (given->header.type != PERF_RECORD_SAMPLE) {
@@ -79,7 +86,12 @@ static struct cb_error *deliver(void *context, const struct cb_raw_record *given
 	struct cb_raw_record raw = *given;
 	if ((uintptr_t)raw.body.at % sizeof(uint64_t))
 		raw.body.at = memcpy(reader->aligned, raw.body.at, raw.body.left);
-	return take_sample(reader, &raw, true, NULL, 0);
+	return take_sample(reader, &raw, weight, true, NULL, 0);
+}
+
+static struct cb_error *deliver(void *reader, const struct cb_raw_record *record)
+{
+	return take_record(reader, record, (struct cb_weight){ 0 });
 }
 
 struct cb_error *cb_perf_reader_init(struct cb_perf_reader *reader, struct cb_profile *profile,
@@ -93,6 +105,7 @@ struct cb_error *cb_perf_reader_init(struct cb_perf_reader *reader, struct cb_pr
 	reader->order =
 		(struct cb_order){ &reader->source.header.attrs, deliver, .context = reader };
 	reader->deferred = (struct cb_deferred){ take_deferred, .context = reader };
+	reader->least_shared = 2u << 20;
 	reader->handle = handle;
 	reader->context = context;
 	return cb_buf_check(&reader->cache);
@@ -104,7 +117,12 @@ static struct cb_error *scan_part(struct cb_perf_reader *reader, struct cb_scan 
 	struct cb_profile *profile = reader->source.events.profile;
 	scan.progress = &profile->progress;
 	scan.in_rounds = !reader->source.header.directory;
-	CB_TRY(cb_scan(&scan, &reader->source.header, &reader->order));
+	struct cb_recording *header = &reader->source.header;
+	bool done = false;
+	if (cb_repeats_suit(header) && scan.end - scan.offset >= reader->least_shared)
+		CB_TRY(cb_repeats_scan(&scan, header, take_record, reader, &done));
+	if (!done)
+		CB_TRY(cb_scan(&scan, header, &reader->order));
 	return scan.damage ? cb_profile_note(profile, CB_LOSS,
 					     "%s is damaged at byte %" PRIu64
 					     ", and the rest of its samples are missing",

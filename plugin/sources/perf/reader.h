@@ -18,8 +18,9 @@ struct cb_perf_reader {
 	struct cb_deferred deferred;
 	cb_sample_handler *handle;
 	void *context;
-	uint64_t unreadable; /* samples */
-	CB_ARRAY(int) parts; /* the files of a directory */
+	uint64_t least_shared; /* the fewest bytes of records that are worth a second thread */
+	uint64_t unreadable;   /* samples */
+	CB_ARRAY(int) parts;   /* the files of a directory */
 	FILE *copy;
 	struct cb_buf cache, kallsyms;
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];

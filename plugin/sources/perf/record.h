@@ -16,6 +16,7 @@ struct cb_perf_record {
 	int32_t cpu; /* -1 if it was not recorded */
 	bool in_user_code;
 	uint64_t ip, time, period, physical_address;
+	uint16_t repeats; /* further equal samples that it stands for; `period` is that of all */
 	const uint64_t *chain;
 	size_t chain_length;
 	const void *raw;

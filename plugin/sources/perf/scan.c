@@ -74,8 +74,12 @@ static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_blo
 	uint32_t type = record->header.type;
 	if (type == CB_RECORD_FINISHED_ROUND)
 		return scanner->scan->in_rounds ? cb_order_end_round(scanner->order) : NULL;
-	if (type >= CB_RECORD_ATTR || type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
-		return cb_recording_add(scanner->header, record);
+	if (cb_is_about_recording(type)) {
+		CB_TRY(cb_recording_add(scanner->header, record));
+		return scanner->scan->delivers_all
+			       ? scanner->order->deliver(scanner->order->context, record)
+			       : NULL;
+	}
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM)
 		CB_TRY(cb_recording_add_task(scanner->header, record));
 	if (type == PERF_RECORD_MMAP2)

@@ -14,9 +14,16 @@ struct cb_scan {
 	void *context;
 	atomic_uint_fast64_t *progress; /* may be NULL */
 	bool in_rounds;			/* no other file has records to go between these */
+	bool delivers_all;		/* the order also gets the header's records, at once */
 	struct cb_machine *machine;	/* takes the mappings if the order delivers nothing */
 	uint64_t damage;		/* set to the byte at which the records stop making sense */
 };
+
+static inline bool cb_is_about_recording(uint32_t type)
+{
+	return type >= CB_RECORD_ATTR || type == PERF_RECORD_LOST ||
+	       type == PERF_RECORD_LOST_SAMPLES;
+}
 
 /* Gives each record to the header or to the order. It stops at damage, and as soon as the header
  * is foreign. */

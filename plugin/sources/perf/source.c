@@ -224,6 +224,7 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 	ret->task = (struct cb_task){ (uint64_t)MAX(record->pid, 0), (uint64_t)MAX(record->tid, 0),
 				      record->command };
 	ret->period = record->period;
+	ret->repeats = record->repeats;
 	ret->space = record->space;
 	ret->in_user_code = record->in_user_code;
 	if (event->probe)

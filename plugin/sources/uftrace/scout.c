@@ -1,7 +1,6 @@
 #include "sources/uftrace/scout.h"
 
-#include <sched.h>
-
+#include "callblame/thread.h"
 #include "sources/uftrace/spaces.h"
 
 /* With the few parts that can wait at once, these bound the memory. */
@@ -18,9 +17,7 @@
 #define MOST_SEQUELS 8
 
 struct cb_uf_scout {
-	pthread_t thread;
-	cpu_set_t cpus; /* those that the walk may use */
-	bool running;	/* has a thread that is not joined yet */
+	struct cb_thread thread;
 	atomic_bool recalled;
 	uint64_t from, to; /* the offsets that it was given */
 	bool wary;	   /* it looks up each function, to stop before one that has a role */
@@ -163,42 +160,21 @@ static struct cb_uf_scout *add_sequel(struct cb_uf_scout *scout)
 	return sequel ? scout->next = sequel : NULL;
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
 	struct cb_uf_scout *first = context, *scout = first;
-	sched_setaffinity(0, sizeof(first->cpus), &first->cpus);
 	int sequels = 0;
 	do {
 		scout->err = count_part(scout, &first->recalled);
 		cb_uf_worker_rest(&scout->worker);
 	} while (sequels++ < MOST_SEQUELS && (scout = add_sequel(scout)));
 	++*first->worker.spare_cores;
-	return NULL;
-}
-
-/* The kernel often queues a new thread behind its maker, for longer than a part takes. So it is
- * made on another core, and then frees itself to move. */
-static bool launch(struct cb_uf_scout *scout)
-{
-	pthread_attr_t attributes;
-	if (sched_getaffinity(0, sizeof(scout->cpus), &scout->cpus) ||
-	    pthread_attr_init(&attributes))
-		return false;
-	cpu_set_t others = scout->cpus;
-	CPU_CLR(sched_getcpu(), &others);
-	if (CPU_COUNT(&others))
-		pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
-	scout->running = !pthread_create(&scout->thread, &attributes, work, scout);
-	pthread_attr_destroy(&attributes);
-	return scout->running;
 }
 
 static void recall(struct cb_uf_scout *scout)
 {
 	scout->recalled = true;
-	if (scout->running)
-		pthread_join(scout->thread, NULL);
-	scout->running = false;
+	cb_thread_join(&scout->thread);
 }
 
 static struct cb_error *dismiss_nearest(struct cb_uf_scouts *scouts)
@@ -229,7 +205,7 @@ static void send_out(struct cb_uf_scouts *scouts, const struct cb_uf_walk *walk)
 		struct cb_uf_scout *scout =
 			new_scout(walk, from, to, worker->met_role, scouts->nearest);
 		/* The walk can do without, and so the core is no longer counted as spare. */
-		if (!scout || !launch(scout)) {
+		if (!scout || !cb_thread_start(&scout->thread, work, scout)) {
 			free(scout);
 			return;
 		}

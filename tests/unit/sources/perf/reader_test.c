@@ -69,6 +69,22 @@ static void end_round(void)
 	end();
 }
 
+/* Moves the one event into a file's header, which lets the second thread read the records. */
+static void give_header(void)
+{
+	const size_t attr = sizeof(struct perf_event_attr), header = 104, entry = attr + 16;
+	const size_t attr_start = CB_PERF_PIPE_HEADER + 8, start = attr_start + attr + 8;
+	struct cb_buf pipe = file;
+	file = (struct cb_buf){ 0 };
+	cb_buf_puts(&file, CB_PERF_MAGIC);
+	PUT(&file, header, entry, header, entry, header + entry, pipe.length - start, 0, 0, 0, 0, 0,
+	    0);
+	cb_buf_add(&file, pipe.data + attr_start, attr);
+	PUT(&file, 0, 0);
+	cb_buf_add(&file, pipe.data + start, pipe.length - start);
+	cb_buf_deinit(&pipe);
+}
+
 static int set_up(void **state)
 {
 	(void)state;
@@ -111,6 +127,26 @@ static struct cb_error *show_ip(void *context, const struct cb_stack_sample *sam
 	return NULL;
 }
 
+static struct cb_error *show_weight(void *context, const struct cb_stack_sample *sample)
+{
+	cb_buf_printf(&seen, "%dx", 1 + sample->repeats);
+	assert_int_equal(sample->period, 1 + sample->repeats);
+	return show_place(context, sample);
+}
+
+static struct cb_error *add_up(void *context, const struct cb_stack_sample *sample)
+{
+	(void)context;
+	samples += (1u + sample->repeats) * sample->chain->items->address;
+	return NULL;
+}
+
+static struct cb_error *refuse(void *context, const struct cb_stack_sample *sample)
+{
+	(void)context, (void)sample;
+	return cb_error_new("refused");
+}
+
 static struct cb_error *count_in_order(void *context, const struct cb_stack_sample *sample)
 {
 	(void)context;
@@ -137,6 +173,7 @@ static const char *read_with(cb_sample_handler *handle, bool as_pipe, const char
 	assert_null(cb_lines_init(&lines, fd, "pipe"));
 	assert_null(cb_perf_reader_init(&reader, &profile, &settings, handle, NULL));
 	reader.machine.kallsyms = kallsyms;
+	reader.least_shared = 0;
 	struct cb_error *err = as_pipe ? cb_perf_reader_read_lines(&reader, &lines)
 				       : cb_perf_reader_read_path(&reader, path);
 	if (!err)
@@ -263,6 +300,46 @@ static void equal_samples_are_real_if_they_have_no_time(void **state)
 	assert_string_equal(read_with(show_ip, false, NULL), "1 1 ");
 }
 
+static void repeats_are_counted_until_a_mapping_changes(void **state)
+{
+	(void)state;
+	put_mapping(7, 1, 0x1000, 0x1000, 0, "/first");
+	for (uint64_t time = 2; time < 6; time++)
+		put_sample(7, time, 0x1010);
+	put_sample(7, 5, 0x1010); /* a duplicate */
+	put_sample(8, 6, 0x1010);
+	put_mapping(7, 7, 0x1000, 0x1000, 0, "/second");
+	for (uint64_t time = 8; time < 11; time++)
+		put_sample(7, time, 0x1010);
+	begin(PERF_RECORD_LOST, 0);
+	PUT(&file, 1, 3);
+	end();
+	give_header();
+	assert_string_equal(read_with(show_weight, false, NULL),
+			    "1x/first+10 1x?+0 3x/first+10 1x/second+10 2x/second+10 "
+			    "perf lost 3 samples while recording, so counts are low; give it a "
+			    "larger buffer, as in `perf record -m 64M`");
+}
+
+static void repeats_that_outgrow_the_table_or_a_count_all_arrive(void **state)
+{
+	(void)state;
+	uint64_t sum = 0;
+	for (uint64_t time = 1; time <= 300000; time++) {
+		uint64_t ip = time < 150000 ? 1 : 1 + time / 3;
+		put_sample(7, time, ip);
+		sum += ip;
+	}
+	give_header();
+	assert_string_equal(read_with(add_up, false, NULL), "");
+	assert_int_equal(samples, sum);
+	/* The thread has more to send than the pipe holds. */
+	assert_string_equal(read_with(refuse, false, NULL), "refused");
+	file.length--;
+	assert_non_null(strstr(read_with(add_up, false, NULL), "cut short"));
+	assert_int_equal(samples, sum - 100001);
+}
+
 /* Each CPU's records are padded to more than all that may wait in memory. */
 static void a_round_that_outgrows_memory_is_still_put_in_order(void **state)
 {
@@ -325,6 +402,8 @@ int main(void)
 		TEST(equal_samples_are_real_if_the_clock_counts_jiffies),
 		TEST(equal_samples_are_real_if_different_ones_have_shared_a_time),
 		TEST(equal_samples_are_real_if_they_have_no_time),
+		TEST(repeats_are_counted_until_a_mapping_changes),
+		TEST(repeats_that_outgrow_the_table_or_a_count_all_arrive),
 		TEST(a_round_that_outgrows_memory_is_still_put_in_order),
 		TEST(a_cut_within_a_record_keeps_those_before_and_is_noticed),
 		TEST(damage_is_named),
