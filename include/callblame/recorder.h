@@ -103,7 +103,7 @@ struct cb_process_chunk {
 	uint32_t parent;
 	uint64_t pid_namespace; /* or 0 */
 	uint32_t heap;		/* 0, or the pool that this second chunk of the process is for */
-	bool inherits;		/* it was forked from a process that had made watched calls */
+	uint8_t inherits;	/* it was forked from a process that had made watched calls */
 	uint32_t start_tick;
 	uint32_t program; /* its file */
 	char command[CB_COMMAND_SIZE];
