@@ -184,11 +184,13 @@ struct trial {
 	struct cb_views views;
 	struct cb_budget used, next;
 	struct cb_verdict verdict;
+	struct cb_error *doubt; /* why it must not pass, or NULL */
 	size_t overruns; /* how many of its tables are of limits; the rest are forbidden stacks */
 };
 
 static void trial_deinit(struct trial *trial)
 {
+	cb_error_free(trial->doubt);
 	cb_verdict_deinit(&trial->verdict);
 	cb_budget_deinit(&trial->next);
 	cb_budget_deinit(&trial->used);
@@ -273,7 +275,7 @@ static struct cb_error *judge(struct trial *trial, struct cb_profile *profile)
 	const struct cb_command *command = check->command;
 	/* An update writes the current format, and new lines. */
 	CB_TRY(cb_vet_patterns(profile, &command->settings, &check->forbid,
-			       command->update ? &trial->next : &check->limits));
+			       command->update ? &trial->next : &check->limits, &trial->doubt));
 	CB_TRY(cb_take_telling_dropped(&trial->views, profile, &command->settings));
 	CB_TRY(cb_budget_measure(&trial->used, &trial->views, CB_MEASURE_ALL));
 	bool complete = is_complete(profile);
@@ -287,6 +289,12 @@ static struct cb_error *judge(struct trial *trial, struct cb_profile *profile)
 				    command->update   ? "set a budget"
 				    : command->budget ? "be held against a budget"
 						      : "rule out forbidden calls");
+	bool is_over = trial->verdict.is_sure || trial->verdict.overruns.count > trial->overruns;
+	if (trial->doubt && (command->update || !is_over))
+		return cb_error_new("no verdict: %s", trial->doubt->message);
+	if (trial->overruns && !is_over)
+		return cb_error_new("no verdict: %s is over the budget, but %s",
+				    trial->verdict.unsure, trial->verdict.reason);
 	if (command->update)
 		CB_TRY(update(trial));
 	if (command->update && !trial->verdict.overruns.count)

@@ -41,6 +41,9 @@ struct cb_budget_line {
 	/* Its place in the budget's file or, if it was measured, in the source. Or NULL. */
 	const char *file;
 	uint32_t line;
+	/* Of one that was measured. */
+	bool may_be_several;  /* its function was folded with others, or lacks its inlined frames */
+	bool may_be_excluded; /* a stack has lost frames, which EXCLUDE might have matched */
 };
 
 struct cb_budget_columns {

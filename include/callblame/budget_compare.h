@@ -9,6 +9,8 @@ struct cb_verdict {
 	struct cb_tables overruns; /* a table for each one that is over */
 	/* The same as a compiler would say it, a line for each caller: FILE:LINE: error: TEXT */
 	struct cb_buf messages;
+	bool is_sure;		     /* some overrun cannot be explained by what the stacks hide */
+	const char *unsure, *reason; /* the name of one that can, and how; or NULL */
 };
 
 /* It is an error if `used` lacks something that has a limit, or if an edit has spoilt a limit.

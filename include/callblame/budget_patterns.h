@@ -6,8 +6,10 @@
 
 /* It is an error if a pattern in the settings or in `forbid` names no function, or if one that must
  * have run is known not to. `limits` is the budget, which may be empty. Call it before the views
- * that are judged are made. */
+ * that are judged are made. If a call may have been kept from counting, it sets *doubt to why: the
+ * input can then fail, but must not pass. */
 struct cb_error *cb_vet_patterns(struct cb_profile *profile, const struct cb_settings *settings,
-				 const struct cb_patterns *forbid, const struct cb_budget *limits);
+				 const struct cb_patterns *forbid, const struct cb_budget *limits,
+				 struct cb_error **doubt);
 
 #endif

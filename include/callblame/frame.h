@@ -35,11 +35,12 @@ enum cb_frame_flag {
 	CB_INLINED = 1 << 0, /* into its parent's function */
 	CB_HAS_ADDRESS = 1 << 1,
 	CB_HAS_OFFSET = 1 << 2,
-	CB_QUALIFIED = 1 << 3,	/* the source spelt it module`function */
-	CB_WHOLE_CALL = 1 << 4, /* never a later stage of its parent's call */
-	CB_FILE_LOCAL = 1 << 5, /* another file may have a function of its name */
-	CB_HAS_TWIN = 1 << 6,	/* another function had the same code, and the two became one */
-	CB_INDIRECT = 1 << 7,	/* a tail call may have hidden the function that it called */
+	CB_QUALIFIED = 1 << 3,	   /* the source spelt it module`function */
+	CB_WHOLE_CALL = 1 << 4,	   /* never a later stage of its parent's call */
+	CB_FILE_LOCAL = 1 << 5,	   /* another file may have a function of its name */
+	CB_HAS_TWIN = 1 << 6,	   /* another function had the same code, and the two became one */
+	CB_INDIRECT = 1 << 7,	   /* a tail call may have hidden the function that it called */
+	CB_LACKS_INLINES = 1 << 8, /* its file has debug information that could not be read */
 };
 
 /* Has no padding: its bytes are its key. */

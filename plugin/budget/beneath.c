@@ -26,12 +26,15 @@ static void beneath_search_deinit(struct beneath_search *search)
 static struct cb_error *weigh_node(struct beneath_search *search, const struct cb_view *view,
 				   cb_node node, enum cb_evidence *ret)
 {
+	const struct cb_frame_info *info = cb_view_info(search->views, view, node);
 	if (search->matches[view->tree.links[node].frame])
 		*ret = CB_ON_STACK;
-	else if (cb_view_info(search->views, view, node)->kind == CB_FRAME_GAP)
+	else if (info->kind == CB_FRAME_GAP)
 		*ret = CB_FRAMES_LOST;
 	else
-		return cb_tail_calls_hide(search->tail_calls, view, node, ret);
+		CB_TRY(cb_tail_calls_hide(search->tail_calls, view, node, ret));
+	if (!*ret && info->flags & CB_LACKS_INLINES && search->views->settings->inlined)
+		*ret = CB_INLINES_LOST;
 	return NULL;
 }
 

@@ -9,6 +9,7 @@
 /* From the weakest to the strongest. */
 enum cb_evidence {
 	CB_NOT_BENEATH,
+	CB_INLINES_LOST,      /* a match may be inlined in one of its functions */
 	CB_FRAMES_LOST,	      /* the stack has a gap, which may hold a match */
 	CB_MAYBE_TAIL_CALLED, /* a match may have jumped to one of its functions */
 	CB_TAIL_CALLED,	      /* a match was entered from one of its calls, and jumps to the next */

@@ -26,6 +26,7 @@ struct comparison {
 	const struct cb_budget_table *limits, *used; /* the table in hand */
 	struct cb_table *overruns;		     /* its overruns, once there are any */
 	size_t renames;
+	bool has_vanished; /* a line of it has no caller */
 };
 
 static struct cb_error *add_row(struct comparison *job, const struct cb_budget_line *used,
@@ -74,6 +75,21 @@ static struct cb_error *lacks_value(const struct comparison *job, const char *na
 			    advice ? advice : "");
 }
 
+/* Budgets before format 3 keep their verdicts. */
+static void weigh_overrun(const struct comparison *job, const struct cb_budget_line *used)
+{
+	bool merged = used->may_be_several && job->has_vanished;
+	if (job->budget->version < 3 || !(merged || used->may_be_excluded)) {
+		job->verdict->is_sure = true;
+		return;
+	}
+	job->verdict->unsure = used->name;
+	job->verdict->reason =
+		merged ? "it may have the calls of a caller that has vanished, since it was "
+			 "folded with another function or its debug information cannot be read"
+		       : "some of its stacks have lost frames, which EXCLUDE may have matched";
+}
+
 /* A limit with no name is that of a caller that has no line. One overrun says all about that. */
 static struct cb_error *compare(struct comparison *job, const struct cb_budget_line *used,
 				const struct cb_budget_line *limit)
@@ -95,7 +111,10 @@ static struct cb_error *compare(struct comparison *job, const struct cb_budget_l
 			      used->amounts[value].number, limit->amounts[value].number);
 	}
 	CB_TRY(cb_buf_check(&text));
-	return text.length ? add_message(job, used, limit, text.data) : NULL;
+	if (!text.length)
+		return NULL;
+	weigh_overrun(job, used);
+	return add_message(job, used, limit, text.data);
 }
 
 /* A caller that the budget does not know may use nothing. Its share of the peak is left free,
@@ -147,14 +166,14 @@ static struct cb_error *vet_vanished(const struct cb_budget_table *table,
 	return NULL;
 }
 
-static struct cb_error *note_vanished(const struct comparison *job, const struct cb_pairs *pairs)
+static struct cb_error *note_vanished(struct comparison *job, const struct cb_pairs *pairs)
 {
 	const struct cb_budget_line *first = NULL;
 	size_t count = 0;
 	CB_EACH (line, &job->limits->callers)
 		if (!pairs->taken[line - job->limits->callers.items] && !count++)
 			first = line;
-	if (!first)
+	if (!(job->has_vanished = first))
 		return NULL;
 	char more[64] = "";
 	if (count > 1)
@@ -239,6 +258,13 @@ static struct cb_error *vet_table(const struct comparison *job, const struct cb_
 				    "counts %s",
 				    path, table->line, table->title, cb_values[other].name,
 				    cb_values[count].name);
+	/* With a value, such advice says that some processes were not scanned. */
+	const char *unscanned = cb_advice(job->profile, cb_values[CB_LOST].name);
+	if (unscanned && used->total.amounts[CB_LOST].present &&
+	    cb_budget_has_column(&table->columns, CB_LOST) &&
+	    !cb_budget_has_column(&table->columns, CB_LEAKED))
+		return cb_error_new("%s:%" PRIu32 ": [%s] limits lost, but %s; limit leaked too",
+				    path, table->line, table->title, unscanned);
 	CB_EACH (line, &table->callers)
 		if (!cb_budget_caller(used, line->name))
 			CB_TRY(vet_vanished(table, line));

@@ -2,13 +2,8 @@
 
 #include <inttypes.h>
 
-#include "budget/beneath.h"
+#include "budget/doubts.h"
 #include "callblame/escape.h"
-
-static const char *name_at(const struct cb_views *views, const struct cb_view *view, cb_node node)
-{
-	return cb_view_info(views, view, node)->function.name->form[views->settings->names];
-}
 
 static struct cb_error *add_frames(const struct cb_views *views, const char *pattern,
 				   const struct cb_call_beneath *call, struct cb_table *table)
@@ -20,7 +15,7 @@ static struct cb_error *add_frames(const struct cb_views *views, const char *pat
 		/* Above the forbidden function, the runtime's frames say nothing. */
 		if (cb_frame_is_label(info) || (node < call->place && cb_frame_is_runtime(info)))
 			continue;
-		CB_TRY(cb_table_row(table, name_at(views, view, node), &row));
+		CB_TRY(cb_table_row(table, cb_name_at(views, view, node), &row));
 		row->file = info->line ? info->function.file : NULL;
 		row->line = info->line;
 		if (node == call->place && call->evidence == CB_TAIL_CALLED) {
@@ -73,22 +68,6 @@ static struct cb_error *add_message(const struct cb_views *views, const char *pa
 	return cb_buf_check(out);
 }
 
-static struct cb_error *explain_doubt(const struct cb_views *views, const char *pattern,
-				      const struct cb_call_beneath *call)
-{
-	const struct cb_view *view = call->view;
-	if (call->evidence == CB_MAYBE_TAIL_CALLED)
-		return cb_error_new("%s may have reached %s by a tail call, which leaves no "
-				    "frame; " CB_TAIL_CALL_ADVICE,
-				    pattern, name_at(views, view, call->place));
-	cb_node inner = call->node;
-	while (inner != call->place && view->tree.links[inner].parent != call->place)
-		inner = view->tree.links[inner].parent;
-	return cb_error_new("a stack has lost the callers of %s, and %s may be among them; if it "
-			    "cannot be, EXCLUDE that stack",
-			    name_at(views, view, inner), pattern);
-}
-
 /* An unrolled loop makes several stacks that read the same. The first takes all their calls. */
 static struct cb_error *merge_repeats(const struct cb_views *views, struct cb_calls_beneath *calls)
 {
@@ -103,7 +82,7 @@ static struct cb_error *merge_repeats(const struct cb_views *views, struct cb_ca
 			const struct cb_frame_info *info = cb_view_info(views, call->view, node);
 			if (!cb_frame_is_label(info))
 				cb_buf_printf(&text, ";%s:%" PRIu32,
-					      name_at(views, call->view, node), info->line);
+					      cb_name_at(views, call->view, node), info->line);
 		}
 		uint32_t id;
 		CB_TRY(cb_buf_check(&text));
@@ -135,7 +114,7 @@ static struct cb_error *check_pattern(const struct cb_views *views, struct cb_pa
 		CB_TRY(add_message(views, text, call, &verdict->messages));
 	}
 	if (calls.count && !offences && !*doubt)
-		*doubt = explain_doubt(views, text, calls.items);
+		*doubt = cb_explain_doubt(views, text, calls.items);
 	return offences > top ? cb_profile_note(views->profile, CB_NOTE,
 						"%zu more stacks are beneath %s; --top 0 shows all",
 						offences - top, text)

@@ -89,6 +89,16 @@ static uint64_t standard_size(const struct cb_frame_info *caller, uint64_t size)
 	return cb_is_exception_pool(name, size) ? CB_EXCEPTION_POOL_BYTES : 0;
 }
 
+/* Sets *ret to the line of a site's caller, or to NULL. */
+static struct cb_error *line_of(struct cb_budget_table *table, const struct cb_row_site *site,
+				struct cb_budget_line **ret)
+{
+	CB_SCOPED(cb_buf, row);
+	CB_TRY(spell(&row, site->row));
+	*ret = (struct cb_budget_line *)cb_budget_caller(table, cb_buf_text(&row));
+	return NULL;
+}
+
 /* Changes what one calling context adds to its caller and to the total, where the rules ask. */
 static struct cb_error *adjust(struct meter *meter, const struct cb_row_site *site,
 			       struct cb_budget_table *table)
@@ -107,13 +117,37 @@ static struct cb_error *adjust(struct meter *meter, const struct cb_row_site *si
 	if (!dropped && !size)
 		return NULL;
 
-	CB_SCOPED(cb_buf, row);
-	CB_TRY(spell(&row, site->row));
-	struct cb_budget_line *lines[] = { &table->total, (struct cb_budget_line *)cb_budget_caller(
-								  table, cb_buf_text(&row)) };
+	struct cb_budget_line *lines[] = { &table->total, NULL };
+	CB_TRY(line_of(table, site, &lines[1]));
 	for (size_t i = 0; i < CB_COUNT(lines) && lines[i]; i++) {
 		replace(&lines[i]->amounts[CB_CALLS], dropped ? site->amount : 0, 0);
 		replace(&lines[i]->amounts[CB_BYTES], bytes, dropped ? 0 : site->amount * size);
+	}
+	return NULL;
+}
+
+static struct cb_error *note_hidden_frames(const struct cb_views *views,
+					   const struct cb_row_site *site,
+					   struct cb_budget_table *table)
+{
+	const struct cb_view *view = &views->items[site->view];
+	bool blamed = false, several = false, excluded = false;
+	for (cb_node node = view->tree.links[site->node].parent;
+	     node != CB_ROOT && (!blamed || views->settings->exclude.count);
+	     node = view->tree.links[node].parent) {
+		const struct cb_frame_info *info = cb_view_info(views, view, node);
+		several |= !blamed && info->flags & (CB_HAS_TWIN | CB_LACKS_INLINES);
+		blamed |= !cb_view_skips(views, view, node);
+		excluded |= info->kind == CB_FRAME_GAP && views->settings->exclude.count;
+	}
+	if (!several && !excluded)
+		return NULL;
+	struct cb_budget_line *line;
+	CB_TRY(line_of(table, site, &line));
+	table->total.may_be_excluded |= excluded;
+	if (line) {
+		line->may_be_several |= several;
+		line->may_be_excluded |= excluded;
 	}
 	return NULL;
 }
@@ -160,9 +194,11 @@ static struct cb_error *add_table(struct meter *meter, struct cb_budget *budget,
 		CB_TRY(cb_budget_add_caller(added, cb_buf_text(&text), &line));
 		fill_line(line, table, row, count);
 	}
-	CB_EACH (site, &table->sites)
+	CB_EACH (site, &table->sites) {
 		if (count == CB_CALLS && watch)
 			CB_TRY(adjust(meter, site, added));
+		CB_TRY(note_hidden_frames(meter->views, site, added));
+	}
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "binary/debug_info.h"
-#include "budget/beneath.h"
+#include "budget/doubts.h"
 #include "budget/symbols.h"
 #include "budget/tail_calls.h"
 #include "callblame/project.h"
@@ -177,18 +177,28 @@ static struct cb_error *vet_zero_lines(struct vetting *job, const struct cb_budg
 	return NULL;
 }
 
-static struct cb_error *vet_focus_frames(struct vetting *job, const struct cb_patterns *focus)
+static struct cb_error *vet_focus_frames(struct vetting *job, const struct cb_settings *settings,
+					 bool strict, struct cb_error **doubt)
 {
 	CB_SCOPED(cb_calls_beneath, calls);
-	CB_TRY(cb_calls_beneath_init(&calls, &job->views, focus));
+	CB_TRY(cb_calls_beneath_init(&calls, &job->views, &settings->focus));
 	CB_EACH (call, &calls)
-		if (call->evidence == CB_TAIL_CALLED)
+		if (strict && call->evidence == CB_TAIL_CALLED)
 			return cb_error_new(
 				"focus: a tail call to %s leaves no frame of the focus, so its "
 				"calls would not count; " CB_TAIL_CALL_ADVICE,
 				cb_view_info(&job->views, call->view, call->place)
 					->function.name->form[CB_FORM_SIMPLE]);
-	return NULL;
+	return cb_doubt_focus(&job->views, settings, &calls, strict, doubt);
+}
+
+static struct cb_error *vet_twins(struct vetting *job, const struct cb_patterns *patterns,
+				  bool excludes, struct cb_error **doubt)
+{
+	if (!patterns->count)
+		return NULL;
+	CB_TRY(need_views(job));
+	return cb_doubt_twins(&job->views, patterns, excludes, doubt);
 }
 
 /* No call is made beneath anything in an input that has none of the watches. */
@@ -213,7 +223,8 @@ static struct cb_error *vet_recorded(struct vetting *job)
 }
 
 struct cb_error *cb_vet_patterns(struct cb_profile *profile, const struct cb_settings *settings,
-				 const struct cb_patterns *forbid, const struct cb_budget *limits)
+				 const struct cb_patterns *forbid, const struct cb_budget *limits,
+				 struct cb_error **doubt)
 {
 	CB_SCOPED(vetting, job);
 	job = (struct vetting){ profile, .settings = *settings };
@@ -226,13 +237,16 @@ struct cb_error *cb_vet_patterns(struct cb_profile *profile, const struct cb_set
 	CB_TRY(vet_list(&job, "forbid", forbid, SHOWS_ALL_CALLS, true));
 	CB_TRY(vet_list(&job, "focus", &settings->focus, HAS_RUN, strict));
 	CB_TRY(vet_list(&job, "own", &settings->own, EXISTS, strict));
-	if (!strict)
-		return NULL;
-	CB_TRY(vet_list(&job, "skip", &settings->skip, EXISTS, true));
-	CB_TRY(vet_list(&job, "exclude", &settings->exclude, EXISTS, true));
-	if (cb_settings_name_watches(settings))
-		CB_TRY(vet_watches(&job));
-	CB_EACH (table, &limits->tables)
-		CB_TRY(vet_zero_lines(&job, table));
-	return settings->focus.count ? vet_focus_frames(&job, &settings->focus) : NULL;
+	if (strict) {
+		CB_TRY(vet_list(&job, "skip", &settings->skip, EXISTS, true));
+		CB_TRY(vet_list(&job, "exclude", &settings->exclude, EXISTS, true));
+		if (cb_settings_name_watches(settings))
+			CB_TRY(vet_watches(&job));
+		CB_EACH (table, &limits->tables)
+			CB_TRY(vet_zero_lines(&job, table));
+	}
+	CB_TRY(vet_twins(&job, forbid, false, doubt));
+	CB_TRY(vet_twins(&job, &settings->focus, false, doubt));
+	CB_TRY(vet_twins(&job, &settings->exclude, true, doubt));
+	return settings->focus.count ? vet_focus_frames(&job, settings, strict, doubt) : NULL;
 }

@@ -209,13 +209,18 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 	if (lines)
 		CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
 	bool may_be_static = lines && is_repeated(locator, info.function.name);
-	if (!dwarf->units.count && !cb_frame_lacks_symbol(&info) && !may_be_static)
+	if (!dwarf->units.count && !dwarf->file.unreadable && !cb_frame_lacks_symbol(&info) &&
+	    !may_be_static)
 		return NULL;
 	CB_TRY(check_symbol(locator, binary, address, &info, &trusted));
 	if (!trusted)
 		return NULL;
 	CB_TRY(info.flags & CB_HAS_ADDRESS ? cb_dwarf_locate(dwarf, address)
 					   : cb_dwarf_definition(dwarf, address));
+	info.flags &= (uint16_t)~CB_LACKS_INLINES;
+	if ((dwarf->file.unreadable || dwarf->missing_part) && dwarf->frames.count <= 1 &&
+	    !cb_frame_is_runtime(&info))
+		info.flags |= CB_LACKS_INLINES;
 	CB_EACH (source, &dwarf->frames) {
 		if (source->undeclared && source->file)
 			CB_TRY(guess_local(binary, address, chain->count, &source->local));
@@ -225,8 +230,9 @@ static struct cb_error *locate_frame(struct locator *locator, const struct cb_ev
 		return NULL;
 	if (may_be_static)
 		CB_TRY(name_file(locator, binary, address, &info));
-	const struct cb_function *given = &cb_profile_info(locator->profile, frame)->function;
-	bool changed = info.function.name != given->name || info.function.file != given->file;
+	const struct cb_frame_info *given = cb_profile_info(locator->profile, frame);
+	bool changed = info.function.name != given->function.name ||
+		       info.function.file != given->function.file || info.flags != given->flags;
 	return changed ? add_to_chain(locator->profile, &info, chain) : NULL;
 }
 

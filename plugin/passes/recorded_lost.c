@@ -80,11 +80,15 @@ struct cb_error *cb_scans_finish(const struct cb_scans *scans, struct cb_profile
 	const char *name = cb_values[CB_LOST].name, *reason;
 	if (!scans->unscanned_count && (tree->values[CB_LOST] || !tree->values[CB_LEAKED]))
 		return NULL;
-	if (!scans->failure && scans->unscanned < scans->scanned)
-		return cb_profile_note(profile, CB_NOTE,
-				       "lost leaves out %s%s, which did not end by exit()",
-				       scans->first_unscanned,
-				       scans->unscanned_count > 1 ? " and other processes" : "");
+	if (!scans->failure && scans->unscanned < scans->scanned) {
+		CB_TRY(cb_profile_printf(profile, &reason,
+					 "lost leaves out %s%s, which did not end by exit()",
+					 scans->first_unscanned,
+					 scans->unscanned_count > 1 ? " and other processes" : ""));
+		/* A budget that limits only `lost` looks for this. */
+		CB_TRY(cb_advice_set(profile, name, reason));
+		return cb_profile_note(profile, CB_NOTE, "%s", reason);
+	}
 	remove_values(tree);
 	if (!scans->failure)
 		return cb_advice_set(profile, name,

@@ -128,6 +128,102 @@ $PROGRAMS/gate.c:$(grep -n 'line to edit' "$PROGRAMS/gate.c" | cut -d: -f1): err
 	done
 }
 
+# hidden [FLAG...]: builds ./program, whose focus allocates once, and once more for each argument.
+hidden() {
+	cat >hidden.c <<-'END'
+		#include <stdlib.h>
+		#define APART __attribute__((noinline, noclone))
+		static void *volatile block;
+		void cut(void (*)(void));
+		APART void work(void) { free(block = malloc(8)); block = 0; }
+		APART void other(void) { free(block = malloc(9)); block = 0; }
+		static APART void node(void) { block = malloc(16); }
+		static APART void edge(void) { block = malloc(16); }
+		static inline __attribute__((always_inline)) void step(void) { block = malloc(24); }
+		static void (*volatile step_apart)(void) = step;
+		APART void focus(int more) { work(); while (more--) IN_FOCUS; block = 0; }
+		int main(int count, char **words) { focus(count - 1); ELSEWHERE; return 0; }
+	END
+	# With no unwind tables and no frame pointer, a stack ends here.
+	gcc -O2 -c -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-optimize-sibling-calls -fomit-frame-pointer -o cut.o -xc - <<<'
+		void cut(void (*call)(void)) {
+		#ifdef __aarch64__
+			asm volatile("mov x29, #1" ::: "x29");
+		#else
+			asm volatile("mov $1, %%ebp" ::: "rbp");
+		#endif
+			call();
+		}'
+	gcc -O2 -g -fno-optimize-sibling-calls -o program "$@" hidden.c cut.o
+}
+
+@test "a stack that was cut cannot hide a call from FOCUS or EXCLUDE" {
+	hidden -DIN_FOCUS='cut(work)' -DELSEWHERE=
+	"$CALLBLAME" run --budget budget --update --focus focus -- ./program
+	run -2 "$CALLBLAME" run --budget budget -- ./program more
+	has "$output" "a stack has lost the callers of cut, and the focus may be among them"
+	sed -i 's/^callblame budget 3/callblame budget 2/' budget
+	run -2 "$CALLBLAME" run --budget budget -- ./program more
+	hidden -DIN_FOCUS='work()' -DELSEWHERE='cut(other)'
+	run -0 "$CALLBLAME" run --budget budget -- ./program
+	sed -i 's/^callblame budget 2/callblame budget 3/' budget
+	run -2 "$CALLBLAME" run --budget budget -- ./program
+	run -1 "$CALLBLAME" run --budget budget -- ./program more
+	run -0 "$CALLBLAME" run --budget budget --update --exclude cut -- ./program
+	rm budget
+	hidden -DIN_FOCUS='cut(work)' -DELSEWHERE='other()'
+	"$CALLBLAME" run --budget budget --update --exclude focus -- ./program
+	run -2 "$CALLBLAME" run --budget budget -- ./program more
+	has "$output" "which EXCLUDE may have matched"
+}
+
+@test "nor can folded functions" {
+	hidden -DIN_FOCUS='node()' -DELSEWHERE='edge(), node()' -fno-ipa-icf
+	"$CALLBLAME" run --budget rows --update -- ./program
+	"$CALLBLAME" run --budget excluding --update --exclude edge -- ./program
+	run -1 "$CALLBLAME" run --budget excluding -- ./program more
+	hidden -DIN_FOCUS='node()' -DELSEWHERE='edge(), node()'
+	"$CALLBLAME" run --keep kept -- ./program more
+	run -2 "$CALLBLAME" check --budget excluding kept
+	has "$output" "edge and node are one function"
+	run -2 "$CALLBLAME" check --forbid node kept
+	run -2 "$CALLBLAME" run --budget rows -- ./program
+	has "$output" "it may have the calls of a caller that has vanished"
+	run -1 "$CALLBLAME" check --budget rows kept
+	rm program
+	run -2 "$CALLBLAME" check --budget excluding kept
+}
+
+@test "nor can split debug information that is missing, in a saved profile either" {
+	hidden -DIN_FOCUS='step()' -DELSEWHERE='step_apart()' -gsplit-dwarf
+	"$CALLBLAME" run --budget budget --update --focus step -- ./program
+	run -1 "$CALLBLAME" run --budget budget -- ./program more
+	rm ./*.dwo
+	run -2 "$CALLBLAME" run --keep kept --budget budget -- ./program more
+	has "$output" "the focus may be inlined in"
+	run -2 "$CALLBLAME" check --budget budget kept
+	has "$output" "the focus may be inlined in"
+	run -0 "$CALLBLAME" run --inline=no --budget budget -- ./program more
+}
+
+@test "a process that was not scanned leaves no verdict on lost alone" {
+	gcc -o killed -xc - <<<'#include <signal.h>
+		#include <stdlib.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		void *kept;
+		int main(int count, char **words) {
+			kept = malloc(1000);
+			if (count > 1 && !fork() && malloc(10))
+				raise(SIGKILL);
+			wait(NULL);
+		}'
+	"$CALLBLAME" run --budget budget --update --limit lost -- ./killed
+	run -2 "$CALLBLAME" run --keep kept --budget budget -- ./killed child
+	run -2 "$CALLBLAME" check --budget budget kept
+	has "$output" "limits lost, but lost leaves out killed"
+}
+
 @test "calls that were inlined give no verdict, until they are counted or waived" {
 	echo 'char *volatile top;
 		void *pool_take(int size) { return top += size; }
