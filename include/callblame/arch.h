@@ -31,6 +31,7 @@ struct cb_arch {
 	} relocations;
 	uint8_t stub_sizes[2]; /* of PLT entries */
 	uint8_t longest_call;  /* the bytes before a return address that can tell the callee */
+	uint8_t direct_call;   /* the length of one with no prefix */
 	const struct cb_unwind_abi *unwind;
 
 	/* The calling convention. */

@@ -96,6 +96,7 @@ const struct cb_arch cb_arm64 = {
 	.relocations = { R_AARCH64_RELATIVE, R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT },
 	.stub_sizes = { 16, 24 },
 	.longest_call = 32,
+	.direct_call = A64_SIZE,
 	.unwind = &cb_arm64_unwind,
 
 	.register_count = 32,

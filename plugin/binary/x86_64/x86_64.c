@@ -55,6 +55,7 @@ const struct cb_arch cb_x86_64 = {
 	.relocations = { R_X86_64_RELATIVE, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT },
 	.stub_sizes = { 8, 16 },
 	.longest_call = 7,
+	.direct_call = 5,
 	.unwind = &cb_x86_64_unwind,
 
 	.register_count = 16,

@@ -216,7 +216,10 @@ static struct cb_error *call_before(struct cb_code_index *index, const struct cb
 	struct cb_range range = { site->address - longest, longest };
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
-	for (bool whole = code.size == longest; whole && code.size; code = cb_code_after(code, 1))
+	bool whole = longest && code.size == longest;
+	if (whole && direct)
+		code = cb_code_after(code, longest - dso->arch->direct_call);
+	for (; whole && code.size; code = cb_code_after(code, 1))
 		if (code.arch->decode(code, ret) && ret->kind == CB_INSN_CALL &&
 		    ret->length == code.size && ret->direct == direct)
 			return NULL;
