@@ -3,7 +3,7 @@
  *
  * It is one sparse file: a header, then chunks. A process takes a chunk's units from the header's
  * bitmap, maps it, fills it in and pushes it on a list. The command drains that list, and gives
- * the units back when it is done with them. It reads no plain bool here, since a stray write could
+ * the units back when it is done with them. It reads no bool here, since a stray write could
  * make that neither true nor false. */
 #ifndef CALLBLAME_RECORDER_H
 #define CALLBLAME_RECORDER_H
@@ -45,15 +45,15 @@ struct cb_shared {
 	/* A robust futex that holds the command's tid, so the kernel clears it if that is killed.
 	 */
 	_Atomic uint32_t command;
-	atomic_bool out_of_room;   /* so calls went uncounted */
-	atomic_bool forbidden;	   /* a seccomp filter forbade a system call that was needed */
-	_Atomic uint32_t tick;	   /* the command's clock, in milliseconds */
-	_Atomic uint32_t doorbell; /* a futex that the command sleeps on */
-	atomic_bool exiting;	   /* some process has become CB_EXITING */
-	_Atomic uint32_t serial;   /* the last that a process took */
-	_Atomic uint64_t seed;	   /* for each thread's random numbers */
-	_Atomic int64_t room;	   /* bytes that the recorders may still take, shared or private */
-	_Atomic uint64_t newest;   /* the offset of the chunk last pushed, or 0 */
+	_Atomic uint8_t out_of_room; /* so calls went uncounted */
+	_Atomic uint8_t forbidden;   /* a seccomp filter forbade a system call that was needed */
+	_Atomic uint32_t tick;	     /* the command's clock, in milliseconds */
+	_Atomic uint32_t doorbell;   /* a futex that the command sleeps on */
+	_Atomic uint8_t exiting;     /* some process has become CB_EXITING */
+	_Atomic uint32_t serial;     /* the last that a process took */
+	_Atomic uint64_t seed;	     /* for each thread's random numbers */
+	_Atomic int64_t room;	 /* bytes that the recorders may still take, shared or private */
+	_Atomic uint64_t newest; /* the offset of the chunk last pushed, or 0 */
 	/* Execs that libc did not make, less the programs that then started the recorder. */
 	_Atomic int64_t raw_execs;
 	_Atomic uint32_t raw_exec_file; /* whose code made the last */
@@ -89,7 +89,7 @@ struct cb_focus_level {
 	_Atomic uint32_t peak_tick;
 	/* A thread that needs a verdict raises the first, and waits for the second, a futex. */
 	_Atomic uint32_t asked, answered;
-	atomic_bool gave_up; /* a thread got none, so this level is too low */
+	_Atomic uint8_t gave_up; /* a thread got none, so this level is too low */
 };
 
 /* One for each program that a process runs, from its first watched call. Its first chunk of nodes
@@ -110,9 +110,9 @@ struct cb_process_chunk {
 	_Atomic int64_t private_bytes; /* that the recorder has charged against `room` */
 	/* Hooks that were changing the counts when a signal came, and that have not gone on. */
 	_Atomic int32_t interrupted;
-	atomic_bool blocks_lost;    /* the table of blocks had no room */
-	_Atomic uint32_t state;	    /* enum cb_process_state; a futex */
-	_Atomic uint32_t executing; /* the execs that are under way, or that replaced it */
+	_Atomic uint8_t blocks_lost; /* the table of blocks had no room */
+	_Atomic uint32_t state;	     /* enum cb_process_state; a futex */
+	_Atomic uint32_t executing;  /* the execs that are under way, or that replaced it */
 	/* The key of an allocator that handed out a block which no hook had seen freed, or 0. */
 	_Atomic uint64_t reusing_allocator;
 	struct cb_scan_control scan;

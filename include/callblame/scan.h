@@ -27,7 +27,7 @@ struct cb_scan_control {
 	/* Where a stopped thread can be sent to scan, and the top of a stack for it; or 0. */
 	uint64_t entry, stack;
 	uint32_t exiting; /* the tid of the thread that does */
-	bool alone;	  /* there is no other */
+	uint8_t alone;	  /* there is no other */
 	/* The brief: its offset in the shared file, or 0 if it is empty. The threads come first. */
 	uint64_t brief;
 	uint32_t thread_count, heap_count, own_count;
