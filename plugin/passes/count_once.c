@@ -169,11 +169,15 @@ static struct cb_error *find_probes(struct probes *probes, const struct cb_views
 		const struct cb_function *function = &cb_view_info(views, view, node)->function;
 		if (!may_nest(function->name))
 			continue;
-		struct function_key key = function_key(function);
-		uint32_t id;
-		CB_TRY(cb_map_add(&probes->functions, &key, sizeof(key), &id));
-		if (id == probes->events.count)
-			CB_TRY(CB_PUSH(&probes->events, view->event));
+		/* The frame of one that left by a tail call is put back by its name alone. */
+		struct function_key keys[] = { function_key(function),
+					       { function_key(function).name, 0 } };
+		for (size_t i = 0; i < CB_COUNT(keys); i++) {
+			uint32_t id;
+			CB_TRY(cb_map_add(&probes->functions, &keys[i], sizeof(*keys), &id));
+			if (id == probes->events.count)
+				CB_TRY(CB_PUSH(&probes->events, view->event));
+		}
 	}
 	return NULL;
 }

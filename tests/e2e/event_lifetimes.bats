@@ -127,6 +127,15 @@ probes_agree() {
 	has "$(blocks <<<"$output")" "drops=2/10000/5000/0/2 keeps=2/600/600/600/0"
 }
 
+@test "the exception that operator new throws is part of its call, under any allocator" {
+	needs_root probes
+	for library in stdc++ jemalloc tcmalloc_minimal; do
+		compile "$library" thrown.cc -O2 -g -Wl,--no-as-needed "-l$library"
+		run -0 --separate-stderr "$CALLBLAME" run --perf --format json --focus refused -- "./$library"
+		same "$(total allocations calls <<<"$output")" 2
+	done
+}
+
 @test "return probes of the user's own serve too, but not without the frees" {
 	needs_root probes
 	local group=cbtest_$BASHPID libc
