@@ -24,12 +24,15 @@ static uint32_t tag_of(uint64_t hash)
 }
 
 /* The slot that holds the link's node, or the empty one where it belongs. The first tries are in a
- * cache line that the parent shares with its neighbours, since trees are mostly built in order. */
+ * cache line that the parent shares with its neighbours, since trees are mostly built in order.
+ * That can fill a long stretch of slots, so the later tries leap, by double hashing. */
 static uint32_t *find_slot(const struct cb_tree *tree, struct cb_link link, uint64_t hash)
 {
 	for (size_t tries = 0;; tries++) {
-		size_t at = tries < NEAR_TRIES ? link.parent ^ (hash + tries) % LINE_SLOTS
-					       : hash / LINE_SLOTS + tries;
+		size_t at = tries < NEAR_TRIES
+				    ? link.parent ^ (hash + tries) % LINE_SLOTS
+				    : (hash / LINE_SLOTS + tries / NEAR_TRIES * (hash >> 32 | 1)) ^
+					      tries % NEAR_TRIES;
 		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
 		if (!*slot || ((*slot & ~NODE_BITS) == tag_of(hash) &&
 			       is_link(tree, *slot & NODE_BITS, link)))

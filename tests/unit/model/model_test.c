@@ -173,3 +173,17 @@ TEST(a_view_shares_a_tree_that_no_pass_changes)
 	assert_ptr_equal(views.items[0].tree.links, given.event->tree.links);
 	assert_int_equal(given.event->tree.sample_count, 2);
 }
+
+/* The children of the first nodes fill the slots near those, which linear probing never leaves. */
+TEST(a_wide_tree_finds_each_of_its_nodes_again)
+{
+	enum { PARENTS = 100000, EACH = 10 };
+	CB_SCOPED(cb_tree, tree);
+	for (int pass = 0; pass < 2; pass++) {
+		for (cb_node wanted = 1, node; wanted <= PARENTS * (1 + EACH); wanted++) {
+			cb_node parent = wanted <= PARENTS ? CB_ROOT : 1 + wanted % PARENTS;
+			ok(cb_tree_child(&tree, parent, wanted, &node));
+			assert_int_equal(node, wanted);
+		}
+	}
+}
