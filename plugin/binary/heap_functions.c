@@ -97,17 +97,30 @@ static bool comes_with_malloc(const struct survey *survey, const struct cb_heap_
 	       !cb_range_holds(survey->binary->libc, function->symbol->address);
 }
 
-/* A class's operator new that calls an allocator is a wrapper, or a pool of counted blocks. */
+static struct cb_error *calls_no_allocator(const struct survey *survey,
+					   const struct cb_symbol *symbol, bool *ret)
+{
+	CB_SCOPED(cb_reach, reach);
+	CB_TRY(reach_from(survey, symbol, &reach));
+	*ret = !reach.gives && !reach.open && survey->binary->arch;
+	return NULL;
+}
+
+/* A class's operator new that calls an allocator is a wrapper, or a pool of counted blocks. Each
+ * overload is judged alone. An operator delete belongs to a pool if any of them does. */
 static struct cb_error *has_own_pool(const struct survey *survey, struct cb_heap_function *function,
 				     bool *ret)
 {
 	bool array = cb_ends_with(function->name->form[CB_FORM_SIMPLE], "[]");
-	const struct cb_heap_function *taker =
+	const struct cb_heap_function *first =
 		sibling(survey, function, array ? "::operator new[]" : "::operator new");
-	CB_SCOPED(cb_reach, reach);
-	if (taker)
-		CB_TRY(reach_from(survey, taker->symbol, &reach));
-	*ret = taker && !reach.gives && !reach.open && survey->binary->arch;
+	*ret = false;
+	CB_EACH (taker, &survey->candidates)
+		if (first && !*ret &&
+		    (function->name->allocator ? taker->symbol == function->symbol
+					       : taker->name->form[CB_FORM_SIMPLE] ==
+							 first->name->form[CB_FORM_SIMPLE]))
+			CB_TRY(calls_no_allocator(survey, taker->symbol, ret));
 	/* An arena's blocks have no lifetimes. */
 	if (!sibling(survey, function, array ? "::operator delete[]" : "::operator delete"))
 		function->rule = (struct cb_heap_rule){ .size = function->rule.size };

@@ -246,17 +246,25 @@ static struct cb_error *note_short_jumps(struct allocator_search *search, uint64
 	return NULL;
 }
 
-/* The file calls what gives blocks and nothing that frees them, or the reverse. */
+static bool is_called_with(const struct allocator_search *search, const struct fingerprint *print,
+			   const struct cb_symbol *symbol, const struct cb_name *name)
+{
+	uint32_t id;
+	return have_same_scope(print->name, name) &&
+	       cb_map_find(&search->called, &symbol->address, sizeof(symbol->address), &id);
+}
+
+/* The file calls what gives blocks and nothing that frees them, or the reverse. A function with no
+ * print only passes its calls on, perhaps for the blocks of another allocator. */
 static bool is_never_called(const struct allocator_search *search, const struct fingerprint *print)
 {
-	bool own_side = false, other_side = false;
-	uint32_t id;
+	bool gives = print->name->allocator, own_side = false, other_side = false;
 	CB_EACH (function, search->functions)
-		if (have_same_scope(print->name, function->name) &&
-		    cb_map_find(&search->called, &function->symbol->address, sizeof(uint64_t), &id))
-			*(!function->name->allocator == !print->name->allocator ? &own_side
-										: &other_side) =
-				true;
+		own_side |= !function->name->allocator != gives &&
+			    is_called_with(search, print, function->symbol, function->name);
+	CB_EACH (other, &search->prints)
+		other_side |= !other->name->allocator == gives &&
+			      is_called_with(search, print, other->symbol, other->name);
 	return other_side && !own_side;
 }
 

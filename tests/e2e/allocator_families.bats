@@ -229,6 +229,21 @@ counts_rust() {
 	lacks "$(<budget)" leaked
 }
 
+@test "an overload of operator new that is never used does not make a pool of its class" {
+	echo '#include <cstdlib>
+	struct Node {
+		static void *operator new(size_t) noexcept;
+		static void *operator new(size_t size, int) noexcept { return malloc(size); }
+		__attribute__((noinline)) static void operator delete(void *block) { free(block); }
+		char text[32];
+	};
+	void *Node::operator new(size_t) noexcept { return nullptr; }
+	Node *volatile last;
+	int main() { delete (last = new (0) Node); last = new (0) Node; }' | g++ -O2 -x c++ -o overloads -
+	record 0 --focus main -- ./overloads
+	same "$(table) $(table leaked) $stderr" "main=2 main=32 "
+}
+
 @test "a class's operator new with a pool of its own is counted, or is a warning if it was inlined" {
 	compile program inlinable.cc -g -DCLASS
 	record 0 --focus by_pool -- ./program
