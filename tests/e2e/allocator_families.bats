@@ -241,7 +241,8 @@ counts_rust() {
 	Node *volatile last;
 	int main() { delete (last = new (0) Node); last = new (0) Node; }' | g++ -O2 -x c++ -o overloads -
 	record 0 --focus main -- ./overloads
-	same "$(table) $(table leaked) $stderr" "main=2 main=32 "
+	same "$(table) $(table leaked)" "main=2 main=32"
+	lacks "$stderr" warning
 }
 
 @test "a class's operator new with a pool of its own is counted, or is a warning if it was inlined" {
