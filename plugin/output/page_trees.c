@@ -208,6 +208,9 @@ struct cb_error *cb_page_trees(struct cb_page_data *data, const struct cb_views 
 		struct cb_page_nodes *own = &nodes[view - views->items];
 		CB_TRY(cb_page_nodes_init(own, view, frames.id_of, frames.keys.count));
 		add_nodes(data, &own->tree);
+		/* The sites need only the values. */
+		free(own->tree.links);
+		own->tree.links = NULL;
 		if (side == CB_PAGE_ALONE) {
 			CB_TRY(add_timeline(data, views, view, hidden[view - views->items]));
 			add_memory(data, cb_heaps_largest(&view->heaps));
