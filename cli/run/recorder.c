@@ -56,6 +56,20 @@ static struct cb_error *advise_on_time(const struct cb_run *run)
 	return cb_error_new(TIME_ADVICE "%s`, then run `callblame uftrace.data`", line.data);
 }
 
+/* The usual advice for a value of blocks is to use `run`. */
+static struct cb_error *advise_on_blocks(const struct cb_run *run)
+{
+	bool allocations;
+	CB_TRY(cb_watches_match_allocator(&run->watches, &allocations));
+	for (enum cb_value value = 0; value < CB_USER_VALUES && !allocations; value++)
+		if (cb_value_is_of_blocks(value))
+			CB_TRY(cb_advice_set(
+				run->profile, cb_values[value].name,
+				"watch `allocations`, or make a pool of your own functions, "
+				"as in --watch 'pool=get@arg1,pool=put@free1'"));
+	return NULL;
+}
+
 static struct cb_error *check_program(const struct cb_run *run)
 {
 	CB_SCOPED(cb_buf, line);
@@ -152,6 +166,7 @@ struct cb_error *cb_record(struct cb_run *run)
 	    !run->command->sample)
 		server.recorded.focus.settings = run->settings;
 	CB_TRY(cb_recorded_init(&server.recorded, run->profile, &run->watches, library));
+	CB_TRY(advise_on_blocks(run));
 	CB_TRY(cb_recorder_session_launch(session, run->program.path, &environment));
 	CB_TRY(cb_program_fork(&run->program, environment, &program, &gate));
 	if (run->command->keep)

@@ -28,6 +28,11 @@ lifetimes() {
 	same "$(lifetimes)" "peak: first=512 second=693; leaked: second=700; temporary: first=100"
 }
 
+@test "asking for the leaks of a function that is no pool says how to make one" {
+	run -2 "$CALLBLAME" run --watch get@arg2 --value leaked -- "$POOLS" frees
+	has "$output" "pool=put@free1"
+}
+
 @test "its blocks end with the block or the mapping that holds them, and evict neither" {
 	record 0 --watch "allocations, $WATCH" -- "$POOLS" containers
 	same "$(lifetimes)" "peak: first=$FILL second=$FILL third=1000; leaked: third=1000; temporary: "
