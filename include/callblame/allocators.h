@@ -24,6 +24,9 @@ struct cb_allocator_family {
 	/* The same for those that only its fast paths call, wherever these were inlined. */
 	const char *const *slow_paths;
 	const char *text; /* shows it in a stripped file */
+	/* It maps at least this much at once before its first block; or 0. A file may hold it and
+	 * never use it, as CPython does. */
+	uint64_t first_mapping;
 };
 
 /* C's and C++'s own functions. */

@@ -53,6 +53,8 @@ struct cb_heap_facts {
 	char *holder;	      /* a function that has a copy of it, or NULL */
 	bool is_rust;	      /* of `inlined` */
 	const char *stripped; /* an allocator that it holds with no symbols, or NULL */
+	uint64_t inlined_mapping, stripped_mapping; /* the `first_mapping` of each of those */
+	uint64_t largest_mapping;		    /* that its code made in a run */
 	bool reuses; /* in a run, its allocator handed out a block that seemed to be live */
 };
 

@@ -159,17 +159,15 @@ static struct cb_error *find_new_by_delete(const struct survey *survey)
 		    !sibling(survey, function, "::operator new") &&
 		    !sibling(survey, function, "::operator new[]"))
 			CB_TRY(CB_PUSH(&deletes, *function));
-	if (functions->inlined || !deletes.count || survey->binary->has_dwarf)
+	if (cb_inlining_is_sure(functions) || !deletes.count || survey->binary->has_dwarf)
 		return NULL;
 	CB_TRY(cb_find_inlined_copy(&deletes, survey->names, survey->binary, CB_NO_FORWARDERS));
 	if (!deletes.holder)
 		return NULL;
 	CB_SCOPED(cb_reach, reach);
 	CB_TRY(reach_from(survey, deletes.holder, &reach));
-	if (!reach.gives) {
-		functions->inlined = "a class's operator new";
-		functions->holder = deletes.holder;
-	}
+	if (!reach.gives)
+		cb_set_inlined(functions, "a class's operator new", deletes.holder, 0);
 	return NULL;
 }
 
@@ -259,8 +257,7 @@ static struct cb_error *weigh_rust(const struct survey *survey)
 		CB_EACH (function, &shims)
 			CB_TRY(admit(survey, *function));
 	} else if (!rust.passes_on) {
-		survey->functions->inlined = RUSTS;
-		survey->functions->holder = shims.holder;
+		cb_set_inlined(survey->functions, RUSTS, shims.holder, 0);
 		survey->binary->heap.is_rust = true;
 	}
 	return NULL;
@@ -299,8 +296,11 @@ static void find_stripped(const struct survey *survey)
 	for (const struct cb_allocator_family *const *family = cb_allocator_families;
 	     advises && *family; family++)
 		if ((*family)->text && !exports_family(survey, *family) &&
-		    has_text(binary, (*family)->text))
+		    has_text(binary, (*family)->text)) {
+			binary->heap.stripped_mapping =
+				binary->heap.stripped ? 0 : (*family)->first_mapping;
 			binary->heap.stripped = (*family)->title;
+		}
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -329,6 +329,7 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 	CB_SORT(functions, compare_symbols);
 	if (!functions->inlined || binary->heap.inlined)
 		return NULL;
+	binary->heap.inlined_mapping = functions->first_mapping;
 	if (functions->holder) {
 		const struct cb_name *holder;
 		CB_TRY(cb_names_get(names, functions->holder->name, strlen(functions->holder->name),

@@ -20,7 +20,24 @@ struct cb_heap_functions {
 	size_t count, capacity;
 	const char *inlined;		/* one that has copies, or NULL */
 	const struct cb_symbol *holder; /* of one such copy, or NULL */
+	uint64_t first_mapping;		/* of its family */
 };
+
+/* If the copy that was found may never run, the search goes on for one that surely does. */
+static inline bool cb_inlining_is_sure(const struct cb_heap_functions *functions)
+{
+	return functions->inlined && !functions->first_mapping;
+}
+
+static inline void cb_set_inlined(struct cb_heap_functions *functions, const char *inlined,
+				  const struct cb_symbol *holder, uint64_t first_mapping)
+{
+	if (cb_inlining_is_sure(functions) && first_mapping)
+		return;
+	functions->inlined = inlined;
+	functions->holder = holder;
+	functions->first_mapping = first_mapping;
+}
 
 /* Also sets binary->heap. Needs the symbols loaded. */
 struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, struct cb_names *names,

@@ -43,11 +43,13 @@ static struct cb_error *name_of(const struct allocator_search *search, const cha
 	return cb_names_get(search->names, raw, strlen(raw), ret);
 }
 
-static void report(struct cb_heap_functions *functions, const struct cb_name *name,
+static void report(const struct allocator_search *search, const struct cb_name *name,
 		   const struct cb_symbol *holder)
 {
-	functions->inlined = name->form[CB_FORM_SIMPLE];
-	functions->holder = holder;
+	bool of_family = search->family && name->family != &cb_class_allocators &&
+			 name->family != &cb_rust_allocators;
+	cb_set_inlined(search->functions, name->form[CB_FORM_SIMPLE], holder,
+		       of_family ? search->family->first_mapping : 0);
 }
 
 static struct cb_error *add_certain(struct allocator_search *search, const struct cb_symbol *symbol,
@@ -188,7 +190,7 @@ static struct cb_error *ask_dwarf(const struct allocator_search *search,
 		bool same = print->name->family == &cb_rust_allocators ||
 			    name->form[CB_FORM_SIMPLE] == simple;
 		if (same && !name->placement && !is_own(search, call->code.start))
-			report(search->functions, print->name,
+			report(search, print->name,
 			       cb_binary_symbol_at(search->binary, call->code.start));
 	}
 	return NULL;
@@ -207,7 +209,7 @@ static struct cb_error *examine(const struct allocator_search *search,
 		if (!print->certain)
 			CB_TRY(ask_dwarf(search, print, suspect->address, &known));
 		if (!known)
-			report(search->functions, print->name, suspect);
+			report(search, print->name, suspect);
 	}
 	return NULL;
 }
@@ -307,7 +309,8 @@ static struct cb_error *scan(struct allocator_search *search)
 				       (struct cb_range){ segment->address, segment->file_size }),
 			.at = 0
 		};
-		while (keys.count && segment->executable && !search->functions->inlined &&
+		while (keys.count && segment->executable &&
+		       !cb_inlining_is_sure(search->functions) &&
 		       binary->arch->next_reference(&at)) {
 			if (!filter[at.target % FILTER_SIZE] ||
 			    !cb_map_find(&keys, &at.target, sizeof(at.target), &id))
@@ -358,7 +361,7 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 			CB_TRY(ask_dwarf(&search, print, print->symbol->address, &known));
 		if (!functions->inlined && !known && is_featureless(&search, print) &&
 		    is_never_called(&search, print))
-			report(functions, print->name, NULL);
+			report(&search, print->name, NULL);
 	}
 	return NULL;
 }
@@ -401,7 +404,8 @@ static bool has_call(const struct cb_binary *binary, struct cb_range range)
 struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
 					   struct cb_names *names, struct cb_binary *binary)
 {
-	if (functions->inlined || !binary->has_dwarf || !may_have_class_new(binary->elf))
+	if (cb_inlining_is_sure(functions) || !binary->has_dwarf ||
+	    !may_have_class_new(binary->elf))
 		return NULL;
 	struct cb_dwarf *dwarf;
 	CB_SCOPED(cb_inlined_calls, calls);
@@ -423,7 +427,7 @@ struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
 		CB_TRY(cb_names_allocator(names, name, &name));
 		const struct cb_symbol *holder = cb_binary_symbol_at(binary, call->code.start);
 		if (name->family == &cb_class_allocators && holder)
-			report(functions, name, holder);
+			cb_set_inlined(functions, name->form[CB_FORM_SIMPLE], holder, 0);
 	}
 	return NULL;
 }

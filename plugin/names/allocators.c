@@ -192,6 +192,7 @@ const struct cb_allocator_family *const cb_allocator_families[] = {
 		.internals = LIST("mi_"),
 		.slow_paths = LIST("_mi_malloc_generic", "mi_free_generic"),
 		.text = "mimalloc: warning: ",
+		.first_mapping = 4 << 20,
 	},
 	&(const struct cb_allocator_family){
 		"tcmalloc",

@@ -14,20 +14,40 @@ static bool has_blocks(const struct cb_profile *profile)
 	return false;
 }
 
+/* Only `run` sees the mappings. Those made beneath a counted allocator have no caller. */
+static bool may_have_run(const struct cb_profile *profile, const struct cb_module *module,
+			 uint64_t first_mapping)
+{
+	const struct cb_tree *tree = profile->events.count ? &profile->events.items[0]->tree : NULL;
+	if (module->binary->heap.largest_mapping >= first_mapping || !tree ||
+	    !tree->values[CB_MAP_CALLS])
+		return true;
+	for (cb_node node = 1; node < tree->count; node++) {
+		const struct cb_function *function =
+			&cb_profile_info(profile, tree->links[node].frame)->function;
+		if (function->module == module && function->name->allocator &&
+		    function->name->stage != CB_STAGE_STUB)
+			return true;
+	}
+	return false;
+}
+
 static struct cb_error *note_module(struct cb_profile *profile, const struct cb_settings *settings,
 				    const struct cb_module *module, bool *spoilt)
 {
 	const struct cb_heap_facts *facts = &module->binary->heap;
 	const char *file = cb_basename(module->path),
 		   *blank = has_blocks(profile) ? ", and " BLANK : "";
-	*spoilt |= facts->inlined || facts->stripped;
-	if (facts->stripped)
+	bool inlined = facts->inlined && may_have_run(profile, module, facts->inlined_mapping);
+	bool stripped = facts->stripped && may_have_run(profile, module, facts->stripped_mapping);
+	*spoilt |= inlined || stripped;
+	if (stripped)
 		CB_TRY(cb_profile_note(
 			profile, CB_LOSS,
 			"%s is stripped, so the calls to its copy of %s are not counted%s; "
 			"run a build that keeps its symbols, or install its debug file",
 			file, facts->stripped, blank));
-	if (!facts->inlined)
+	if (!inlined)
 		return NULL;
 	return cb_profile_note(
 		profile, settings->inlined ? CB_LOSS : CB_NOTE,

@@ -141,6 +141,30 @@ is_unseen() {
 	lacks "$stderr" warning
 }
 
+@test "a copy of mimalloc that is out of sight is a warning only if it has mapped its memory" {
+	echo '#include <stdlib.h>
+		#include <sys/mman.h>
+		const char *volatile text = "mimalloc: warning: ";
+		void *volatile last;
+		static char *top;
+		__attribute__((noinline)) void *_mi_malloc_generic(size_t size) {
+			top = mmap(NULL, 4 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			madvise(top, size, MADV_NORMAL);
+			return top += size;
+		}
+		int main(int count, char **words) {
+			last = malloc(24);
+			if (count > 1) last = top ? top += 16 : _mi_malloc_generic(16);
+		}' | gcc -O2 -xc -o program -
+	local warning
+	for warning in "some calls to malloc were inlined in program" "program is stripped"; do
+		is_unseen "$warning" used
+		record 0 -- ./program
+		same "$(jq '.tables[0].totals.leaked' <<<"$output") $stderr" "24 "
+		strip program
+	done
+}
+
 @test "an allocator's own strdup and realpath count as libc's do" {
 	echo '#include <string.h>
 		static char pool[1 << 20], *top = pool;

@@ -88,8 +88,9 @@ static const struct cb_module *step_out(const struct cb_trees *trees,
  * free, and from threads of their own. */
 static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 				      const struct cb_recorded_files *files, uint32_t tally,
-				      uint32_t flags)
+				      const struct cb_mapping_event *event)
 {
+	uint32_t flags = event->flags;
 	if (tally == CB_NO_RECORD || cb_key_is(trees->tallies.items[tally].key, CB_KEYS_SIZE))
 		return flags & CB_MAPS_FOR_ALLOCATOR ? CB_MAPPED_BY_ALLOCATOR
 						     : CB_MAPPED_BY_PROGRAM;
@@ -97,6 +98,9 @@ static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 	const struct cb_module *caller = step_out(trees, files, &node);
 	if (caller && caller->libc && flags & CB_MAPS_BREAK)
 		caller = step_out(trees, files, &node);
+	if (caller && caller->binary)
+		caller->binary->heap.largest_mapping =
+			MAX(caller->binary->heap.largest_mapping, event->size);
 	if (!caller || !caller->runtime)
 		return CB_MAPPED_BY_PROGRAM;
 	if (flags & CB_MAPS_STACK)
@@ -117,8 +121,8 @@ static struct cb_error *apply(struct cb_live_mappings *mappings, struct cb_trees
 	CB_TRY(unmap(mappings, range.start, event->size, UINT64_MAX));
 	bool disowned = range.tally < mappings->counts.capacity &&
 			mappings->counts.items[range.tally].is_allocator;
-	range.owner = disowned ? CB_MAPPED_BY_ALLOCATOR
-			       : owner_of(trees, files, range.tally, event->flags);
+	range.owner =
+		disowned ? CB_MAPPED_BY_ALLOCATOR : owner_of(trees, files, range.tally, event);
 	if (range.owner != CB_MAPPED_BY_PROGRAM)
 		range.tally = CB_NO_RECORD;
 	if (range.tally != CB_NO_RECORD) {
