@@ -8,6 +8,7 @@
 /* A topic is the name of a value that is missing, or one of these. Saved profiles hold them. */
 #define CB_ADVICE_FUNCTION "function:" /* and the name of one that was never seen */
 #define CB_ADVICE_SIZES "sizes"
+#define CB_ADVICE_UNSCANNED "unscanned"		      /* the processes that `lost` leaves out */
 #define CB_ADVICE_NO_MALLOC "no-malloc"		      /* though there are other library calls */
 #define CB_ADVICE_NO_LIBRARY_CALLS "no-library-calls" /* at all */
 

@@ -23,6 +23,9 @@ struct cb_allocator_family {
 	const char *const *internals;
 	/* The same for those that only its fast paths call, wherever these were inlined. */
 	const char *const *slow_paths;
+	/* The same for those that call mmap, which its constructor may reach before any allocation.
+	 */
+	const char *const *mappers;
 	const char *text; /* shows it in a stripped file */
 	/* It maps at least this much at once before its first block; or 0. A file may hold it and
 	 * never use it, as CPython does. */

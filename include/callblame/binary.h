@@ -46,7 +46,8 @@ struct cb_got_slot {
 
 /* What cb_heap_functions_find() has learnt of a file, for the passes that come later. */
 struct cb_heap_facts {
-	CB_ARRAY(uint64_t) proven; /* the allocators that are not known by their names */
+	CB_ARRAY(uint64_t) proven;	   /* the allocators that are not known by their names */
+	CB_ARRAY(struct cb_range) mappers; /* where an allocator that it holds calls mmap */
 	/* What the file allocates or frees with, though no hook or probe sees all of it; or NULL.
 	 */
 	char *inlined;

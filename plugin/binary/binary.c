@@ -183,6 +183,7 @@ void cb_binary_deinit(struct cb_binary *binary)
 	free(binary->got_slots.items);
 	free(binary->unwind_index);
 	free(binary->heap.proven.items);
+	free(binary->heap.mappers.items);
 	free(binary->heap.inlined);
 	free(binary->heap.holder);
 	elf_end(binary->mini_debug.elf);

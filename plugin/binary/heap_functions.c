@@ -303,6 +303,22 @@ static void find_stripped(const struct survey *survey)
 		}
 }
 
+static struct cb_error *find_mappers(const struct survey *survey)
+{
+	struct cb_binary *binary = survey->binary;
+	binary->heap.mappers.count = 0;
+	for (const struct cb_allocator_family *const *family = cb_allocator_families; *family;
+	     family++) {
+		if (!(*family)->mappers || !exports_family(survey, *family))
+			continue;
+		CB_EACH (symbol, &binary->functions)
+			if (cb_contains_any(symbol->name, (*family)->mappers))
+				CB_TRY(CB_PUSH(&binary->heap.mappers,
+					       (struct cb_range){ symbol->address, symbol->size }));
+	}
+	return NULL;
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct cb_heap_function *a = left, *b = right;
@@ -321,6 +337,7 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 		CB_TRY(weigh(&survey, *function));
 	if (!module->runtime && !module->libc && binary->arch) {
 		find_stripped(&survey);
+		CB_TRY(find_mappers(&survey));
 		CB_TRY(cb_find_inlined_copy(functions, names, binary, CB_NO_FORWARDERS));
 		CB_TRY(cb_find_inlined_class_new(functions, names, binary));
 		CB_TRY(find_new_by_delete(&survey));

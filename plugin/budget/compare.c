@@ -258,10 +258,8 @@ static struct cb_error *vet_table(const struct comparison *job, const struct cb_
 				    "counts %s",
 				    path, table->line, table->title, cb_values[other].name,
 				    cb_values[count].name);
-	/* With a value, such advice says that some processes were not scanned. */
-	const char *unscanned = cb_advice(job->profile, cb_values[CB_LOST].name);
-	if (unscanned && used->total.amounts[CB_LOST].present &&
-	    cb_budget_has_column(&table->columns, CB_LOST) &&
+	const char *unscanned = cb_advice(job->profile, CB_ADVICE_UNSCANNED);
+	if (unscanned && cb_budget_has_column(&table->columns, CB_LOST) &&
 	    !cb_budget_has_column(&table->columns, CB_LEAKED))
 		return cb_error_new("%s:%" PRIu32 ": [%s] limits lost, but %s; limit leaked too",
 				    path, table->line, table->title, unscanned);

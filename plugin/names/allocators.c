@@ -176,6 +176,7 @@ const struct cb_allocator_family cb_jemalloc = {
 	.marks = LIST("arena_malloc_hard", "mallctl", "nallocx"),
 	.internals = LIST("je_", "fallback_impl", "fallbackNewImpl"),
 	.slow_paths = LIST("je_malloc_default", "je_free_default", "je_sdallocx_default"),
+	.mappers = LIST("os_pages_map", "je_pages_map"),
 	.text = "<jemalloc>: ",
 };
 
@@ -189,8 +190,10 @@ const struct cb_allocator_family *const cb_allocator_families[] = {
 		mimalloc,
 		.prefixes = LIST("mi_"),
 		.marks = LIST("_mi_malloc_generic", "mi_option_get", "mi_process_init"),
-		.internals = LIST("mi_"),
+		/* The last two are old names of free, which it defines when it replaces malloc. */
+		.internals = LIST("mi_", "cfree", "vfree"),
 		.slow_paths = LIST("_mi_malloc_generic", "mi_free_generic"),
+		.mappers = LIST("unix_mmap", "_mi_prim_alloc", "mi_os_prim_alloc"),
 		.text = "mimalloc: warning: ",
 		.first_mapping = 4 << 20,
 	},

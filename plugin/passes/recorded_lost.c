@@ -85,8 +85,7 @@ struct cb_error *cb_scans_finish(const struct cb_scans *scans, struct cb_profile
 					 "lost leaves out %s%s, which did not end by exit()",
 					 scans->first_unscanned,
 					 scans->unscanned_count > 1 ? " and other processes" : ""));
-		/* A budget that limits only `lost` looks for this. */
-		CB_TRY(cb_advice_set(profile, name, reason));
+		CB_TRY(cb_advice_set(profile, CB_ADVICE_UNSCANNED, reason));
 		return cb_profile_note(profile, CB_NOTE, "%s", reason);
 	}
 	remove_values(tree);

@@ -79,6 +79,12 @@ is_blank() {
 	done
 }
 
+@test "nor are the tables that a linked-in jemalloc maps as it starts" {
+	compile linked lost.c -O2 -g -pthread -Wl,--undefined=malloc -l:libjemalloc_pic.a -lstdc++ -lm
+	record 0 --watch allocations -- ./linked freed wipe
+	same "$(table lost)" lose_by_free=154
+}
+
 # LeakSanitizer needs ptrace too.
 @test "without ptrace, one thread is still scanned, and several leave it blank" {
 	ASAN_OPTIONS=detect_leaks=0 run -0 --separate-stderr strace -f -o /dev/null "$CALLBLAME" run --format json --watch allocations -- "$LOST" shapes undumpable

@@ -84,7 +84,17 @@ static const struct cb_module *step_out(const struct cb_trees *trees,
 		       : NULL;
 }
 
-/* libc and shared allocators also map memory outside any allocation: at their start, beneath a
+static bool is_mapper(const struct cb_recorded_files *files, const struct cb_module *module,
+		      uint64_t key)
+{
+	if (module->binary)
+		CB_EACH (mapper, &module->binary->heap.mappers)
+			if (cb_range_holds(*mapper, cb_recorded_address(files, key)))
+				return true;
+	return false;
+}
+
+/* libc and allocators also map memory outside any allocation: at their start, beneath a
  * free, and from threads of their own. */
 static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 				      const struct cb_recorded_files *files, uint32_t tally,
@@ -101,7 +111,7 @@ static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 	if (caller && caller->binary)
 		caller->binary->heap.largest_mapping =
 			MAX(caller->binary->heap.largest_mapping, event->size);
-	if (!caller || !caller->runtime)
+	if (!caller || !(caller->runtime || is_mapper(files, caller, node.key)))
 		return CB_MAPPED_BY_PROGRAM;
 	if (flags & CB_MAPS_STACK)
 		return CB_MAPPED_STACK;
