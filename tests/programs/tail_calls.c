@@ -43,6 +43,7 @@ int main(void)
 /* What clang makes of a function that is unreachable: a symbol with no code. */
 __asm__(".text; .balign 64; .globl none; .type none, %function; none:");
 
+int after_none(void);
 KEEP int after_none(void)
 {
 	return 7;

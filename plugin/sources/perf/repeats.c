@@ -152,8 +152,7 @@ static struct cb_error *take(void *context, const struct cb_raw_record *raw)
 	size_t index = (size_t)(event - attrs->items);
 	if (cb_is_duplicate(&sender->header.duplicates, index, &sample))
 		return NULL;
-	/* An exec ends at the first sample in user code, and so changes what those before it mean.
-	 */
+	/* Until an exec's first sample in user code, the old mappings still count. */
 	if (sample.in_user_code)
 		sender->past_exec = sample.pid;
 	return sample.pid == sender->past_exec && !cb_awaits_chain(&sample)
@@ -174,8 +173,7 @@ static struct cb_error *scan_all(struct sender *sender)
 static void work(void *context)
 {
 	struct sender *sender = context;
-	/* If the other side fails, it closes the pipe. That must be an error here, not a SIGPIPE.
-	 */
+	/* If the receiver fails it closes the pipe, which must not raise SIGPIPE. */
 	sigset_t all;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);

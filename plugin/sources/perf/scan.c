@@ -71,13 +71,14 @@ static inline bool next_record(struct scanner *scanner, struct framer *framer,
 static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_block *block,
 				     const struct cb_raw_record *record)
 {
+	const struct cb_order *order = scanner->order;
 	uint32_t type = record->header.type;
 	if (type == CB_RECORD_FINISHED_ROUND)
 		return scanner->scan->in_rounds ? cb_order_end_round(scanner->order) : NULL;
 	if (cb_is_about_recording(type)) {
 		CB_TRY(cb_recording_add(scanner->header, record));
-		return scanner->scan->delivers_all
-			       ? scanner->order->deliver(scanner->order->context, record)
+		return order->deliver && scanner->scan->delivers_all
+			       ? order->deliver(order->context, record)
 			       : NULL;
 	}
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM)

@@ -199,11 +199,15 @@ static void read_numa(struct cb_perf_source *source, const struct cb_perf_record
 	source->outside_topology += address && !ret->numa.known;
 }
 
-/* The samples that perf makes from a hardware trace share the times of its packets. */
+/* Two kinds of real samples can be equal. Those that perf makes from a hardware trace share the
+ * times of its packets. With --no-period, a tracepoint that counts several units at once, as
+ * sched_stat_runtime does, gives a sample for each period that it passes. */
 static bool is_duplicate(struct cb_perf_source *source, const struct cb_perf_event *event,
 			 const struct cb_perf_record *record)
 {
-	return !source->header.hardware_trace &&
+	bool in_bursts = event->attr.type == PERF_TYPE_TRACEPOINT && !event->probe &&
+			 !(event->attr.sample_type & PERF_SAMPLE_PERIOD);
+	return !source->header.hardware_trace && !in_bursts &&
 	       cb_is_duplicate(&source->header.duplicates, (size_t)(event - source->events.items),
 			       record);
 }
