@@ -2,7 +2,7 @@
 
 static void *begin(void *context)
 {
-	struct cb_thread *thread = context;
+	struct cb_side_thread *thread = context;
 	sched_setaffinity(0, sizeof(thread->cpus), &thread->cpus);
 	thread->work(thread->context);
 	return NULL;
@@ -10,9 +10,9 @@ static void *begin(void *context)
 
 /* The kernel often queues a new thread behind its maker, for longer than its work takes. So it is
  * made on another core, and then frees itself to move. */
-bool cb_thread_start(struct cb_thread *thread, void (*work)(void *context), void *context)
+bool cb_side_thread_start(struct cb_side_thread *thread, void (*work)(void *context), void *context)
 {
-	*thread = (struct cb_thread){ .work = work, .context = context };
+	*thread = (struct cb_side_thread){ .work = work, .context = context };
 	pthread_attr_t attributes;
 	if (sched_getaffinity(0, sizeof(thread->cpus), &thread->cpus) ||
 	    pthread_attr_init(&attributes))
@@ -26,7 +26,7 @@ bool cb_thread_start(struct cb_thread *thread, void (*work)(void *context), void
 	return thread->running;
 }
 
-void cb_thread_join(struct cb_thread *thread)
+void cb_side_thread_join(struct cb_side_thread *thread)
 {
 	if (thread->running)
 		pthread_join(thread->id, NULL);

@@ -1,5 +1,5 @@
 # The plugin as a dlfilter, and `callblame perf.data`.
-# shellcheck disable=SC2154 # bats sets stderr
+# shellcheck disable=SC2154,SC2016 # bats sets stderr, and sh expands its own script
 
 load common
 load perf

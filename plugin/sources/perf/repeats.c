@@ -225,15 +225,15 @@ struct cb_error *cb_repeats_scan(struct cb_scan *scan, struct cb_recording *head
 	sender.scan.delivers_all = true;
 	sender.order = (struct cb_order){ &sender.header.attrs, take, .context = &sender };
 	sender.pipe = ends[1];
-	struct cb_thread thread;
-	if (!(*ret = cb_thread_start(&thread, work, &sender))) {
+	struct cb_side_thread thread;
+	if (!(*ret = cb_side_thread_start(&thread, work, &sender))) {
 		close(ends[0]);
 		close(ends[1]);
 		return NULL;
 	}
 	header->duplicates.none = true;
 	struct cb_error *err = receive(ends[0], header, handle, context);
-	cb_thread_join(&thread);
+	cb_side_thread_join(&thread);
 	scan->damage = sender.scan.damage;
 	header->cut |= sender.header.cut;
 	header->damaged |= sender.header.damaged;

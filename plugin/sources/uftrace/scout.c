@@ -17,7 +17,7 @@
 #define MOST_SEQUELS 8
 
 struct cb_uf_scout {
-	struct cb_thread thread;
+	struct cb_side_thread thread;
 	atomic_bool recalled;
 	uint64_t from, to; /* the offsets that it was given */
 	bool wary;	   /* it looks up each function, to stop before one that has a role */
@@ -174,7 +174,7 @@ static void work(void *context)
 static void recall(struct cb_uf_scout *scout)
 {
 	scout->recalled = true;
-	cb_thread_join(&scout->thread);
+	cb_side_thread_join(&scout->thread);
 }
 
 static struct cb_error *dismiss_nearest(struct cb_uf_scouts *scouts)
@@ -205,7 +205,7 @@ static void send_out(struct cb_uf_scouts *scouts, const struct cb_uf_walk *walk)
 		struct cb_uf_scout *scout =
 			new_scout(walk, from, to, worker->met_role, scouts->nearest);
 		/* The walk can do without, and so the core is no longer counted as spare. */
-		if (!scout || !cb_thread_start(&scout->thread, work, scout)) {
+		if (!scout || !cb_side_thread_start(&scout->thread, work, scout)) {
 			free(scout);
 			return;
 		}
