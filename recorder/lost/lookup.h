@@ -11,7 +11,7 @@
 #define CB_INLINE inline __attribute__((always_inline))
 
 /* Two bits for each block. A head is a lost block that no other lost block leads to. */
-enum cb_mark { CB_UNMARKED, CB_MARKED, CB_HEAD, CB_VACANT };
+enum cb_block_mark { CB_UNMARKED, CB_MARKED, CB_HEAD, CB_VACANT };
 
 struct cb_marked {
 	uintptr_t start;
@@ -46,12 +46,12 @@ struct cb_lookup {
 	CB_SCRATCH(struct cb_huge_block) huge; /* by address */
 };
 
-static CB_INLINE enum cb_mark cb_mark_of(const struct cb_marked *found)
+static CB_INLINE enum cb_block_mark cb_mark_of(const struct cb_marked *found)
 {
 	return *found->marks >> found->shift & 3;
 }
 
-static CB_INLINE void cb_set_mark(const struct cb_marked *found, enum cb_mark mark)
+static CB_INLINE void cb_set_mark(const struct cb_marked *found, enum cb_block_mark mark)
 {
 	*found->marks ^= (uint32_t)(cb_mark_of(found) ^ mark) << found->shift;
 }

@@ -49,7 +49,7 @@ static void add_lost(struct cb_marks *marks, uint32_t reference, uint64_t lost, 
 }
 
 static CB_INLINE void mark_and_push(struct cb_marks *marks, const struct cb_marked *found,
-				    enum cb_mark mark)
+				    enum cb_block_mark mark)
 {
 	uint64_t size = found->block.size;
 	cb_set_mark(found, mark);
@@ -57,7 +57,7 @@ static CB_INLINE void mark_and_push(struct cb_marks *marks, const struct cb_mark
 	push(marks, (struct cb_work){ found->start, size, CB_FROM_BLOCK, false });
 }
 
-static void reach(struct cb_marks *marks, const struct cb_marked *found, enum cb_mark mark)
+static void reach(struct cb_marks *marks, const struct cb_marked *found, enum cb_block_mark mark)
 {
 	uint64_t size = found->block.size;
 	if (marks->leader)
@@ -107,7 +107,7 @@ static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uint
 	    (marks->leader || !find_just_before(marks, address, &found)))
 		return;
 	/* In a ring, the block that was met first stays the head. */
-	if (cb_mark_of(&found) == CB_HEAD && found.start != marks->leader->start) {
+	if (marks->leader && cb_mark_of(&found) == CB_HEAD && found.start != marks->leader->start) {
 		cb_set_mark(&found, CB_MARKED);
 		add_lost(marks, found.block.tally, 0, -found.block.size);
 	} else if (source != CB_FROM_LIBC || !is_chunk_header(&found, address)) {
@@ -382,7 +382,7 @@ static bool visit_region(struct cb_marks *marks, cb_block_visitor *visit, uintpt
 {
 	struct cb_granule *granules = cb_granules_at(marks->lookup.blocks, start);
 	bool any = false;
-	for (size_t i = 0; i < CB_GRANULES; i++) {
+	for (size_t i = 0; granules && i < CB_GRANULES; i++) {
 		uintptr_t granule = start + i * CB_GRANULE_SIZE;
 		prefetch_ahead(granules, i);
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;

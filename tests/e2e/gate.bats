@@ -145,6 +145,7 @@ hidden() {
 		int main(int count, char **words) { focus(count - 1); ELSEWHERE; return 0; }
 	END
 	# With no unwind tables and no frame pointer, a stack ends here.
+	# shellcheck disable=SC2016 # the assembler's
 	gcc -O2 -c -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-optimize-sibling-calls -fomit-frame-pointer -o cut.o -xc - <<<'
 		void cut(void (*call)(void)) {
 		#ifdef __aarch64__

@@ -235,7 +235,7 @@ APART void submit_to_ring(int count)
 				       .poll32_events = POLLIN, .user_data = (uintptr_t)block(91) };
 	for (int i = 0; i < count; i++) {
 		if (i)
-			*entry = (struct io_uring_sqe){ IORING_OP_NOP };
+			*entry = (struct io_uring_sqe){ .opcode = IORING_OP_NOP };
 		++*(volatile unsigned *)(queue + ring.sq_off.tail);
 		syscall(SYS_io_uring_enter, fd, 1, 0, 0, NULL, 0);
 	}
