@@ -91,9 +91,8 @@ struct cb_error *cb_scans_finish(const struct cb_scans *scans, struct cb_profile
 	remove_values(tree);
 	if (!scans->failure)
 		return cb_advice_set(profile, name,
-				     "on x86-64 and without --sample, a process is scanned when it "
-				     "calls exit(), or by "
-				     "`callblame snapshot --value lost PID`");
+				     "without --sample, a process is scanned when it calls exit(), "
+				     "or by `callblame snapshot --value lost PID`");
 	CB_TRY(cb_profile_printf(profile, &reason, "%s was not scanned, since %s", scans->failed,
 				 reasons[scans->failure]));
 	CB_TRY(cb_advice_set(profile, name, reason));

@@ -126,6 +126,10 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		record 0 -- ./raw 2 "$FAMILY" child
 		has "$stderr" "warning: a program that raw started $UNSEEN"
 	done
+	compile raw raw_exec.c -O2
+	# shellcheck disable=SC2016 # the child's
+	record 0 -- ./raw 1 /bin/sh -c 'kill -KILL $$'
+	has "$stderr" "$UNSEEN"
 }
 
 @test "an exec by a library's own syscall instruction is a warning, whoever reaps the process" {
@@ -145,7 +149,8 @@ UNSEEN="was not recorded: the exec bypassed libc"
 }
 
 @test "a process that is killed after such an exec is a warning too" {
-	compile raw raw_exec.c -O2
+	compile libraw.so raw_exec.c -O2 -shared -fPIC
+	cc -o raw "$PWD/libraw.so"
 	mkfifo ready
 	"$CALLBLAME" run -o report -- ./raw -1 /bin/sh -c 'echo $$ >ready; exec sleep 60' 2>err 3>&- &
 	local runner=$! pid

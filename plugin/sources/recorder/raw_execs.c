@@ -1,7 +1,6 @@
 #include "sources/recorder/raw_execs.h"
 
 #include "binary/go_functions.h"
-#include "binary/symbols.h"
 
 struct raw_function {
 	struct cb_symbol symbol;
@@ -26,15 +25,6 @@ static struct cb_error *add(struct cb_targets *targets, struct cb_names *names,
 	return CB_PUSH(targets, target);
 }
 
-static bool waits_through_libc(const struct cb_binary *binary)
-{
-	static const char *const waits[] = { "wait", "waitpid", "wait3", "wait4", "waitid" };
-	for (size_t i = 0; i < CB_COUNT(waits); i++)
-		if (cb_binary_imports(binary, waits[i]))
-			return true;
-	return false;
-}
-
 struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names *names,
 				     const struct cb_binary *binary)
 {
@@ -44,7 +34,7 @@ struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names
 		if (cb_go_function(binary, go_functions[i].symbol.name, &range))
 			CB_TRY(add(targets, names, &go_functions[i], range));
 	/* Libraries are left out, since this would page in all their code. */
-	if (!binary->arch || !binary->interpreter || waits_through_libc(binary))
+	if (!binary->arch || !binary->interpreter)
 		return NULL;
 	CB_EACH (segment, &binary->segments) {
 		if (!segment->executable)

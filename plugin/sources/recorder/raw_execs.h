@@ -1,5 +1,5 @@
-/* Chooses the code that executes a program without libc, where the children are not reaped through
- * libc either. callblame/reaping.h finds all other such execs. */
+/* Chooses the code of a program that executes another without libc. callblame/reaping.h finds such
+ * execs in any code, but not if the process is killed, or is not reaped through libc. */
 #ifndef CALLBLAME_RECORDER_RAW_EXECS_H
 #define CALLBLAME_RECORDER_RAW_EXECS_H
 
