@@ -122,8 +122,8 @@ struct cb_error *cb_doubt_twins(const struct cb_views *views, const struct cb_pa
 			if (other)
 				*doubt = cb_error_new(
 					"%s and %s are one function, so a pattern cannot tell "
-					"their calls "
-					"apart; build with -fno-ipa-icf, and link without --icf",
+					"their calls apart; build with -fno-ipa-icf, and link "
+					"without --icf",
 					cb_name_at(views, view, node), other);
 		}
 	}
