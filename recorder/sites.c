@@ -94,10 +94,8 @@ static void describe(struct cb_site *site)
 		site->key = 0;
 		site->shape = CB_IN_RECORDER;
 	} else if (cb_loaded_rules(module, site->address - 1, &rules)) {
-		/* The vDSO has no file, and so no names. */
 		if (rules.signal)
-			site->key =
-				CB_LINKS ? 0 : cb_loaded_key(module, CB_KEY_EXACT, site->address);
+			site->key = cb_loaded_key(module, CB_KEY_EXACT, site->address);
 		site->shape = shape_of(&rules, site);
 	} else if (cb_unwind_function(&module->tables, site->address, &start, &end)) {
 		/* No call ends here. This is how makecontext leaves the base of a stack. */

@@ -74,7 +74,7 @@ static struct cb_record *add_record(struct cb_thread_tree *tree, struct cb_recor
 	record->reference = tree->next;
 	CB_RELEASE(&record->key, key);
 	tree->next += cb_record_size(key) / CB_RECORD_ALIGNMENT;
-	if (++tree->records < RECORDS_WHILE_NAMING && cb_key_kind(key) == CB_KEY_ENTRY)
+	if (++tree->records < RECORDS_WHILE_NAMING && parent && cb_key_kind(key) == CB_KEY_ENTRY)
 		name_task(tree);
 	return record;
 }

@@ -159,9 +159,12 @@ static struct cb_error *add_node(struct tree_walk *walk, uint64_t key, uint64_t 
 	} else {
 		CB_TRY(add_caller(walk, key, site));
 		/* A signal that arrives as an allocator is entered is no part of that allocation.
-		 * And an allocator that calls a watched function has its frame from its entry. */
-		hidden = (site->kind == CB_EXACT_ADDRESS && site->procedure->name->allocator) ||
-			 (outer && cb_stands_for(outer->procedure, site->procedure));
+		 * arm64's signal frame is in the vDSO, which has no file and so no names. And an
+		 * allocator that calls a watched function has its frame from its entry. */
+		const struct cb_procedure *procedure = site->procedure;
+		hidden = (site->kind == CB_EXACT_ADDRESS &&
+			  (procedure->name->allocator || !procedure->dso->binary)) ||
+			 (outer && cb_stands_for(outer->procedure, procedure));
 		/* No call leads to a signal, so the call that it interrupted hides no frame. */
 		if (hidden || site->kind == CB_EXACT_ADDRESS)
 			walk->pass.inner = NULL;
