@@ -73,12 +73,24 @@ static inline size_t cb_address_part(uintptr_t address, unsigned low, unsigned b
 #define CB_GRANULE_INDEX(address) ((address) % CB_REGION_SIZE / CB_GRANULE_SIZE)
 #define CB_SMALL_INDEX(address) ((address) % CB_GRANULE_SIZE / CB_SMALL_STEP)
 
-static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t address)
+/* The array of regions that a thread used last, which spares it two dependent loads. */
+struct cb_last_regions {
+	uintptr_t key; /* 1 + the bits of an address above the array's, or 0 */
+	struct cb_region *regions;
+};
+
+static inline struct cb_cells cb_blocks_find_near(struct cb_blocks *blocks,
+						  struct cb_last_regions *last, uintptr_t address)
 {
-	struct cb_cells cells = { 0 };
-	_Atomic(struct cb_region *) *middle = CB_ACQUIRE(&blocks->top[CB_TOP_INDEX(address)]);
-	if (CB_UNLIKELY(!middle || !(cells.region = CB_ACQUIRE(&middle[CB_MIDDLE_INDEX(address)]))))
-		return cells;
+	struct cb_cells cells = { .region = last->regions };
+	uintptr_t key = 1 + (address >> (CB_REGION_BITS + CB_LEVEL_BITS));
+	if (CB_UNLIKELY(key != last->key)) {
+		_Atomic(struct cb_region *) *middle =
+			CB_ACQUIRE(&blocks->top[CB_TOP_INDEX(address)]);
+		if (!middle || !(cells.region = CB_ACQUIRE(&middle[CB_MIDDLE_INDEX(address)])))
+			return (struct cb_cells){ 0 };
+		*last = (struct cb_last_regions){ key, cells.region };
+	}
 	cells.region += CB_REGION_INDEX(address);
 	if (CB_UNLIKELY(!(cells.granule = CB_ACQUIRE(&cells.region->granules))))
 		return cells;
@@ -88,6 +100,11 @@ static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t
 		while (cells.small && cells.small->residue != address % CB_SMALL_STEP)
 			cells.small = CB_ACQUIRE(&cells.small->next);
 	return cells;
+}
+
+static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t address)
+{
+	return cb_blocks_find_near(blocks, &(struct cb_last_regions){ 0 }, address);
 }
 
 /* Allocates the tree's levels that a block of this address and size needs. False if there is

@@ -74,8 +74,8 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
 {
 	struct cb_blocks *blocks = &thread->process->blocks;
 	struct cb_cells cells;
-	while (CB_UNLIKELY(
-		!cb_cells_suffice(cells = cb_blocks_find(blocks, address), block.size))) {
+	while (CB_UNLIKELY(!cb_cells_suffice(
+		cells = cb_blocks_find_near(blocks, &thread->near, address), block.size))) {
 		if (!cb_blocks_extend(blocks, &thread->pool, address, block.size)) {
 			thread->heap->blocks_lost = true;
 			return;
@@ -94,8 +94,8 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
  * block for one that is unknown, such as one allocated before a fork. */
 static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t address)
 {
-	struct cb_block block =
-		cb_cells_take(cb_blocks_find(&thread->process->blocks, address), address);
+	struct cb_block block = cb_cells_take(
+		cb_blocks_find_near(&thread->process->blocks, &thread->near, address), address);
 	if (CB_LIKELY(block.tally))
 		cb_heap_release(thread, block);
 	return block;

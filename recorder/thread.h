@@ -38,6 +38,7 @@ struct cb_thread {
 	uintptr_t last_block;	/* that it allocated */
 	uint32_t last_tally;	/* that block's, or 0 */
 	_Atomic(const struct cb_call *) reallocating; /* whose block is in no table, or NULL */
+	struct cb_last_regions near;
 	struct cb_thread_tree tree;
 	struct cb_stack stack;
 	struct cb_pool pool;
