@@ -71,7 +71,7 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 	# perf itself now counts more of both events.
 	same "$(perf script -G -F event 2>/dev/null | sort | uniq -c | grep -cvxF "$recorded")" 2
 	same "$("$CALLBLAME" top --top 0 --format json)" "$before"
-	same "$(dlfilter event="$GROUP:at_malloc" | row malloc direct)" 21
+	same "$(dlfilter event="$GROUP" | row malloc direct)" 21
 }
 
 @test "a file that is large enough for a second thread gives the dlfilter's stacks" {
