@@ -9,7 +9,7 @@ RUN=("$CALLBLAME" run -o report)
 
 heading "run: many threads"
 # Blocks of this size take the lock of one of glibc's few arenas. A thread that is preempted with it
-# stalls the others, with or without callblame, so the target is for an arena to each thread.
+# stalls the others, with or without callblame, so an arena to each thread is timed too.
 busy=(./crowd busy_threads) apart=(env MALLOC_ARENA_MAX=1024)
 # shellcheck disable=SC2034 # in_turns reads these
 two=("${RUN[@]}" -- "${busy[@]}" 2 20000000) thousand=("${RUN[@]}" -- "${busy[@]}" 1000 20000000) \
@@ -18,9 +18,9 @@ two=("${RUN[@]}" -- "${busy[@]}" 2 20000000) thousand=("${RUN[@]}" -- "${busy[@]
 	bare=(./crowd live_threads 8000) live=("${RUN[@]}" -- ./crowd live_threads 8000)
 read -r on_two on_thousand in_arenas two_alone thousand_alone alone recorded \
 	< <(in_turns 7 two thousand thousand_apart bare_two bare_thousand bare live)
-ratio "allocations of 8 KiB: 1,000 threads / 2" "$in_arenas" "$on_two" "<= 1.5"
-ratio "the same with glibc's default arenas" "$on_thousand" "$on_two"
+ratio "allocations of 8 KiB: 1,000 threads / 2" "$on_thousand" "$on_two" "<= 1.5"
 ratio "the same for the bare program" "$thousand_alone" "$two_alone"
+ratio "the same under run, with an arena to each thread" "$in_arenas" "$on_two"
 ratio "8,000 live threads: run / bare program" "$recorded" "$alone" "<= 1.5"
 
 # flat LABEL MODE WORD...: the words come between `run` and the program.
