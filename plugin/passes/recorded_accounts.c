@@ -37,13 +37,18 @@ static bool is_due(const struct cb_accountant *accountant, struct cb_process_acc
 	size_t count = accounts->series.count;
 	if (occasion != CB_IF_DUE)
 		return occasion == CB_FOR_SNAPSHOT || is_high || count;
-	uint64_t rest = cb_clock_now() - accountant->last_end;
+	uint64_t rest = cb_clock_now() - accountant->last_end, needed = ROUTINE_REST;
 	bool stopped = has_stopped_growing(accounts, resident, age);
-	if (is_high)
-		return rest >= (stopped ? PLATEAU_REST : GROWING_REST) * accountant->last_cost;
-	return rest >= ROUTINE_REST * accountant->last_cost &&
-	       age >= (count ? accounts->series.items[count - 1].time : 0) +
-			       MAX(accounts->interval, FIRST_INTERVAL);
+	/* The account of a high may have come just before its top. */
+	if (is_high || (accounts->was_high && stopped && resident > accounts->accounted))
+		needed = stopped ? PLATEAU_REST : GROWING_REST;
+	else if (age < (count ? accounts->series.items[count - 1].time : 0) +
+			       MAX(accounts->interval, FIRST_INTERVAL))
+		return false;
+	if (rest < needed * accountant->last_cost)
+		return false;
+	accounts->was_high = is_high;
+	return true;
 }
 
 /* When the series is full, the higher of each two stays. */
@@ -61,8 +66,13 @@ static struct cb_error *add_to_series(struct cb_process_accounts *accounts,
 	return CB_PUSH(&accounts->series, *account);
 }
 
-/* Of highs that are nearly equal the first stays. It shows what the memory was needed for, where a
- * later one may show only that the allocator has not returned it. */
+static uint64_t blamed_bytes(const struct cb_blamed_account *taken)
+{
+	return taken->account.parts[CB_IN_ALLOCATIONS] + taken->account.parts[CB_IN_MAPPINGS];
+}
+
+/* Of highs that are nearly equal the first stays if it blames more. It shows what the memory was
+ * needed for, where the later one shows only that the allocator has not returned it. */
 static struct cb_error *keep(struct cb_accountant *accountant, struct cb_process_accounts *accounts,
 			     const struct cb_blamed_account *taken, uint64_t trees)
 {
@@ -73,7 +83,8 @@ static struct cb_error *keep(struct cb_accountant *accountant, struct cb_process
 	accountant->highest = MAX(accountant->highest, total);
 	if (!accountant->least_recorder || recorder < accountant->least_recorder)
 		accountant->least_recorder = recorder;
-	return total > highest + highest / CB_SIZE_STEP / 2
+	bool blames_less = blamed_bytes(taken) < blamed_bytes(&accounts->highest);
+	return total > highest + (blames_less ? highest / CB_SIZE_STEP / 2 : 0)
 		       ? cb_blamed_account_copy(&accounts->highest, taken)
 		       : NULL;
 }

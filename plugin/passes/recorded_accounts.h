@@ -27,6 +27,7 @@ struct cb_process_accounts {
 		after_peak;  /* the heap's last known peak, and what statm first said after */
 	uint64_t high_water; /* see cb_heap */
 	uint64_t recorder;   /* its share in the last */
+	bool was_high;	     /* the last that was due */
 	bool for_snapshot;
 };
 

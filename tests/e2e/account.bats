@@ -80,6 +80,11 @@ parts() {
 		| [(map(.mappings) | max), last.mappings]' <<<"$output")" "[$((48 << 20)),0]"
 }
 
+@test "an account from just before the top of a high gives way to the top" {
+	record 0 -- "$RESIDENT" creep
+	same "$(table resident mappings)" "fill_mapping=$((32 << 20))"
+}
+
 @test "the first screen shows the mappings only when most memory is outside the blocks" {
 	run -0 "$CALLBLAME" run -- "$RESIDENT" map 32
 	has "$output" "32.0 MiB  fill_mapping"

@@ -163,6 +163,11 @@ int main(int count, char **words)
 		fill_block();
 	if (!strcmp(mode, "map"))
 		fill_mapping(strtoul(words[2], NULL, 10) * MIB);
+	if (!strcmp(mode, "creep")) {
+		fill_mapping(32 * MIB - MIB / 4);
+		usleep(200000);
+		fill_mapping(MIB / 4);
+	}
 	if (!strcmp(mode, "passing") || !strcmp(mode, "serve")) {
 		char *arena = fill_mapping(48 * MIB);
 		usleep(200000);
