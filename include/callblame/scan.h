@@ -19,6 +19,7 @@ enum cb_scan_result {
 	CB_SCAN_TOO_WIDE,   /* too much is mapped to ask which pages were touched */
 	CB_SCAN_UNANSWERED, /* the command was stopped */
 	CB_SCAN_IN_FLIGHT,  /* the kernel may hold pointers that it does not show */
+	CB_SCAN_QUEUED,	    /* a message waits where the scan cannot peek */
 	CB_SCAN_RESULTS
 };
 
@@ -30,7 +31,7 @@ struct cb_scan_control {
 	uint8_t alone;	  /* there is no other */
 	/* The brief: its offset in the shared file, or 0 if it is empty. The threads come first. */
 	uint64_t brief;
-	uint32_t thread_count, heap_count, own_count;
+	uint32_t thread_count, heap_count, own_count, value_count;
 	_Atomic uint32_t result; /* enum cb_scan_result */
 };
 
@@ -45,14 +46,16 @@ struct cb_held_thread {
 	uintptr_t registers[CB_REGISTER_WORDS];
 };
 
-/* After the threads come the allocators' mappings, and then the program's own, each by address. */
+/* After the threads come the allocators' mappings, and then the program's own, each by address.
+ * Last come the values of the signals that wait for those threads. */
 struct cb_addresses {
 	uintptr_t start, end;
 };
 
-static inline uint64_t cb_brief_size(uint64_t threads, uint64_t spans)
+static inline uint64_t cb_brief_size(uint64_t threads, uint64_t spans, uint64_t values)
 {
-	return threads * sizeof(struct cb_held_thread) + spans * sizeof(struct cb_addresses);
+	return threads * sizeof(struct cb_held_thread) + spans * sizeof(struct cb_addresses) +
+	       values * sizeof(uintptr_t);
 }
 
 #endif

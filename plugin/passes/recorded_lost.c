@@ -16,6 +16,7 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_UNANSWERED] = "callblame was stopped when it exited",
 	[CB_SCAN_IN_FLIGHT] = "requests to io_uring or io_submit may be in flight, and the kernel "
 			      "does not show their pointers",
+	[CB_SCAN_QUEUED] = "a message waits for it in a queue that the kernel does not show",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

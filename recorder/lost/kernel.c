@@ -2,10 +2,20 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <mqueue.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A file may be far larger than the heap, and few hold pointers. */
+#define MOST_OF_A_FILE (16 << 20)
+/* Bounds the peeks, since another process may use the socket meanwhile. */
+#define MOST_MESSAGES 65536
 
 struct search {
 	struct cb_marks *marks;
@@ -25,6 +35,23 @@ static void follow_bytes(const struct search *search, const void *start, size_t 
 	cb_marks_follow(search->marks,
 			(struct cb_addresses){ (uintptr_t)start, (uintptr_t)start + size },
 			CB_FROM_BLOCK);
+}
+
+static void follow_text(const struct search *search)
+{
+	follow_bytes(search, search->text.items, search->text.count);
+}
+
+/* Makes room for so many bytes after the text. */
+static bool reserve(struct search *search, size_t size)
+{
+	while (search->text.size - search->text.count < size) {
+		if (!cb_scratch_grow(&search->text.items, &search->text.size)) {
+			search->result = CB_SCAN_NO_ROOM;
+			return false;
+		}
+	}
+	return true;
 }
 
 static const char *read_number(const char *at, unsigned base, uintptr_t *ret)
@@ -82,10 +109,19 @@ static bool read_fdinfo(struct search *search, const char *number)
 	return !result;
 }
 
-/* tee() copies what a pipe holds, and leaves it there. It refuses the end that only writes. */
-static void follow_pipe(struct search *search, long fd, int size)
+static int unread_bytes(long fd)
 {
-	int copy[2];
+	int size = 0;
+	CB_SYSCALL(ioctl, fd, FIONREAD, &size);
+	return size;
+}
+
+/* tee() copies what a pipe holds, and leaves it there. It refuses the end that only writes. */
+static void follow_pipe(struct search *search, long fd)
+{
+	int copy[2], size = unread_bytes(fd);
+	if (!size)
+		return;
 	long result = CB_SYSCALL(pipe2, copy, O_CLOEXEC | O_NONBLOCK);
 	note_result(search, result);
 	if (result)
@@ -95,45 +131,141 @@ static void follow_pipe(struct search *search, long fd, int size)
 	result = CB_SYSCALL(tee, fd, copy[1], size, SPLICE_F_NONBLOCK);
 	CB_SYSCALL(close, copy[1]);
 	if (result > 0 && !cb_scratch_read_open(&search->text, copy[0]))
-		follow_bytes(search, search->text.items, search->text.count);
+		follow_text(search);
 	CB_SYSCALL(close, copy[0]);
 }
 
-/* Only a socket whose other end is the process's own can hold its pointers. A peek would move an
- * offset that SO_PEEK_OFF has set. */
-static void follow_socket(struct search *search, long fd, int size)
+static int socket_option(long fd, int name)
 {
-	struct ucred peer = { 0 };
-	int offset = -1;
-	CB_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
-	CB_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEEK_OFF, &offset,
-		   &(socklen_t){ sizeof(offset) });
-	if (peer.pid != CB_SYSCALL(getpid) || offset >= 0)
-		return;
-	while (search->text.size < (size_t)size)
-		if (!cb_scratch_grow(&search->text.items, &search->text.size))
-			return;
-	long length = CB_SYSCALL(recvfrom, fd, search->text.items, size, MSG_PEEK | MSG_DONTWAIT);
-	if (length > 0)
-		follow_bytes(search, search->text.items, (size_t)length);
+	int value = -1;
+	CB_SYSCALL(getsockopt, fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) });
+	return value;
 }
 
-/* Threads send each other pointers through pipes and socket pairs. */
+static bool set_peek_offset(long fd, int offset)
+{
+	return !CB_SYSCALL(setsockopt, fd, SOL_SOCKET, SO_PEEK_OFF, &offset, sizeof(offset));
+}
+
+/* Adds to the text, and returns false if there was no message. */
+static bool peek(struct search *search, long fd, size_t room)
+{
+	cb_scratch_text *text = &search->text;
+	long length = reserve(search, room)
+			      ? CB_SYSCALL(recvfrom, fd, text->items + text->count,
+					   text->size - text->count, MSG_PEEK | MSG_DONTWAIT)
+			      : -1;
+	text->count += (size_t)MAX(length, 0);
+	return length >= 0;
+}
+
+/* A peek ends with its message, or where descriptors were sent. SO_PEEK_OFF makes the next one go
+ * on from there. For datagrams, `unread` is only the size of the first. */
+static bool peek_at_all(struct search *search, long fd, int type, size_t unread)
+{
+	unsigned left = MOST_MESSAGES;
+	for (size_t padding = 0; (type == SOCK_DGRAM || search->text.count - padding < unread) &&
+				 --left && peek(search, fd, CB_PAGE);) {
+		size_t gap = type == SOCK_STREAM ? 0 : -search->text.count % sizeof(void *);
+		search->text.count += gap;
+		padding += gap;
+	}
+	return left;
+}
+
+/* Only a connected Unix socket can have the process itself at its other end. */
+static void follow_socket(struct search *search, long fd)
+{
+	struct ucred peer = { 0 };
+	struct pollfd ready = { (int)fd, .events = POLLIN };
+	CB_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (!peer.pid)
+		return;
+	CB_SYSCALL(ppoll, &ready, 1, &(struct timespec){ 0 }, NULL, 0);
+	size_t unread = (size_t)unread_bytes(fd);
+	int type = socket_option(fd, SO_TYPE), offset = socket_option(fd, SO_PEEK_OFF);
+	if (!unread && (type != SOCK_DGRAM || !(ready.revents & POLLIN)))
+		return;
+	search->text.count = 0;
+	/* Other processes that hold the socket would see the offset, so it is set only if needed.
+	 */
+	if (type == SOCK_STREAM && offset < 0 && peek(search, fd, unread) &&
+	    search->text.count >= unread) {
+		follow_text(search);
+		return;
+	}
+	/* A peek at a message would take a pending error away from the program. */
+	if ((type != SOCK_STREAM && ready.revents & POLLERR) || !set_peek_offset(fd, 0)) {
+		search->result = CB_SCAN_QUEUED;
+		return;
+	}
+	search->text.count = 0;
+	if (!peek_at_all(search, fd, type, unread))
+		search->result = CB_SCAN_QUEUED;
+	set_peek_offset(fd, offset);
+	follow_text(search);
+}
+
+/* pread() leaves the file's offset alone. It refuses a descriptor that only writes. */
+static bool read_start(struct search *search, long fd, size_t size)
+{
+	search->text.count = 0;
+	long length = reserve(search, size + 1)
+			      ? CB_SYSCALL(pread64, fd, search->text.items, size, 0)
+			      : 0;
+	if (length <= 0)
+		return false;
+	search->text.items[search->text.count = (size_t)length] = '\0';
+	return true;
+}
+
+/* A POSIX message queue has no peek, and does not show the value of mq_notify(). */
+static void check_message_queue(struct search *search, long fd)
+{
+	uintptr_t bytes, notified;
+	if (!read_start(search, fd, CB_PAGE))
+		return;
+	read_number(field(search, "QSIZE:"), 10, &bytes);
+	read_number(field(search, "NOTIFY_PID:"), 10, &notified);
+	if (bytes >= sizeof(void *) || notified == (uintptr_t)CB_SYSCALL(getpid))
+		search->result = CB_SCAN_QUEUED;
+}
+
+/* A file with no name, such as a memfd or a tmpfile(), is the process's own memory. That is not so
+ * of its output, which a test runner may keep in one. */
+static void follow_file(struct search *search, long fd)
+{
+	struct statx file;
+	if (CB_SYSCALL(statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		       STATX_TYPE | STATX_NLINK | STATX_SIZE, &file))
+		return;
+	if (S_ISFIFO(file.stx_mode))
+		follow_pipe(search, fd);
+	else if (!CB_SYSCALL(mq_getsetattr, fd, NULL, &(struct mq_attr){ 0 }))
+		check_message_queue(search, fd);
+	else if (S_ISREG(file.stx_mode) && !file.stx_nlink && fd > STDERR_FILENO &&
+		 read_start(search, fd, MIN(file.stx_size, MOST_OF_A_FILE)))
+		follow_text(search);
+}
+
 static void follow_descriptor(struct search *search, long folder, const char *number)
 {
 	char link[sizeof("anon_inode:[eventpoll]")] = "";
 	uintptr_t fd;
-	int unread = 0;
 	read_number(number, 10, &fd);
 	note_result(search, CB_SYSCALL(readlinkat, folder, number, link, sizeof(link) - 1));
 	if (cb_after(link, "anon_inode:[eventpoll]") && read_fdinfo(search, number))
 		follow_numbers(search, " data:", 16);
+	else if (cb_after(link, "anon_inode:[eventfd]") && read_fdinfo(search, number))
+		follow_numbers(search, "eventfd-count:", 16);
 	else if (cb_after(link, "anon_inode:[io_uring]") && read_fdinfo(search, number))
 		follow_io_uring(search);
-	else if (cb_after(link, "pipe:") || cb_after(link, "socket:"))
-		CB_SYSCALL(ioctl, fd, FIONREAD, &unread);
-	if (unread > 0)
-		(*link == 'p' ? follow_pipe : follow_socket)(search, (long)fd, unread);
+	else if (cb_after(link, "pipe:"))
+		follow_pipe(search, (long)fd);
+	else if (cb_after(link, "socket:"))
+		follow_socket(search, (long)fd);
+	else if (*link == '/')
+		follow_file(search, (long)fd);
 }
 
 static void follow_descriptors(struct search *search)
@@ -173,7 +305,23 @@ static void follow_thread(const struct search *search)
 	follow_bytes(search, &held, sizeof(held));
 }
 
-enum cb_scan_result cb_kernel_follow(struct cb_marks *marks)
+/* No call peeks at a thread's own signals, but one that exits can take them. A timer may send its
+ * signal again at once, so this stops at SigQ, which counts all that the user has queued. */
+static void take_signals(struct search *search)
+{
+	uint64_t pending = 0;
+	uintptr_t queued = 0;
+	CB_SYSCALL(rt_sigpending, &pending, sizeof(pending));
+	if (pending && !cb_scratch_read(&search->text, search->folder, "status"))
+		read_number(field(search, "\nSigQ:"), 10, &queued);
+	for (siginfo_t info; pending; pending &= pending - 1)
+		for (uintptr_t left = queued;
+		     left-- && CB_SYSCALL(rt_sigtimedwait, &(uint64_t){ pending & -pending }, &info,
+					  &(struct timespec){ 0 }, sizeof(pending)) > 0;)
+			follow_bytes(search, &info.si_value, sizeof(info.si_value));
+}
+
+enum cb_scan_result cb_kernel_follow(struct cb_marks *marks, bool exiting)
 {
 	struct search search = { marks, .result = CB_SCAN_DONE };
 	search.folder = CB_SYSCALL(openat, AT_FDCWD, "/proc/thread-self", O_PATH | O_CLOEXEC);
@@ -181,6 +329,8 @@ enum cb_scan_result cb_kernel_follow(struct cb_marks *marks)
 		return cb_scan_result_of(search.folder);
 	follow_thread(&search);
 	follow_timers(&search);
+	if (exiting)
+		take_signals(&search);
 	follow_descriptors(&search);
 	CB_SYSCALL(close, search.folder);
 	cb_scratch_free(search.text.items, search.text.size);

@@ -5,7 +5,7 @@
 #include "recorder/lost/marks.h"
 
 /* Follows those that the kernel shows. Any other result than CB_SCAN_DONE means that there may be
- * more. */
-enum cb_scan_result cb_kernel_follow(struct cb_marks *marks);
+ * more. With `exiting` it takes the calling thread's pending signals, and changes nothing else. */
+enum cb_scan_result cb_kernel_follow(struct cb_marks *marks, bool exiting);
 
 #endif

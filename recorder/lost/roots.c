@@ -267,7 +267,9 @@ static enum cb_scan_result follow_passes(const struct cb_roots *roots, const cb_
 	enum cb_scan_result result = follow_areas(roots, maps);
 	if (result != CB_SCAN_DONE || !marks->unmarked || !cb_disguises_begin(marks))
 		return result;
-	result = cb_kernel_follow(marks);
+	result = cb_kernel_follow(marks, roots->exiting);
+	cb_marks_follow(marks, span_of(roots->values, roots->value_count * sizeof(*roots->values)),
+			CB_FROM_BLOCK);
 	follow_registers(roots);
 	follow_areas(roots, maps);
 	cb_disguises_end(marks);

@@ -10,7 +10,8 @@ struct cb_roots {
 	const struct cb_held_thread *exiting; /* the thread that exits, or NULL */
 	const struct cb_held_thread *held;
 	const struct cb_addresses *heaps; /* followed by the program's own mappings */
-	size_t held_count, heap_count, own_count;
+	const uintptr_t *values;	  /* of the signals that wait for the held threads */
+	size_t held_count, heap_count, own_count, value_count;
 };
 
 enum cb_scan_result cb_roots_follow(const struct cb_roots *roots);

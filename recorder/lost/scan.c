@@ -27,8 +27,8 @@ static enum cb_scan_result mark_and_tally(struct cb_thread *thread, struct cb_ro
 static enum cb_scan_result follow_brief(const struct cb_scan_control *control,
 					struct cb_thread *thread, const struct cb_held_thread *own)
 {
-	uint64_t size = cb_brief_size(control->thread_count,
-				      (uint64_t)control->heap_count + control->own_count);
+	uint64_t spans = (uint64_t)control->heap_count + control->own_count;
+	uint64_t size = cb_brief_size(control->thread_count, spans, control->value_count);
 	long result = size ? cb_shared_view(control->brief, size) : 0;
 	const struct cb_held_thread *held = cb_mapped(result);
 	if (size && !held)
@@ -39,7 +39,9 @@ static enum cb_scan_result follow_brief(const struct cb_scan_control *control,
 						: NULL,
 				  .held_count = control->thread_count,
 				  .heap_count = control->heap_count,
-				  .own_count = control->own_count };
+				  .own_count = control->own_count,
+				  .value_count = control->value_count };
+	roots.values = size ? (const void *)(roots.heaps + spans) : NULL;
 	enum cb_scan_result outcome = mark_and_tally(thread, roots);
 	if (size)
 		CB_SYSCALL(munmap, held, size);

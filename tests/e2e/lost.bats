@@ -34,9 +34,35 @@ is_blank() {
 	done
 }
 
-@test "a block is kept by epoll, a timer, a pipe, a socket pair or the signal stack" {
+@test "a block is kept by epoll, a timer, a pipe, a socket pair, an eventfd, a file with no name or the signal stack" {
 	record 0 --watch allocations -- "$LOST" kernel wipe
 	same "$(table lost)" lose_by_free=77
+}
+
+@test "a block is kept by a queued signal, and by any message of a socket" {
+	record 0 --watch allocations -- "$LOST" queues freed wipe
+	same "$(table lost)" lose_by_free=154
+	record 0 --watch allocations -- "$LOST" queues threads wipe
+	same "$(table lost)" "$THREADS"
+}
+
+@test "a message in a POSIX queue leaves it blank" {
+	"$LOST" message_queue || skip "this kernel has no POSIX message queues"
+	record 0 --watch allocations -- "$LOST" message_queue wipe
+	is_blank
+	has "$stderr" "a message waits for it"
+}
+
+@test "a snapshot sees queued signals and messages, and leaves them there" {
+	mkfifo to from
+	"$CALLBLAME" run -o final -- "$LOST" queues serve check_queues <to >from 3>&- &
+	local runner=$! pid
+	exec 7>to 8<from
+	read -r pid <&8
+	run -0 --separate-stderr "$CALLBLAME" snapshot --format json --watch allocations --value lost "$pid"
+	exec 7>&- 8<&-
+	wait $runner
+	same "$(table lost)" "$THREADS"
 }
 
 @test "a request in flight keeps its block, or leaves it blank if the kernel hides the pointer" {

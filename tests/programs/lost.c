@@ -1,8 +1,10 @@
 /* Each mode loses blocks whose sizes are known, and keeps others in ways that a scan could miss.
  * Only functions named lose_* allocate what is lost. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
+#include <mqueue.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -13,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -215,10 +218,76 @@ APART void keep_in_kernel(void)
 	sigaltstack(&(stack_t){ .ss_sp = block(70000), .ss_size = 70000 }, NULL);
 }
 
+APART void keep_in_files(void)
+{
+	send_block(eventfd(0, 0), 87);
+	send_block(memfd_create("held", 0), 88);
+	send_block(fileno(tmpfile()), 89);
+}
+
 static void kernel(void)
 {
 	keep_in_kernel();
+	keep_in_files();
 	lose_by_free(64);
+}
+
+#define QUEUED 40
+static int queues[3][2];
+
+/* The first datagram is empty. The stream has a peek offset of the program's own. */
+APART void keep_in_queues(void)
+{
+	static const int types[] = { SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM };
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGRTMIN);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	for (int i = 0; i < QUEUED; i++) {
+		sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_ptr = block(101) });
+		pthread_sigqueue(pthread_self(), SIGRTMIN,
+				 (union sigval){ .sival_ptr = block(102) });
+	}
+	for (int i = 0; i < 3; i++) {
+		if (socketpair(AF_UNIX, types[i], 0, queues[i]) || write(queues[i][1], "", 0))
+			abort();
+		for (int message = 0; message < QUEUED; message++)
+			send_block(queues[i][1], 103 + i);
+	}
+	setsockopt(queues[2][0], SOL_SOCKET, SO_PEEK_OFF, &(int){ 16 }, sizeof(int));
+}
+
+/* Aborts unless all is as it was left. */
+static void check_queues(void)
+{
+	sigset_t signals;
+	void *pointer;
+	sigpending(&signals);
+	for (int i = 0; i < 2 * QUEUED; i++)
+		if (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) != SIGRTMIN)
+			abort();
+	for (int i = 0; i < 3; i++) {
+		int offset;
+		ssize_t total = 0;
+		getsockopt(queues[i][0], SOL_SOCKET, SO_PEEK_OFF, &offset,
+			   &(socklen_t){ sizeof(offset) });
+		for (ssize_t size;
+		     (size = recv(queues[i][0], &pointer, sizeof(pointer), MSG_DONTWAIT)) >= 0;)
+			total += size;
+		if (offset != (i == 2 ? 16 : -1) || total != QUEUED * sizeof(pointer))
+			abort();
+	}
+}
+
+APART void keep_in_message_queue(void)
+{
+	char name[32];
+	snprintf(name, sizeof(name), "/lost-%d", getpid());
+	mqd_t queue = mq_open(name, O_RDWR | O_CREAT, 0600,
+			      &(struct mq_attr){ .mq_maxmsg = 1, .mq_msgsize = 8 });
+	void *pointer = block(106);
+	if (mq_unlink(name) || mq_send(queue, (const char *)&pointer, sizeof(pointer), 0))
+		exit(77);
 }
 
 /* The first request never completes. A second takes its place in a ring of one. */
@@ -397,6 +466,9 @@ int main(int count, char **words)
 		      { "die", die },
 		      { "disguised", disguised },
 		      { "kernel", kernel },
+		      { "queues", keep_in_queues },
+		      { "check_queues", check_queues },
+		      { "message_queue", keep_in_message_queue },
 		      { "ring", ring },
 		      { "full_ring", full_ring },
 		      { "aio", aio },

@@ -13,6 +13,7 @@
 #define LOOKS_FOR_STOP 22
 #define LOOKS_FOR_END 13
 #define LETTERS 36
+#define PEEKED 32
 
 bool cb_thread_is_gone(pid_t tid, bool or_stopped)
 {
@@ -154,6 +155,27 @@ static struct cb_error *read_new(struct cb_hold *hold, pid_t pid, enum cb_scan_r
 	return NULL;
 }
 
+/* `flags` chooses the thread's queue, or that of its process. */
+static struct cb_error *peek_at_signals(struct cb_hold *hold, pid_t tid, uint32_t flags)
+{
+	struct __ptrace_peeksiginfo_args range = { .flags = flags, .nr = PEEKED };
+	siginfo_t infos[PEEKED];
+	for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &range, infos)) > 0;
+	     range.off += (uint64_t)count)
+		for (long i = 0; i < count; i++)
+			CB_TRY(CB_PUSH(&hold->values, (uintptr_t)infos[i].si_value.sival_ptr));
+	return NULL;
+}
+
+static struct cb_error *read_signals(struct cb_hold *hold)
+{
+	CB_EACH (tid, &hold->tids)
+		CB_TRY(peek_at_signals(hold, *tid, 0));
+	return hold->tids.count
+		       ? peek_at_signals(hold, *hold->tids.items, PTRACE_PEEKSIGINFO_SHARED)
+		       : NULL;
+}
+
 /* A thread may start another before it stops, so this goes on until a round finds none. */
 struct cb_error *cb_hold_take(struct cb_hold *hold, pid_t pid, pid_t except,
 			      enum cb_scan_result *ret)
@@ -161,8 +183,10 @@ struct cb_error *cb_hold_take(struct cb_hold *hold, pid_t pid, pid_t except,
 	for (uint32_t known = 0;; known = hold->seen.count) {
 		CB_TRY(seize_new(hold, pid, except, ret));
 		CB_TRY(read_new(hold, pid, ret));
-		if (*ret != CB_SCAN_DONE || hold->seen.count == known)
+		if (*ret != CB_SCAN_DONE)
 			return NULL;
+		if (hold->seen.count == known)
+			return read_signals(hold);
 	}
 }
 
@@ -172,6 +196,7 @@ void cb_hold_deinit(struct cb_hold *hold)
 		ptrace(PTRACE_DETACH, *tid, NULL, NULL);
 	free(hold->tids.items);
 	free(hold->calls.items);
+	free(hold->values.items);
 	free(hold->threads.items);
 	cb_map_deinit(&hold->seen);
 }

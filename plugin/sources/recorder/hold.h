@@ -11,6 +11,7 @@
 struct cb_hold {
 	CB_ARRAY(pid_t) tids;
 	CB_ARRAY(struct cb_held_thread) threads; /* as `tids` */
+	CB_ARRAY(uintptr_t) values;		 /* of the signals that wait for them */
 	struct cb_map seen;
 	CB_ARRAY(struct cb_blocked_call) calls; /* by the ids of `seen` */
 };

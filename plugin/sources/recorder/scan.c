@@ -64,12 +64,16 @@ static struct cb_error *write_brief(struct scan_job *job, const struct cb_hold *
 	CB_SCOPED(cb_buf, brief);
 	if (hold->threads.count)
 		cb_buf_add(&brief, (const char *)hold->threads.items,
-			   cb_brief_size(hold->threads.count, 0));
+			   cb_brief_size(hold->threads.count, 0, 0));
 	CB_TRY(add_mappings(job, &brief));
+	if (hold->values.count)
+		cb_buf_add(&brief, (const char *)hold->values.items,
+			   cb_brief_size(0, 0, hold->values.count));
 	CB_TRY(cb_buf_check(&brief));
 	CB_TRY(cb_shared_file_lend(&job->session->file, brief.data, brief.length, lent));
 	control->brief = lent->offset;
 	control->thread_count = (uint32_t)hold->threads.count;
+	control->value_count = (uint32_t)hold->values.count;
 	job->result = brief.length && !lent->offset ? CB_SCAN_NO_ROOM : CB_SCAN_DONE;
 	return NULL;
 }
