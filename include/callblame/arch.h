@@ -23,6 +23,14 @@ struct cb_reference_scan {
 };
 
 /* Registers have DWARF's numbers. */
+/* What a system call instruction does. Each is a bit. */
+enum cb_system_call {
+	CB_SYSTEM_EXEC = 1,
+	CB_SYSTEM_EXIT = 2,
+	CB_SYSTEM_UNKNOWN = 4, /* its number is not a constant */
+	CB_SYSTEM_OTHER = 8,
+};
+
 struct cb_arch {
 	const char *name; /* as uname gives it */
 	uint16_t elf_machine;
@@ -69,10 +77,10 @@ struct cb_arch {
 	bool (*is_stub)(struct cb_code code, uint64_t *slot);
 	/* Finds the next match without decoding, so it may be a false one. False at the end. */
 	bool (*next_reference)(struct cb_reference_scan *scan);
-	/* Finds the next instruction that loads the number of execve or execveat for a system call,
-	 * and drops the code up to its end. False if there is none. */
-	bool (*next_exec)(const struct cb_binary *binary, struct cb_code *code,
-			  struct cb_range *ret);
+	/* Finds the next system call that is of one of `kinds`, and drops the code up to the end of
+	 * *ret: the instruction that loads its number, or else its own. False if there is none. */
+	bool (*next_system_call)(const struct cb_binary *binary, struct cb_code *code,
+				 unsigned kinds, struct cb_range *ret);
 
 	/* See cb_patch_function(). */
 	struct cb_error *(*patch)(struct cb_patcher *patcher, struct cb_range function,

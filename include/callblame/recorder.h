@@ -328,7 +328,8 @@ struct cb_request_chunk {
 	struct cb_chunk chunk;
 	_Atomic uint32_t state; /* a futex */
 	uint32_t pid, count;
-	uint64_t exec; /* the id of the exec that started this program, in its first request */
+	uint32_t program; /* its file, or 0 if it is the first of these modules */
+	uint64_t exec;	  /* the id of the exec that started this program, in its first request */
 	struct cb_module_request modules[];
 };
 

@@ -148,6 +148,55 @@ UNSEEN="was not recorded: the exec bypassed libc"
 	has "$stderr" "$UNSEEN"
 }
 
+@test "a library's exec is a warning if its child is killed, or is reaped without libc" {
+	local flag
+	for flag in FORK=fork FORK=vfork WAIT=BY_INSTRUCTION WAIT=BY_IGNORING; do
+		compile libraw.so raw_exec.c -O2 -shared -fPIC -D$flag
+		cc -o raw "$PWD/libraw.so"
+		# shellcheck disable=SC2016 # the child's
+		record 0 --watch fork -- ./raw 1 /bin/sh -c 'kill -KILL $$'
+		has "$stderr" "warning: a child may have run a program that was not recorded: it was not seen to exit, and libraw.so has"
+	done
+}
+
+@test "such a library is no warning if its program's children end in sight" {
+	compile libraw.so raw_exec.c -O2 -shared -fPIC
+	cat >ends.c <<-'END'
+		#include <stdlib.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			if (!fork()) exit(0);
+			if (!fork()) _exit(execlp("true", "true", NULL));
+			if (!vfork()) _exit(execl("/nonexistent", "x", NULL));
+			if (!vfork()) _exit(execlp("true", "true", NULL));
+			while (wait(NULL) > 0);
+			return system("(kill -KILL $(exec sh -c 'echo $PPID')); sh -c 'kill -KILL $$'; true");
+		}
+	END
+	cc -o ends ends.c -Wl,--no-as-needed "$PWD/libraw.so"
+	for watch in allocations fork; do
+		record 0 --watch $watch -- ./ends
+		lacks "$stderr" warning
+	done
+}
+
+@test "an exit by a syscall instruction is no warning, unless some instruction could be an exec" {
+	compile raw raw_exec.c -O2 -DNUMBER=SYS_exit_group
+	record 0 -- ./raw 1 unused
+	lacks "$stderr" warning
+	compile libraw.so raw_exec.c -O2 -shared -fPIC -DNUMBER=SYS_exit_group
+	cc -o exits "$PWD/libraw.so"
+	record 0 -- ./exits 1 unused
+	lacks "$stderr" warning
+	# The number is no constant.
+	compile libhidden.so raw_exec.c -O2 -shared -fPIC '-DNUMBER=(volatile long){ SYS_execve } + count / 99'
+	cc -o hidden "$PWD/libhidden.so"
+	record 0 -- sh -c "./hidden 1 $FAMILY child; ./raw 1 unused"
+	has "$stderr" "$UNSEEN"
+}
+
 @test "a process that is killed after such an exec is a warning too" {
 	compile libraw.so raw_exec.c -O2 -shared -fPIC
 	cc -o raw "$PWD/libraw.so"

@@ -9,7 +9,7 @@
 /* How many instructions before its svc the number of a system call is looked for. */
 #define SYSTEM_CALL_REACH 32
 
-enum { EXECVE = 221, EXECVEAT = 281 };
+enum { EXIT = 93, EXIT_GROUP = 94, EXECVE = 221, EXECVEAT = 281 };
 
 /* Decoding is as quick as any search. */
 static bool may_set_frame(struct cb_code code)
@@ -72,19 +72,46 @@ static bool reaches_system_call(struct cb_code code, int8_t reg)
 	return false;
 }
 
-static bool next_exec(const struct cb_binary *binary, struct cb_code *code, struct cb_range *ret)
+static enum cb_system_call kind_of(uint32_t number)
+{
+	if (number == EXECVE || number == EXECVEAT)
+		return CB_SYSTEM_EXEC;
+	return number == EXIT || number == EXIT_GROUP ? CB_SYSTEM_EXIT : CB_SYSTEM_OTHER;
+}
+
+/* For the svc that is instruction `at`. Sets *load to the instruction that loads its number. */
+static enum cb_system_call classify(struct cb_code code, size_t at, size_t *load)
+{
+	enum cb_system_call kind = CB_SYSTEM_UNKNOWN;
+	for (size_t back = 1; back <= MIN(at, SYSTEM_CALL_REACH); back++) {
+		uint32_t word = a64_word(code, (ptrdiff_t)(at - back));
+		if (word == A64_SVC_0)
+			break;
+		if (kind == CB_SYSTEM_EXEC || !a64_is(word, A64_MOVZ) ||
+		    !reaches_system_call(cb_code_after(code, (at - back) * A64_SIZE), a64_rd(word)))
+			continue;
+		kind = kind_of(a64_field(word, 5, 16));
+		*load = at - back;
+	}
+	return kind;
+}
+
+static bool next_system_call(const struct cb_binary *binary, struct cb_code *code, unsigned kinds,
+			     struct cb_range *ret)
 {
 	for (size_t at = 0; at < code->size / A64_SIZE; at++) {
-		uint32_t word = a64_word(*code, (ptrdiff_t)at), number = a64_field(word, 5, 16);
-		if (!a64_is(word, A64_MOVZ) || (number != EXECVE && number != EXECVEAT))
-			continue;
-		struct cb_code load = cb_code_after(*code, at * A64_SIZE);
+		size_t load = at;
 		const struct cb_symbol *symbol;
-		if (!reaches_system_call(load, a64_rd(word)) ||
-		    !cb_binary_function_at(binary, load.address, ret, &symbol))
+		if (a64_word(*code, (ptrdiff_t)at) != A64_SVC_0)
 			continue;
-		*ret = (struct cb_range){ load.address, A64_SIZE };
-		*code = cb_code_after(load, A64_SIZE);
+		enum cb_system_call kind =
+			cb_binary_function_at(binary, code->address + at * A64_SIZE, ret, &symbol)
+				? classify(*code, at, &load)
+				: CB_SYSTEM_UNKNOWN;
+		if (!(kind & kinds))
+			continue;
+		*ret = (struct cb_range){ code->address + load * A64_SIZE, A64_SIZE };
+		*code = cb_code_after(*code, (load + 1) * A64_SIZE);
 		return true;
 	}
 	return false;
@@ -130,6 +157,6 @@ const struct cb_arch cb_arm64 = {
 	.may_set_frame = may_set_frame,
 	.is_stub = is_stub,
 	.next_reference = next_reference,
-	.next_exec = next_exec,
+	.next_system_call = next_system_call,
 	.patch = cb_arm64_patch,
 };

@@ -86,6 +86,6 @@ const struct cb_arch cb_x86_64 = {
 	.may_set_frame = may_set_frame,
 	.is_stub = is_stub,
 	.next_reference = next_reference,
-	.next_exec = cb_x86_64_next_exec,
+	.next_system_call = cb_x86_64_next_system_call,
 	.patch = cb_x86_64_patch,
 };

@@ -7,6 +7,7 @@
 
 #include "sources/recorder/launch.h"
 #include "sources/recorder/proc.h"
+#include "sources/recorder/raw_execs.h"
 #include "sources/recorder/scan.h"
 #include "sources/recorder/system.h"
 
@@ -101,6 +102,7 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 		CB_EACH (process, &session->processes)
 			(*process)->replaced |=
 				(pid_t)request->pid <= 0 || (*process)->head.pid == request->pid;
+	uint32_t program = request->program;
 	for (size_t i = 0; i < count_modules(mapped); i++) {
 		struct cb_module_request *module = &request->modules[i];
 		struct cb_recorded_file *file;
@@ -108,6 +110,8 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 		if (!file->plan_offset && file->plan.length)
 			CB_TRY(cb_shared_file_store(&session->file, file->plan.data,
 						    file->plan.length, &file->plan_offset));
+		program = program ? program : file->number;
+		file->loaders |= UINT64_C(1) << program % CB_PROGRAM_SLOTS;
 		module->file = file->number;
 		module->plan = file->plan_offset;
 		module->plan_size = file->plan.length;
@@ -380,41 +384,19 @@ void cb_recorder_session_release(struct cb_recorder_session *session, size_t ind
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));
 }
 
-static const char *program_name(const struct cb_recorded_files *files, uint32_t number)
-{
-	const struct cb_module *module =
-		files->by_number.items[number < files->by_number.count ? number : 0]->module;
-	return module ? cb_basename(module->path) : "a process";
-}
-
 /* Each sign of one may come with the others, and with any exec that was not recorded. */
 static struct cb_error *note_raw_execs(const struct cb_recorder_session *session, bool final)
 {
-	const struct cb_recorded_files *files = &session->files;
 	const struct cb_shared *header = session->file.header;
-	const char *starter = session->vanished, *other_cause = "";
-	int length = CB_COMMAND_SIZE;
+	const char *vanished = session->vanished;
 	CB_EACH (process, &session->processes)
 		if (has_vanished(*process))
-			starter = (*process)->head.command;
-	if (header->raw_execs > 0) {
-		starter = program_name(files, header->raw_exec_file);
-		length = NAME_MAX;
-	} else if ((final && session->execs.count) || header->forbidden || header->out_of_room) {
-		return NULL;
-	} else if (!*starter && header->reaping.unannounced) {
-		starter = program_name(files, header->reaping.reaper);
-		other_cause = "; or else a process exited without libc";
-		length = NAME_MAX;
-	}
-	if (!*starter)
-		return NULL;
-	return cb_profile_note(
-		files->profile, CB_LOSS,
-		"a program that %.*s started was not recorded: the exec bypassed libc, as Go's "
-		"does, and it did not inherit the environment, is statically linked, or failed "
-		"to start%s",
-		length, starter, other_cause);
+			vanished = (*process)->head.command;
+	bool explained =
+		(final && session->execs.count) || header->forbidden || header->out_of_room;
+	return header->raw_execs <= 0 && explained
+		       ? NULL
+		       : cb_raw_execs_note(&session->files, header, vanished, final);
 }
 
 struct cb_error *cb_recorder_session_note(const struct cb_recorder_session *session, bool final)

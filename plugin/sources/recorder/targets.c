@@ -19,6 +19,7 @@ static const struct {
 	{ "syscall", CB_SERVICE_SYSCALL },
 	{ "_Fork", CB_SERVICE_FORK },
 	{ "fork", CB_SERVICE_FORK },
+	{ "vfork", CB_SERVICE_VFORK },
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
 	{ "makecontext", CB_SERVICE_MAKECONTEXT },

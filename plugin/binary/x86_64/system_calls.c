@@ -1,4 +1,4 @@
-/* Finds where code loads the number of execve or execveat for a syscall instruction of its own. */
+/* Finds the syscall instructions of a file's own, and the numbers that it loads for them. */
 #include "binary/functions.h"
 #include "binary/x86_64/x86_64.h"
 
@@ -7,7 +7,9 @@
 #define SYSCALL "\x0f\x05"
 #define NUMBER_SIZE 4
 
-static bool holds_number(const uint8_t *bytes, size_t size)
+enum { EXECVE = 59, EXIT = 60, EXIT_GROUP = 231, EXECVEAT = 322 };
+
+static bool holds_exec_number(const uint8_t *bytes, size_t size)
 {
 	return memmem(bytes, size, "\x3b\0\0\0", NUMBER_SIZE) ||
 	       memmem(bytes, size, "\x42\x01\0\0", NUMBER_SIZE);
@@ -20,8 +22,8 @@ static bool is_same_place(struct cb_operand a, struct cb_operand b)
 		(a.index == b.index && a.displacement == b.displacement));
 }
 
-/* Whether the constant that the first instruction moves is in %rax at the next syscall. */
-static bool reaches_syscall(struct cb_code code)
+/* Whether the constant that the first instruction moves is in %rax at this syscall. */
+static bool reaches_syscall(struct cb_code code, uint64_t syscall)
 {
 	const struct cb_operand rax = { CB_OPERAND_REGISTER, .reg = cb_x86_64.result };
 	struct cb_instruction instruction;
@@ -35,7 +37,7 @@ static bool reaches_syscall(struct cb_code code)
 	       (!cb_is_branch(&instruction) || instruction.kind == CB_INSN_CONDITIONAL_JUMP) &&
 	       instruction.kind != CB_INSN_RETURN) {
 		if (code.size >= 2 && !memcmp(code.bytes, SYSCALL, 2))
-			return is_same_place(place, rax);
+			return code.address == syscall && is_same_place(place, rax);
 		for (size_t i = 0; i < effect.count; i++)
 			if (effect.operands[i].written && is_same_place(effect.operands[i], place))
 				return false;
@@ -46,38 +48,53 @@ static bool reaches_syscall(struct cb_code code)
 	return false;
 }
 
+static enum cb_system_call kind_of(uint32_t number)
+{
+	if (number == EXECVE || number == EXECVEAT)
+		return CB_SYSTEM_EXEC;
+	return number == EXIT || number == EXIT_GROUP ? CB_SYSTEM_EXIT : CB_SYSTEM_OTHER;
+}
+
 /* Only decoding from the function's start tells instructions from bytes that look like them. */
-static bool find_load(const struct cb_binary *binary, uint64_t syscall, uint64_t from,
-		      struct cb_range *ret)
+static enum cb_system_call classify(const struct cb_binary *binary, uint64_t syscall, uint64_t from,
+				    struct cb_range *load)
 {
 	const struct cb_symbol *symbol;
 	struct cb_range function;
+	enum cb_system_call kind = CB_SYSTEM_UNKNOWN;
 	if (!cb_binary_function_at(binary, syscall, &function, &symbol))
-		return false;
+		return kind;
 	struct cb_code rest = cb_binary_code(binary, function);
 	struct cb_instruction found;
 	for (struct cb_code code = rest; code.address < syscall && cb_code_next(&rest, &found);
 	     code = rest) {
+		uint32_t number;
 		if (code.address < from || found.length <= NUMBER_SIZE ||
-		    !holds_number(rest.bytes - NUMBER_SIZE, NUMBER_SIZE) || !reaches_syscall(code))
+		    !reaches_syscall(code, syscall))
 			continue;
-		*ret = (struct cb_range){ code.address, found.length };
-		return true;
+		memcpy(&number, rest.bytes - NUMBER_SIZE, NUMBER_SIZE);
+		*load = (struct cb_range){ code.address, found.length };
+		if ((kind = kind_of(number)) == CB_SYSTEM_EXEC)
+			return kind;
 	}
-	return false;
+	return rest.address == syscall ? kind : CB_SYSTEM_OTHER;
 }
 
-bool cb_x86_64_next_exec(const struct cb_binary *binary, struct cb_code *code, struct cb_range *ret)
+bool cb_x86_64_next_system_call(const struct cb_binary *binary, struct cb_code *code,
+				unsigned kinds, struct cb_range *ret)
 {
 	const uint8_t *end = code->bytes + code->size;
 	/* The second byte is the rarer. */
 	for (const uint8_t *at = code->bytes;
 	     end - at > 1 && (at = memchr(at + 1, SYSCALL[1], (size_t)(end - at - 1)));) {
 		size_t offset = (size_t)(at - 1 - code->bytes), before = MIN(offset, REACH);
-		if (at[-1] != SYSCALL[0] || !holds_number(at - 1 - before, before) ||
-		    !find_load(binary, code->address + offset, code->address + offset - before,
-			       ret))
+		if (at[-1] != SYSCALL[0] ||
+		    (kinds == CB_SYSTEM_EXEC && !holds_exec_number(at - 1 - before, before)))
 			continue;
+		struct cb_range found = { code->address + offset, strlen(SYSCALL) };
+		if (!(classify(binary, found.start, found.start - before, &found) & kinds))
+			continue;
+		*ret = found;
 		*code = cb_code_after(*code, ret->start + ret->size - code->address);
 		return true;
 	}
