@@ -69,7 +69,9 @@ class LifetimesTest(PageCase):
 
     def test_a_band_chooses_its_caller(self) -> None:
         page = self.show("html", RUN)
-        self.assertEqual(page.texts("#bands button"), ["rent_hall", "lose_parcels only grows"])
+        # A sample may catch a label before it is freed.
+        bands = [text for text in page.texts("#bands button") if text != "print_label"]
+        self.assertEqual(bands, ["rent_hall", "lose_parcels only grows"])
         self.assertEqual(page.text("#highest"), "Live heap, at most 507.8 KiB")
         # The clock decides where the hall's band lies, but its top is always at the peak.
         points = str(page.find("#chart .band1").get_attribute("points")).split()

@@ -33,7 +33,9 @@ int main(void)
 			free(hall);
 		print_label();
 		lose_parcels();
-		usleep(5000);
+		/* A leak is marked if the exit takes less than twice its longest pause. */
+		if (day % 5 == 2)
+			usleep(250000);
 	}
 	return 0;
 }
