@@ -79,9 +79,12 @@ step() {
 
 @test "a process exits while callblame is stopped, and lost is then blank" {
 	cat >stops.py <<-'END'
-		import ctypes, os, signal
+		import ctypes, glob, os, signal, time
 		malloc = ctypes.CDLL(None).malloc
 		os.kill(os.getppid(), signal.SIGSTOP)
+		# Each thread stops only when it next runs.
+		while any(") T " not in open(path).read() for path in glob.glob(f"/proc/{os.getppid()}/task/*/stat")):
+		    time.sleep(0.001)
 		if not os.fork():
 		    malloc(100)
 		    os._exit(7)

@@ -203,6 +203,7 @@ counts_under() {
 	# The program's shell stops callblame for as long as it takes.
 	# shellcheck disable=SC2016 # for the inner shell
 	record 0 --watch malloc --call-graph dwarf,65528 -- sh -c 'kill -STOP $PPID
+		until read -r _ _ state _ </proc/$PPID/stat && [ "$state" = T ]; do :; done
 		echo | taskset 1 ./attached ./library.so; kill -CONT $PPID'
 	local lost=${stderr#*perf lost }
 	(($(total malloc <<<"$output") < 3000 && $(total malloc <<<"$output") + ${lost%% *} > 3000))

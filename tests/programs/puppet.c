@@ -55,11 +55,21 @@ static void await_signal(int handles)
 	printf("received %d\n", received);
 }
 
-static void linger(void)
+static void await_end(pid_t pid)
 {
-	usleep(100000);
+	for (int left = 2000; !kill(pid, 0) && left; left--)
+		usleep(10000);
+}
+
+/* Leaves a child, which is ready once this process has been reaped, and outlives the reaper. */
+static void leave_orphan(void)
+{
+	pid_t parent = getpid(), reaper = getppid();
+	if (fork())
+		return;
+	await_end(parent);
 	fclose(fopen("ready", "w"));
-	sleep(4);
+	await_end(reaper);
 	_exit(0);
 }
 
@@ -107,8 +117,8 @@ int main(int argc, char **argv)
 		raise(SIGSEGV);
 	else if (!strcmp(mode, "handle") || !strcmp(mode, "wait"))
 		await_signal(*mode == 'h');
-	else if (!strcmp(mode, "orphan") && !fork())
-		linger();
+	else if (!strcmp(mode, "orphan"))
+		leave_orphan();
 	else if (!strcmp(mode, "family"))
 		start_family(argv[0]);
 	else if (!strcmp(mode, "deep"))
