@@ -47,8 +47,15 @@ static atomic_int ready;
 		made;                                                                              \
 	})
 
-/* Frames that have returned leave words behind, which later ones may not overwrite. */
-APART void wipe_stack(void)
+#if __has_attribute(zero_call_used_regs)
+#define WIPES_REGISTERS __attribute__((zero_call_used_regs("all")))
+#else
+#define WIPES_REGISTERS
+#endif
+
+/* Calls that have returned leave words behind, in frames and registers. Whether later ones
+ * overwrite them depends on the code that glibc chooses for the processor. */
+APART WIPES_REGISTERS void wipe_stack(void)
 {
 	volatile char room[16384];
 	for (size_t i = 0; i < sizeof(room); i++)
@@ -408,6 +415,7 @@ static void leave(void)
 APART void keep_below(ucontext_t *context)
 {
 	void *volatile local = block(51);
+	wipe_stack(); /* calloc's frame has the old `top` */
 	swapcontext(&(ucontext_t){ 0 }, context);
 	free(local);
 }
