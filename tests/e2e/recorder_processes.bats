@@ -42,10 +42,13 @@ follows() {
 }
 
 @test "a daemon is waited for, and that is said" {
-	record 0 -- "$FAMILY" becomes_daemon
+	"$CALLBLAME" run --format json -- "$FAMILY" becomes_daemon >out 2>err 3>&- &
+	eventually grep -qs "family has ended; waiting for 1 process" err
+	touch go
+	wait $!
+	output=$(<out)
 	same "$(table)" "in_child=1000 in_parent=5"
-	has "$stderr" "family has ended; waiting for 1 process"
-	lacks "$stderr" warning
+	lacks "$(<err)" warning
 }
 
 @test "counts survive _exit and SIGKILL" {

@@ -58,6 +58,15 @@ use_recorder() {
 	CALLBLAME=$PWD/$1/callblame
 }
 
+# eventually COMMAND...: waits until it succeeds.
+eventually() {
+	for _ in {1..1000}; do
+		"$@" && return
+		sleep 0.02
+	done
+	return 1
+}
+
 # signalled SIGNAL WHOM MODE [OPTION...]: runs the puppet, and signals callblame or, as a terminal
 # does, its group.
 signalled() {
@@ -66,10 +75,7 @@ signalled() {
 	# shellcheck disable=SC2086 # a list of words
 	TMPDIR=$PWD/tmp setsid "$CALLBLAME" run ${ROUTE-} --format json --top 0 "${@:4}" -- "$PUPPET" "$3" >out 2>err 3>&- &
 	pid=$!
-	for _ in {1..1000}; do
-		[[ -e ready ]] && break
-		sleep 0.02
-	done
+	eventually test -e ready
 	if [[ $2 == group ]]; then kill "-$1" -- "-$pid"; else kill "-$1" "$pid"; fi
 	status=0
 	wait "$pid" || status=$?

@@ -35,14 +35,6 @@ stop() {
 	wait "$pid"
 }
 
-eventually() {
-	for _ in {1..1000}; do
-		"$@" && return
-		sleep 0.02
-	done
-	return 1
-}
-
 snapshot() {
 	run -0 --separate-stderr "$CALLBLAME" snapshot --exclude pthread_create --format json "$@"
 }

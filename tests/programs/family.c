@@ -71,6 +71,7 @@ static void many_children(void)
 		forks();
 }
 
+/* It goes on once there is a file "go". */
 static void becomes_daemon(void)
 {
 	in_parent();
@@ -78,7 +79,8 @@ static void becomes_daemon(void)
 		abort();
 	for (int fd = 0; fd < 1024; fd++)
 		close(fd);
-	usleep(400000);
+	for (int left = 6000; access("go", F_OK) && left; left--)
+		usleep(10000);
 	in_child();
 }
 
