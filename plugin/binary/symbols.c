@@ -42,6 +42,12 @@ static enum cb_binding binding_of(const GElf_Sym *symbol)
 	}
 }
 
+static bool is_code(const GElf_Sym *symbol)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+	return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
 static bool is_function(const struct cb_binary *binary, Elf *elf, const GElf_Shdr *table,
 			const GElf_Sym *symbol)
 {
@@ -54,9 +60,25 @@ static bool is_function(const struct cb_binary *binary, Elf *elf, const GElf_Shd
 	const char *name = type == STT_NOTYPE && symbol->st_size
 				   ? elf_strptr(elf, table->sh_link, symbol->st_name)
 				   : NULL;
-	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	return is_code(symbol) ||
 	       (name && (strstr(name, ".__part.") || cb_ends_with(name, ".cold") ||
 			 cb_ends_with(name, ".eh")));
+}
+
+/* Whether the global functions that were read are just the exported ones, by the sum of their
+ * addresses. Where there are versions, the two tables spell the names differently. */
+static bool has_exports(const struct cb_binary *binary, Elf_Data *exports)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	uint64_t sum = 0;
+	if (!binary->functions.count || cb_binary_section(binary, SHT_GNU_verdef, &header))
+		return false;
+	CB_EACH (function, &binary->functions)
+		sum += function->binding == CB_BIND_LOCAL ? 0 : function->address;
+	for (int i = 1; gelf_getsym(exports, i, &symbol); i++)
+		sum -= symbol.st_shndx != SHN_UNDEF && is_code(&symbol) ? symbol.st_value : 0;
+	return !sum;
 }
 
 static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const GElf_Shdr *header,
@@ -64,12 +86,13 @@ static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const G
 {
 	GElf_Sym symbol;
 	const char *file = NULL;
+	bool repeats = header->sh_type == SHT_DYNSYM && has_exports(binary, data);
 	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
 		unsigned type = GELF_ST_TYPE(symbol.st_info);
 		if (type == STT_FILE)
 			file = elf_strptr(elf, header->sh_link, symbol.st_name);
 		bool defined = symbol.st_shndx != SHN_UNDEF;
-		bool wanted = defined ? is_function(binary, elf, header, &symbol)
+		bool wanted = defined ? !repeats && is_function(binary, elf, header, &symbol)
 				      : header->sh_type == SHT_DYNSYM;
 		const char *name = wanted ? elf_strptr(elf, header->sh_link, symbol.st_name) : NULL;
 		if (!name || !*name)
@@ -122,7 +145,7 @@ static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
 	CB_TRY(read_sections(binary, symtab, SHT_SYMTAB, read_symbols));
 	CB_TRY(read_sections(binary, binary->elf, SHT_DYNSYM, read_symbols));
 
-	/* An exported function is in both tables. */
+	/* An exported function may be in both tables. */
 	CB_TRY(CB_SORT_BY(&binary->functions, address, compare_functions));
 	size_t kept = 0;
 	CB_EACH (function, &binary->functions)

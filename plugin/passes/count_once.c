@@ -26,21 +26,45 @@ static struct cb_error *find_sized(const struct cb_profile *profile, const struc
 	return NULL;
 }
 
+/* Sets *ret to a new array that is true for the frames that have calls somewhere. */
+static struct cb_error *find_called(const struct cb_profile *profile, const struct cb_tree *tree,
+				    bool **ret)
+{
+	if (!(*ret = calloc(profile->frames.count + 1, sizeof(**ret))))
+		return &cb_no_memory;
+	for (cb_node node = 1; node < tree->count; node++)
+		if (tree->sample_of[node] && cb_tree_self(tree, node, CB_CALLS))
+			(*ret)[tree->links[node].frame] = true;
+	return NULL;
+}
+
 /* Collects the functions, not stubs, that probes hit, both by symbol and by simple name. */
 static struct cb_error *find_probed_names(const struct cb_profile *profile,
 					  const struct cb_tree *tree, struct cb_map *names)
 {
-	const struct cb_name *last = NULL;
-	for (cb_node node = 1; node < tree->count; node++) {
-		if (!cb_tree_self(tree, node, CB_CALLS))
-			continue;
-		const struct cb_name *name = name_at(profile, tree, node);
+	CB_AUTO_FREE bool *called = NULL;
+	CB_TRY(find_called(profile, tree, &called));
+	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
+		const struct cb_name *name =
+			called[frame] ? cb_profile_info(profile, frame)->function.name : NULL;
 		uint32_t id;
-		if (name && name != last && name->stage != CB_STAGE_STUB) {
+		if (name && name->stage != CB_STAGE_STUB) {
 			CB_TRY(cb_map_add(names, &name, sizeof(void *), &id));
 			CB_TRY(cb_map_add(names, &name->form[CB_FORM_SIMPLE], sizeof(char *), &id));
 		}
-		last = name;
+	}
+	return NULL;
+}
+
+/* Sets *ret to a new array that is true for the frames that are a function's body, and no more. */
+static struct cb_error *find_bodies(const struct cb_profile *profile, bool **ret)
+{
+	if (!(*ret = calloc(profile->frames.count + 1, sizeof(**ret))))
+		return &cb_no_memory;
+	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
+		const struct cb_frame_info *info = cb_profile_info(profile, frame);
+		(*ret)[frame] = info->function.name && !(info->flags & CB_INLINED) &&
+				info->function.name->stage == CB_STAGE_BODY;
 	}
 	return NULL;
 }
@@ -99,12 +123,15 @@ struct cb_error *cb_count_calls_once(const struct cb_profile *profile, const str
 	const struct cb_tree *tree = &event->tree;
 	CB_SCOPED(cb_map, probed);
 	CB_AUTO_FREE bool *sized = NULL;
-	CB_TRY(find_sized(profile, tree, &sized));
+	CB_AUTO_FREE bool *bodies = NULL;
+	CB_TRY(find_bodies(profile, &bodies));
 	if (event->kind == CB_EVENT_PROBE)
 		CB_TRY(find_probed_names(profile, tree, &probed));
 
 	for (cb_node node = 1; node < tree->count; node++) {
 		cb_node parent = tree->links[node].parent;
+		if (bodies[tree->links[node].frame] && bodies[tree->links[parent].frame])
+			continue;
 		const struct cb_frame_info *info = info_at(profile, tree, node);
 		const struct cb_name *name = info->function.name;
 		if (!name)
@@ -120,6 +147,8 @@ struct cb_error *cb_count_calls_once(const struct cb_profile *profile, const str
 			name->stage == CB_STAGE_STUB &&
 			cb_map_find(&probed, &name->form[CB_FORM_SIMPLE], sizeof(char *), &id);
 		bool repeats = probed_stub || (later_stage && event->kind == CB_EVENT_TRACE);
+		if (repeats && later_stage && !sized)
+			CB_TRY(find_sized(profile, tree, &sized));
 		/* A later stage's sizes are wanted only if the first stage has none. */
 		bool repeats_sizes = repeats && (!later_stage || sized[parent]);
 		if (probed.count && cb_tree_self(tree, node, CB_CALLS) &&
@@ -163,11 +192,12 @@ static bool may_nest(const struct cb_name *name)
 static struct cb_error *find_probes(struct probes *probes, const struct cb_views *views,
 				    const struct cb_view *view)
 {
-	for (cb_node node = 1; node < view->tree.count; node++) {
-		if (!cb_tree_self(&view->tree, node, CB_CALLS))
-			continue;
-		const struct cb_function *function = &cb_view_info(views, view, node)->function;
-		if (!may_nest(function->name))
+	CB_AUTO_FREE bool *called = NULL;
+	CB_TRY(find_called(views->profile, &view->tree, &called));
+	for (cb_frame frame = 0; frame < views->profile->frames.count; frame++) {
+		const struct cb_function *function =
+			&cb_profile_info(views->profile, frame)->function;
+		if (!called[frame] || !may_nest(function->name))
 			continue;
 		/* The frame of one that left by a tail call is put back by its name alone. */
 		struct function_key keys[] = { function_key(function),

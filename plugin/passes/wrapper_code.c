@@ -81,35 +81,41 @@ struct cb_error *cb_wrapper_body(struct cb_wrapper_code *code, const struct cb_e
 	return cb_frame_address(event, &start, &place.address) ? body_at(place, ret) : NULL;
 }
 
-/* A function that a branch leads to. Either part may be unknown. */
-struct target {
+/* A function that a branch leads to. Its place or its name may be unknown. */
+struct cb_branch_target {
 	struct place place;
 	const struct cb_name *name;
+	bool found, examined;
+	struct cb_callee callee; /* once it is examined, and unless it is a wrapper */
 };
 
 static struct cb_error *find_target(struct cb_wrapper_code *code, struct cb_binary *binary,
-				    const struct cb_instruction *branch, struct target *ret)
+				    const struct cb_instruction *branch,
+				    struct cb_branch_target **ret)
 {
-	*ret = (struct target){ 0 };
-	uint64_t address = branch->target;
+	bool via_global = cb_is_branch_via_global(branch);
+	uint64_t address = via_global || branch->direct ? branch->target : 0;
+	const uint64_t key[] = { (uintptr_t)binary, address, via_global };
+	CB_TRY(CB_KEYED_GET(&code->targets, key, sizeof(key), ret));
+	struct cb_branch_target *target = *ret;
+	if (target->found || !address)
+		return NULL;
+	target->found = true;
 	const char *raw = NULL;
 	struct cb_range entry = { address, CB_LONGEST_STUB };
-	if (cb_is_branch_via_global(branch) ||
-	    (branch->direct && cb_binary_in_plt(binary, address) &&
-	     cb_code_is_stub(cb_binary_code(binary, entry), &address))) {
+	if (via_global || (cb_binary_in_plt(binary, address) &&
+			   cb_code_is_stub(cb_binary_code(binary, entry), &address))) {
 		const struct cb_got_slot *slot = cb_binary_got_slot(binary, address);
 		raw = slot ? slot->name : NULL;
 		address = slot ? slot->target : 0;
-	} else if (!branch->direct) {
-		return NULL;
 	}
 	if (address) {
-		ret->place = (struct place){ binary, address };
+		target->place = (struct place){ binary, address };
 		CB_TRY(cb_binary_load_symbols(binary));
 		const struct cb_symbol *symbol = cb_binary_symbol_at(binary, address);
 		raw = symbol && symbol->address == address ? symbol->name : NULL;
 	}
-	return raw ? cb_names_get(&code->names, raw, strlen(raw), &ret->name) : NULL;
+	return raw ? cb_profile_name(code->profile, raw, strlen(raw), &target->name) : NULL;
 }
 
 static bool find_name(const struct cb_wrapper_code *code, const struct cb_name *name, uint32_t *ret)
@@ -140,13 +146,14 @@ struct body_reading {
 static struct cb_error *follow(struct body_reading *reading, struct cb_block_flow *ret);
 
 /* A function that is entered and left by tail calls is on no stack, so it is classified here. */
-static struct cb_error *describe_hidden(const struct body_reading *from, struct target target,
+static struct cb_error *describe_hidden(const struct body_reading *from,
+					const struct cb_branch_target *target,
 					struct cb_callee *ret)
 {
 	struct cb_body body = { 0 };
 	struct cb_block_flow flow = { 0 };
-	CB_TRY(target.place.binary ? body_at(target.place, &body)
-				   : exported_body(from->code, target.name, &body));
+	CB_TRY(target->place.binary ? body_at(target->place, &body)
+				    : exported_body(from->code, target->name, &body));
 	if (body.binary)
 		CB_TRY(follow(&(struct body_reading){ from->code, &body, .jumps = from->jumps + 1 },
 			      &flow));
@@ -156,32 +163,45 @@ static struct cb_error *describe_hidden(const struct body_reading *from, struct 
 	return NULL;
 }
 
+static struct cb_callee examine(const struct cb_wrapper_code *code,
+				const struct cb_branch_target *target)
+{
+	const struct cb_name *name = target->name;
+	struct cb_binary *binary = target->place.binary;
+	struct cb_callee callee = { .kind = binary ? CB_CALLEE_OTHER : CB_CALLEE_POINTER };
+	if (name) {
+		callee.sizes =
+			cb_size_arguments(code->watches, &(struct cb_function){ .name = name });
+		callee.kind = callee.sizes ? CB_CALLEE_ALLOCATES : kind_by_name(name);
+		if (name->allocator && name->allocator->rule.gives == CB_STORES_BLOCK)
+			callee.fills = argument_bit(1);
+	}
+	struct cb_range start = { target->place.address, SHORTEST_WORK };
+	if (callee.kind == CB_CALLEE_OTHER && binary &&
+	    cb_code_returns_first(cb_binary_code(binary, start)))
+		callee.kind = CB_CALLEE_RETURNS_FIRST;
+	return callee;
+}
+
 static struct cb_error *describe(void *context, const struct cb_instruction *branch,
 				 struct cb_callee *ret)
 {
 	struct body_reading *reading = context;
 	struct cb_wrapper_code *code = reading->code;
-	struct target target;
+	struct cb_branch_target *target;
 	CB_TRY(find_target(code, reading->body->binary, branch, &target));
 	uint32_t id;
-	if (target.place.binary
-		    ? cb_map_find(&code->known, &target.place, sizeof(target.place), &id)
-		    : target.name && find_name(code, target.name, &id)) {
+	if (target->place.binary
+		    ? cb_map_find(&code->known, &target->place, sizeof(target->place), &id)
+		    : target->name && find_name(code, target->name, &id)) {
 		*ret = code->callees.items[id];
-	} else if (target.name) {
-		ret->sizes = cb_size_arguments(code->watches,
-					       &(struct cb_function){ .name = target.name });
-		ret->kind = ret->sizes ? CB_CALLEE_ALLOCATES : kind_by_name(target.name);
-		if (target.name->allocator && target.name->allocator->rule.gives == CB_STORES_BLOCK)
-			ret->fills = argument_bit(1);
-	} else if (!target.place.binary) {
-		ret->kind = CB_CALLEE_POINTER;
+		return NULL;
 	}
-	struct cb_range start = { target.place.address, SHORTEST_WORK };
-	if (ret->kind == CB_CALLEE_OTHER && target.place.binary &&
-	    cb_code_returns_first(cb_binary_code(target.place.binary, start)))
-		ret->kind = CB_CALLEE_RETURNS_FIRST;
-	if (!cb_is_jump(branch) || (target.name && target.name->allocator))
+	if (!target->examined)
+		target->callee = examine(code, target);
+	target->examined = true;
+	*ret = target->callee;
+	if (!cb_is_jump(branch) || (target->name && target->name->allocator))
 		return NULL;
 	if (ret->kind == CB_CALLEE_OTHER && reading->jumps < LONGEST_CHAIN)
 		CB_TRY(describe_hidden(reading, target, ret));
@@ -214,13 +234,14 @@ struct cb_error *cb_wrapper_result_is_read(struct cb_wrapper_code *code,
 	for (struct cb_instruction call; !*ret && cb_code_next(&rest, &call);) {
 		if (call.kind != CB_INSN_CALL)
 			continue;
-		struct target target = { .place = { caller->binary, call.target } };
+		struct cb_branch_target *target =
+			&(struct cb_branch_target){ .place = { caller->binary, call.target } };
 		if (!call.direct || cb_binary_in_plt(caller->binary, call.target))
 			CB_TRY(find_target(code, caller->binary, &call, &target));
-		bool leads_there = target.place.binary
-					   ? target.place.binary == callee->binary &&
-						     target.place.address == callee->range.start
-					   : target.name && !strcmp(target.name->raw, name->raw);
+		bool leads_there = target->place.binary
+					   ? target->place.binary == callee->binary &&
+						     target->place.address == callee->range.start
+					   : target->name && !strcmp(target->name->raw, name->raw);
 		*ret = leads_there && cb_code_reads_result(rest);
 	}
 	return NULL;
@@ -256,7 +277,7 @@ bool cb_wrapper_has_name(const struct cb_wrapper_code *code, const struct cb_nam
 
 void cb_wrapper_code_deinit(struct cb_wrapper_code *code)
 {
-	cb_names_deinit(&code->names);
+	CB_KEYED_DEINIT(&code->targets);
 	cb_map_deinit(&code->known);
 	free(code->callees.items);
 }

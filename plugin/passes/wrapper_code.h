@@ -3,6 +3,7 @@
 #define CALLBLAME_WRAPPER_CODE_H
 
 #include "binary/dataflow.h"
+#include "callblame/keyed.h"
 #include "callblame/profile.h"
 
 /* Where a function's code lies. */
@@ -15,7 +16,7 @@ struct cb_body {
 struct cb_wrapper_code {
 	const struct cb_watches *watches;
 	struct cb_profile *profile;
-	struct cb_names names;
+	CB_KEYED(struct cb_branch_target) targets; /* by file, address and kind of branch */
 	/* The wrappers so far, each keyed by its address and by its signature. */
 	struct cb_map known;
 	CB_ARRAY(struct cb_callee) callees; /* by key */

@@ -164,19 +164,20 @@ struct cb_error *cb_blame_row(struct cb_blame *blame, const char *name, uint32_t
 /* Moves *path on to a frame's name. */
 static struct cb_error *extend(struct cb_blame *blame, cb_frame frame, cb_node *path)
 {
-	CB_TRY(CB_RESERVE(&blame->name_of, frame + (size_t)1));
-	uint32_t *known = &blame->name_of.items[frame];
-	if (!*known) {
+	CB_TRY(CB_RESERVE(&blame->row_of, frame + (size_t)1));
+	uint32_t *row = &blame->row_of.items[frame];
+	if (!*row) {
 		CB_SCOPED(cb_buf, text);
 		cb_buf_puts(&text, cb_profile_info(blame->views->profile, frame)
 					   ->function.name->form[blame->form]);
 		cb_view_suffix(blame->views, frame, blame->granularity, &text);
 		CB_TRY(cb_buf_check(&text));
-		const char *name = text.length ? text.data : CB_UNKNOWN;
-		CB_TRY(cb_map_add(&blame->names, name, strlen(name), known));
-		++*known;
+		CB_TRY(cb_blame_row(blame, text.length ? text.data : CB_UNKNOWN, row));
 	}
-	return cb_tree_child(&blame->paths, *path, *known - 1, path);
+	if (*path != CB_ROOT)
+		return cb_tree_child(&blame->paths, *path, blame->paths.links[*row].frame, path);
+	*path = *row;
+	return NULL;
 }
 
 struct cb_error *cb_blame_spell(const struct cb_blame *blame, uint32_t row, struct cb_buf *out)
@@ -258,6 +259,6 @@ void cb_blame_deinit(struct cb_blame *blame)
 	free(blame->verdicts);
 	cb_tree_deinit(&blame->paths);
 	cb_map_deinit(&blame->names);
-	free(blame->name_of.items);
+	free(blame->row_of.items);
 	free(blame->keys.items);
 }

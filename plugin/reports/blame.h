@@ -16,7 +16,7 @@ struct cb_blame {
 	/* A row is a path of names, so that only the rows that are shown need be spelt. */
 	struct cb_tree paths;
 	struct cb_map names;
-	CB_ARRAY(uint32_t) name_of;  /* by frame: 1 + its name, or 0 */
+	CB_ARRAY(uint32_t) row_of;   /* by frame: the row of its name alone, or 0 */
 	CB_ARRAY(const char *) keys; /* by row, once asked for */
 };
 

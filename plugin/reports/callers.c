@@ -6,6 +6,7 @@
 #include "reports/hints.h"
 #include "reports/interpreters.h"
 #include "reports/look_through.h"
+#include "reports/lost.h"
 #include "reports/mappings.h"
 #include "reports/tally.h"
 
@@ -370,22 +371,23 @@ static struct cb_error *add_set(struct callers_job *job, const struct cb_look_th
 	return tables->hints ? add_hints(job, through, set, tables->items[first]) : NULL;
 }
 
-static struct cb_error *add_tables(struct callers_job *job)
+/* Only the sets of allocations are left. */
+static struct cb_error *add_tables(struct callers_job *job, struct cb_hit_sets *sets)
 {
-	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, job->views, false));
+	CB_TRY(cb_hit_sets_init(sets, job->views, false));
 	struct cb_look_through through = { 0 };
 	if (job->tables->look_through && !job->inclusive)
-		CB_TRY(cb_look_through_init(&through, job->views, &sets));
-	CB_EACH (set, &sets) {
+		CB_TRY(cb_look_through_init(&through, job->views, sets));
+	CB_EACH (set, sets) {
 		/* A summary has taken its place. */
 		if (!set->hits.count)
 			continue;
-		CB_TRY(add_set(job, &through, &sets, set));
+		CB_TRY(add_set(job, &through, sets, set));
 		if (job->views->settings->names != CB_FORM_SIMPLE &&
 		    !(set->allocations && set->view->event->allocates))
 			CB_TRY(add_instances(job, set));
-		cb_hit_set_deinit(set);
+		if (!set->allocations)
+			cb_hit_set_deinit(set);
 	}
 	return NULL;
 }
@@ -425,8 +427,11 @@ static struct cb_error *run_job(struct callers_job job, enum cb_form form)
 	/* Lines move with every edit, so a comparison pairs whole functions. */
 	if (!job.comparing)
 		job.blame.granularity = job.views->settings->granularity;
-	struct cb_error *err = job.mappings_alone ? NULL : add_tables(&job);
+	CB_SCOPED(cb_hit_sets, sets);
+	struct cb_error *err = job.mappings_alone ? NULL : add_tables(&job, &sets);
 	err = err ? err : add_mappings(&job);
+	if (!err && !job.comparing)
+		err = cb_report_lost(job.views, &sets, job.tables);
 	cb_blame_deinit(&job.blame);
 	if (err || !job.twin)
 		return err;

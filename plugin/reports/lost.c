@@ -128,15 +128,14 @@ static bool is_wanted(const struct cb_views *views)
 }
 
 /* A leak is never a wrapper's fault, so blame passes through those where they are known. */
-struct cb_error *cb_report_lost(const struct cb_views *views, struct cb_tables *tables)
+struct cb_error *cb_report_lost(const struct cb_views *views, const struct cb_hit_sets *sets,
+				struct cb_tables *tables)
 {
 	if (!is_wanted(views))
 		return NULL;
-	CB_SCOPED(cb_hit_sets, sets);
 	struct cb_look_through through = { 0 };
-	CB_TRY(cb_hit_sets_init(&sets, views, false));
-	CB_TRY(cb_look_through_init(&through, views, &sets));
-	CB_EACH (set, &sets)
+	CB_TRY(cb_look_through_init(&through, views, sets));
+	CB_EACH (set, sets)
 		if (set->allocations)
 			CB_TRY(add_table(through.views.skipped ? &through.views : views, set,
 					 tables));
