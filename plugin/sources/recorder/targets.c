@@ -4,6 +4,7 @@
 #include "binary/symbol_functions.h"
 #include "binary/symbols.h"
 #include "callblame/runtime.h"
+#include "callblame/thread.h"
 #include "sources/recorder/raw_execs.h"
 
 /* The functions of libc and the loader that the recorder needs for itself. */
@@ -34,6 +35,9 @@ static const struct {
 	{ "brk", CB_SERVICE_BRK },
 };
 
+/* Symbols. Fewer are read in about the time that a thread takes to start. */
+#define FEWEST_FOR_THREAD 4096
+
 /* How a sanitizer exits once it has reported an error. */
 #define SANITIZER_EXIT "_ZN11__sanitizer14internal__exitEi"
 
@@ -46,7 +50,7 @@ struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_wat
 		if (watch->pattern)
 			CB_TRY(cb_sieve_add_pattern(&chooser->sieve, watch->pattern));
 	for (size_t i = 0; i < CB_COUNT(services); i++)
-		CB_TRY(cb_sieve_add_text(&chooser->sieve, services[i].name));
+		CB_TRY(cb_sieve_add_text(&chooser->runtime_sieve, services[i].name));
 	CB_TRY(cb_sieve_add_text(&chooser->sieve, CB_INSTRUMENTER));
 	CB_TRY(cb_sieve_add_text(&chooser->sieve, SANITIZER_EXIT));
 	return cb_watches_match_allocator(watches, &chooser->allocations);
@@ -55,6 +59,7 @@ struct cb_error *cb_chooser_init(struct cb_chooser *chooser, const struct cb_wat
 void cb_chooser_deinit(struct cb_chooser *chooser)
 {
 	cb_sieve_deinit(&chooser->sieve);
+	cb_sieve_deinit(&chooser->runtime_sieve);
 	cb_names_deinit(&chooser->names);
 	free(chooser->matched);
 }
@@ -67,6 +72,7 @@ struct search {
 	bool is_libc, is_loader;
 	bool imports_instrumenter;
 	uint64_t instrumenter; /* its own, or 0 */
+	bool *passes;	       /* by symbol: the sieves' verdict */
 };
 
 /* The loader has copies of these functions, which are of no use to hook. */
@@ -272,26 +278,55 @@ static void merge_aliases(struct cb_targets *targets)
 	targets->count = kept ? (size_t)(kept + 1 - targets->items) : 0;
 }
 
+static void sift(void *context)
+{
+	struct search *search = context;
+	const struct cb_chooser *chooser = search->chooser;
+	bool *passes = search->passes, has_services = search->is_libc || search->is_loader;
+	CB_EACH (symbol, &search->binary->functions) {
+		*passes = cb_sieve_passes(&chooser->sieve, symbol->name) ||
+			  (has_services && cb_sieve_passes(&chooser->runtime_sieve, symbol->name));
+		if (*passes++ && !search->is_libc && !strcmp(symbol->name, CB_INSTRUMENTER))
+			search->instrumenter = symbol->address;
+	}
+}
+
+/* Each of the two reads every name, and the program waits, so its core is free. */
+static struct cb_error *read_names(struct search *search)
+{
+	struct cb_chooser *chooser = search->chooser;
+	struct cb_side_thread thread = { 0 };
+	if (search->binary->functions.count < FEWEST_FOR_THREAD ||
+	    !cb_side_thread_start(&thread, sift, search))
+		sift(search);
+	struct cb_error *err =
+		chooser->allocations
+			? cb_symbol_functions_find_heap(search->functions, &chooser->names)
+			: NULL;
+	cb_side_thread_join(&thread);
+	return err;
+}
+
 struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser *chooser,
 				   const char *path, struct cb_binary *binary)
 {
 	CB_SCOPED(cb_symbol_functions, functions);
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, chooser->watches));
-	if (chooser->allocations)
-		CB_TRY(cb_symbol_functions_find_heap(&functions, &chooser->names));
+	CB_AUTO_FREE bool *passes = malloc(binary->functions.count + 1);
+	if (!passes)
+		return &cb_no_memory;
 	struct search search = { targets,
 				 chooser,
 				 binary,
 				 &functions,
 				 .is_libc = functions.module.libc,
-				 .is_loader = functions.module.loader };
+				 .is_loader = functions.module.loader,
+				 .passes = passes };
+	CB_TRY(read_names(&search));
 	CB_TRY(cb_binary_load_unwind(binary));
 	search.imports_instrumenter = cb_binary_imports(binary, CB_INSTRUMENTER);
-	CB_EACH (symbol, &binary->functions)
-		if (!search.is_libc && !strcmp(symbol->name, CB_INSTRUMENTER))
-			search.instrumenter = symbol->address;
 	CB_EACH (symbol, &binary->functions) {
-		if (!cb_sieve_passes(&chooser->sieve, symbol->name) &&
+		if (!passes[symbol - binary->functions.items] &&
 		    !cb_heap_function_of(&functions.heap, symbol))
 			continue;
 		if (symbol->indirect || search.imports_instrumenter || search.instrumenter)
