@@ -44,6 +44,7 @@ struct cb_budget_line {
 	/* Of one that was measured. */
 	bool may_be_several;  /* its function was folded with others, or lacks its inlined frames */
 	bool may_be_excluded; /* a stack has lost frames, which EXCLUDE might have matched */
+	bool may_be_filtered; /* a folded function decides whether FOCUS and EXCLUDE keep a stack */
 };
 
 struct cb_budget_columns {

@@ -79,15 +79,23 @@ static struct cb_error *lacks_value(const struct comparison *job, const char *na
 static void weigh_overrun(const struct comparison *job, const struct cb_budget_line *used)
 {
 	bool merged = used->may_be_several && job->has_vanished;
-	if (job->budget->version < 3 || !(merged || used->may_be_excluded)) {
+	if (job->budget->version < 3 ||
+	    !(merged || used->may_be_excluded || used->may_be_filtered)) {
 		job->verdict->is_sure = true;
 		return;
 	}
 	job->verdict->unsure = used->name;
-	job->verdict->reason =
-		merged ? "it may have the calls of a caller that has vanished, since it was "
-			 "folded with another function or its debug information cannot be read"
-		       : "some of its stacks have lost frames, which EXCLUDE may have matched";
+	if (merged)
+		job->verdict->reason =
+			"it may have the calls of a caller that has vanished, since it was "
+			"folded with another function or its debug information cannot be read";
+	else if (used->may_be_excluded)
+		job->verdict->reason =
+			"some of its stacks have lost frames, which EXCLUDE may have matched";
+	else
+		job->verdict->reason =
+			"FOCUS or EXCLUDE matches only one of two functions that were "
+			"folded; build with -fno-ipa-icf, and link without --icf";
 }
 
 /* A limit with no name is that of a caller that has no line. One overrun says all about that. */

@@ -107,6 +107,46 @@ static struct cb_error *find_other_name(struct cb_profile *profile, const struct
 	return NULL;
 }
 
+static bool is_twin(const struct cb_frame_info *info)
+{
+	return (info->flags & (CB_HAS_TWIN | CB_INLINED)) == CB_HAS_TWIN;
+}
+
+static struct cb_error *explain_twin(const char *name, const char *other)
+{
+	return cb_error_new("%s and %s are one function, so a pattern cannot tell their calls "
+			    "apart; build with -fno-ipa-icf, and link without --icf",
+			    name, other);
+}
+
+struct cb_error *cb_doubt_match(const struct cb_views *views, const struct cb_view *view,
+				cb_node call, const struct cb_patterns *patterns,
+				struct cb_error **ret)
+{
+	const char *name = NULL, *other = NULL;
+	bool has_twin = false;
+	*ret = NULL;
+	for (cb_node node = call; patterns->count && node != CB_ROOT;
+	     node = view->tree.links[node].parent)
+		has_twin |= is_twin(cb_view_info(views, view, node));
+	for (cb_node node = call; has_twin && node != CB_ROOT;
+	     node = view->tree.links[node].parent) {
+		const struct cb_frame_info *info = cb_view_info(views, view, node);
+		const char *found = NULL;
+		if (info->kind != CB_FRAME_FUNCTION)
+			continue;
+		if (is_twin(info))
+			CB_TRY(find_other_name(views->profile, view->event, info, patterns,
+					       &found));
+		if (!found && cb_patterns_match(patterns, &info->function))
+			return NULL;
+		name = found ? cb_name_at(views, view, node) : name;
+		other = found ? found : other;
+	}
+	*ret = other ? explain_twin(name, other) : NULL;
+	return NULL;
+}
+
 struct cb_error *cb_doubt_twins(const struct cb_views *views, const struct cb_patterns *patterns,
 				bool excludes, struct cb_error **doubt)
 {
@@ -114,17 +154,13 @@ struct cb_error *cb_doubt_twins(const struct cb_views *views, const struct cb_pa
 		for (cb_node node = 1; node < view->tree.count && !*doubt; node++) {
 			const struct cb_frame_info *info = cb_view_info(views, view, node);
 			const char *other;
-			if ((info->flags & (CB_HAS_TWIN | CB_INLINED)) != CB_HAS_TWIN ||
+			if (!is_twin(info) ||
 			    cb_patterns_match(patterns, &info->function) != excludes)
 				continue;
 			CB_TRY(find_other_name(views->profile, view->event, info, patterns,
 					       &other));
 			if (other)
-				*doubt = cb_error_new(
-					"%s and %s are one function, so a pattern cannot tell "
-					"their calls apart; build with -fno-ipa-icf, and link "
-					"without --icf",
-					cb_name_at(views, view, node), other);
+				*doubt = explain_twin(cb_name_at(views, view, node), other);
 		}
 	}
 	return NULL;

@@ -12,6 +12,12 @@ const char *cb_name_at(const struct cb_views *views, const struct cb_view *view,
 struct cb_error *cb_explain_doubt(const struct cb_views *views, const char *pattern,
 				  const struct cb_call_beneath *call);
 
+/* If only a folded function decides whether `patterns` match the stack of a call, sets *ret to an
+ * error that says so. Otherwise it sets it to NULL. */
+struct cb_error *cb_doubt_match(const struct cb_views *views, const struct cb_view *view,
+				cb_node call, const struct cb_patterns *patterns,
+				struct cb_error **ret);
+
 /* Each sets *doubt, if that is NULL, to why the input must not pass. `views` have no filter. */
 
 /* `calls` are those of the FOCUS. Unless `strict` is set, a cut stack counts only if its functions

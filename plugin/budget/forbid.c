@@ -99,7 +99,8 @@ static struct cb_error *merge_repeats(const struct cb_views *views, struct cb_ca
 }
 
 /* Sets *doubt, if that is NULL, to why the pattern can have no verdict. */
-static struct cb_error *check_pattern(const struct cb_views *views, struct cb_pattern *pattern,
+static struct cb_error *check_pattern(const struct cb_views *views,
+				      const struct cb_patterns *forbid, struct cb_pattern *pattern,
 				      struct cb_verdict *verdict, struct cb_error **doubt)
 {
 	const char *text = cb_pattern_text(pattern);
@@ -108,7 +109,15 @@ static struct cb_error *check_pattern(const struct cb_views *views, struct cb_pa
 	CB_TRY(merge_repeats(views, &calls));
 	size_t offences = 0, top = views->settings->top ? views->settings->top : SIZE_MAX;
 	CB_EACH (call, &calls) {
-		if (call->evidence < CB_TAIL_CALLED || offences++ >= top)
+		struct cb_error *folded = NULL;
+		if (call->evidence == CB_ON_STACK)
+			CB_TRY(cb_doubt_match(views, call->view, call->node, forbid, &folded));
+		bool is_sure = !folded && call->evidence >= CB_TAIL_CALLED;
+		if (*doubt)
+			cb_error_free(folded);
+		else
+			*doubt = folded;
+		if (!is_sure || offences++ >= top)
 			continue;
 		CB_TRY(add_stack(views, text, call, &verdict->overruns));
 		CB_TRY(add_message(views, text, call, &verdict->messages));
@@ -127,7 +136,7 @@ struct cb_error *cb_check_forbidden(const struct cb_views *views, const struct c
 	struct cb_error *doubt = NULL, *err = NULL;
 	size_t before = verdict->overruns.count;
 	CB_EACH (pattern, forbid)
-		err = err ? err : check_pattern(views, *pattern, verdict, &doubt);
+		err = err ? err : check_pattern(views, forbid, *pattern, verdict, &doubt);
 	CB_EACH (view, views)
 		if (forbid->count && !doubt &&
 		    (view->event->kind == CB_EVENT_SAMPLED || views->profile->sampling_period))

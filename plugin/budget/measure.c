@@ -1,5 +1,6 @@
 #include "callblame/budget_measure.h"
 
+#include "budget/doubts.h"
 #include "callblame/callers.h"
 #include "callblame/escape.h"
 #include "callblame/libc.h"
@@ -140,12 +141,23 @@ static struct cb_error *note_hidden_frames(const struct cb_views *views,
 		blamed |= !cb_view_skips(views, view, node);
 		excluded |= info->kind == CB_FRAME_GAP && views->settings->exclude.count;
 	}
-	if (!several && !excluded)
+	const struct cb_patterns *filters[] = { &views->settings->focus,
+						&views->settings->exclude };
+	bool folded = false;
+	for (size_t i = 0; i < CB_COUNT(filters); i++) {
+		struct cb_error *doubt;
+		CB_TRY(cb_doubt_match(views, view, site->node, filters[i], &doubt));
+		folded |= doubt != NULL;
+		cb_error_free(doubt);
+	}
+	if (!several && !excluded && !folded)
 		return NULL;
 	struct cb_budget_line *line;
 	CB_TRY(line_of(table, site, &line));
 	table->total.may_be_excluded |= excluded;
+	table->total.may_be_filtered |= folded;
 	if (line) {
+		line->may_be_filtered |= folded;
 		line->may_be_several |= several;
 		line->may_be_excluded |= excluded;
 	}

@@ -195,7 +195,28 @@ hidden() {
 	run -2 "$CALLBLAME" check --budget excluding kept
 }
 
-@test "nor can split debug information that is missing, in a saved profile either" {
+@test "a folded function fails no check for the calls of its twin" {
+	local name
+	hidden -DIN_FOCUS='edge()' -DELSEWHERE='node(), edge()' -fno-ipa-icf
+	for name in node edge; do
+		"$CALLBLAME" run --budget "in_$name" --update --focus $name -- ./program more
+		"$CALLBLAME" run --budget "not_$name" --update --exclude $name -- ./program more
+	done
+	"$CALLBLAME" run --budget both --update --focus 'node, edge' -- ./program
+	hidden -DIN_FOCUS='edge()' -DELSEWHERE='node(), edge()'
+	"$CALLBLAME" run --keep kept -- ./program more
+	for name in node edge; do
+		run -2 "$CALLBLAME" check --budget "in_$name" kept
+		run -2 "$CALLBLAME" check --budget "not_$name" kept
+		run -2 "$CALLBLAME" check --forbid $name kept
+	done
+	run -1 "$CALLBLAME" check --forbid '/^(node|edge)$/' kept
+	run -1 "$CALLBLAME" check --forbid 'node, edge' kept
+	run -1 "$CALLBLAME" check --forbid '/^(node|focus)$/' --exclude work kept
+	run -1 "$CALLBLAME" check --budget both kept
+}
+
+@test "split debug information that is missing hides no call, in a saved profile either" {
 	hidden -DIN_FOCUS='step()' -DELSEWHERE='step_apart()' -gsplit-dwarf
 	"$CALLBLAME" run --budget budget --update --focus step -- ./program
 	run -1 "$CALLBLAME" run --budget budget -- ./program more
