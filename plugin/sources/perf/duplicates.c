@@ -26,12 +26,20 @@ static uint64_t hash_content(const struct cb_perf_record *record)
 bool cb_is_duplicate(struct cb_duplicates *duplicates, size_t event,
 		     const struct cb_perf_record *record)
 {
-	if (!(record->attr->sample_type & PERF_SAMPLE_TIME) || duplicates->none)
+	if (!(record->attr->sample_type & PERF_SAMPLE_TIME))
 		return false;
 	/* Each CPU's idle task has the tid 0. */
-	int32_t thread = record->tid > 0 ? record->tid : ~record->cpu;
-	const struct cb_last_sample now = { (uint64_t)(event + 1) << 32 | (uint32_t)thread,
-					    record->time, .content = hash_content(record) };
+	return cb_repeats_last(duplicates, event, record->tid > 0 ? record->tid : ~record->cpu,
+			       record->time, hash_content(record));
+}
+
+bool cb_repeats_last(struct cb_duplicates *duplicates, size_t event, int32_t thread, uint64_t time,
+		     uint64_t content)
+{
+	if (duplicates->none)
+		return false;
+	const struct cb_last_sample now = { (uint64_t)(event + 1) << 32 | (uint32_t)thread, time,
+					    .content = content };
 	struct cb_last_sample *last =
 		&duplicates->last[cb_mix(now.owner) % CB_COUNT(duplicates->last)];
 	if (last->owner != now.owner || last->time != now.time) {

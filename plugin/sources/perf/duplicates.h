@@ -28,4 +28,8 @@ void cb_duplicates_see_mapping(struct cb_duplicates *duplicates, uint64_t time);
 bool cb_is_duplicate(struct cb_duplicates *duplicates, size_t event,
 		     const struct cb_perf_record *record);
 
+/* The same for a sample that is no record. `time` is in nanoseconds, and `content` is a hash. */
+bool cb_repeats_last(struct cb_duplicates *duplicates, size_t event, int32_t thread, uint64_t time,
+		     uint64_t content);
+
 #endif

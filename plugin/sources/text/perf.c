@@ -1,6 +1,9 @@
 /* `perf script` text: a header line for each sample, and then its frames, leaf first. */
 #include "sources/text/perf.h"
 
+#include <xxhash.h>
+
+#include "sources/perf/duplicates.h"
 #include "sources/text/perf_frame.h"
 #include "sources/text/perf_probe.h"
 #include "sources/text/stack.h"
@@ -8,16 +11,19 @@
 /* An event, as named in the text. */
 struct source {
 	const char *name;
+	uint32_t id;
 	struct cb_event *event; /* NULL until its first sample */
 	struct cb_perf_probe probe;
 	bool unwound; /* the preamble says so */
 	bool uncounted;
+	bool in_bursts; /* real samples may be equal in every field */
 };
 
 /* The sample being read. */
 struct sample {
 	struct source *source; /* NULL between samples */
 	uint64_t period;
+	uint64_t tid, time, fields; /* the last is a hash; the time is 0 unless it is exact */
 	bool has_period;
 	bool headed;	   /* it began with a header line, so a blank line does not end it */
 	bool header_frame; /* the stack is from that line, and yields to any frames beneath */
@@ -35,11 +41,21 @@ struct perf {
 	struct cb_perf_shapes shapes;
 	struct cb_prior_hits prior_hits;
 	struct cb_perf_evidence evidence;
+	struct cb_duplicates duplicates;
 	bool sparse;	 /* headers have few fields, or none */
 	bool has_chains; /* frames have lines of their own */
 	bool in_record;	 /* after a PERF_RECORD_ line, which may go on for several */
 	bool after_blank;
 };
+
+/* A tracepoint that counts several units gives a sample for each, and a hardware trace has coarse
+ * times. A tracepoint's name has a colon too, but more than modifiers after it. */
+static bool may_come_in_bursts(const char *name)
+{
+	const char *colon = strchr(name, ':');
+	return (colon && colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")]) ||
+	       cb_starts_with(name, "branches") || cb_starts_with(name, "instructions");
+}
 
 static struct cb_error *find_source(struct perf *perf, struct cb_span name, struct source **ret)
 {
@@ -52,12 +68,27 @@ static struct cb_error *find_source(struct perf *perf, struct cb_span name, stru
 			if (!source)
 				return &cb_no_memory;
 			source->name = cb_map_key(&perf->names, id);
+			source->id = id;
+			source->in_bursts = may_come_in_bursts(source->name);
 			perf->sources.items[perf->sources.count++] = source;
 		}
 		perf->latest = perf->sources.items[id];
 	}
 	*ret = perf->latest;
 	return NULL;
+}
+
+static bool is_duplicate(struct perf *perf, const struct source *source)
+{
+	const struct sample *sample = &perf->sample;
+	const struct cb_text *text = perf->text;
+	if (!sample->time)
+		return false;
+	uint64_t content = sample->fields ^ cb_mix(sample->period) ^
+			   (uint64_t)text->stack.count << 48 ^
+			   (text->stack.count ? *text->stack.items : 0);
+	return cb_repeats_last(&perf->duplicates, source->id, (int32_t)sample->tid, sample->time,
+			       content);
 }
 
 static struct cb_error *end_sample(struct perf *perf)
@@ -68,7 +99,7 @@ static struct cb_error *end_sample(struct perf *perf)
 		return NULL;
 	sample->source = NULL;
 	CB_TRY(cb_perf_end_inlining(perf->text, &perf->frames, perf->text->stack.count));
-	if (source->uncounted) {
+	if (source->uncounted || is_duplicate(perf, source)) {
 		perf->text->stack.count = 0;
 		return NULL;
 	}
@@ -102,6 +133,11 @@ static struct cb_error *begin_sample(struct perf *perf, const struct cb_perf_hea
 	perf->frames.hit =
 		source->event && source->event->kind == CB_EVENT_PROBE ? &perf->hit : NULL;
 	perf->frames.inlined = 0;
+	if (header->tid && (perf->frames.hit || !source->in_bursts) &&
+	    cb_perf_header_nanoseconds(header, &sample->time)) {
+		sample->tid = header->tid;
+		sample->fields = XXH3_64bits(header->rest.start, cb_span_length(header->rest));
+	}
 	if (perf->frames.hit)
 		CB_TRY(cb_perf_hit_init(perf->text, &perf->hit, header,
 					sample->period ? sample->period : 1));

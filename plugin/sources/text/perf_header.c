@@ -99,7 +99,7 @@ static bool is_event(struct cb_span word)
 }
 
 /* Moves past the time, and the fields that only stand before one. */
-static bool take_time(struct word_cursor *at)
+static bool take_time(struct word_cursor *at, struct cb_span *ret)
 {
 	struct word_cursor time = *at;
 	if (cb_span_all(time.word, is_misc_flag))
@@ -109,6 +109,7 @@ static bool take_time(struct word_cursor *at)
 		time = next(next(time));
 	if (!is_time(time.word))
 		return false;
+	*ret = time.word;
 	*at = next(time);
 	return true;
 }
@@ -126,7 +127,8 @@ static int read_fields(struct word_cursor at, bool starts_line, struct cb_perf_h
 	bool past_tid = false; /* whether a number can no longer be the thread's */
 	if (parse_task(at.word, header)) {
 		struct word_cursor after = next(at), time = after;
-		past_tid = is_cpu(after.word) || take_time(&time) || cb_span_find(at.word, "/");
+		past_tid = is_cpu(after.word) || take_time(&time, &(struct cb_span){ 0 }) ||
+			   cb_span_find(at.word, "/");
 		header->has_tid = past_tid || width(at) + starts_line < PERIOD_WIDTH;
 		if (header->has_tid) {
 			header->task = at.word;
@@ -140,7 +142,7 @@ static int read_fields(struct word_cursor at, bool starts_line, struct cb_perf_h
 		score += NUMBER;
 		at = next(at);
 	}
-	header->has_time = take_time(&at);
+	header->has_time = take_time(&at, &header->time);
 	if (header->has_time)
 		score += TIME;
 	if (cb_span_all(at.word, cb_is_digit)) {
@@ -217,6 +219,7 @@ static void move_header(const struct cb_perf_header *header, const char *from, c
 	*ret = (struct cb_perf_header){
 		.command = moved(header->command, from, to),
 		.task = moved(header->task, from, to),
+		.time = moved(header->time, from, to),
 		.period = moved(header->period, from, to),
 		.event = moved(header->event, from, to),
 		.has_tid = true,
@@ -271,6 +274,20 @@ bool cb_perf_shapes_parse(struct cb_perf_shapes *shapes, struct cb_span text,
 		return parse_task(ret->task, ret);
 	}
 	return false;
+}
+
+bool cb_perf_header_nanoseconds(const struct cb_perf_header *header, uint64_t *ret)
+{
+	const size_t fraction = strlen(".123456789:");
+	uint64_t seconds;
+	if (!header->has_time || cb_span_length(header->time) <= fraction)
+		return false;
+	const char *point = header->time.end - fraction;
+	if (*point != '.' || !cb_span_number(cb_span(header->time.start, point), 10, &seconds) ||
+	    !cb_span_number(cb_span(point + 1, header->time.end - 1), 10, ret))
+		return false;
+	*ret += seconds * 1000000000;
+	return true;
 }
 
 /* Registers, a physical address or an instruction's bytes can follow the frame. */

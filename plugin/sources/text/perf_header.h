@@ -10,7 +10,7 @@
 /* The line that starts a sample. `perf script -F` can leave out any field. */
 struct cb_perf_header {
 	uint64_t pid, tid;
-	struct cb_span command, task, period, event;
+	struct cb_span command, task, time, period, event;
 	struct cb_span rest; /* a tracepoint's fields, or the only frame */
 	bool has_tid, has_time;
 };
@@ -37,6 +37,9 @@ void cb_perf_shapes_add(struct cb_perf_shapes *shapes, struct cb_span line,
  */
 bool cb_perf_shapes_parse(struct cb_perf_shapes *shapes, struct cb_span text,
 			  struct cb_perf_header *ret);
+
+/* False unless the header has a time of that precision, as from `perf script --ns`. */
+bool cb_perf_header_nanoseconds(const struct cb_perf_header *header, uint64_t *ret);
 
 /* The frame that a recording without call graphs puts on the header line. It may be empty. */
 struct cb_span cb_perf_header_frame(const struct cb_perf_header *header);

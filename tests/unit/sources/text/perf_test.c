@@ -17,6 +17,16 @@ TEST(a_branch_counts_where_it_starts)
 	       "[branches: samples]\nwork = 1\n");
 }
 
+TEST(a_duplicate_is_dropped_only_if_times_are_in_nanoseconds)
+{
+#define AT(time, event) "p 7 1." time ": 10 " event ": \n" MAIN "\n"
+#define TWICE(first, second, event) AT(first, event) AT(second, event) AT(second, event)
+	expect(PLAIN, TWICE("000001000", "000002000", "cycles:u"), "main = 2\n");
+	expect(PLAIN, TWICE("000001", "000002", "cycles:u"), "main = 3\n");
+	expect(PLAIN, TWICE("004000000", "008000000", "cycles:u"), "main = 3\n");
+	expect(PLAIN, TWICE("000001000", "000002000", "sched:sched_stat_runtime"), "main = 3\n");
+}
+
 TEST(any_field_of_a_header_may_be_missing)
 {
 	static const struct {
