@@ -22,7 +22,6 @@ struct cb_reference_scan {
 	size_t at;	       /* how far the search has come */
 };
 
-/* Registers have DWARF's numbers. */
 /* What a system call instruction does. Each is a bit. */
 enum cb_system_call {
 	CB_SYSTEM_EXEC = 1,
@@ -31,6 +30,7 @@ enum cb_system_call {
 	CB_SYSTEM_OTHER = 8,
 };
 
+/* Registers have DWARF's numbers. */
 struct cb_arch {
 	const char *name; /* as uname gives it */
 	uint16_t elf_machine;

@@ -71,9 +71,9 @@ struct cb_operand {
 	 * CB_NO_REGISTER. */
 	int8_t reg, index;
 	bool read, written;
-	bool narrow;   /* too small for a pointer */
-	bool implicit; /* such as the flags */
-	int64_t displacement;
+	bool narrow;	      /* too small for a pointer */
+	bool implicit;	      /* such as the flags */
+	int64_t displacement; /* or a constant's value */
 };
 
 /* What an instruction writes, and what that is made from. */

@@ -53,6 +53,7 @@ static struct cb_error *add_use(struct cb_uses *uses, struct cb_use use)
 {
 	CB_EACH (known, uses) {
 		if (known->address == use.address && known->symbol == use.symbol) {
+			known->called |= use.called;
 			known->read |= use.read;
 			known->written |= use.written;
 			return NULL;
@@ -75,6 +76,7 @@ struct cb_error *cb_uses_of(struct cb_uses *uses, const struct cb_binary *binary
 			cb_is_branch(&next) && !next.direct && !(known && use.is_function);
 		if (!known)
 			continue;
+		use.called = cb_is_branch(&next);
 		if (!use.is_function && use.address == next.target)
 			find_access(&use, at);
 		CB_TRY(add_use(uses, use));

@@ -9,7 +9,7 @@
 struct cb_use {
 	uint64_t address;   /* 0 for a function of another file */
 	const char *symbol; /* of a function, if it has one */
-	bool is_function, read, written;
+	bool is_function, called, read, written;
 };
 
 /* Zero is empty. */

@@ -3,6 +3,7 @@
 #include "binary/code_walk.h"
 #include "binary/debug_info.h"
 #include "binary/functions.h"
+#include "binary/leaf_copies.h"
 #include "binary/symbols.h"
 
 #define DEEPEST 6
@@ -359,9 +360,12 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 		bool known = false;
 		if (!functions->inlined && !print->certain && !search.family && binary->has_dwarf)
 			CB_TRY(ask_dwarf(&search, print, print->symbol->address, &known));
-		if (!functions->inlined && !known && is_featureless(&search, print) &&
-		    is_never_called(&search, print))
-			report(&search, print->name, NULL);
+		if (functions->inlined || known || !is_featureless(&search, print))
+			continue;
+		const struct cb_symbol *holder;
+		CB_TRY(cb_find_leaf_copy(binary, print->symbol, &search.own, &holder));
+		if (holder || is_never_called(&search, print))
+			report(&search, print->name, holder);
 	}
 	return NULL;
 }

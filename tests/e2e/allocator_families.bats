@@ -237,11 +237,28 @@ counts_rust() {
 
 @test "so is a free that touches no variable, if nothing calls it or its blocks come back" {
 	local apart='__attribute__((noinline))'
-	compile program inlinable.cc -O2 -DHEADERS "-DAPART=$apart" -DAPART_FREE=
+	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE "-DAPART=$apart" -DAPART_FREE=
 	is_unseen "some calls to free were inlined in program"
-	compile program inlinable.cc -O2 -DHEADERS -DAGAIN "-DAPART=$apart" -DAPART_FREE=
+	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE -DAGAIN "-DAPART=$apart" -DAPART_FREE=
 	is_unseen "the allocator in program handed out a block again"
 	compile program inlinable.cc -O2 -DHEADERS -DAGAIN "-DAPART=$apart"
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
+	lacks "$stderr" warning
+}
+
+@test "a copy of such a free or malloc is also known by the constants that it stores" {
+	compile program inlinable.cc -O2 -DHEADERS -DONCE '-DAPART=__attribute__((noinline))' -DAPART_FREE=
+	is_unseen "some calls to free were inlined in program, such as in by_pool"
+	compile program inlinable.cc -O2 -DHEADERS '-DAPART=__attribute__((always_inline))' -w
+	is_unseen "some calls to malloc were inlined in program, such as in by_pool"
+}
+
+@test "the same store in another unit is no copy" {
+	compile allocator.o inlinable.cc -O2 -c -DHEADERS '-DAPART=__attribute__((noinline))'
+	gcc -O2 -fno-toplevel-reorder -o program allocator.o -xc - <<<'#include <stdlib.h>
+		void drop(void *block) { free(block); }
+		void pop(long *top) { top[-1] = 0; }'
 	record 0 --focus by_pool -- ./program
 	same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
 	lacks "$stderr" warning

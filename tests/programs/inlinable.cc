@@ -1,8 +1,8 @@
 // Allocators with a pool of their own, which -O2 inlines unless APART says otherwise. Of the 100
 // blocks, 10 are kept. -DCLASS makes them a class's operators, and -DARENA gives that no delete.
 // With -DHEADERS, free only marks a block's header, and malloc looks for such a block. -DAGAIN then
-// allocates once more, and has one call to free that is not inlined. With -DLIST, freed blocks are
-// reused.
+// allocates once more, and has one call to free that is not inlined; -DONCE has only that
+// call. With -DLIST, freed blocks are reused. -DOPAQUE hides what free does to a header.
 #include <cstddef>
 
 #ifndef APART
@@ -16,6 +16,12 @@ static char pool[1 << 20] __attribute__((aligned(16)));
 static size_t used;
 static void *unused;
 static void *volatile blocks[100];
+
+#ifdef OPAQUE
+#define FREED static_cast<volatile size_t *>(block)[0]
+#else
+#define FREED 0
+#endif
 
 #ifdef HEADERS
 static inline __attribute__((always_inline)) void *take(size_t size)
@@ -31,7 +37,7 @@ static inline __attribute__((always_inline)) void *take(size_t size)
 static inline __attribute__((always_inline)) void give(void *block)
 {
 	if (block)
-		static_cast<volatile size_t *>(block)[-1] = 0;
+		static_cast<volatile size_t *>(block)[-1] = FREED;
 }
 #else
 static inline __attribute__((always_inline)) void *take(size_t size)
@@ -118,6 +124,9 @@ int main()
 #ifdef AGAIN
 	void (*volatile release)(void *) = free;
 	release(TAKE);
+#elif defined(ONCE)
+	void (*volatile release)(void *) = free;
+	release(blocks[0]);
 #endif
 	return is_full();
 }

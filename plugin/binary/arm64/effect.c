@@ -60,7 +60,9 @@ static struct cb_operand convert(const cs_arm64_op *from)
 	if (from->type == ARM64_OP_REG)
 		return register_operand(from->reg);
 	if (from->type != ARM64_OP_MEM)
-		return (struct cb_operand){ CB_OPERAND_CONSTANT, .reg = CB_NO_REGISTER };
+		return (struct cb_operand){ CB_OPERAND_CONSTANT, .reg = CB_NO_REGISTER,
+					    .displacement =
+						    from->type == ARM64_OP_IMM ? from->imm : 0 };
 	return (struct cb_operand){ CB_OPERAND_MEMORY, register_operand(from->mem.base).reg,
 				    register_operand(from->mem.index).reg,
 				    .displacement = from->mem.disp };

@@ -162,6 +162,8 @@ static struct cb_operand convert(const ZydisDecodedOperand *from)
 		operand.reg = number_of(from->mem.base);
 		operand.index = number_of(from->mem.index);
 		operand.displacement = from->mem.disp.value;
+	} else if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		operand.displacement = from->imm.value.s;
 	}
 	return operand;
 }

@@ -1,0 +1,14 @@
+/* Finds the inlined copies of a leaf function that updates no variable, such as a free that only
+ * marks its block's header. A copy stores the same constants at the same offsets. */
+#ifndef CALLBLAME_BINARY_LEAF_COPIES_H
+#define CALLBLAME_BINARY_LEAF_COPIES_H
+
+#include "callblame/binary.h"
+#include "callblame/map.h"
+
+/* Sets *ret to a function that seems to hold a copy, or to NULL. `own` has the addresses of those
+ * that do not count. Needs the symbols, the GOT and the unwind tables loaded. */
+struct cb_error *cb_find_leaf_copy(const struct cb_binary *binary, const struct cb_symbol *leaf,
+				   const struct cb_map *own, const struct cb_symbol **ret);
+
+#endif
