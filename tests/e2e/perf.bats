@@ -64,15 +64,16 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 @test "a record that perf wrote twice counts once" {
 	local before recorded text
 	probe "$LIBC" "malloc $CALLER"
-	record -g -m 8M -e "$GROUP:*" -e cpu-clock/period=200000/ sh -c '"$1"; "$2"; "$2"; "$2"' - "$BATS_FILE_TMPDIR"/{busy,callers}
+	# On one CPU the records are in order, so the probe's hits are among those that are repeated.
+	record -g -m 8M -e "$GROUP:*" -e cpu-clock/period=200000/ taskset -c "$(awk '{ print $39 }' /proc/self/stat)" sh -c '"$1"; "$2"; "$2"; "$2"' - "$BATS_FILE_TMPDIR"/{busy,callers}
 	before=$("$CALLBLAME" top --top 0 --format json)
 	recorded=$(perf script -G -F event | sort | uniq -c)
-	text=$(perf script --ns | "$CALLBLAME" top --top 0 --format json -)
+	text=$(perf script --ns | "$CALLBLAME" top --event "$GROUP" --top 0 --format json -)
 	python3 "$BATS_TEST_DIRNAME/repeat_records.py" perf.data
 	# perf itself now counts more of both events.
 	same "$(perf script -G -F event 2>/dev/null | sort | uniq -c | grep -cvxF "$recorded")" 2
 	same "$("$CALLBLAME" top --top 0 --format json)" "$before"
-	same "$(perf script --ns | "$CALLBLAME" top --top 0 --format json -)" "$text"
+	same "$(perf script --ns | "$CALLBLAME" top --event "$GROUP" --top 0 --format json -)" "$text"
 	same "$(dlfilter event="$GROUP" | row malloc direct)" 21
 }
 

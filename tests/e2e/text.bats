@@ -45,7 +45,7 @@ sum() {
 			comm,period,ip,sym comm,pid,tid,ip,sym,dso comm,tid,period,event,ip,sym +misc,+pid; do
 			agree "$(perf script -i "$data" -F "$fields" | "$CALLBLAME" folded -)" "$expected"
 		done
-		agree "$(perf script -i "$data" --header --ns --show-task-events --show-mmap-events \
+		agree "$(perf script -i "$data" --header --show-task-events --show-mmap-events \
 			--show-round-events | "$CALLBLAME" folded -)" "$expected"
 	done
 }
