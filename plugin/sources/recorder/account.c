@@ -203,7 +203,7 @@ struct cb_error *cb_account_take(struct cb_blamed_account *taken, struct cb_blam
 				  .pagemap = pagemap };
 	struct cb_recorder_marks marks = { library.st_ino,
 					   process->trees.chunks.items[0].mapped.offset };
-	CB_TRY(cb_vmas_read(&survey.vmas, pid, marks));
+	CB_TRY(cb_vmas_read(&survey.vmas, cb_proc_open(pid, "smaps"), marks));
 	if (!survey.vmas.count)
 		return NULL;
 	CB_TRY(cb_live_mappings_update(&process->mappings, &process->trees, &session->files, true));

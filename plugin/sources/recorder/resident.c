@@ -27,6 +27,20 @@ static enum cb_vma_kind kind_by_name(const char *name)
 	return !*name || cb_prefix_among(name, shared_memory) ? CB_VMA_ANONYMOUS : CB_VMA_FILE;
 }
 
+/* The kernel lets the process run between two reads, and lists an area again if it has grown or
+ * merged meanwhile. The later entry replaces what it overlaps. */
+static void cut_at(struct cb_vmas *vmas, uint64_t address)
+{
+	while (vmas->count && vmas->items[vmas->count - 1].end > address) {
+		struct cb_vma *last = &vmas->items[vmas->count - 1];
+		uint64_t kept = MIN(last->resident, address - MIN(address, last->start));
+		vmas->resident -= last->resident - kept;
+		last->resident = kept;
+		last->end = address;
+		vmas->count -= last->start >= address;
+	}
+}
+
 /* START-END PERMISSIONS OFFSET DEVICE INODE NAME */
 static struct cb_error *add_vma(struct smaps_reader *reader, char *line)
 {
@@ -48,6 +62,7 @@ static struct cb_error *add_vma(struct smaps_reader *reader, char *line)
 		 reader->vmas->items[reader->vmas->count - 1].end == vma.start)
 		vma.kind = CB_VMA_BSS;
 	reader->after_data = is_file && writable;
+	cut_at(reader->vmas, vma.start);
 	return CB_PUSH(reader->vmas, vma);
 }
 
@@ -62,10 +77,10 @@ static void read_field(struct cb_vmas *vmas, const char *line)
 		vma->kind = CB_VMA_RECORDER;
 }
 
-struct cb_error *cb_vmas_read(struct cb_vmas *vmas, pid_t pid, struct cb_recorder_marks marks)
+struct cb_error *cb_vmas_read(struct cb_vmas *vmas, int smaps, struct cb_recorder_marks marks)
 {
 	struct smaps_reader reader = { vmas, .marks = marks };
-	CB_AUTO_CLOSE FILE *file = fdopen(cb_proc_open(pid, "smaps"), "r");
+	CB_AUTO_CLOSE FILE *file = fdopen(smaps, "r");
 	CB_AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 	while (file && getline(&line, &capacity, file) > 0)

@@ -33,9 +33,9 @@ struct cb_recorder_marks {
 	uint64_t process_chunk; /* its offset in the shared file */
 };
 
-/* Leaves it empty if the file cannot be read, or the process no longer maps that chunk: it has
- * ended, or runs another program. */
-struct cb_error *cb_vmas_read(struct cb_vmas *vmas, pid_t pid, struct cb_recorder_marks marks);
+/* Closes `smaps`. Leaves the list empty if that cannot be read, or the process no longer maps the
+ * chunk: it has ended, or runs another program. */
+struct cb_error *cb_vmas_read(struct cb_vmas *vmas, int smaps, struct cb_recorder_marks marks);
 
 void cb_vmas_deinit(struct cb_vmas *vmas);
 
