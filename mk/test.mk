@@ -53,6 +53,9 @@ $(addprefix $(BUILD)/,$(CORE_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
+$(BUILD)/unit/passes/recorded_accounts_test: private LINK += \
+	-Wl,--wrap=cb_clock_now,--wrap=cb_clock_worked,--wrap=cb_proc_resident,--wrap=cb_account_take
+
 $(BUILD)/targets/%: $(call objects,tests/fuzz/%.c) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)

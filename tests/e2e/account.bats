@@ -122,10 +122,7 @@ parts() {
 @test "a snapshot gives the account of its own moment" {
 	"$CALLBLAME" run -- "$RESIDENT" serve >/dev/null 2>&1 3>&- &
 	local pid=$!
-	for _ in {1..500}; do
-		[[ -e ready ]] && break
-		sleep 0.02
-	done
+	eventually test -e ready
 	output=$("$CALLBLAME" snapshot --format json --report memory $pid)
 	kill $pid
 	wait $pid || true

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,6 +27,21 @@ static void hold(void)
 	if (read(open("/proc/self/statm", O_RDONLY), text, sizeof(text) - 1) > 0)
 		pages = strtol(strchr(text, ' '), NULL, 10);
 	dprintf(STDERR_FILENO, "%ld\n", pages * getpagesize());
+}
+
+/* Each account opens smaps, so by the second opening one has begun and ended. inotify watches an
+ * inode, which /proc keeps only while the file is open. */
+static void await_account(void)
+{
+	int pin = open("/proc/self/smaps", O_PATH), events = inotify_init();
+	inotify_add_watch(events, "/proc/self/smaps", IN_OPEN);
+	alarm(60);
+	struct inotify_event event;
+	for (int i = 0; i < 2; i++)
+		if (read(events, &event, sizeof(event)) < 0)
+			abort();
+	close(events);
+	close(pin);
 }
 
 static APART void reserve_block(void)
@@ -165,12 +181,12 @@ int main(int count, char **words)
 		fill_mapping(strtoul(words[2], NULL, 10) * MIB);
 	if (!strcmp(mode, "creep")) {
 		fill_mapping(32 * MIB - MIB / 4);
-		usleep(200000);
+		await_account();
 		fill_mapping(MIB / 4);
 	}
 	if (!strcmp(mode, "passing") || !strcmp(mode, "serve")) {
 		char *arena = fill_mapping(48 * MIB);
-		usleep(200000);
+		await_account();
 		munmap(arena, 48 * MIB);
 		fill_block();
 	}
