@@ -120,6 +120,9 @@ static inline bool cb_settings_filter(const struct cb_settings *settings)
 
 bool cb_settings_report(const struct cb_settings *settings, enum cb_report report);
 
+/* Whether every report that is asked for has its bit in `reports`. */
+bool cb_settings_report_only(const struct cb_settings *settings, unsigned reports);
+
 /* Whether a report shows time, where there is any, unless VALUE says otherwise. */
 bool cb_report_prefers_time(enum cb_report report);
 

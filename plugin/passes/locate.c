@@ -140,13 +140,9 @@ static bool is_repeated(const struct locator *locator, const struct cb_name *nam
 /* Whether the reports name only the frames that are blamed. */
 static bool shows_only_callers(const struct cb_settings *settings)
 {
-	for (size_t i = 0; i < settings->report_count; i++) {
-		enum cb_report report = settings->reports[i];
-		if (report != CB_REPORT_CALLERS && report != CB_REPORT_SIZES &&
-		    report != CB_REPORT_TIMELINE && report != CB_REPORT_MEMORY)
-			return false;
-	}
-	return true;
+	const unsigned blaming = 1 << CB_REPORT_CALLERS | 1 << CB_REPORT_SIZES |
+				 1 << CB_REPORT_TIMELINE | 1 << CB_REPORT_MEMORY;
+	return cb_settings_report_only(settings, blaming);
 }
 
 /* A standard library's debug information is large, and few reports show its lines. */

@@ -285,12 +285,17 @@ const char *cb_settings_given(const struct cb_settings *settings, const char *na
 	return settings->given[cb_setting_find(name) - cb_setting_table];
 }
 
-bool cb_settings_report(const struct cb_settings *settings, enum cb_report report)
+bool cb_settings_report_only(const struct cb_settings *settings, unsigned reports)
 {
 	for (size_t i = 0; i < settings->report_count; i++)
-		if (settings->reports[i] == report)
-			return true;
-	return false;
+		if (!(reports >> settings->reports[i] & 1))
+			return false;
+	return true;
+}
+
+bool cb_settings_report(const struct cb_settings *settings, enum cb_report report)
+{
+	return !cb_settings_report_only(settings, ~(1u << report));
 }
 
 bool cb_report_prefers_time(enum cb_report report)

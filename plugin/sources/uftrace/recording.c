@@ -82,13 +82,10 @@ struct cb_error *cb_uf_recording_triggers(struct cb_uf_recording *recording,
 
 static bool shows_blocks(const struct cb_settings *settings)
 {
-	for (size_t i = 0; i < settings->report_count; i++) {
-		enum cb_report report = settings->reports[i];
-		if (report != CB_REPORT_TOP && report != CB_REPORT_LIBS &&
-		    report != CB_REPORT_TREE && report != CB_REPORT_FOLDED)
-			return true;
-	}
-	return cb_value_is_of_blocks(settings->value);
+	const unsigned of_one_value = 1 << CB_REPORT_TOP | 1 << CB_REPORT_LIBS |
+				      1 << CB_REPORT_TREE | 1 << CB_REPORT_FOLDED;
+	return !cb_settings_report_only(settings, of_one_value) ||
+	       cb_value_is_of_blocks(settings->value);
 }
 
 struct cb_error *cb_uf_recording_open(struct cb_uf_recording *recording, const char *directory,
