@@ -67,6 +67,7 @@ struct cb_name {
 	bool forwards;	/* a global new or delete, which may call another form of itself */
 	bool placement; /* operator new(size_t, void *) */
 	bool runtime;	/* the name alone shows it to be a standard library's or an allocator's */
+	bool cgo;	/* the C side of a call from Go */
 	bool libc;	/* libc has a function of this name, but so may a program */
 	bool renamed; /* taken for an alias in libc, as cfree for free, though a program may have it
 		       */

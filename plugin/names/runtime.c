@@ -50,11 +50,10 @@ static const char *const runtime_prefixes[] = {
 	"runtime.",
 	"runtime/",
 	"internal/",
-	/* The C side of cgo. */
-	"_cgo_",
-	"x_cgo_",
 	NULL,
 };
+
+static const char *const cgo_prefixes[] = { "_cgo_", "x_cgo_", NULL };
 
 /* The stubs that cgo generates in each package that calls C. */
 static const char *const cgo_stubs[] = { "._Cfunc_", "._C2func_", "._cgo_", NULL };
@@ -113,9 +112,10 @@ void cb_name_classify(struct cb_name *name, enum cb_language language, bool prov
 	name->libc = !name->scoped && (cb_is_one_of(simple, libc_functions) ||
 				       cb_prefix_among(simple, libc_prefixes));
 	bool reserved = cb_starts_with(name->raw, "__GI_") || cb_starts_with(name->raw, "__libc_");
-	name->runtime = gives || reserved || cb_prefix_among(simple, runtime_prefixes) ||
-			!strcmp(simple, "_start") || cb_contains_any(simple, cgo_stubs) ||
-			cb_rust_is_runtime(name, language);
+	name->cgo = cb_prefix_among(simple, cgo_prefixes);
+	name->runtime = gives || reserved || name->cgo ||
+			cb_prefix_among(simple, runtime_prefixes) || !strcmp(simple, "_start") ||
+			cb_contains_any(simple, cgo_stubs) || cb_rust_is_runtime(name, language);
 	name->renamed &= !reserved;
 }
 

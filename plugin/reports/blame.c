@@ -76,6 +76,25 @@ static struct cb_error *move_to_nearest(struct cb_blame *blame, uint32_t index, 
 	return NULL;
 }
 
+/* Moves *nearest back to the first C frame of cgo from `caller` on, if the stack does not lead on
+ * to a Go function with a name. That frame tells more than [unknown] or libc's innards. */
+static struct cb_error *fall_back_to_cgo(struct cb_blame *blame, uint32_t index, cb_node caller,
+					 cb_node *nearest)
+{
+	const struct cb_view *view = &blame->views->items[index];
+	cb_node named = *nearest;
+	CB_TRY(move_to_nearest(blame, index, true, &named));
+	for (unsigned walked = 0; named == CB_ROOT && caller != *nearest && walked < LONGEST_WALK;
+	     walked++, caller = view->tree.links[caller].parent) {
+		const struct cb_frame_info *info = cb_view_info(blame->views, view, caller);
+		if (info->kind == CB_FRAME_FUNCTION && info->function.name->cgo) {
+			*nearest = caller;
+			break;
+		}
+	}
+	return NULL;
+}
+
 static struct cb_error *find_own(struct cb_blame *blame, const struct cb_view *view, cb_node **ret)
 {
 	const struct cb_tree *tree = &view->tree;
@@ -219,6 +238,7 @@ struct cb_error *cb_blame_find(struct cb_blame *blame, uint32_t view, cb_node no
 	struct cb_blame_steps *steps = &blame->steps[view];
 	cb_node caller = tree->links[node].parent, nearest = caller, path = CB_ROOT;
 	CB_TRY(move_to_nearest(blame, view, false, &nearest));
+	CB_TRY(fall_back_to_cgo(blame, view, caller, &nearest));
 	bool all_skipped = nearest == CB_ROOT;
 	if (!all_skipped)
 		caller = steps->own && steps->own[caller] ? steps->own[caller] : nearest;

@@ -51,6 +51,14 @@ with_map() {
 	same "$(table leaked)" "main.loseName <- main.main=2000"
 }
 
+@test "cgo's own C code takes the blame where no Go caller is known" {
+	printf '%s\n' '[unknown];runtime.asmcgocall;_cgo_1_Cfunc__Cmalloc;malloc 4' \
+		'runtime.main;runtime.asmcgocall;_cgo_try_pthread_create;pthread_create;_dl_allocate_tls;malloc 2' \
+		'main.main;[unknown];runtime.asmcgocall;_cgo_1_Cfunc__Cmalloc;malloc 1' >stacks
+	run -0 --separate-stderr "$CALLBLAME" --watch malloc --format json stacks
+	same "$(table samples malloc)" "[unknown] <- main.main=1 _cgo_1_Cfunc__Cmalloc=4 _cgo_try_pthread_create=2"
+}
+
 @test "where an interpreter takes the blame, a note names the flags to give" {
 	run -0 --separate-stderr "$CALLBLAME" run -- /usr/bin/python3 -c 'import json'
 	has "$stderr" "give it -X perf (from 3.12 on), and give callblame --own 'py::*'"
