@@ -57,7 +57,17 @@ const char *cb_advice(const struct cb_profile *profile, const char *topic)
 	CB_EACH (event, &profile->events)
 		if ((*event)->kind == CB_EVENT_TRACE && find(for_traces, topic))
 			return find(for_traces, topic);
-	return cb_value_is_of_blocks(cb_value_find(topic)) ? RUN : find(for_any, topic);
+	enum cb_value value = cb_value_find(topic);
+	if (!cb_value_is_of_blocks(value))
+		return find(for_any, topic);
+	/* If the input has the value, it is only one table that lacks it. */
+	CB_EACH (event, &profile->events)
+		if ((*event)->tree.values[value])
+			return value == CB_LOST
+				       ? "only `allocations` has it"
+				       : "only `allocations` and pools have it; make a pool as in "
+					 "--watch 'pool=get@arg1,pool=put@free1'";
+	return RUN;
 }
 
 const char *cb_advice_for_function(const struct cb_profile *profile, const char *name)

@@ -5,7 +5,8 @@
 struct title {
 	const char *text;
 	bool allocations, matches_any;
-	bool *matches; /* by frame */
+	bool gives_own; /* a function with @argN that is no known allocator */
+	bool *matches;	/* by frame */
 };
 
 struct hit_search {
@@ -65,8 +66,10 @@ static struct cb_error *add_watch(struct hit_search *search, const struct cb_wat
 	title->allocations |= !watch->pattern;
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
 		const struct cb_frame_info *info = cb_profile_info(profile, frame);
-		if (info->kind == CB_FRAME_FUNCTION && cb_watch_matches(watch, &info->function))
-			title->matches[frame] = title->matches_any = search->watched[frame] = true;
+		if (info->kind != CB_FRAME_FUNCTION || !cb_watch_matches(watch, &info->function))
+			continue;
+		title->matches[frame] = title->matches_any = search->watched[frame] = true;
+		title->gives_own |= watch->size_argument && !info->function.name->allocator;
 	}
 	return NULL;
 }
@@ -261,6 +264,18 @@ static bool yields_to_pool(const struct cb_views *views, const struct cb_view *v
 	return false;
 }
 
+/* Nothing follows the blocks of such a function unless it is a pool or gets them from the heap, so
+ * a 0 would wrongly say that it leaks none. */
+static bool gives_unseen_blocks(const struct cb_view *view, const struct title *title,
+				const struct cb_hit_set *set)
+{
+	bool unseen =
+		title->gives_own && !title->allocations && strcmp(view->event->name, title->text);
+	for (enum cb_value value = 0; value < CB_USER_VALUES; value++)
+		unseen &= !cb_value_is_of_blocks(value) || !set->total.of[value];
+	return unseen;
+}
+
 static struct cb_error *search_view(struct hit_search *search, const struct cb_view *view)
 {
 	CB_SCOPED(states, states);
@@ -277,6 +292,7 @@ static struct cb_error *search_view(struct hit_search *search, const struct cb_v
 		if (set->hits.count > before) {
 			set->several_events = before;
 			set->view = before ? set->view : view;
+			set->lacks_blocks |= gives_unseen_blocks(view, title, set);
 		}
 	}
 	return NULL;

@@ -28,7 +28,8 @@ struct cb_hit_set {
 	const struct cb_view *view; /* the first */
 	bool several_events;
 	bool allocations, mappings;
-	/* Some hits lie within another allocator, which holds the values of their heap blocks. */
+	/* Some hits lie within another allocator, which holds the values of their heap blocks, or
+	 * give blocks that were not followed. */
 	bool lacks_blocks;
 	CB_ARRAY(struct cb_hit) hits;
 	uint32_t ids;			       /* how many were given out */

@@ -171,7 +171,7 @@ const struct cb_setting cb_setting_table[CB_SETTING_COUNT] = {
 	  "slice=BigStr::slice, Tuple2=Tuple2::Tuple2, "
 	  "Tuple3=Tuple3::Tuple3, Tuple4=Tuple4::Tuple4, operator new, operator new[], malloc, "
 	  "calloc, realloc",
-	  "a table for each [TITLE=]PATTERN[@argN]", parse_watch, FIELD(watch) },
+	  "a table for each [TITLE=]PATTERN[@argN][@freeN]", parse_watch, FIELD(watch) },
 	{ "skip", "LIST", NULL, "runtime", "pass over: runtime, wrappers, none, patterns",
 	  parse_skip, FIELD(skip) },
 	{ "own", "LIST", NULL, "", "blame the nearest frame that matches", parse_patterns,

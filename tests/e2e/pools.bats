@@ -33,6 +33,16 @@ lifetimes() {
 	has "$output" "pool=put@free1"
 }
 
+@test "beside allocations, such a function has no leaks to show or to limit" {
+	record 0 --watch allocations,get@arg2,get_large@arg1 --value leaked -- "$POOLS" containers
+	same "$(jq -c '[.tables[] | select(.title | startswith("get")) | [.title, .totals.leaked]]' <<<"$output")" \
+		'[["get",null],["get_large",0]]'
+	printf '%s\n' 'callblame budget 3' 'watch = allocations,get@arg2' '[allocations]' 'calls caller' '- [total]' \
+		'[get]' 'leaked caller' '0 [total]' >budget
+	run -2 "$CALLBLAME" run --budget budget -- "$POOLS" containers
+	has "$output" "pool=put@free1"
+}
+
 @test "its blocks end with the block or the mapping that holds them, and evict neither" {
 	record 0 --watch "allocations, $WATCH" -- "$POOLS" containers
 	same "$(lifetimes)" "peak: first=$FILL second=$FILL third=1000; leaked: third=1000; temporary: "
