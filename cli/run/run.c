@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "callblame/advice.h"
 #include "callblame/output.h"
 #include "callblame/sample_weight.h"
 #include "cli/check.h"
@@ -106,6 +107,10 @@ struct cb_error *cb_run_init(struct cb_run *run, struct cb_command *command,
 	cb_profile_prepare(profile, run->settings);
 	if (command->keep)
 		profile->keep_tasks = profile->keep_offsets = profile->keep_sizes = true;
+	if (!profile->keep_sizes)
+		CB_TRY(cb_advice_set(
+			profile, CB_ADVICE_SIZES,
+			"a snapshot has the size of each call only if the run has --keep"));
 	return choose_watches(run);
 }
 

@@ -367,7 +367,11 @@ static struct cb_error *make_views(struct cb_views *views, struct cb_profile *pr
 	CB_EACH (view, views)
 		if (splits_tasks(settings) && !view->task)
 			CB_TRY(cb_profile_note(profile, CB_NOTE,
-					       "BY cannot split stacks that name no thread"));
+					       "BY cannot split stacks that name no thread%s, so "
+					       "their tables come first, with no heading",
+					       profile->programs.count
+						       ? ", such as those of ended processes"
+						       : ""));
 	return selected ? cb_count_allocations_once(views)
 			: no_such_event(profile, settings->event);
 }

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "callblame/advice.h"
 #include "callblame/limits.h"
 #include "passes/recorded_reading.h"
 #include "passes/recorded_sampling.h"
@@ -376,6 +377,10 @@ struct cb_error *cb_recorded_finish(struct cb_recorded *recorded)
 	CB_EACH (process, &recorded->session.processes)
 		CB_TRY(cb_recorded_add(recorded, *process));
 	CB_TRY(cb_scans_finish(&recorded->scans, recorded->profile, &recorded->events[0]->tree));
+	if (recorded->session.files.chooser.allocations && !recorded->accountant.highest)
+		CB_TRY(cb_advice_set(recorded->profile, cb_values[CB_RESIDENT].name,
+				     "`run` measures a process only if it allocates, lets its "
+				     "memory be read, and calls exit() or lives for a while"));
 	return cb_recorded_focus_finish(recorded);
 }
 

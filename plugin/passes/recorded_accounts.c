@@ -150,6 +150,21 @@ const struct cb_blamed_account *cb_accounts_choose(const struct cb_process_accou
 		       : &accounts->highest;
 }
 
+void cb_accounts_begin_at(struct cb_process_accounts *accounts, uint64_t age)
+{
+	size_t kept = 0;
+	CB_EACH (account, &accounts->series) {
+		if (account->time < age)
+			continue;
+		account->time -= age;
+		accounts->series.items[kept++] = *account;
+	}
+	accounts->series.count = kept;
+	accounts->highest.account.time -= MIN(accounts->highest.account.time, age);
+	accounts->snapshot.account.time -= MIN(accounts->snapshot.account.time, age);
+	accounts->high_water = 0;
+}
+
 struct cb_error *cb_accounts_fill(const struct cb_process_accounts *accounts, struct cb_heap *heap)
 {
 	const struct cb_account *chosen = &cb_accounts_choose(accounts)->account;

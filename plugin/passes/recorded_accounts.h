@@ -43,6 +43,9 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
  */
 const struct cb_blamed_account *cb_accounts_choose(const struct cb_process_accounts *accounts);
 
+/* Forgets what came before the process had this age, and counts the times from there. */
+void cb_accounts_begin_at(struct cb_process_accounts *accounts, uint64_t age);
+
 /* Gives a heap that account and the series. The shares are left to the caller. */
 struct cb_error *cb_accounts_fill(const struct cb_process_accounts *accounts, struct cb_heap *heap);
 

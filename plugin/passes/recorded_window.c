@@ -215,6 +215,7 @@ struct cb_error *cb_window_narrow(struct cb_window *window, struct cb_recorded_p
 		count->live = rise(before.live, count->live);
 	}
 	struct cb_reading *reading = process->reader;
+	cb_accounts_begin_at(&reading->accounts, rise(reading->start, window->began));
 	reading->start = window->began;
 	cb_sampler_deinit(&reading->sampler);
 	reading->sampler = baseline->sampler;

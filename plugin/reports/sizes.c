@@ -56,6 +56,9 @@ static struct cb_error *open_table(const struct cb_views *views, const struct cb
 	*unsized =
 		(struct sums){ calls - sized.calls, 0,
 			       blocks ? total.of[value] - MIN(total.of[value], sized.blocks) : 0 };
+	if (total.of[CB_SIZED] > sized.calls)
+		CB_TRY(cb_profile_note(views->profile, CB_NOTE, "some sizes are unknown: %s",
+				       cb_advice(views->profile, CB_ADVICE_SIZES)));
 	CB_TRY(cb_table_total(table));
 	table->total.cells[CALLS] = cb_cell_number(calls);
 	if (blocks)

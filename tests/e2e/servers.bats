@@ -202,6 +202,31 @@ has_files() {
 	has "$output" "Duration: "
 }
 
+@test "a window's memory timeline has no account from before it" {
+	start
+	snapshot "$pid"
+	ask F
+	snapshot "$pid"
+	snapshot "$pid"
+	begin window --report timeline "$pid"
+	ask l
+	end window
+	same "$(jq '[.tables[] | select(.title == "memory") | .rows[].resident] | min > 32 * 1048576' <<<"$output")" true
+}
+
+has_merged() {
+	[[ $("$CALLBLAME" snapshot --by thread "$pid" 2>&1) == *"of ended processes, so their tables come first"* ]]
+}
+
+@test "a snapshot says why it lacks sizes, and whose its first tables are" {
+	start
+	ask ccl
+	run -0 "$CALLBLAME" snapshot --report sizes "$pid"
+	has "$output" "some sizes are unknown: a snapshot has the size of each call only if the run has --keep"
+	ask f
+	eventually has_merged
+}
+
 @test "the last of --every's files survives SIGKILL of everything" {
 	start --every 50ms --keep 'heap.%p.%t.pb.gz'
 	local program file
