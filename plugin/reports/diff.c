@@ -248,8 +248,7 @@ struct cb_error *cb_diff_tables(enum cb_report report, const struct cb_views *ol
 	CB_SCOPED(cb_tables, after);
 	before.sink = after.sink = tables->sink;
 	before.look_through = after.look_through = before.spares = after.spares =
-		!cb_settings_report(new->settings, CB_REPORT_HTML) &&
-		(old->through_wrappers || new->through_wrappers);
+		old->through_wrappers || new->through_wrappers;
 	CB_TRY(all_rows(old, report, &before));
 	CB_TRY(all_rows(new, report, &after));
 	CB_EACH (table, &after)

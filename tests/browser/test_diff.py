@@ -42,6 +42,17 @@ class DiffTest(PageCase):
         page.table("malloc")["Total"].click()
         self.assertEqual(page.footer(), "65 → 45 samples in malloc (−30.8%)")
 
+    def test_it_looks_through_wrappers_that_hide_either_side(self) -> None:
+        old = "a;xmalloc;malloc 1\nb;malloc 20\n"
+        page = self.diff(old, "a;xmalloc;malloc 30\nb;malloc 10\n")
+        title = "allocations through wrappers"
+        self.assertEqual(
+            page.cells(title),
+            {"a": ["1", "30", "+29"], "b": ["20", "10", "−10"], "Total": ["21", "40", "+19"]},
+        )
+        page.table(title)["a"].click()
+        self.assertEqual(page.footer(), "1 → 30 samples in allocators (+2900.0%)")
+
     def test_a_diff_of_traces_has_every_value(self) -> None:
         page = self.show("diff", "shop.data", "fewer.data", width=360)
         self.assertEqual(page.cut_off(".row td"), [])
