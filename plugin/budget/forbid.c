@@ -46,9 +46,21 @@ static struct cb_error *add_stack(const struct cb_views *views, const char *patt
 	return NULL;
 }
 
+/* The stacks that share a place get one message, with the sum of their calls. */
+struct messages {
+	struct cb_map texts;
+	CB_ARRAY(uint64_t) counts;
+};
+
+static void messages_deinit(struct messages *messages)
+{
+	cb_map_deinit(&messages->texts);
+	free(messages->counts.items);
+}
+
 /* The place is the innermost line of the program's own code, which is where to look first. */
 static struct cb_error *add_message(const struct cb_views *views, const char *pattern,
-				    const struct cb_call_beneath *call, struct cb_buf *out)
+				    const struct cb_call_beneath *call, struct messages *messages)
 {
 	const struct cb_view *view = call->view;
 	cb_node node = view->tree.links[call->node].parent;
@@ -59,12 +71,24 @@ static struct cb_error *add_message(const struct cb_views *views, const char *pa
 	if (info && info->function.file && info->line)
 		cb_buf_printf(&text, "%s:%" PRIu32 ": ", info->function.file, info->line);
 	const struct cb_name *watched = cb_view_info(views, view, call->node)->function.name;
-	cb_buf_printf(&text, "error: %s is forbidden beneath %s: %s %" PRIu64 " > 0",
+	cb_buf_printf(&text, "error: %s is forbidden beneath %s: %s",
 		      watched ? watched->form[CB_FORM_SIMPLE] : "allocation", pattern,
-		      cb_values[cb_event_count(view->event)].name, call->count);
+		      cb_values[cb_event_count(view->event)].name);
 	CB_TRY(cb_buf_check(&text));
-	cb_escape_text(out, text.data);
-	cb_buf_puts(out, "\n");
+	uint32_t id;
+	CB_TRY(cb_map_add(&messages->texts, text.data, text.length, &id));
+	CB_TRY(CB_RESERVE(&messages->counts, id + (size_t)1));
+	messages->counts.items[id] += call->count;
+	return NULL;
+}
+
+static struct cb_error *write_messages(const struct messages *messages, size_t top,
+				       struct cb_buf *out)
+{
+	for (uint32_t id = 0; id < MIN(messages->texts.count, top); id++) {
+		cb_escape_text(out, cb_map_key(&messages->texts, id));
+		cb_buf_printf(out, " %" PRIu64 " > 0\n", messages->counts.items[id]);
+	}
 	return cb_buf_check(out);
 }
 
@@ -107,6 +131,7 @@ static struct cb_error *check_pattern(const struct cb_views *views,
 	CB_SCOPED(cb_calls_beneath, calls);
 	CB_TRY(cb_calls_beneath_init(&calls, views, &(struct cb_patterns){ &pattern, .count = 1 }));
 	CB_TRY(merge_repeats(views, &calls));
+	CB_SCOPED(messages, messages);
 	size_t offences = 0, top = views->settings->top ? views->settings->top : SIZE_MAX;
 	CB_EACH (call, &calls) {
 		struct cb_error *folded = NULL;
@@ -117,11 +142,13 @@ static struct cb_error *check_pattern(const struct cb_views *views,
 			cb_error_free(folded);
 		else
 			*doubt = folded;
-		if (!is_sure || offences++ >= top)
+		if (!is_sure)
 			continue;
-		CB_TRY(add_stack(views, text, call, &verdict->overruns));
-		CB_TRY(add_message(views, text, call, &verdict->messages));
+		CB_TRY(add_message(views, text, call, &messages));
+		if (offences++ < top)
+			CB_TRY(add_stack(views, text, call, &verdict->overruns));
 	}
+	CB_TRY(write_messages(&messages, top, &verdict->messages));
 	if (calls.count && !offences && !*doubt)
 		*doubt = cb_explain_doubt(views, text, calls.items);
 	return offences > top ? cb_profile_note(views->profile, CB_NOTE,

@@ -170,3 +170,12 @@ gate() {
 	VERSION=2 budget 'own = Synth::proces' '[allocations]' '0 0 Synth::proces'
 	gate 2 Synth
 }
+
+@test "the stacks that share a line get one message, with all their calls" {
+	gcc -g -o thrice -xc - <<<'void *malloc(unsigned long), *volatile kept; void hot(void) { kept = malloc(1); }
+		int main(void) { hot();
+			hot();
+			hot(); }'
+	run -1 --separate-stderr "$CALLBLAME" run --forbid hot --top 2 -- ./thrice
+	same "$(grep -o 'error: .*' <<<"$stderr")" "error: malloc is forbidden beneath hot: calls 3 > 0"
+}
