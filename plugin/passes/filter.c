@@ -108,8 +108,10 @@ struct cb_error *cb_filtered_heaps_init(struct cb_filtered_heaps *filtered,
 	CB_EACH (heap, &event->heaps)
 		if (!cb_settings_report(settings, CB_REPORT_PPROF))
 			CB_TRY(add_part(&filtered->parts, *heap, false));
-	CB_TRY(cb_advice_set(views->profile, cb_values[CB_PEAK].name, PEAK_ADVICE));
-	return cb_profile_note(views->profile, CB_NOTE, "peak is blank: " PEAK_ADVICE);
+	const char *advice =
+		views->profile->sampling_period ? PEAK_ADVICE ", without --sample" : PEAK_ADVICE;
+	CB_TRY(cb_advice_set(views->profile, cb_values[CB_PEAK].name, advice));
+	return cb_profile_note(views->profile, CB_NOTE, "peak is blank: %s", advice);
 }
 
 void cb_filtered_heaps_deinit(struct cb_filtered_heaps *filtered)

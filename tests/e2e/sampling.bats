@@ -90,3 +90,12 @@ holds() {
 	run -2 "$CALLBLAME" run --sample 1MiB --watch get@arg1@free0 -- true
 	has "$output" "--sample cannot"
 }
+
+@test "the peak of a focus is blank, and the note says that sampling is why" {
+	gcc -g -o two -xc - <<<'void *malloc(unsigned long), *volatile kept;
+		void part(void) { kept = malloc(1 << 20); }
+		int main(void) { kept = malloc(1 << 20); part(); }'
+	record 0 --sample 1 --focus part -- ./two
+	same "$(table bytes) $(total allocations peak <<<"$output")" "part=1048576 null"
+	has "$stderr" "without --sample"
+}
