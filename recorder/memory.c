@@ -10,8 +10,10 @@
 #define LONGEST_RUN (64 << 10)
 #define HUGE_PAGE (2 << 20)
 
+/* The low bits of a slab's address in `newest` say how often its size has doubled. */
+#define DOUBLINGS_MASK 15
+
 struct cb_slab {
-	size_t size;
 	_Atomic size_t used; /* past its first cache line; it may rise beyond the size */
 };
 
@@ -38,15 +40,21 @@ static bool charge(struct cb_slabs *slabs, int64_t bytes)
 }
 
 /* For memory that will all be touched. */
-static void *map_dense(struct cb_slabs *slabs, size_t size)
+static void *map_dense(size_t size)
+{
+	void *pages = cb_pages_take(size);
+	if (pages && size >= HUGE_PAGE)
+		CB_SYSCALL(madvise, pages, size, MADV_HUGEPAGE);
+	return pages;
+}
+
+static void *map_charged(struct cb_slabs *slabs, size_t size)
 {
 	if (!charge(slabs, (int64_t)size))
 		return NULL;
-	void *pages = cb_pages_take(size);
+	void *pages = map_dense(size);
 	if (!pages)
 		charge(slabs, -(int64_t)size);
-	else if (size >= HUGE_PAGE)
-		CB_SYSCALL(madvise, pages, size, MADV_HUGEPAGE);
 	return pages;
 }
 
@@ -56,21 +64,34 @@ static void unmap(struct cb_slabs *slabs, void *pages, size_t size)
 	charge(slabs, -(int64_t)size);
 }
 
+/* Hundreds of threads may find a slab full while the first of them waits in mmap. So only the one
+ * whose slab is taken touches it, which zeroes a huge page, or is charged for it. */
 static char *cut_slab(struct cb_slabs *slabs, size_t size)
 {
-	for (struct cb_slab *slab = slabs->newest;;) {
+	for (uintptr_t newest = slabs->newest;;) {
+		struct cb_slab *slab = cb_pointer(newest & ~(uintptr_t)DOUBLINGS_MASK);
+		unsigned doublings = newest & DOUBLINGS_MASK;
+		size_t slab_size = (size_t)SMALLEST_SLAB << doublings;
 		size_t start = slab ? CB_CACHE_LINE + atomic_fetch_add(&slab->used, size) : 0;
-		if (slab && start + size <= slab->size)
+		if (slab && start + size <= slab_size)
 			return (char *)slab + start;
-		size_t slab_size = slab ? MIN(2 * slab->size, LARGEST_SLAB) : SMALLEST_SLAB;
-		struct cb_slab *next = map_dense(slabs, slab_size);
+		doublings += slab && slab_size < LARGEST_SLAB;
+		slab_size = (size_t)SMALLEST_SLAB << doublings;
+		if (cb_shared->room < (int64_t)slab_size) {
+			cb_shared_fail(-ENOMEM);
+			return NULL;
+		}
+		void *next = map_dense(slab_size);
 		if (!next)
 			return NULL;
-		next->size = slab_size;
-		if (atomic_compare_exchange_strong(&slabs->newest, &slab, next))
-			slab = next;
-		else
-			unmap(slabs, next, slab_size);
+		if (!atomic_compare_exchange_strong(&slabs->newest, &newest,
+						    (uintptr_t)next | doublings)) {
+			CB_SYSCALL(munmap, next, slab_size);
+			continue;
+		}
+		cb_shared->room -= (int64_t)slab_size;
+		*slabs->charged += (int64_t)slab_size;
+		newest = (uintptr_t)next | doublings;
 	}
 }
 
@@ -100,7 +121,7 @@ void *cb_pool_take(struct cb_pool *pool, size_t size)
 {
 	unsigned size_class = class_for(size);
 	if (size_class >= CB_SMALL_CLASSES)
-		return map_dense(pool->slabs, size);
+		return map_charged(pool->slabs, size);
 	void **unused = pool->unused[size_class];
 	if (!unused)
 		return cb_pool_cut(pool, (size_t)SMALLEST << size_class);

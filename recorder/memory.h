@@ -10,7 +10,7 @@ void *cb_pages_take(size_t size);
 
 /* One process's slabs, which its threads share without a lock. Zero is empty. */
 struct cb_slabs {
-	_Atomic(struct cb_slab *) newest;
+	_Atomic uintptr_t newest;
 	_Atomic(_Atomic int64_t *) charged; /* where the command learns what to refund */
 };
 
