@@ -189,6 +189,7 @@ static const char *read_area(const char *at, struct area *area)
 	return at + 1;
 }
 
+/* Most of the addresses are not the block's, and lead to an arena's bins or to other blocks. */
 static void follow_as_blocks(const struct cb_roots *roots, struct cb_addresses program_break,
 			     struct cb_addresses words, uint64_t size)
 {
@@ -199,7 +200,7 @@ static void follow_as_blocks(const struct cb_roots *roots, struct cb_addresses p
 		    (heap < roots->heap_count && is_in(roots->heaps[heap], start)))
 			cb_marks_follow(roots->marks,
 					(struct cb_addresses){ start, start + CHUNK_HEADER + size },
-					CB_FROM_BLOCK);
+					CB_FROM_LIBC);
 	}
 }
 

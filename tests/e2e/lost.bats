@@ -93,6 +93,11 @@ is_blank() {
 	done
 }
 
+@test "a realloc under way keeps what its block points to, and nothing that a lost block does" {
+	record 0 --watch allocations -- "$LOST" in_realloc wipe
+	same "$(table lost)" lose_near_realloc=125
+}
+
 @test "a fork's child reaches its blocks through those that it inherited" {
 	record 0 --watch allocations -- "$LOST" forked
 	same "$(table lost)" lose_by_free=154

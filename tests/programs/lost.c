@@ -389,6 +389,41 @@ static void threads(void)
 	lose_argument();
 }
 
+/* The word stands for one that the allocator's frames may hold, which is near a lost block. */
+static void stay_in_realloc(int number)
+{
+	void *volatile stale = kept[7];
+	for (ready = number; stale;)
+		pause();
+}
+
+/* Its copy runs into a guard page. */
+static void *keep_in_realloc(void *unused)
+{
+	void **old = aligned_alloc(PAGE, 2 * (size_t)PAGE);
+	*old = block(61);
+	kept[6] = block(3 * (size_t)PAGE);
+	mprotect((char *)old + PAGE, PAGE, PROT_NONE);
+	sink = realloc(old, 16 * (size_t)PAGE);
+	return unused;
+}
+
+APART void lose_near_realloc(void)
+{
+	void *volatile *holder = block(62);
+	*holder = block(63);
+	kept[7] = (char *)holder - 2 * sizeof(void *);
+}
+
+static void in_realloc(void)
+{
+	lose_near_realloc();
+	signal(SIGSEGV, stay_in_realloc);
+	pthread_create(&(pthread_t){ 0 }, NULL, keep_in_realloc, NULL);
+	while (!ready)
+		sched_yield();
+}
+
 static void freed(void)
 {
 	lose_by_free(64);
@@ -467,6 +502,7 @@ int main(int count, char **words)
 	} modes[] = { { "shapes", shapes },
 		      { "threads", threads },
 		      { "forked", forked },
+		      { "in_realloc", in_realloc },
 		      { "nested", nested },
 		      { "undumpable", undumpable },
 		      { "serve", serve },
