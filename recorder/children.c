@@ -6,7 +6,7 @@
 #include "recorder/modules.h"
 
 /* A child of vfork() or clone() runs this near to the stack that it was given. */
-#define STACK_REACH (1 << 20)
+#define STACK_REACH (UINT64_C(1) << 20)
 
 /* The pid of this process, if it is the child of a fork. */
 static _Atomic long forked;

@@ -38,6 +38,21 @@ static bool constant_of(const struct constants *constants, struct cb_operand ope
 	return in_register ? operand.implicit : operand.kind == CB_OPERAND_CONSTANT;
 }
 
+/* arm64's movz is no CB_EFFECT_MOVE, so any instruction with one source counts. */
+static void note_constants(struct constants *constants, const struct cb_effect *effect)
+{
+	int64_t value = 0;
+	bool known = effect->count == 2 && !effect->operands[0].read &&
+		     constant_of(constants, effect->operands[1], &value);
+	for (size_t i = 0; i < effect->count; i++) {
+		struct cb_operand to = effect->operands[i];
+		if (to.kind != CB_OPERAND_REGISTER || !to.written || to.reg == CB_NO_REGISTER)
+			continue;
+		constants->known[to.reg] = known && !i;
+		constants->values[to.reg] = value;
+	}
+}
+
 static struct cb_error *read_stores(struct body *body, struct cb_code code)
 {
 	const struct cb_arch *arch = code.arch;
@@ -48,24 +63,20 @@ static struct cb_error *read_stores(struct body *body, struct cb_code code)
 	body->stores.count = 0;
 	for (struct cb_instruction next; cb_code_next(&code, &next); at = code) {
 		has_frame |= next.kind == CB_INSN_SET_FRAME;
-		if (!arch->decode_effect(at, &effect) || !effect.count)
+		if (!arch->decode_effect(at, &effect))
 			continue;
-		struct cb_operand to = effect.operands[0];
-		int64_t constant = 0;
-		bool known =
-			effect.count > 1 && constant_of(&constants, effect.operands[1], &constant);
-		if (known && to.kind == CB_OPERAND_MEMORY && to.written && !next.relative_size &&
-		    to.reg != arch->stack_pointer && !(has_frame && to.reg == arch->frame_pointer))
-			CB_TRY(CB_PUSH(&body->stores, (struct store){ to.displacement, constant,
-								      to.narrow, to.read }));
-		for (size_t i = 0; i < effect.count; i++) {
-			to = effect.operands[i];
-			if (to.kind != CB_OPERAND_REGISTER || !to.written ||
-			    to.reg == CB_NO_REGISTER)
-				continue;
-			constants.known[to.reg] = known && !i && effect.kind == CB_EFFECT_MOVE;
-			constants.values[to.reg] = constant;
+		size_t end = effect.kind == CB_EFFECT_MOVE_PAIR ? 4 : MIN(effect.count, 2);
+		for (size_t i = 0; i + 1 < end && !next.relative_size; i += 2) {
+			struct cb_operand to = effect.operands[i];
+			struct store store = { to.displacement, .narrow = to.narrow,
+					       .combines = to.read };
+			if (to.kind == CB_OPERAND_MEMORY && to.written &&
+			    to.reg != arch->stack_pointer &&
+			    !(has_frame && to.reg == arch->frame_pointer) &&
+			    constant_of(&constants, effect.operands[i + 1], &store.constant))
+				CB_TRY(CB_PUSH(&body->stores, store));
 		}
+		note_constants(&constants, &effect);
 	}
 	return NULL;
 }

@@ -250,7 +250,7 @@ counts_rust() {
 @test "a copy of such a free or malloc is also known by the constants that it stores" {
 	compile program inlinable.cc -O2 -DHEADERS -DONCE '-DAPART=__attribute__((noinline))' -DAPART_FREE=
 	is_unseen "some calls to free were inlined in program, such as in by_pool"
-	compile program inlinable.cc -O2 -DHEADERS '-DAPART=__attribute__((always_inline))' -w
+	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE '-DAPART=__attribute__((always_inline))' -w
 	is_unseen "some calls to malloc were inlined in program, such as in by_pool"
 }
 

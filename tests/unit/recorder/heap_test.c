@@ -177,7 +177,7 @@ TEST(threads_that_free_each_others_blocks_leave_exact_sums)
 }
 
 /* Returns how many of the frees wrote to the level. */
-static unsigned churn(unsigned rounds, uint64_t size)
+static unsigned churn(unsigned rounds, int64_t size)
 {
 	unsigned writes = 0;
 	while (rounds--) {
