@@ -189,25 +189,49 @@ static const char *read_area(const char *at, struct area *area)
 	return at + 1;
 }
 
+/* The end of what the allocator has mapped from an address on with no gap, or else the address. */
+static uintptr_t end_of_heaps(const struct cb_roots *roots, uintptr_t address, uintptr_t limit)
+{
+	for (size_t i = heap_after(roots, address);
+	     i < roots->heap_count && roots->heaps[i].start <= address && address < limit; i++)
+		address = roots->heaps[i].end;
+	return MIN(address, limit);
+}
+
+/* A heap whose mremap is not logged yet may have given its place to the recorder's own memory. */
+static void follow_in_roots(const struct cb_roots *roots, const cb_scratch_text *maps,
+			    struct cb_addresses span)
+{
+	struct area area = { 0 };
+	for (const char *at = maps->items;
+	     at < maps->items + maps->count && MAX(span.start, area.span.end) < span.end;) {
+		at = read_area(at, &area);
+		if (is_root(&area))
+			cb_marks_follow(roots->marks,
+					(struct cb_addresses){ MAX(span.start, area.span.start),
+							       MIN(span.end, area.span.end) },
+					CB_FROM_LIBC);
+	}
+}
+
 /* Most of the addresses are not the block's, and lead to an arena's bins or to other blocks. */
-static void follow_as_blocks(const struct cb_roots *roots, struct cb_addresses program_break,
-			     struct cb_addresses words, uint64_t size)
+static void follow_as_blocks(const struct cb_roots *roots, const cb_scratch_text *maps,
+			     struct cb_addresses program_break, struct cb_addresses words,
+			     uint64_t size)
 {
 	for (uintptr_t at = words.start; at < words.end; at += sizeof(uintptr_t)) {
 		uintptr_t start = cb_probe(at) ? *(const uintptr_t *)cb_pointer(at) : 0;
-		size_t heap = heap_after(roots, start);
-		if (is_in(program_break, start) ||
-		    (heap < roots->heap_count && is_in(roots->heaps[heap], start)))
-			cb_marks_follow(roots->marks,
-					(struct cb_addresses){ start, start + CHUNK_HEADER + size },
-					CB_FROM_LIBC);
+		uintptr_t end = start + CHUNK_HEADER + size;
+		end = is_in(program_break, start) ? MIN(end, program_break.end)
+						  : end_of_heaps(roots, start, end);
+		follow_in_roots(roots, maps, (struct cb_addresses){ start, end });
 	}
 }
 
 /* During a realloc the table has neither the old block nor the new. Both are among the addresses in
  * the thread's registers and in the allocator's frames. */
-static void follow_realloc(const struct cb_roots *roots, struct cb_addresses program_break,
-			   const struct cb_call *call)
+static void follow_realloc(const struct cb_roots *roots, const cb_scratch_text *maps,
+			   struct cb_addresses program_break, const struct cb_call *call)
 {
 	EACH_THREAD(thread, roots)
 	{
@@ -215,10 +239,10 @@ static void follow_realloc(const struct cb_roots *roots, struct cb_addresses pro
 			continue;
 		/* A request may be far larger than any block, and then fails. */
 		uint64_t size = MIN(call->size, WIDEST);
-		follow_as_blocks(roots, program_break,
+		follow_as_blocks(roots, maps, program_break,
 				 span_of(thread->registers, CB_GENERAL_WORDS * sizeof(uintptr_t)),
 				 size);
-		follow_as_blocks(roots, program_break,
+		follow_as_blocks(roots, maps, program_break,
 				 (struct cb_addresses){ thread->sp & -sizeof(uintptr_t),
 							(uintptr_t)(call + 1) },
 				 size);
@@ -245,7 +269,7 @@ static enum cb_scan_result follow_areas(const struct cb_roots *roots, const cb_s
 	for (const struct cb_thread *thread = roots->marks->thread->process->threads; thread;
 	     thread = thread->next)
 		if (thread->reallocating)
-			follow_realloc(roots, program_break, thread->reallocating);
+			follow_realloc(roots, maps, program_break, thread->reallocating);
 	for (const char *at = maps->items; at < end && roots->marks->unmarked;) {
 		at = read_area(at, &area);
 		if (is_root(&area))
