@@ -33,12 +33,9 @@ swap_level(struct cb_level *level, union level_words old, union level_words new)
  * never too many, which it could record as a false peak. */
 CB_APART void cb_heap_settle(struct cb_thread *thread, uint64_t size)
 {
-	if (CB_RELAXED(&thread->process->threaded) && ++thread->settles == CB_BUSY_WRITES)
-		thread->most_credit = CB_MOST_CREDIT;
-	int64_t most = thread->most_credit, again = (int64_t)MIN(size, (uint64_t)most),
-		half = most / 2;
+	int64_t again = (int64_t)MIN(size, CB_MOST_CREDIT), half = CB_MOST_CREDIT / 2;
 	int64_t credit = CB_RELAXED(&thread->credit);
-	int64_t wanted = credit < 0 ? MIN(half, most - again) : MAX(half, again);
+	int64_t wanted = credit < 0 ? MIN(half, CB_MOST_CREDIT - again) : MAX(half, again);
 	if (credit < 0)
 		CB_SET_RELAXED(&thread->credit, wanted);
 	thread->heap->level.headroom += credit - wanted;

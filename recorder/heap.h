@@ -48,7 +48,7 @@ static inline void cb_credit_change(struct cb_thread *thread, int64_t change, ui
 {
 	int64_t credit = CB_RELAXED(&thread->credit) + change;
 	CB_SET_RELAXED(&thread->credit, credit);
-	if (CB_UNLIKELY((uint64_t)credit > thread->most_credit))
+	if (CB_UNLIKELY((uint64_t)credit > CB_MOST_CREDIT))
 		cb_heap_settle(thread, size);
 }
 

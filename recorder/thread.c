@@ -204,8 +204,7 @@ static struct cb_thread *take_thread(unsigned heap)
 		return NULL;
 	thread->holder = &cb_local;
 	thread->slot = &cb_local.threads[heap];
-	thread->last_tally = thread->settles = 0;
-	thread->most_credit = CB_FIRST_CREDIT;
+	thread->last_tally = 0;
 	if (process->task_count >= cb_shared->most_tasks)
 		tid = 0;
 	else if (!*thread->slot || !(*thread->slot)->process)

@@ -34,10 +34,9 @@ struct cb_thread {
 	bool marks_ties;		   /* a heap that equals the peak is a new peak */
 	uint32_t ties;			   /* the peaks in a row that only equalled the last */
 	struct cb_process_chunk *heap;
-	_Atomic int64_t credit;	       /* bytes that it has reserved, and that no block has */
-	uint32_t most_credit, settles; /* its bound, and how often it was out of that */
-	uintptr_t last_block;	       /* that it allocated */
-	uint32_t last_tally;	       /* that block's, or 0 */
+	_Atomic int64_t credit; /* bytes that it has reserved, and that no block has */
+	uintptr_t last_block;	/* that it allocated */
+	uint32_t last_tally;	/* that block's, or 0 */
 	_Atomic(const struct cb_call *) reallocating; /* whose block is in no table, or NULL */
 	struct cb_last_regions near;
 	struct cb_thread_tree tree;

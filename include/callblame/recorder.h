@@ -69,11 +69,8 @@ struct cb_chunk {
 	uint64_t kind;
 };
 
-/* A thread may reserve so many bytes ahead, so that it seldom writes to the cb_level: the first,
- * or the second once it has had to write CB_BUSY_WRITES times among other threads. */
-#define CB_FIRST_CREDIT 4096
-#define CB_MOST_CREDIT 16384
-#define CB_BUSY_WRITES 1024
+/* A thread may reserve up to this many bytes ahead, so that it seldom writes to the cb_level. */
+#define CB_MOST_CREDIT 4096
 
 /* Where a process's heap stands against its peak. A new peak changes both words at once. */
 struct cb_level {

@@ -37,7 +37,7 @@ lifetimes() {
 	same "$(table leaked) $(table temporary)" "first=1000 "
 	local peak
 	peak=$(total allocations peak <<<"$output")
-	((peak <= 15000000 && peak >= 15000000 - 4 * 16384))
+	((peak <= 15000000 && peak >= 15000000 - 4 * 4096))
 	same "$(jq '[.tables[0].rows[].peak] | add' <<<"$output")" "$peak"
 }
 

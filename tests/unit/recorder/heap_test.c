@@ -176,30 +176,6 @@ TEST(threads_that_free_each_others_blocks_leave_exact_sums)
 	assert_int_equal(read_peak().all, wanted);
 }
 
-/* Returns how many of the frees wrote to the level. */
-static unsigned churn(unsigned rounds, int64_t size)
-{
-	unsigned writes = 0;
-	while (rounds--) {
-		allocate(0, UINT64_C(1) << 40, size);
-		const struct cb_level *level = &CB_RELAXED(&cb_local.threads[0])->heap->level;
-		int64_t headroom = level->headroom;
-		release(UINT64_C(1) << 40, size);
-		writes += level->headroom != headroom;
-	}
-	return writes;
-}
-
-TEST(a_busy_thread_among_others_gets_credit_for_larger_blocks)
-{
-	start(0);
-	run_threads(work_in_turns);
-	churn(1, 1 << 30);
-	assert_int_equal(churn(100, 8192), 100);
-	churn(CB_BUSY_WRITES, 8192);
-	assert_int_equal(churn(100, 8192), 0);
-}
-
 static void *allocate_once(void *state)
 {
 	allocate(0, 4096, 100);
