@@ -78,14 +78,26 @@ static long execute_recorded(char *const *environment, uint64_t id, cb_executor 
 	return result;
 }
 
-long cb_exec(int folder, const char *path, char *const *environment, cb_executor *execute,
-	     void *context)
+/* Whether the loader will run no program. ldd has it verify one, and then list its libraries. */
+static bool only_inspects(const char *path, char *const *words, char *const *environment)
+{
+	static const char options[][sizeof("--version")] = { "--verify", "--list", "--help",
+							     "--version" };
+	bool inspects = cb_launch_variable(environment, "LD_TRACE_LOADED_OBJECTS=");
+	const char *name = cb_file_name(path);
+	if ((cb_after(name, "ld-linux") || cb_after(name, "ld.so")) && words && *words && words[1])
+		for (size_t i = 0; i < sizeof(options) / sizeof(*options); i++)
+			inspects |= cb_after(words[1], options[i]) != NULL;
+	return inspects;
+}
+
+long cb_exec(int folder, const char *path, char *const *words, char *const *environment,
+	     cb_executor *execute, void *context)
 {
 	if (!cb_shared || !cb_command_is_alive() || !path)
 		return execute(context, environment);
-	/* For ldd, the loader lists the libraries and runs none of the program. */
-	bool only_lists = cb_launch_variable(environment, "LD_TRACE_LOADED_OBJECTS=");
-	if (only_lists)
+	bool inspects = only_inspects(path, words, environment);
+	if (inspects)
 		cb_announce_exit();
 	char by_descriptor[sizeof("/proc/self/fd/4294967295")];
 	if (!*path) {
@@ -95,7 +107,7 @@ long cb_exec(int folder, const char *path, char *const *environment, cb_executor
 			(unsigned)folder);
 	}
 	enum cb_skip_reason skip_reason =
-		only_lists ? CB_NO_SUCH_FILE : find_skip_reason(folder, path, environment);
+		inspects ? CB_NO_SUCH_FILE : find_skip_reason(folder, path, environment);
 	bool announced = skip_reason != CB_NO_SUCH_FILE && announce(path, skip_reason, false);
 	struct cb_process *process = cb_own_process();
 	if (process)

@@ -107,8 +107,8 @@ static int run_exec(struct cb_call *call, struct system_call system)
 	int folder = system.number == SYS_execve ? AT_FDCWD : (int)system.arguments[0];
 	const char *path = system.number == FEXECVE ? "" : cb_pointer(system.arguments[at]);
 	struct exec_call exec = { call, system.arguments + 2 + at };
-	call->result =
-		(uintptr_t)cb_exec(folder, path, cb_pointer(*exec.environment), execute, &exec);
+	call->result = (uintptr_t)cb_exec(folder, path, cb_pointer(exec.environment[-1]),
+					  cb_pointer(*exec.environment), execute, &exec);
 	return CB_HAS_RUN;
 }
 

@@ -33,6 +33,11 @@ setup_file() {
 	agree "$("$CALLBLAME" run -o report -- ldd "$PUPPET" | cut -d' ' -f1)" "$(ldd "$PUPPET" | cut -d' ' -f1)"
 }
 
+@test "ldd runs no program, so none goes unrecorded" {
+	run -0 --separate-stderr "$CALLBLAME" run -o report -- ldd "$PUPPET"
+	lacks "$stderr" warning
+}
+
 @test "a failure is reported with the tables, keeps its status, and fails a check" {
 	record 7 --keep kept -- "$PUPPET" exit 7
 	has "$stderr" "warning: $PUPPET exited with status 7"
