@@ -2,6 +2,25 @@
 
 /* Functions that share code come from one source file, and so lie this close. */
 #define NEIGHBOURHOOD 4096
+/* No patch moves more of a function's start. */
+#define MOST_MOVED 32
+
+/* A short jump would need an island, which may not be had. */
+struct cb_error *cb_patch_add_handovers(struct cb_patcher *patcher, struct cb_range function,
+					const struct cb_hook *hook)
+{
+	if (!patcher->binary->arch || !hook->rule.gives || hook->rule.forwards ||
+	    !cb_patch_can_sample(patcher, hook))
+		return NULL;
+	struct cb_code code = cb_binary_code(patcher->binary, function);
+	for (struct cb_inbound_branch jump = { .address = function.start };
+	     cb_code_next(&code, &jump.instruction); jump.address = code.address)
+		if (jump.address >= function.start + MOST_MOVED && jump.instruction.direct &&
+		    cb_is_jump(&jump.instruction) && jump.instruction.relative_size != 1 &&
+		    !cb_range_holds(function, jump.instruction.target))
+			CB_TRY(CB_PUSH(&patcher->handovers, jump));
+	return NULL;
+}
 
 struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,
 				   const struct cb_hook *hook, bool *ret)
@@ -72,4 +91,5 @@ void cb_patcher_deinit(struct cb_patcher *patcher)
 	free(patcher->fixups.items);
 	free(patcher->edits.items);
 	free(patcher->taken.items);
+	free(patcher->handovers.items);
 }

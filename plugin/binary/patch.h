@@ -5,6 +5,11 @@
 #include "callblame/binary.h"
 #include "callblame/recorder.h"
 
+struct cb_inbound_branch {
+	uint64_t address;
+	struct cb_instruction instruction;
+};
+
 /* Zero, given a binary with its symbols and unwind tables loaded, is ready. */
 struct cb_patcher {
 	const struct cb_binary *binary;
@@ -12,7 +17,20 @@ struct cb_patcher {
 	CB_ARRAY(struct cb_fixup) fixups;
 	CB_ARRAY(struct cb_edit) edits;
 	CB_ARRAY(struct cb_range) taken; /* bytes of the module that are changed or moved */
+	CB_ARRAY(struct cb_inbound_branch) handovers; /* see cb_patch_add_handovers() */
 };
+
+/* When sampling, no stub knows if it is beneath another, and a tail call leaves no frame to tell.
+ * So an allocator's jump to another, as realloc's to malloc, is led past that one's stub. Call this
+ * for every function before any is patched. */
+struct cb_error *cb_patch_add_handovers(struct cb_patcher *patcher, struct cb_range function,
+					const struct cb_hook *hook);
+
+static inline bool cb_patch_hands_over(const struct cb_inbound_branch *jump,
+				       struct cb_range function, const struct cb_hook *hook)
+{
+	return hook && hook->rule.gives && jump->instruction.target == function.start;
+}
 
 /* Sets *ret to whether it could be done safely. If not, the patcher is unchanged. */
 struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,

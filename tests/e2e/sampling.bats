@@ -63,6 +63,12 @@ holds() {
 	done
 }
 
+@test "a realloc that jumps to malloc is still a realloc, though it leaves no frame" {
+	compile jumps jumps_to_realloc.c -O2
+	record 0 --sample 1 -- ./jumps
+	same "$(table calls realloc), $(table calls malloc)" "main=30, main=1"
+}
+
 @test "every output says that it is sampled, what has no estimate is blank, and check has no verdict" {
 	record 0 --sample 16KiB --keep kept -- "$SAMPLED"
 	same "$stderr" "callblame: these are estimates, from a sample for about each 16.0 KiB; 19 times in 20, the error is under 50% in a row of 256.0 KiB, under 10% in one of 6.3 MiB and under 1% in one of 625.0 MiB"

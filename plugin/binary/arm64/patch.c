@@ -288,6 +288,14 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	CB_TRY(move(attempt, code));
 	CB_TRY(replace(attempt, code, entry));
 	CB_TRY(redirect_jumps(attempt, attempt->function, true));
+	CB_EACH (jump, &patcher->handovers) {
+		if (!cb_patch_hands_over(jump, attempt->function, hook))
+			continue;
+		code = cb_binary_code(patcher->binary,
+				      (struct cb_range){ jump->address, A64_SIZE });
+		CB_TRY(replace(attempt, code, here(patcher)));
+		CB_TRY(move(attempt, code));
+	}
 	return undo ? redirect_jumps(
 			      attempt,
 			      cb_patch_neighbourhood(patcher->binary, attempt->function.start),

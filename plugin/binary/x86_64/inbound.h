@@ -3,12 +3,7 @@
 #ifndef CALLBLAME_BINARY_X86_64_INBOUND_H
 #define CALLBLAME_BINARY_X86_64_INBOUND_H
 
-#include "callblame/binary.h"
-
-struct cb_inbound_branch {
-	uint64_t address;
-	struct cb_instruction instruction;
-};
+#include "binary/patch.h"
 
 struct cb_inbound {
 	struct cb_inbound_branch *items;

@@ -365,13 +365,16 @@ static struct cb_error *lead_by_island(struct attempt *attempt, uint64_t address
 }
 
 /* A loop that returns to the first instructions goes to their copy, and so counts as no call. */
-static struct cb_error *redirect_branches(struct attempt *attempt)
+static struct cb_error *redirect_branches(struct attempt *attempt, const struct cb_hook *hook)
 {
 	CB_SCOPED(cb_inbound, inbound);
 	struct cb_range bytes = { attempt->function.start, attempt->replaced.start +
 								   attempt->replaced.size -
 								   attempt->function.start };
 	CB_TRY(cb_inbound_find(&inbound, attempt->patcher->binary, attempt->function, bytes));
+	CB_EACH (jump, &attempt->patcher->handovers)
+		if (cb_patch_hands_over(jump, attempt->function, hook))
+			CB_TRY(CB_PUSH(&inbound, *jump));
 	CB_EACH (branch, &inbound) {
 		const struct cb_instruction *instruction = &branch->instruction;
 		if (attempt->failed ||
@@ -411,7 +414,7 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	CB_TRY(attempt->replaced.size < JUMP_SIZE
 		       ? lead_by_island(attempt, start, SHORT_JUMP, entry)
 		       : write_branch(attempt, start, JUMP, 4, entry));
-	return redirect_branches(attempt);
+	return redirect_branches(attempt, hook);
 }
 
 /* With no hook, the function only gives up an island, in *spare. */
