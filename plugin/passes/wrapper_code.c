@@ -152,8 +152,9 @@ static struct cb_error *describe_hidden(const struct body_reading *from,
 {
 	struct cb_body body = { 0 };
 	struct cb_block_flow flow = { 0 };
-	CB_TRY(target->place.binary ? body_at(target->place, &body)
-				    : exported_body(from->code, target->name, &body));
+	CB_TRY(target->name && !target->place.binary
+		       ? exported_body(from->code, target->name, &body)
+		       : body_at(target->place, &body));
 	if (body.binary)
 		CB_TRY(follow(&(struct body_reading){ from->code, &body, .jumps = from->jumps + 1 },
 			      &flow));
