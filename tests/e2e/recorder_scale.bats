@@ -69,8 +69,8 @@ in_small_file() {
 # bats test_tags=once
 @test "a child with few addresses is recorded while another process holds much" {
 	# shellcheck disable=SC2016 # for the inner shell
-	record 0 --watch malloc -- bash -c 'mkfifo hold; "$0" stacks 200000 >hold & sleep 0.3
-		(ulimit -v 12000; exec "$0" forks 3); cat hold' "$CROWD"
+	record 0 --watch malloc -- bash -c 'mkfifo hold; "$0" holds_stacks 200000 <hold |
+		{ exec 5>hold; read -r _; ulimit -v 12000; exec "$0" forks 3; }' "$CROWD"
 	same "$(table calls malloc | grep -owE '(branch|once)=[0-9]+' | xargs)" "branch=200000 once=3"
 	lacks "$stderr" warning
 }

@@ -59,17 +59,23 @@ step() {
 @test "a signal to the process group arrives once, and so does one to callblame" {
 	cat >counts.py <<-'END'
 		import os, signal
-		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
-		for target in (0, os.getppid()) * 3:
-		    os.kill(os.getppid(), signal.SIGSTOP)
+		def send(target, number):
 		    if not os.fork():
-		        os.kill(target, signal.SIGUSR1)
+		        os.kill(target, number)
 		        os._exit(0)
 		    os.wait()
-		    got = signal.sigtimedwait([signal.SIGUSR1], 0) is not None
+		def take():
+		    return signal.sigtimedwait([signal.SIGUSR1], 0) is not None
+		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGUSR2])
+		for target in (0, os.getppid()) * 3:
+		    os.kill(os.getppid(), signal.SIGSTOP)
+		    send(target, signal.SIGUSR1)
+		    got = take()
 		    os.kill(os.getppid(), signal.SIGCONT)
-		    got = got or signal.sigtimedwait([signal.SIGUSR1], 30) is not None
-		    print(got + (signal.sigtimedwait([signal.SIGUSR1], 0.2) is not None))
+		    # It passes signals on in order, so after this one it has done with the first.
+		    send(os.getppid(), signal.SIGUSR2)
+		    signal.sigtimedwait([signal.SIGUSR2], 60)
+		    print(got + take())
 	END
 	# shellcheck disable=SC2016 # for the inner shell
 	# Until callblame has started to wait, it cannot tell.

@@ -119,6 +119,14 @@ static void stacks(void)
 	puts("done");
 }
 
+/* Until its input ends. */
+static void holds_stacks(void)
+{
+	stacks();
+	fflush(stdout);
+	getchar();
+}
+
 static void locks_memory(void)
 {
 	if (mlockall(MCL_CURRENT | MCL_FUTURE))
@@ -139,6 +147,7 @@ int main(int word_count, char **given)
 		{ "threads_in_turn", threads_in_turn },
 		{ "busy_threads", busy_threads },
 		{ "stacks", stacks },
+		{ "holds_stacks", holds_stacks },
 		{ "locks_memory", locks_memory },
 	};
 	words = given;
