@@ -32,14 +32,15 @@ parts() {
 	[[ $(parts) == "allocations=16 files="[89]" mappings=39 stacks=4" ]] || fail "%s" "$(parts)"
 }
 
+# An account may come when 2% of the blocks have gone, so their sum is far from a rounding edge.
 @test "a heap that is freed just before the exit is blamed, and is not taken for free space" {
 	echo '#include <stdlib.h>
-	void *volatile last, *blocks[20000];
+	void *volatile last, *blocks[21000];
 	void *fill(void) { return calloc(1, 400); }
 	int main(void) {
-		for (int i = 0; i < 20000; i++) blocks[i] = fill();
+		for (int i = 0; i < 21000; i++) blocks[i] = fill();
 		last = malloc(1);
-		for (int i = 0; i < 20000; i++) free(blocks[i]);
+		for (int i = 0; i < 21000; i++) free(blocks[i]);
 	}' | gcc -x c -o tidy -
 	record 0 -- ./tidy
 	same "$(mib resident allocations)" fill=8
