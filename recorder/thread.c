@@ -77,6 +77,17 @@ static uint64_t pid_namespace(void)
 	return file.stx_ino;
 }
 
+/* /proc gives the pids of whoever mounted it. It is the command's if it leads to the command. */
+static uint32_t outer_pid(uint32_t own)
+{
+	char link[sizeof("4294967295")] = "";
+	uintptr_t pid;
+	CB_SYSCALL(readlinkat, AT_FDCWD, "/proc/self", link, sizeof(link) - 1);
+	cb_read_number(link, 10, &pid);
+	return pid != own && !CB_SYSCALL(faccessat, AT_FDCWD, cb_shared->path, F_OK) ? (uint32_t)pid
+										     : 0;
+}
+
 /* Of two threads that start it at once, one leaves an empty chunk with the same serial. */
 static bool start_process(struct cb_process *process)
 {
@@ -97,6 +108,7 @@ static bool start_process(struct cb_process *process)
 		chunk->parent = has_own_memory() ? 0 : id_or_zero(CB_SYSCALL(getppid));
 	}
 	chunk->pid_namespace = pid_namespace();
+	chunk->outer_pid = outer_pid(chunk->pid);
 	if (&cb_scan_offer)
 		chunk->scan = cb_scan_offer;
 	chunk->program = cb_modules_program();

@@ -72,8 +72,8 @@ static uint64_t resident_bytes(const struct cb_recorder_session *session)
 {
 	uint64_t bytes = 0;
 	CB_EACH (process, &session->processes)
-		if ((*process)->is_local && !(*process)->ended)
-			bytes += cb_proc_resident((pid_t)(*process)->head.pid).anonymous;
+		if ((*process)->pid && !(*process)->ended)
+			bytes += cb_proc_resident((*process)->pid).anonymous;
 	return bytes;
 }
 

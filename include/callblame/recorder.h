@@ -101,6 +101,7 @@ struct cb_process_chunk {
 	uint32_t pid;	 /* in its own namespace, or 0 if it may not ask */
 	/* The process that really owns this memory if `pid` is only the child of a vfork, or 0. */
 	uint32_t parent;
+	uint32_t outer_pid;	/* in the command's namespace, if that is another; or 0 */
 	uint64_t pid_namespace; /* or 0 */
 	uint32_t heap;		/* 0, or the pool that this second chunk of the process is for */
 	uint8_t inherits;	/* it was forked from a process that had made watched calls */

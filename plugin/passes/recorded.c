@@ -178,10 +178,14 @@ struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_record
 
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process)
 {
-	bool known = process->is_local && !process->ended;
-	uint64_t bytes = known ? cb_proc_resident((pid_t)process->head.pid).all : 0;
+	uint64_t bytes = process->pid && !process->ended ? cb_proc_resident(process->pid).all : 0;
 	const struct cb_reading *reading = process->reader;
 	return bytes - MIN(bytes, MAX(process->trees.bytes, reading->accounts.recorder));
+}
+
+bool cb_recorded_descends(const struct cb_recorded_process *process, uint64_t pid)
+{
+	return cb_proc_descends(process->pid ? process->pid : (pid_t)process->head.pid, (pid_t)pid);
 }
 
 static uint64_t age_at(const struct cb_reading *reading, uint64_t time)

@@ -94,7 +94,7 @@ static uint64_t read_resident(struct cb_process_accounts *accounts,
 			      const struct cb_recorded_process *process)
 {
 	uint64_t peaks = process->trees.shared->level.peaks;
-	uint64_t resident = cb_proc_resident((pid_t)process->head.pid).all;
+	uint64_t resident = cb_proc_resident(process->pid).all;
 	resident -= MIN(resident, process->trees.bytes);
 	if (accounts->peaks != peaks)
 		accounts->after_peak = resident;
@@ -108,9 +108,8 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 				      enum cb_occasion occasion)
 {
 	bool too_young = occasion == CB_IF_DUE && age < FIRST_INTERVAL;
-	if (!accountant->session->files.chooser.allocations || !process->is_local ||
-	    process->ended || too_young ||
-	    (occasion != CB_AT_EXIT && process->trees.shared->state != CB_RUNNING))
+	if (!accountant->session->files.chooser.allocations || !process->pid || process->ended ||
+	    too_young || (occasion != CB_AT_EXIT && process->trees.shared->state != CB_RUNNING))
 		return NULL;
 	uint64_t resident = read_resident(accounts, process), kib;
 	if (!resident || !is_due(accountant, accounts, resident, age, occasion))
@@ -129,7 +128,7 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	if (!cb_account_total(&taken.account))
 		return NULL;
 	accounts->accounted = MAX(accounts->accounted, resident);
-	if (occasion != CB_IF_DUE && cb_proc_status((pid_t)process->head.pid, "VmHWM:", 10, &kib))
+	if (occasion != CB_IF_DUE && cb_proc_status(process->pid, "VmHWM:", 10, &kib))
 		accounts->high_water = (kib << 10) - MIN(kib << 10, taken.account.recorder);
 	/* The heap may fall between two looks. Unless the process was seen to grow after its peak,
 	 * the blocks of that peak are what the memory was needed for. */

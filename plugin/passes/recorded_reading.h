@@ -60,6 +60,9 @@ struct cb_error *cb_recorded_timeline(struct cb_recorded *recorded,
 /* Less the recorder's share. It is 0 if it cannot be had. */
 uint64_t cb_recorded_resident(const struct cb_recorded_process *process);
 
+/* Whether a process is the one with this pid, or a descendant of it. */
+bool cb_recorded_descends(const struct cb_recorded_process *process, uint64_t pid);
+
 /* Gives the profile its time and duration, and sets `finishing`. */
 void cb_recorded_stop_clock(struct cb_recorded *recorded);
 

@@ -13,8 +13,8 @@ struct cb_error *cb_recorded_find_ended(struct cb_recorded *recorded)
 	/* A process may have begun since the last step. */
 	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	CB_EACH (process, &recorded->session.processes)
-		if ((*process)->is_local && !(*process)->ended)
-			(*process)->ended = cb_proc_is_zombie((pid_t)(*process)->head.pid);
+		if ((*process)->pid && !(*process)->ended)
+			(*process)->ended = cb_proc_is_zombie((*process)->pid);
 	recorded->session.next_census = 1;
 	CB_TRY(cb_recorder_session_survey(&recorded->session));
 	/* Yama may let only the processes' ancestor read their memory, which the copy is not. */
@@ -100,7 +100,7 @@ static bool is_wanted(const struct cb_snapshot_scope *scope,
 		      const struct cb_recorded_process *process)
 {
 	return !scope->pid || cb_window_has(scope->window, process) ||
-	       (!process->ended && cb_proc_descends((pid_t)process->head.pid, (pid_t)scope->pid));
+	       (!process->ended && cb_recorded_descends(process, scope->pid));
 }
 
 struct cb_error *cb_recorded_scan(struct cb_recorded *recorded,

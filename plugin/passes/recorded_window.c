@@ -1,7 +1,6 @@
 #include "passes/recorded_window.h"
 
 #include "passes/recorded_reading.h"
-#include "sources/recorder/proc.h"
 
 /* One process, or one of its pools, at the window's start. The arrays are by tally. */
 struct baseline {
@@ -94,7 +93,7 @@ struct cb_error *cb_window_open(struct cb_recorded *recorded, uint32_t pid, stru
 	window->began = recorded->elapsed;
 	CB_TRY(cb_recorder_session_serve(&recorded->session));
 	CB_EACH (process, &recorded->session.processes)
-		if (!pid || cb_proc_descends((pid_t)(*process)->head.pid, (pid_t)pid))
+		if (!pid || cb_recorded_descends(*process, pid))
 			for (struct cb_recorded_process *heap = *process; heap;
 			     heap = heap->next_pool)
 				CB_TRY(add_baseline(window, heap));

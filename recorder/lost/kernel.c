@@ -54,15 +54,6 @@ static bool reserve(struct search *search, size_t size)
 	return true;
 }
 
-static const char *read_number(const char *at, unsigned base, uintptr_t *ret)
-{
-	while (*at == ' ' || *at == '\t')
-		at++;
-	for (*ret = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
-		*ret = *ret * base + (uintptr_t)((*at & 15) + (*at > '9' ? 9 : 0));
-	return at;
-}
-
 /* Follows the number after each `label` in the text. */
 static void follow_numbers(const struct search *search, const char *label, unsigned base)
 {
@@ -70,7 +61,7 @@ static void follow_numbers(const struct search *search, const char *label, unsig
 	for (const char *at = search->text.items, *rest; *at; at++) {
 		if (!(rest = cb_after(at, label)))
 			continue;
-		read_number(rest, base, &number);
+		cb_read_number(rest, base, &number);
 		follow_bytes(search, &number, sizeof(number));
 	}
 }
@@ -92,9 +83,9 @@ static void follow_io_uring(struct search *search)
 	follow_numbers(search, ": 0x", 16); /* registered buffers */
 	follow_numbers(search, "user_data=", 10);
 	const char *head = field(search, "\nSqHead:");
-	read_number(head, 10, &submitted);
-	read_number(field(search, "\nCqTail:"), 10, &completed);
-	read_number(field(search, "\nSqMask:\t0x"), 16, &mask);
+	cb_read_number(head, 10, &submitted);
+	cb_read_number(field(search, "\nCqTail:"), 10, &completed);
+	cb_read_number(field(search, "\nSqMask:\t0x"), 16, &mask);
 	bool in_flight = (int32_t)(submitted - completed) > 0 || *field(search, "PollList:\n  op=");
 	if (!*head || (in_flight && submitted > mask + 1))
 		search->result = CB_SCAN_IN_FLIGHT;
@@ -225,8 +216,8 @@ static void check_message_queue(struct search *search, long fd)
 	uintptr_t bytes, notified;
 	if (!read_start(search, fd, CB_PAGE))
 		return;
-	read_number(field(search, "QSIZE:"), 10, &bytes);
-	read_number(field(search, "NOTIFY_PID:"), 10, &notified);
+	cb_read_number(field(search, "QSIZE:"), 10, &bytes);
+	cb_read_number(field(search, "NOTIFY_PID:"), 10, &notified);
 	if (bytes >= sizeof(void *) || notified == (uintptr_t)CB_SYSCALL(getpid))
 		search->result = CB_SCAN_QUEUED;
 }
@@ -252,7 +243,7 @@ static void follow_descriptor(struct search *search, long folder, const char *nu
 {
 	char link[sizeof("anon_inode:[eventpoll]")] = "";
 	uintptr_t fd;
-	read_number(number, 10, &fd);
+	cb_read_number(number, 10, &fd);
 	note_result(search, CB_SYSCALL(readlinkat, folder, number, link, sizeof(link) - 1));
 	if (cb_after(link, "anon_inode:[eventpoll]") && read_fdinfo(search, number))
 		follow_numbers(search, " data:", 16);
@@ -313,7 +304,7 @@ static void take_signals(struct search *search)
 	uintptr_t queued = 0;
 	CB_SYSCALL(rt_sigpending, &pending, sizeof(pending));
 	if (pending && !cb_scratch_read(&search->text, search->folder, "status"))
-		read_number(field(search, "\nSigQ:"), 10, &queued);
+		cb_read_number(field(search, "\nSigQ:"), 10, &queued);
 	for (siginfo_t info; pending; pending &= pending - 1)
 		for (uintptr_t left = queued;
 		     left-- && CB_SYSCALL(rt_sigtimedwait, &(uint64_t){ pending & -pending }, &info,

@@ -169,18 +169,12 @@ static void follow_area(const struct cb_roots *roots, const struct area *area)
 			    CB_FROM_ROOT);
 }
 
-static const char *read_hex(const char *at, uintptr_t *ret)
-{
-	for (*ret = 0; *at != '-' && *at != ' '; at++)
-		*ret = *ret << 4 | (uintptr_t)((*at & 15) + (*at > '9' ? 9 : 0));
-	return at + 1;
-}
-
 /* START-END RIGHTS OFFSET DEVICE INODE NAME. `area` comes with the line before. */
 static const char *read_area(const char *at, struct area *area)
 {
 	uintptr_t guard_end = area->rights && cb_after(area->rights, "---p") ? area->span.end : 0;
-	at = area->rights = read_hex(read_hex(at, &area->span.start), &area->span.end);
+	at = cb_read_number(at, 16, &area->span.start) + 1;
+	at = area->rights = cb_read_number(at, 16, &area->span.end) + 1;
 	area->after_guard = area->span.start == guard_end;
 	for (unsigned fields = 0; *at != '\n' && (fields < 4 || *at == ' '); at++)
 		fields += *at == ' ';

@@ -110,6 +110,12 @@ parts() {
 	has "$(mib resident memory)" "mappings=64 mappings=2"
 }
 
+@test "a process in another PID namespace has its account" {
+	needs_root "a PID namespace"
+	record 0 --report memory -- unshare --pid --fork "$RESIDENT" map 24
+	same "$(parts)" "mappings=24"
+}
+
 @test "a saved profile gives the same account" {
 	record 0 --report callers,memory,timeline --keep kept.pb.gz -- "$RESIDENT" kinds
 	local tables='.tables | map(select(.title == "memory" or .title == "mappings"))'

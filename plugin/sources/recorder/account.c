@@ -193,7 +193,7 @@ struct cb_error *cb_account_take(struct cb_blamed_account *taken, struct cb_blam
 				 const struct cb_recorder_session *session,
 				 struct cb_recorded_process *process)
 {
-	pid_t pid = (pid_t)process->head.pid;
+	pid_t pid = process->pid;
 	struct stat library = { 0 };
 	stat(session->library, &library);
 	CB_AUTO_FD int pagemap = cb_proc_open(pid, "pagemap");

@@ -164,6 +164,8 @@ static struct cb_error *add_process(struct cb_recorder_session *session,
 	session->processes.items[session->processes.count++] = process;
 	process->is_local = has_sure_pid(head) && head->pid_namespace == session->pid_namespace &&
 			    head->pid <= INT32_MAX;
+	if (has_sure_pid(head))
+		process->pid = MAX((pid_t)(process->is_local ? head->pid : head->outer_pid), 0);
 	CB_EACH (other, &session->processes)
 		(*other)->ended |= succeeds(head, &(*other)->head);
 	return cb_trees_init(&process->trees, &session->file, mapped);

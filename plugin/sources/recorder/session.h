@@ -10,7 +10,8 @@ struct cb_recorded_process {
 	struct cb_process_chunk head; /* as it was when it came */
 	struct cb_trees trees;
 	struct cb_live_mappings mappings;
-	bool is_local; /* its pid means the same to the command */
+	bool is_local; /* its pid and tids mean the same to the command */
+	pid_t pid;     /* by which the command finds it in /proc, or 0 */
 	bool ended;
 	bool replaced;		      /* by a program that started the recorder */
 	bool vanished;		      /* it was seen to live on without the recorder */

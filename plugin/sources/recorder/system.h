@@ -84,6 +84,16 @@ static inline uint64_t cb_get_hex(const char *text)
 	return number;
 }
 
+/* As strtoul(), in base 10 or 16. Returns where it ends. */
+static inline const char *cb_read_number(const char *at, unsigned base, uintptr_t *ret)
+{
+	while (*at == ' ' || *at == '\t')
+		at++;
+	for (*ret = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
+		*ret = *ret * base + (uintptr_t)((*at & 15) + (*at > '9' ? 9 : 0));
+	return at;
+}
+
 /* At most 20 digits. */
 static inline char *cb_append_number(char *to, uint64_t number)
 {

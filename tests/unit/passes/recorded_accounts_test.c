@@ -58,7 +58,7 @@ static uint64_t highest_found(uint64_t pause)
 {
 	static const struct cb_recorder_session session = { .files.chooser.allocations = true };
 	static const struct cb_process_chunk shared = { .state = CB_RUNNING };
-	struct cb_recorded_process process = { .trees.shared = &shared, .is_local = true };
+	struct cb_recorded_process process = { .trees.shared = &shared, .pid = 1 };
 	struct cb_accountant accountant = { .session = &session };
 	CB_SCOPED(cb_process_accounts, accounts);
 	for (now = 0; now <= high.start + high.rise + HIGH_LASTS; now += pause)
