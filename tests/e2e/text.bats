@@ -9,8 +9,12 @@ setup_file() {
 	# Keeps copies of the test programs out of ~/.debug.
 	export HOME=$BATS_FILE_TMPDIR
 	compile probed probed.c -O0 -g
-	perf record -q -e cpu-clock -c 200000 -g -o stacks.data ./probed
-	perf record -q -e cpu-clock -c 200000 -o flat.data ./probed
+	# With --show-round-events perf does not sort, so one CPU's samples could precede another's mmaps.
+	(
+		keep_to_one_cpu
+		perf record -q -e cpu-clock -c 200000 -g -o stacks.data ./probed
+		perf record -q -e cpu-clock -c 200000 -o flat.data ./probed
+	)
 }
 
 teardown() {
