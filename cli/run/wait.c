@@ -19,12 +19,14 @@ static size_t inherited_count;
 
 static sigset_t held_signals(void)
 {
-	static const int numbers[] = { SIGHUP,	SIGINT,	 SIGQUIT, SIGTERM, SIGUSR1,
-				       SIGUSR2, SIGALRM, SIGPIPE, SIGCHLD };
+	static const int numbers[] = { SIGHUP,	SIGINT,	 SIGQUIT,  SIGTERM, SIGUSR1, SIGUSR2,
+				       SIGALRM, SIGABRT, SIGWINCH, SIGPWR,  SIGPIPE, SIGCHLD };
 	sigset_t set;
 	sigemptyset(&set);
 	for (size_t i = 0; i < CB_COUNT(numbers); i++)
 		sigaddset(&set, numbers[i]);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		sigaddset(&set, number);
 	return set;
 }
 
