@@ -8,6 +8,7 @@
 
 #include "recorder/children.h"
 #include "recorder/exec.h"
+#include "recorder/group_kill.h"
 #include "recorder/handler.h"
 #include "recorder/mappings.h"
 #include "recorder/modules.h"
@@ -61,6 +62,8 @@ static struct system_call system_call_of(const struct cb_call *call, enum cb_ser
 		return (struct system_call){ SYS_munmap, call->arguments };
 	case CB_SERVICE_BRK:
 		return (struct system_call){ SYS_brk, call->arguments };
+	case CB_SERVICE_KILL:
+		return (struct system_call){ SYS_kill, call->arguments };
 	case CB_SERVICE_WAIT4:
 		return (struct system_call){ SYS_wait4, call->arguments };
 	case CB_SERVICE_WAITID:
@@ -198,6 +201,9 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 	case SYS_waitid:
 		if (cb_wait_begin(call, system.number, call->arguments + (with - call->arguments)))
 			return await_end(call, system.number, call->operand);
+		break;
+	case SYS_kill:
+		cb_before_kill((int32_t)with[0], (int)with[1]);
 		break;
 	case SYS_sigaltstack:
 		return await_end(call, SYS_sigaltstack, with[0]);

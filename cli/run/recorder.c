@@ -175,6 +175,8 @@ struct cb_error *cb_record(struct cb_run *run)
 						  .program = program.pid };
 	server.saves.keep = run->command->keep;
 	server.saves.interval = (uint64_t)(run->save_seconds * 1e9);
+	if ((session->files.chooser.saves = server.saves.interval))
+		session->file.header->saving_group = (uint32_t)getpgrp();
 	int code = pthread_create(&server.thread, NULL, serve, &server);
 	if (code)
 		return cb_error_os(code, "cannot start a thread");

@@ -7,6 +7,7 @@
 #include "callblame/output.h"
 #include "cli/run/keep.h"
 #include "sources/recorder/proc.h"
+#include "sources/recorder/system.h"
 
 #define LOOK_INTERVAL (50 * CB_MILLISECOND)
 /* Looking reads a file for each process, so it gets a small share of time. */
@@ -89,9 +90,14 @@ static bool is_urgent(const struct cb_saves *saves, uint64_t resident, double fu
 
 void cb_saves_step(struct cb_saves *saves, struct cb_snapshots *snapshots)
 {
+	_Atomic uint32_t *wanted = &snapshots->recorded->session.file.header->save_wanted;
 	collect(saves, 0);
+	if (saves->awaited && !saves->busy) {
+		*wanted = saves->awaited = false;
+		CB_SYSCALL(futex, wanted, FUTEX_WAKE, INT_MAX);
+	}
 	uint64_t now = cb_clock_now() - snapshots->recorded->began;
-	bool due = now >= saves->period_start + saves->interval;
+	bool awaited = *wanted, due = awaited || now >= saves->period_start + saves->interval;
 	if (!saves->interval || saves->busy || (!due && now < saves->next_look))
 		return;
 	uint64_t resident = resident_bytes(&snapshots->recorded->session);
@@ -101,6 +107,7 @@ void cb_saves_step(struct cb_saves *saves, struct cb_snapshots *snapshots)
 	if (!due && !is_urgent(saves, resident, fullness))
 		return;
 	saves->period_start = now - now % saves->interval;
+	saves->awaited = awaited;
 	saves->resident = resident;
 	saves->fullness = fullness;
 	struct cb_error *err = start_save(saves, snapshots);

@@ -15,6 +15,7 @@ struct cb_saves {
 	bool busy;   /* a child is saving */
 	int outcome; /* a pipe from that child */
 	bool failing;
+	bool awaited; /* a process waits for the save that was started last */
 };
 
 /* Starts a save if one is due. A failure is a warning. */

@@ -62,6 +62,7 @@ enum cb_service {
 	CB_SERVICE_BRK,
 	CB_SERVICE_SAMPLE, /* an allocator or a free, under `run --sample` */
 	CB_SERVICE_MAKECONTEXT,
+	CB_SERVICE_KILL, /* under `run --every` */
 	CB_SERVICE_WAIT4,
 	CB_SERVICE_WAITID,
 	CB_SERVICE_CLONE,

@@ -52,6 +52,9 @@ struct cb_shared {
 	_Atomic uint8_t exiting;     /* some process has become CB_EXITING */
 	_Atomic uint32_t serial;     /* the last that a process took */
 	_Atomic uint64_t seed;	     /* for each thread's random numbers */
+	/* With --every: the command's process group, and a futex that is 1 while a process that is
+	 * about to kill that group waits for a save. */
+	_Atomic uint32_t saving_group, save_wanted;
 	_Atomic int64_t room;	 /* bytes that the recorders may still take, shared or private */
 	_Atomic uint64_t newest; /* the offset of the chunk last pushed, or 0 */
 	/* Execs that libc did not make, less the programs that then started the recorder. */
@@ -340,6 +343,7 @@ enum cb_fixup_kind {
 	CB_FIX_ADDRESS,	  /* 8 bytes, in the module */
 	CB_FIX_COUNTDOWN, /* 4 bytes, from the thread pointer to the bytes until the next sample */
 	CB_FIX_FILTER,	  /* 8 bytes: an array whose byte is 0 where no sampled block starts */
+	CB_FIX_KEEPER,	  /* 8 bytes: the address of cb_keeper */
 };
 
 #define CB_FILTER_SIZE (1u << 18)

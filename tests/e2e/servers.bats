@@ -233,7 +233,7 @@ has_merged() {
 	program=$(pgrep -P "$pid" -x server)
 	ask lll
 	eventually has_files $(($(count_files 'heap.*') + 2)) 'heap.*'
-	printf K >&5
+	kill -KILL -- "-$pid"
 	wait "$pid" || true
 	for file in heap.*; do
 		[[ $file =~ ^heap\.$program\.[0-9]{8}T[0-9]{6}\.[0-9]{3}Z\.pb\.gz$ ]]
@@ -244,6 +244,23 @@ has_merged() {
 	has "$output" "Period: 1"
 	has "$output" "Time: $(date +%Y)"
 	lacks "$output" "Duration: "
+}
+
+@test "a program that kills its own process group is saved first" {
+	start --every 1h --keep heap
+	printf lllK >&5
+	wait "$pid" || same $? 137
+	run -0 --separate-stderr "$CALLBLAME" --format json heap
+	same "$(table leaked)" "leaks=300"
+}
+
+@test "the signals that servers are told things by reach the program, and do not end the run" {
+	local signal
+	for signal in ABRT WINCH PWR RTMIN+3; do
+		# shellcheck disable=SC2016 # for the inner shell
+		run -7 "$CALLBLAME" run -o report -- bash -c \
+			'trap "exit 7" $0; (kill -s $0 $PPID); for _ in {1..600}; do sleep 0.05; done' "$signal"
+	done
 }
 
 @test "with no %t one file is replaced, and it ends as the whole run's" {

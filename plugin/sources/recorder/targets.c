@@ -24,6 +24,7 @@ static const struct {
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
 	{ "makecontext", CB_SERVICE_MAKECONTEXT },
+	{ "kill", CB_SERVICE_KILL },
 	{ "exit", CB_SERVICE_EXIT },
 	{ "_exit", CB_SERVICE_END },
 	{ "wait4", CB_SERVICE_WAIT4 },
@@ -78,6 +79,8 @@ struct search {
 /* The loader has copies of these functions, which are of no use to hook. */
 static enum cb_service if_wanted(const struct search *search, enum cb_service service)
 {
+	if (service == CB_SERVICE_KILL && (!search->chooser->saves || search->is_loader))
+		return CB_NO_SERVICE;
 	if (service != CB_SERVICE_END && (service < CB_SERVICE_MMAP || service > CB_SERVICE_BRK))
 		return service;
 	if (search->is_loader)

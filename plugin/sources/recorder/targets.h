@@ -11,6 +11,7 @@ struct cb_chooser {
 	const struct cb_watches *watches;
 	bool allocations;		      /* some allocator is watched, and so all are hooked */
 	bool samples;			      /* they are hooked for CB_SERVICE_SAMPLE */
+	bool saves;			      /* the run has --every */
 	struct cb_sieve sieve, runtime_sieve; /* the second is for libc and the loader, beside it */
 	struct cb_names names;
 	bool *matched; /* by watch: some file has had such a function */
