@@ -33,6 +33,11 @@ static inline const struct cb_call *cb_waiting_call(uintptr_t sp)
 /* A function that runs on a copy of its arguments returns here, with SP at the copy. */
 extern const char cb_handler_copy_return[];
 
+/* Calls a sampled allocator for its stub, so that it has a frame even after a tail call. The
+ * allocator returns to cb_keeper_return, with SP at a word that holds the address of its moved
+ * instructions. Its hook's key lies just before those. */
+extern const char cb_keeper[], cb_keeper_return[];
+
 /* Fills the copy, which lies just beneath its call. */
 void cb_copy_arguments(uintptr_t *copy);
 

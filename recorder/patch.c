@@ -104,6 +104,8 @@ static int place_code(struct cb_loaded *module, const struct cb_plan *plan,
 			add_address(code + fixup->offset, module->bias);
 		else if (fixup->kind == CB_FIX_FILTER)
 			add_address(code + fixup->offset, (uintptr_t)cb_sampling_filter());
+		else if (fixup->kind == CB_FIX_KEEPER)
+			add_address(code + fixup->offset, (uintptr_t)cb_keeper);
 		else if (fixup->kind == CB_FIX_COUNTDOWN)
 			memcpy(code + fixup->offset,
 			       &(int32_t){ (int32_t)((uintptr_t)&cb_local.countdown -

@@ -161,6 +161,17 @@ static const struct cb_call *waiting_call_at(uintptr_t address, uintptr_t sp)
 	return address == (uintptr_t)cb_handler_return ? cb_waiting_call(sp) : NULL;
 }
 
+/* The key of the allocator that this frame is kept for, or 0. */
+static uint64_t kept_key(struct walk *walk)
+{
+	const uint64_t *values = walk->registers.values;
+	uint64_t moved, key;
+	bool found = values[CB_REG_IP] == (uintptr_t)cb_keeper_return &&
+		     !walk->registers.loose_sp && read_word(walk, values[CB_REG_SP], &moved) &&
+		     read_word(walk, moved - sizeof(key), &key);
+	return found && cb_key_kind(key) == CB_KEY_ENTRY ? key : 0;
+}
+
 bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		     const struct cb_call **outer)
 {
@@ -183,7 +194,8 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 		}
 		struct cb_site *site =
 			cb_site_at(stack, values[CB_REG_IP] + (kind == CB_KEY_EXACT));
-		if (!site)
+		uint64_t kept = kept_key(&walk);
+		if (!site || (kept && !push(stack, kept)))
 			return false;
 		/* A signal that came during a hooked call is shown as coming just before it. */
 		if (site->shape == CB_IN_RECORDER && walk.after_signal)

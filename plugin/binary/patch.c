@@ -2,25 +2,6 @@
 
 /* Functions that share code come from one source file, and so lie this close. */
 #define NEIGHBOURHOOD 4096
-/* No patch moves more of a function's start. */
-#define MOST_MOVED 32
-
-/* A short jump would need an island, which may not be had. */
-struct cb_error *cb_patch_add_handovers(struct cb_patcher *patcher, struct cb_range function,
-					const struct cb_hook *hook)
-{
-	if (!patcher->binary->arch || !hook->rule.gives || hook->rule.forwards ||
-	    !cb_patch_can_sample(patcher, hook))
-		return NULL;
-	struct cb_code code = cb_binary_code(patcher->binary, function);
-	for (struct cb_inbound_branch jump = { .address = function.start };
-	     cb_code_next(&code, &jump.instruction); jump.address = code.address)
-		if (jump.address >= function.start + MOST_MOVED && jump.instruction.direct &&
-		    cb_is_jump(&jump.instruction) && jump.instruction.relative_size != 1 &&
-		    !cb_range_holds(function, jump.instruction.target))
-			CB_TRY(CB_PUSH(&patcher->handovers, jump));
-	return NULL;
-}
 
 struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,
 				   const struct cb_hook *hook, bool *ret)
@@ -32,14 +13,19 @@ struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range f
 	return cb_buf_check(&patcher->code);
 }
 
+static void align_code(struct cb_buf *code, size_t alignment)
+{
+	while (code->length % alignment && !code->failed)
+		cb_buf_add(code, "", 1);
+}
+
 uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hook)
 {
 	struct cb_buf *code = &patcher->code;
 	/* The code starts with room for the handler's address. */
 	if (!code->length)
 		cb_buf_add(code, (const char *)&(uint64_t){ 0 }, sizeof(uint64_t));
-	while (code->length % sizeof(*hook) && !code->failed)
-		cb_buf_add(code, "", 1);
+	align_code(code, sizeof(*hook));
 	cb_buf_add(code, (const char *)hook, sizeof(*hook));
 	return (uint32_t)(code->length - sizeof(*hook));
 }
@@ -52,6 +38,36 @@ bool cb_patch_can_sample(const struct cb_patcher *patcher, const struct cb_hook 
 		       patcher->binary->arch->argument_count &&
 	       (rule->gives ? rule->size && !(rule->frees && rule->gives == CB_STORES_BLOCK)
 			    : !hook->counted);
+}
+
+/* A jump within a frame leads to a cold part, or is a switch. */
+static bool has_frame_at(const struct cb_binary *binary, uint64_t address)
+{
+	struct cb_unwind_rules rules;
+	return cb_unwind_rules_at(&binary->unwind, address, &rules) &&
+	       (rules.cfa.base != CB_REG_SP || rules.cfa.offset > (rules.links ? 0 : 8));
+}
+
+bool cb_patch_needs_keeper(const struct cb_patcher *patcher, struct cb_range function,
+			   const struct cb_hook *hook)
+{
+	if (!hook || hook->service != CB_SERVICE_SAMPLE || !hook->rule.gives)
+		return false;
+	struct cb_code code = cb_binary_code(patcher->binary, function);
+	for (struct cb_instruction next; cb_code_next(&code, &next);)
+		if (cb_is_jump(&next) && !(next.direct && cb_range_holds(function, next.target)) &&
+		    !has_frame_at(patcher->binary, code.address - next.length))
+			return true;
+	return false;
+}
+
+struct cb_error *cb_patch_add_keeper(struct cb_patcher *patcher, const struct cb_hook *hook)
+{
+	const uint64_t words[] = { 0, hook->key };
+	align_code(&patcher->code, sizeof(*words));
+	struct cb_fixup fixup = { (uint32_t)patcher->code.length, CB_FIX_KEEPER };
+	cb_buf_add(&patcher->code, (const char *)words, sizeof(words));
+	return CB_PUSH(&patcher->fixups, fixup);
 }
 
 bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range)
@@ -91,5 +107,4 @@ void cb_patcher_deinit(struct cb_patcher *patcher)
 	free(patcher->fixups.items);
 	free(patcher->edits.items);
 	free(patcher->taken.items);
-	free(patcher->handovers.items);
 }

@@ -5,11 +5,6 @@
 #include "callblame/binary.h"
 #include "callblame/recorder.h"
 
-struct cb_inbound_branch {
-	uint64_t address;
-	struct cb_instruction instruction;
-};
-
 /* Zero, given a binary with its symbols and unwind tables loaded, is ready. */
 struct cb_patcher {
 	const struct cb_binary *binary;
@@ -17,20 +12,7 @@ struct cb_patcher {
 	CB_ARRAY(struct cb_fixup) fixups;
 	CB_ARRAY(struct cb_edit) edits;
 	CB_ARRAY(struct cb_range) taken; /* bytes of the module that are changed or moved */
-	CB_ARRAY(struct cb_inbound_branch) handovers; /* see cb_patch_add_handovers() */
 };
-
-/* When sampling, no stub knows if it is beneath another, and a tail call leaves no frame to tell.
- * So an allocator's jump to another, as realloc's to malloc, is led past that one's stub. Call this
- * for every function before any is patched. */
-struct cb_error *cb_patch_add_handovers(struct cb_patcher *patcher, struct cb_range function,
-					const struct cb_hook *hook);
-
-static inline bool cb_patch_hands_over(const struct cb_inbound_branch *jump,
-				       struct cb_range function, const struct cb_hook *hook)
-{
-	return hook && hook->rule.gives && jump->instruction.target == function.start;
-}
 
 /* Sets *ret to whether it could be done safely. If not, the patcher is unchanged. */
 struct cb_error *cb_patch_function(struct cb_patcher *patcher, struct cb_range function,
@@ -41,6 +23,14 @@ uint32_t cb_patch_add_hook(struct cb_patcher *patcher, const struct cb_hook *hoo
 
 /* Whether a stub can pick the calls to sample. It sees only the arguments in registers. */
 bool cb_patch_can_sample(const struct cb_patcher *patcher, const struct cb_hook *hook);
+
+/* Whether a sampled allocator must run beneath cb_keeper. No stub knows if it is beneath another,
+ * and after a tail call, as from realloc to malloc, no frame would tell. */
+bool cb_patch_needs_keeper(const struct cb_patcher *patcher, struct cb_range function,
+			   const struct cb_hook *hook);
+
+/* Appends the address of cb_keeper and the hook's key, in this order, at a multiple of 8. */
+struct cb_error *cb_patch_add_keeper(struct cb_patcher *patcher, const struct cb_hook *hook);
 
 /* Whether no patch has changed or moved any of these bytes. */
 bool cb_patch_is_free(const struct cb_patcher *patcher, struct cb_range range);

@@ -93,6 +93,24 @@ cb_handler_limit:
 	.cfi_endproc
 	.size cb_handler, . - cb_handler
 
+/* x16 has the address to call. */
+	.globl cb_keeper, cb_keeper_return
+	.hidden cb_keeper, cb_keeper_return
+	.type cb_keeper, %function
+cb_keeper:
+	.cfi_startproc
+	stp x16, x30, [sp, -16]!
+	.cfi_def_cfa_offset 16
+	.cfi_offset x30, -8
+	blr x16
+cb_keeper_return:
+	ldp xzr, x30, [sp], 16
+	.cfi_def_cfa_offset 0
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+	.size cb_keeper, . - cb_keeper
+
 	.globl cb_call_on_stack
 	.hidden cb_call_on_stack
 	.type cb_call_on_stack, %function

@@ -99,6 +99,22 @@ cb_handler_limit:
 	.cfi_endproc
 	.size cb_handler, . - cb_handler
 
+/* The stub has pushed the address to call. */
+	.globl cb_keeper, cb_keeper_return
+	.hidden cb_keeper, cb_keeper_return
+	.type cb_keeper, @function
+	.p2align 4
+cb_keeper:
+	.cfi_startproc
+	.cfi_def_cfa_offset 16
+	call *(%rsp)
+cb_keeper_return:
+	add $8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+	.size cb_keeper, . - cb_keeper
+
 	.globl cb_call_on_stack
 	.hidden cb_call_on_stack
 	.type cb_call_on_stack, @function

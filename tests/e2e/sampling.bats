@@ -69,6 +69,18 @@ holds() {
 	same "$(table calls realloc), $(table calls malloc)" "main=30, main=1"
 }
 
+# Blocks of 100 bytes are seldom picked by both stubs. The stated error is 13,000 calls.
+@test "an allocator that leaves by a tail call keeps its calls, also through the PLT" {
+	local flags calls
+	for flags in "" -ljemalloc -ltcmalloc_minimal -lmimalloc; do
+		# shellcheck disable=SC2086 # a list of words
+		compile jumps jumps_to_realloc.c -O2 -DCALLS=1000000 $flags
+		CB_SEED=1 record 0 --sample 4KiB -- ./jumps
+		calls=$(table calls realloc)
+		same "$flags $(((${calls#main=} + 50000) / 100000))" "$flags 10"
+	done
+}
+
 @test "every output says that it is sampled, what has no estimate is blank, and check has no verdict" {
 	record 0 --sample 16KiB --keep kept -- "$SAMPLED"
 	same "$stderr" "callblame: these are estimates, from a sample for about each 16.0 KiB; 19 times in 20, the error is under 50% in a row of 256.0 KiB, under 10% in one of 6.3 MiB and under 1% in one of 625.0 MiB"

@@ -173,6 +173,17 @@ static struct cb_error *emit_sampling_entry(struct cb_patcher *patcher, struct c
 	return NULL;
 }
 
+/* Gives x16 the address of the moved instructions, which follow, and goes to cb_keeper. */
+static struct cb_error *emit_way_to_keeper(struct cb_patcher *patcher, const struct cb_hook *hook)
+{
+	if (here(patcher) % sizeof(uint64_t) == 0)
+		EMIT(patcher, A64_NOP);
+	EMIT(patcher, 0x100000f0, /* adr x16, past these and the two words */
+	     0x58000051,	  /* ldr x17, the first word */
+	     0xd61f0220);	  /* br x17 */
+	return cb_patch_add_keeper(patcher, hook);
+}
+
 /* A loop that returns to the first instructions goes to their copy, and so counts as no call. */
 static struct cb_error *move_jump(const struct attempt *attempt, uint64_t target)
 {
@@ -279,6 +290,8 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 		CB_TRY(emit_sampling_entry(patcher, *hook, undo, &entry));
 	else
 		entry = emit_entry(patcher, hook, undo);
+	if (cb_patch_needs_keeper(patcher, attempt->function, hook))
+		CB_TRY(emit_way_to_keeper(patcher, hook));
 	attempt->copies = here(patcher);
 	if (undo) {
 		EMIT(patcher, a64_word(code, 0));
@@ -288,14 +301,6 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	CB_TRY(move(attempt, code));
 	CB_TRY(replace(attempt, code, entry));
 	CB_TRY(redirect_jumps(attempt, attempt->function, true));
-	CB_EACH (jump, &patcher->handovers) {
-		if (!cb_patch_hands_over(jump, attempt->function, hook))
-			continue;
-		code = cb_binary_code(patcher->binary,
-				      (struct cb_range){ jump->address, A64_SIZE });
-		CB_TRY(replace(attempt, code, here(patcher)));
-		CB_TRY(move(attempt, code));
-	}
 	return undo ? redirect_jumps(
 			      attempt,
 			      cb_patch_neighbourhood(patcher->binary, attempt->function.start),

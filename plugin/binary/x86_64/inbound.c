@@ -1,6 +1,7 @@
 #include "binary/x86_64/inbound.h"
 
 #include "binary/functions.h"
+#include "binary/patch.h"
 
 #define FUNCTION_ALIGNMENT 16
 

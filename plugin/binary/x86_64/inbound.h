@@ -3,7 +3,12 @@
 #ifndef CALLBLAME_BINARY_X86_64_INBOUND_H
 #define CALLBLAME_BINARY_X86_64_INBOUND_H
 
-#include "binary/patch.h"
+#include "callblame/binary.h"
+
+struct cb_inbound_branch {
+	uint64_t address;
+	struct cb_instruction instruction;
+};
 
 struct cb_inbound {
 	struct cb_inbound_branch *items;

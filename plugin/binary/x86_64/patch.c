@@ -191,6 +191,22 @@ static struct cb_error *emit_sampling_stub(struct cb_patcher *patcher, const str
 	return NULL;
 }
 
+/* Pushes the address of the moved instructions, which follow, and goes to cb_keeper. */
+static struct cb_error *emit_way_to_keeper(struct cb_patcher *patcher, const struct cb_hook *hook)
+{
+	EMIT(patcher, 0x4c, 0x89, 0x5c, 0x24, 0xf0, /* mov %r11, -16(%rsp) */
+	     0x4c, 0x8d, 0x1d, 0, 0, 0, 0);	    /* lea MOVED(%rip), %r11 */
+	uint32_t after_lea = here(patcher);
+	EMIT(patcher, 0x41, 0x53,	   /* push %r11 */
+	     0x4c, 0x8b, 0x5c, 0x24, 0xf8, /* mov -8(%rsp), %r11 */
+	     INDIRECT, 0x25, 0, 0, 0, 0);  /* jmp *KEEPER(%rip) */
+	uint32_t after_jump = here(patcher);
+	CB_TRY(cb_patch_add_keeper(patcher, hook));
+	set_distance(patcher, after_lea - 4, here(patcher) - after_lea);
+	set_distance(patcher, after_jump - 4, here(patcher) - 2 * sizeof(uint64_t) - after_jump);
+	return NULL;
+}
+
 static bool is_start(const struct attempt *attempt, uint64_t target)
 {
 	return target >= attempt->function.start &&
@@ -365,16 +381,13 @@ static struct cb_error *lead_by_island(struct attempt *attempt, uint64_t address
 }
 
 /* A loop that returns to the first instructions goes to their copy, and so counts as no call. */
-static struct cb_error *redirect_branches(struct attempt *attempt, const struct cb_hook *hook)
+static struct cb_error *redirect_branches(struct attempt *attempt)
 {
 	CB_SCOPED(cb_inbound, inbound);
 	struct cb_range bytes = { attempt->function.start, attempt->replaced.start +
 								   attempt->replaced.size -
 								   attempt->function.start };
 	CB_TRY(cb_inbound_find(&inbound, attempt->patcher->binary, attempt->function, bytes));
-	CB_EACH (jump, &attempt->patcher->handovers)
-		if (cb_patch_hands_over(jump, attempt->function, hook))
-			CB_TRY(CB_PUSH(&inbound, *jump));
 	CB_EACH (branch, &inbound) {
 		const struct cb_instruction *instruction = &branch->instruction;
 		if (attempt->failed ||
@@ -406,6 +419,8 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 				? emit_guarded_stub(patcher, attempt->undo)
 				: emit_stub(patcher, attempt->undo);
 	}
+	if (cb_patch_needs_keeper(patcher, attempt->function, hook))
+		CB_TRY(emit_way_to_keeper(patcher, hook));
 	CB_TRY(move_instructions(attempt));
 	CB_TRY(take(attempt, (struct cb_range){ attempt->function.start,
 						attempt->moved_end - attempt->function.start }));
@@ -414,7 +429,7 @@ static struct cb_error *try_patch(struct attempt *attempt, const struct cb_hook 
 	CB_TRY(attempt->replaced.size < JUMP_SIZE
 		       ? lead_by_island(attempt, start, SHORT_JUMP, entry)
 		       : write_branch(attempt, start, JUMP, 4, entry));
-	return redirect_branches(attempt, hook);
+	return redirect_branches(attempt);
 }
 
 /* With no hook, the function only gives up an island, in *spare. */

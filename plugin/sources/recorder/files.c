@@ -155,7 +155,6 @@ static struct cb_error *make_plan(struct cb_recorded_files *files, struct cb_rec
 		if (!symbol)
 			return &cb_no_memory;
 		target->symbol = memcpy(symbol, target->symbol, sizeof(*symbol));
-		CB_TRY(cb_patch_add_handovers(&patcher, target->function, &target->hook));
 	}
 	for (int shortest = 0; shortest < 2; shortest++)
 		CB_TRY(patch_targets(files, file, &patcher, shortest));
