@@ -7,8 +7,7 @@ static const char *const reasons[CB_SCAN_RESULTS] = {
 	[CB_SCAN_UNTRACEABLE] = "ptrace may not stop its threads: it has a debugger, is not "
 				"dumpable, or the system forbids it",
 	[CB_SCAN_UNSTOPPED] = "its threads could not all be held until the scan's end",
-	[CB_SCAN_NAMESPACE] =
-		"its threads are in another PID namespace, or it may not ask for its id",
+	[CB_SCAN_NAMESPACE] = "callblame cannot tell its process id",
 	[CB_SCAN_SECCOMP] = "a seccomp filter forbids it",
 	[CB_SCAN_NO_PROC] = "it cannot read /proc",
 	[CB_SCAN_NO_ROOM] = "there was no room",

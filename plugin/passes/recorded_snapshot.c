@@ -136,7 +136,7 @@ static struct cb_error *note_pause(const struct cb_recorded *recorded)
 	if (!longest)
 		return NULL;
 	return cb_profile_note(recorded->profile, CB_NOTE,
-			       "the scan paused process %u (%s) for %.1f ms%s", longest->head.pid,
+			       "the scan paused process %d (%s) for %.1f ms%s", longest->pid,
 			       longest->trees.command, (double)longest->paused / 1e6,
 			       count > 1 ? ", and no other for longer" : "");
 }

@@ -12,6 +12,10 @@
 /* An allocator's frames take less stack than this. */
 #define DEEPEST_REALLOC (64 << 10)
 #define CHUNK_HEADER (2 * sizeof(uintptr_t))
+/* glibc's HEAP_MAX_SIZE, the most that its heap_info takes, and the least that its bins do. */
+#define ARENA_ALIGNMENT (UINT64_C(64) << 20)
+#define HEAP_HEADER 64
+#define ARENA_SIZE 2048
 
 /* A line of /proc/self/maps. */
 struct area {
@@ -194,7 +198,7 @@ static uintptr_t end_of_heaps(const struct cb_roots *roots, uintptr_t address, u
 
 /* A heap whose mremap is not logged yet may have given its place to the recorder's own memory. */
 static void follow_in_roots(const struct cb_roots *roots, const cb_scratch_text *maps,
-			    struct cb_addresses span)
+			    struct cb_addresses span, enum cb_word_source source)
 {
 	struct area area = { 0 };
 	for (const char *at = maps->items;
@@ -204,8 +208,19 @@ static void follow_in_roots(const struct cb_roots *roots, const cb_scratch_text 
 			cb_marks_follow(roots->marks,
 					(struct cb_addresses){ MAX(span.start, area.span.start),
 							       MIN(span.end, area.span.end) },
-					CB_FROM_LIBC);
+					source);
 	}
+}
+
+/* Where a range runs into a thread's arena, or else its end. glibc aligns the arena's first heap,
+ * and starts it with a pointer to the arena, which follows. */
+static uintptr_t first_arena(struct cb_addresses span)
+{
+	for (uintptr_t heap = roundup(span.start - ARENA_SIZE, ARENA_ALIGNMENT); heap < span.end;
+	     heap += ARENA_ALIGNMENT)
+		if (cb_probe(heap) && *(const uintptr_t *)cb_pointer(heap) - heap <= HEAP_HEADER)
+			return MAX(heap, span.start);
+	return span.end;
 }
 
 /* Most of the addresses are not the block's, and lead to an arena's bins or to other blocks. */
@@ -218,7 +233,10 @@ static void follow_as_blocks(const struct cb_roots *roots, const cb_scratch_text
 		uintptr_t end = start + CHUNK_HEADER + size;
 		end = is_in(program_break, start) ? MIN(end, program_break.end)
 						  : end_of_heaps(roots, start, end);
-		follow_in_roots(roots, maps, (struct cb_addresses){ start, end });
+		uintptr_t arena =
+			start < end ? first_arena((struct cb_addresses){ start, end }) : end;
+		follow_in_roots(roots, maps, (struct cb_addresses){ start, arena }, CB_FROM_ROOT);
+		follow_in_roots(roots, maps, (struct cb_addresses){ arena, end }, CB_FROM_LIBC);
 	}
 }
 

@@ -6,7 +6,8 @@ load common
 load run
 
 setup_file() {
-	export LOST=$BATS_FILE_TMPDIR/lost
+	export LOST=$BATS_FILE_TMPDIR/lost KERNEL=$BATS_FILE_TMPDIR/kernel
+	compile "$KERNEL" lost_kernel.c -O2 -g -pthread
 	compile "$LOST" lost.c -O2 -g -pthread
 }
 
@@ -35,27 +36,36 @@ is_blank() {
 }
 
 @test "a block is kept by epoll, a timer, a pipe, a socket pair, an eventfd, a file with no name or the signal stack" {
-	record 0 --watch allocations -- "$LOST" kernel wipe
+	record 0 --watch allocations -- "$KERNEL" kernel wipe
 	same "$(table lost)" lose_by_free=77
 }
 
 @test "a block is kept by a queued signal, and by any message of a socket" {
-	record 0 --watch allocations -- "$LOST" queues freed wipe
+	record 0 --watch allocations -- "$KERNEL" queues freed wipe
 	same "$(table lost)" lose_by_free=154
-	record 0 --watch allocations -- "$LOST" queues threads wipe
+	record 0 --watch allocations -- "$KERNEL" queues threads wipe
 	same "$(table lost)" "$THREADS"
 }
 
-@test "a message in a POSIX queue leaves it blank" {
-	"$LOST" message_queue || skip "this kernel has no POSIX message queues"
-	record 0 --watch allocations -- "$LOST" message_queue wipe
-	is_blank
-	has "$stderr" "a message waits for it"
+@test "a block is kept by a FIFO" {
+	record 0 --watch allocations -- "$KERNEL" fifo freed wipe
+	same "$(table lost)" lose_by_free=154
+}
+
+@test "a POSIX queue leaves it blank if it has a message, or mq_notify has a value" {
+	"$KERNEL" message_queue || skip "this kernel has no POSIX message queues"
+	record 0 --watch allocations -- "$KERNEL" empty_queue freed wipe
+	same "$(table lost)" lose_by_free=154
+	for mode in message_queue notification; do
+		record 0 --watch allocations -- "$KERNEL" $mode wipe
+		is_blank
+		has "$stderr" "a message waits for it"
+	done
 }
 
 @test "a snapshot sees queued signals and messages, and leaves them there" {
 	mkfifo to from
-	"$CALLBLAME" run -o final -- "$LOST" queues serve check_queues <to >from 3>&- &
+	"$CALLBLAME" run -o final -- "$KERNEL" queues serve check_queues <to >from 3>&- &
 	local runner=$! pid
 	exec 7>to 8<from
 	read -r pid <&8
@@ -66,11 +76,11 @@ is_blank() {
 }
 
 @test "a request in flight keeps its block, or leaves it blank if the kernel hides the pointer" {
-	"$LOST" ring aio || skip "this kernel has no io_uring or no io_submit"
-	record 0 --watch allocations -- "$LOST" ring freed wipe
+	"$KERNEL" ring aio || skip "this kernel has no io_uring or no io_submit"
+	record 0 --watch allocations -- "$KERNEL" ring freed wipe
 	same "$(table lost)" lose_by_free=154
 	for mode in full_ring aio; do
-		record 0 --watch allocations -- "$LOST" $mode wipe
+		record 0 --watch allocations -- "$KERNEL" $mode wipe
 		is_blank
 		has "$stderr" "may be in flight"
 	done
@@ -93,9 +103,34 @@ is_blank() {
 	done
 }
 
-@test "a realloc under way keeps what its block points to, and nothing that a lost block does" {
+@test "a realloc under way keeps what its block points to, and nothing that a lost block or an arena does" {
 	record 0 --watch allocations -- "$LOST" in_realloc wipe
 	same "$(table lost)" lose_near_realloc=125
+	record 0 --watch allocations -- "$LOST" near_arena wipe
+	same "$(table lost)" lose_in_arena=65000
+}
+
+@test "threads in another PID namespace are scanned, at the exit and for a snapshot" {
+	needs_root "a PID namespace"
+	scan_inside() {
+		rm -f to from
+		mkfifo to from
+		"$CALLBLAME" run --format json --watch allocations -o final -- "$@" serve <to >from 3>&- &
+		local runner=$! pid
+		exec 7>to 8<from
+		read -r pid <&8
+		same "$pid" 1
+		pid=$(pgrep -P "$(pgrep -P $runner -x 'lost|unshare')")
+		run -0 --separate-stderr "$CALLBLAME" snapshot --format json --value lost "$pid"
+		exec 7>&- 8<&-
+		wait $runner
+		same "$(table lost)" "$THREADS"
+		has "$stderr" "the scan paused process $pid (lost) for "
+		output=$(<final)
+		same "$(table lost)" "$THREADS"
+	}
+	scan_inside unshare --pid --fork "$LOST"
+	scan_inside "$LOST" contained
 }
 
 @test "a fork's child reaches its blocks through those that it inherited" {

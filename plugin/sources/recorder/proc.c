@@ -61,6 +61,21 @@ bool cb_proc_status(pid_t pid, const char *name, int base, uint64_t *ret)
 	return false;
 }
 
+pid_t cb_proc_outer_id(pid_t pid, uint64_t pid_namespace, uint32_t inner)
+{
+	char path[PATH_SIZE];
+	DIR *folder = opendir(pid ? path_of(path, pid, "task") : "/proc");
+	uint64_t id = 0, own;
+	bool found = false;
+	for (struct dirent *entry; folder && !found && (entry = readdir(folder));)
+		found = cb_parse_u64(entry->d_name, &id) &&
+			cb_proc_pid_namespace((pid_t)id) == pid_namespace &&
+			cb_proc_status((pid_t)id, "NSpid:", 10, &own) && own == inner;
+	if (folder)
+		closedir(folder);
+	return found ? (pid_t)id : 0;
+}
+
 struct cb_resident cb_proc_resident(pid_t pid)
 {
 	char path[PATH_SIZE], text[128]; /* SIZE RESIDENT SHARED..., in pages */

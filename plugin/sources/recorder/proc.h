@@ -23,6 +23,10 @@ bool cb_proc_is_zombie(pid_t pid);
 /* The last number of the line of /proc/PID/status that starts with `name`. False with no line. */
 bool cb_proc_status(pid_t pid, const char *name, int base, uint64_t *ret);
 
+/* Our id for the thread of `pid` that is `inner` in another PID namespace, or 0. With a `pid` of 0,
+ * it is a process, and the search takes in all of /proc. */
+pid_t cb_proc_outer_id(pid_t pid, uint64_t pid_namespace, uint32_t inner);
+
 struct cb_resident {
 	uint64_t all, anonymous; /* bytes */
 };

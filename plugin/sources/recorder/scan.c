@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "sources/recorder/hold.h"
+#include "sources/recorder/proc.h"
 #include "sources/recorder/system.h"
 
 #define TRACER_STACK_SIZE (256 << 10)
@@ -112,7 +113,7 @@ static void divert(struct scan_job *job, const struct cb_hold *hold)
 
 static struct cb_error *scan_held(struct scan_job *job, struct cb_hold *hold)
 {
-	CB_TRY(cb_hold_take(hold, (pid_t)job->process->head.pid, job->exiting, &job->result));
+	CB_TRY(cb_hold_take(hold, job->process->pid, job->exiting, &job->result));
 	if (job->result != CB_SCAN_DONE)
 		return NULL;
 	if (!job->exiting &&
@@ -153,8 +154,8 @@ static struct cb_error *run_tracer(struct scan_job *job)
 	pthread_t tracer;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, TRACER_STACK_SIZE);
-	job->result = job->process->is_local ? CB_SCAN_NO_ROOM : CB_SCAN_NAMESPACE;
-	if (job->process->is_local && !pthread_create(&tracer, &attributes, trace, job))
+	job->result = job->process->pid ? CB_SCAN_NO_ROOM : CB_SCAN_NAMESPACE;
+	if (job->process->pid && !pthread_create(&tracer, &attributes, trace, job))
 		pthread_join(tracer, NULL);
 	pthread_attr_destroy(&attributes);
 	return job->err;
@@ -168,25 +169,29 @@ static bool can_scan(const struct cb_recorder_session *session,
 	       shared->scan.entry;
 }
 
-/* The program can write any tid, and the command must not wait for a stranger. */
-static bool is_thread_of(const struct cb_recorded_process *process, pid_t tid)
+/* The command's id for a thread, or 0. The program can write any tid, and the command must not wait
+ * for a stranger. */
+static pid_t find_thread(const struct cb_recorded_process *process, uint32_t tid)
 {
-	return !process->is_local || !CB_SYSCALL(tgkill, process->head.pid, tid, 0);
+	if (process->is_local)
+		return CB_SYSCALL(tgkill, process->pid, tid, 0) ? 0 : (pid_t)tid;
+	return process->pid ? cb_proc_outer_id(process->pid, process->head.pid_namespace, tid) : 0;
 }
 
 struct cb_error *cb_scan_exiting(struct cb_recorder_session *session,
 				 struct cb_recorded_process *process)
 {
 	struct cb_process_chunk *shared = chunk_of(process);
-	struct scan_job job = { session, process, shared, .exiting = (pid_t)shared->scan.exiting,
-				.result = CB_SCAN_NONE };
+	struct scan_job job = { session, process, shared, .result = CB_SCAN_NONE };
 	bool wanted = can_scan(session, shared);
 	if (wanted && shared->scan.alone)
 		CB_TRY(write_brief(&job, &(struct cb_hold){ 0 }));
-	else if (wanted && !job.exiting)
+	else if (wanted && !shared->scan.exiting)
 		job.result = CB_SCAN_SECCOMP;
-	else if (wanted && is_thread_of(process, job.exiting))
+	else if (wanted && (job.exiting = find_thread(process, shared->scan.exiting)))
 		CB_TRY(run_tracer(&job));
+	else if (wanted && !process->is_local)
+		job.result = CB_SCAN_NAMESPACE;
 	state_failure(&job);
 	if (shared->state == CB_EXITING)
 		set_state(shared, job.result == CB_SCAN_DONE ? CB_SCANNING : CB_DISMISSED);

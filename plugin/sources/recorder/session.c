@@ -166,6 +166,8 @@ static struct cb_error *add_process(struct cb_recorder_session *session,
 			    head->pid <= INT32_MAX;
 	if (has_sure_pid(head))
 		process->pid = MAX((pid_t)(process->is_local ? head->pid : head->outer_pid), 0);
+	if (has_sure_pid(head) && !process->pid)
+		process->pid = cb_proc_outer_id(0, head->pid_namespace, head->pid);
 	CB_EACH (other, &session->processes)
 		(*other)->ended |= succeeds(head, &(*other)->head);
 	return cb_trees_init(&process->trees, &session->file, mapped);
