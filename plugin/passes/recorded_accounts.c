@@ -28,27 +28,35 @@ static bool has_stopped_growing(struct cb_process_accounts *accounts, uint64_t r
 
 /* Of the thousands of short processes in a script, few can be the largest, and the others cost one
  * reading of statm. */
-static bool is_due(const struct cb_accountant *accountant, struct cb_process_accounts *accounts,
-		   uint64_t resident, uint64_t age, enum cb_occasion occasion)
+static bool is_new_high(const struct cb_accountant *accountant,
+			const struct cb_process_accounts *accounts, uint64_t resident)
 {
-	bool is_high = cb_is_higher(resident, accounts->accounted) &&
-		       (accountant->every_process ||
-			cb_is_higher(resident, accountant->highest + accountant->least_recorder));
+	return cb_is_higher(resident, accounts->accounted) &&
+	       (accountant->every_process ||
+		cb_is_higher(resident, accountant->highest + accountant->least_recorder));
+}
+
+struct look {
+	uint64_t resident, age;
+	bool is_high, has_stopped;
+};
+
+static bool is_due(const struct cb_accountant *accountant,
+		   const struct cb_process_accounts *accounts, struct look look,
+		   enum cb_occasion occasion)
+{
 	size_t count = accounts->series.count;
 	if (occasion != CB_IF_DUE)
-		return occasion == CB_FOR_SNAPSHOT || is_high || count;
+		return occasion == CB_FOR_SNAPSHOT || look.is_high || count;
 	uint64_t rest = cb_clock_now() - accountant->last_end, needed = ROUTINE_REST;
-	bool stopped = has_stopped_growing(accounts, resident, age);
 	/* The account of a high may have come just before its top. */
-	if (is_high || (accounts->was_high && stopped && resident > accounts->accounted))
-		needed = stopped ? PLATEAU_REST : GROWING_REST;
-	else if (age < (count ? accounts->series.items[count - 1].time : 0) +
-			       MAX(accounts->interval, FIRST_INTERVAL))
+	if (look.is_high ||
+	    (accounts->was_high && look.has_stopped && look.resident > accounts->accounted))
+		needed = look.has_stopped ? PLATEAU_REST : GROWING_REST;
+	else if (look.age < (count ? accounts->series.items[count - 1].time : 0) +
+				    MAX(accounts->interval, FIRST_INTERVAL))
 		return false;
-	if (rest < needed * accountant->last_cost)
-		return false;
-	accounts->was_high = is_high;
-	return true;
+	return rest >= needed * accountant->last_cost;
 }
 
 /* When the series is full, the higher of each two stays. */
@@ -112,8 +120,15 @@ struct cb_error *cb_accounts_consider(struct cb_accountant *accountant,
 	    too_young || (occasion != CB_AT_EXIT && process->trees.shared->state != CB_RUNNING))
 		return NULL;
 	uint64_t resident = read_resident(accounts, process), kib;
-	if (!resident || !is_due(accountant, accounts, resident, age, occasion))
+	if (!resident)
 		return NULL;
+	struct look look = { resident, age, is_new_high(accountant, accounts, resident),
+			     occasion == CB_IF_DUE &&
+				     has_stopped_growing(accounts, resident, age) };
+	if (!is_due(accountant, accounts, look, occasion))
+		return NULL;
+	if (occasion == CB_IF_DUE)
+		accounts->was_high = look.is_high;
 	CB_SCOPED(cb_blamed_account, taken);
 	CB_SCOPED(cb_blamed_account, at_peak);
 	uint64_t began = cb_clock_worked();

@@ -64,6 +64,20 @@ keep_to_one_cpu() {
 	taskset -pc "$(taskset -pc "$shell" | grep -o '[0-9]*$')" "$shell" >/dev/null
 }
 
+# keep_on_time FILE PAUSES PROGRAM...: keeps a run of a program that pauses so many times, for as many
+# milliseconds as one more argument says. The pauses double until they have swamped every stall of the
+# machine, and each sixteenth of the timeline has a point.
+keep_on_time() {
+	local pause
+	for pause in 100 200 400 800 1600 3200; do
+		"$CALLBLAME" run --keep "$1" -o /dev/null -- "${@:3}" $pause
+		"$CALLBLAME" timeline --format json "$1" | jq -e --argjson limit $((pause * (2 * $2 + 1) * 500000)) '
+			[0, .tables[0].rows[].time] | last < $limit
+			and ([range(1; length) as $i | .[$i] - .[$i - 1]] | max) < last / 16' >/dev/null && return
+	done
+	fail "the machine stalled in every run of %s" "$3"
+}
+
 # fail FORMAT [ARG...]: its status is not 1, so that it counts in a subshell too.
 fail() {
 	# shellcheck disable=SC2059 # the caller's format

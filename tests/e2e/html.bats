@@ -49,7 +49,7 @@ load common
 	uftrace record -d shop.data -A malloc@arg1 ./shop
 	uftrace record -d fewer.data -A malloc@arg1 ./shop 20
 	compile warehouse warehouse.c -O1 -g
-	"$CALLBLAME" run --keep warehouse.pb.gz -- ./warehouse >/dev/null
+	keep_on_time warehouse.pb.gz 8 ./warehouse
 	compile hints hints.cc -O2 -g
 	"$CALLBLAME" run --keep hints.pb.gz -- ./hints >/dev/null
 	compile wrappers wrappers.c -O2 -g

@@ -8,7 +8,7 @@ setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	compile holders holders.c -O0 -g -fno-builtin
 	"$CALLBLAME" run --keep short -o /dev/null -- ./holders
-	"$CALLBLAME" run --keep long -o /dev/null -- ./holders 500 slowly
+	keep_on_time long 5 ./holders 500
 }
 
 setup() {

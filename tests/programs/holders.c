@@ -1,6 +1,6 @@
 /* `keep` holds 1,000 bytes to the end, `batch` 4,000 for a while, and `scratch` 3 short-lived
  * blocks. Its argument is the number of times that `drip` then loses 10 bytes. With a second, it
- * pauses now and then, so that a timeline shows the growth.
+ * pauses for so many milliseconds in each hundred, so that a timeline shows the growth.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -35,9 +35,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < 3; i++)
 		scratch();
 	for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 0; i > 0; i--) {
-		/* A leak is marked if the exit takes less than twice its longest pause. */
 		if (argc > 2 && i % 100 == 50)
-			usleep(400000);
+			usleep(1000 * strtol(argv[2], NULL, 10));
 		drip();
 	}
 	return 0;

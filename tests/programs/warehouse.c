@@ -23,7 +23,7 @@ __attribute__((noinline)) static void *rent_hall(void)
 	return last = malloc(400000);
 }
 
-int main(void)
+int main(int count, char **words)
 {
 	void *hall = NULL;
 	for (int day = 0; day < DAYS; day++) {
@@ -33,9 +33,9 @@ int main(void)
 			free(hall);
 		print_label();
 		lose_parcels();
-		/* A leak is marked if the exit takes less than twice its longest pause. */
-		if (day % 5 == 2)
-			usleep(250000);
+		/* Its argument is the milliseconds of each of these eight pauses. */
+		if (count > 1 && day % 5 == 2)
+			usleep(1000 * strtol(words[1], NULL, 10));
 	}
 	return 0;
 }
