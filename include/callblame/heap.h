@@ -41,6 +41,9 @@ struct cb_heap {
 	struct cb_account account;	      /* the one that the shares of CB_RESIDENT are from */
 	CB_ARRAY(struct cb_account) accounts; /* in order of time */
 	uint64_t high_water; /* the kernel's VmHWM less the recorder's share, or 0 */
+	/* It is a forked child's. One that went on to exec does not count, since it made only the
+	 * few blocks that it needed for that. */
+	bool inherits;
 };
 
 static inline const struct cb_account *cb_heap_last_account(const struct cb_heap *heap)

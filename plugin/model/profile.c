@@ -168,6 +168,10 @@ struct cb_error *cb_profile_heap(struct cb_profile *profile, struct cb_event *ev
 	CB_TRY(intern(profile, heap->task.command, &heap->task.command));
 	if (!event->heaps.count || heap->peak > event->heaps.items[0].peak)
 		CB_TRY(cb_heap_show(heap, &event->tree));
+	if (heap->inherits)
+		CB_TRY(cb_profile_note(
+			profile, CB_NOTE,
+			"a forked child's peak leaves out the blocks that it inherited"));
 	event->heaps_seen++;
 	return cb_heaps_add(&event->heaps, heap, profile->keep_tasks);
 }

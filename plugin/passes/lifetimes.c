@@ -15,6 +15,7 @@ struct cb_heap_owner {
 	uint64_t program; /* a serial number, or 0 between programs */
 	uint64_t started;
 	size_t threads;
+	bool forked;			      /* and has made no exec since */
 	struct cb_process_heap *heaps[HEAPS]; /* NULL until its first allocation */
 };
 
@@ -79,6 +80,7 @@ static struct cb_error *end_program(struct cb_lifetimes *lifetimes, struct cb_he
 		if (!process->heaps[i])
 			continue;
 		lifetimes->reused += process->heaps[i]->reused;
+		process->heaps[i]->inherits = process->forked;
 		CB_TRY(cb_process_heap_state(process->heaps[i], event_of(lifetimes, i),
 					     &lifetimes->runtime));
 	}
@@ -288,10 +290,13 @@ struct cb_error *cb_lifetimes_step(void *context, const struct cb_heap_step *ste
 	struct cb_heap_thread *thread;
 	CB_TRY(CB_KEYED_GET(&lifetimes->processes, &task->pid, sizeof(task->pid), &process));
 	/* A child's heap starts empty: the blocks that it inherits are its parent's. */
-	if (step->kind == CB_STEP_EXEC || (step->kind == CB_STEP_START && task->tid == task->pid))
+	bool forks = step->kind == CB_STEP_START && task->tid == task->pid;
+	process->forked &= step->kind != CB_STEP_EXEC;
+	if (forks || step->kind == CB_STEP_EXEC)
 		CB_TRY(end_program(lifetimes, process));
 	if (!process->program) {
-		*process = (struct cb_heap_owner){ ++lifetimes->serial, .started = step->time };
+		*process = (struct cb_heap_owner){ ++lifetimes->serial, .started = step->time,
+						   .forked = forks };
 		CB_TRY(find_thread(lifetimes, process, task->pid, &thread));
 	}
 	CB_TRY(find_thread(lifetimes, process, task->tid, &thread));

@@ -208,6 +208,7 @@ struct cb_error *cb_process_heap_state(struct cb_process_heap *heap, struct cb_e
 	for (size_t i = 0; i < heap->holders.count; i++)
 		CB_TRY(state_holder(heap, i, event, runtime));
 	CB_TRY(state_peak(heap, event, &stated));
+	stated.inherits = heap->inherits;
 	CB_TRY(cb_profile_heap(heap->profile, event, &stated));
 	if (!heap->focus)
 		return NULL;

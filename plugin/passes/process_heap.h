@@ -33,6 +33,7 @@ struct cb_process_heap {
 	struct cb_task task;
 	uint64_t started;
 	bool is_pool;
+	bool inherits;		       /* as in cb_heap */
 	void *ranges;		       /* a pool's blocks again, in a tree of tsearch() */
 	struct cb_block_entry *blocks; /* uthash's head */
 	struct cb_map keys;	       /* of the holders */

@@ -40,9 +40,8 @@ struct cb_recorded {
 	uint64_t elapsed;		 /* at the last step */
 	uint64_t next_look;
 	uint32_t doorbell; /* when the processes were last served */
-	bool noted_inherited;
-	bool behind;	/* stacks were left for the next step to place */
-	bool finishing; /* so it may be a forked copy, which must change no shared memory */
+	bool behind;	   /* stacks were left for the next step to place */
+	bool finishing;	   /* so it may be a forked copy, which must change no shared memory */
 };
 
 /* See cb_recorder_session_init(). */

@@ -108,18 +108,12 @@ static uint64_t count_live_blocks(const struct cb_trees *trees, size_t index, ui
 	return live / MAX(mean, 1);
 }
 
-/* A child that went on to exec made only the few blocks that it needed for that. */
-static struct cb_error *note_inherited(struct cb_recorded *recorded,
-				       const struct cb_process_chunk *head)
+static bool went_on_to_exec(const struct cb_recorded *recorded, const struct cb_process_chunk *head)
 {
-	if (!head->inherits || recorded->noted_inherited)
-		return NULL;
 	CB_EACH (other, &recorded->session.processes)
 		if ((*other)->head.pid == head->pid && (*other)->head.serial > head->serial)
-			return NULL;
-	recorded->noted_inherited = true;
-	return cb_profile_note(recorded->profile, CB_NOTE,
-			       "a forked child's peak leaves out the blocks that it inherited");
+			return true;
+	return false;
 }
 
 static struct cb_error *add_mappings(struct cb_recorded *recorded,
@@ -214,11 +208,11 @@ static struct cb_error *add_heap(struct cb_recorded *recorded, struct cb_recorde
 		CB_TRY(add_mappings(recorded, process));
 	CB_TRY(add_account(recorded, process, &heap));
 	heap.task.pid = trees->task.pid;
+	heap.inherits = process->head.inherits && !went_on_to_exec(recorded, &process->head);
 	CB_TRY(cb_profile_text(recorded->profile, trees->command, strlen(trees->command),
 			       &heap.task.command));
 	CB_TRY(cb_recorded_timeline(recorded, process, false, live, peak, &heap));
 	CB_TRY(cb_profile_heap(recorded->profile, recorded->placer.event, &heap));
-	CB_TRY(note_inherited(recorded, &process->head));
 	return cb_recorded_focus_add(recorded, process);
 }
 

@@ -11,8 +11,8 @@ enum cb_step_kind {
 	CB_STEP_STORE,	  /* an allocator writes `block` to `place` */
 	CB_STEP_RETURN,	  /* an allocator returns `block`, or a status */
 	CB_STEP_UNMAP,	  /* the `size` bytes at `block` are about to go, with any pool's blocks */
-	CB_STEP_START,	  /* of a thread */
-	CB_STEP_EXIT,	  /* of a thread */
+	CB_STEP_START, /* of a thread, or of a forked process, which ends any other with its id */
+	CB_STEP_EXIT,  /* of a thread */
 	CB_STEP_EXEC,
 };
 

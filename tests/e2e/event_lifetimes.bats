@@ -68,6 +68,28 @@ probes_agree() {
 	same "$(plugin -- --suppress leaks.supp | total allocations leaked)" 1000
 }
 
+# notes_forks COMMAND...: each reports on what `record_it PROGRAM...` recorded last.
+notes_forks() {
+	record_it ./lifetimes inherits >/dev/null
+	for host; do has "$($host 2>&1)" "a forked child's peak leaves out the blocks that it inherited"; done
+	record_it bash -c './holders; :' >/dev/null
+	for host; do lacks "$($host 2>&1)" inherited; done
+}
+
+@test "a trace notes that a forked child's peak leaves out what it inherited, unless it made an exec" {
+	record_it() { uftrace record --force -a "$@"; }
+	notes_forks "$CALLBLAME" plugin
+}
+
+@test "so do probes" {
+	needs_root probes
+	keep_to_one_cpu
+	record_it() { bash -c "$("$CALLBLAME" run --perf --dry-run -- "$@")"; }
+	notes_forks "$CALLBLAME" dlfilter
+	has "$("$CALLBLAME" run --perf ./lifetimes inherits 2>&1)" "that it inherited"
+	lacks "$("$CALLBLAME" run --perf ./holders 2>&1)" inherited
+}
+
 @test "a trace's threads are merged by time, and the documented recipe is enough" {
 	local recipe
 	recipe=$(sed -n '/^    uftrace record -A/,/prog$/p' "$ROOT/docs/uftrace.md")

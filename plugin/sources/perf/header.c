@@ -336,6 +336,9 @@ struct cb_error *cb_recording_add_task(struct cb_recording *header,
 		return NULL;
 	}
 	step.task.tid = cb_take_u32(&body);
+	/* perf makes up a fork for each process that it finds running. */
+	if (record->header.misc & PERF_RECORD_MISC_FORK_EXEC && step.task.tid == step.task.pid)
+		step.kind = CB_STEP_EXEC;
 	if (!cb_recording_follows_heap(header))
 		return NULL;
 	step.time = cb_attrs_time(&header->attrs, record);

@@ -1,5 +1,7 @@
 #include "sources/uftrace/heap_steps.h"
 
+#include "sources/uftrace/spaces.h"
+
 #define RECIPE "record with `uftrace record -a`, adding -l for C++, or with `callblame run`"
 
 static bool has_values(const struct cb_uf_function *function)
@@ -109,18 +111,27 @@ static void sift_down(struct cursor **queue, size_t count)
 	}
 }
 
+static const struct cb_uf_image *image_of(const struct cb_uf_space *space)
+{
+	return space ? space->image : NULL;
+}
+
 static struct cb_error *merge_process(struct merger *merger, cb_step_handler *handle, void *context)
 {
 	struct cursor **queue = merger->queue.items;
-	const struct cb_uf_image *image = NULL;
-	struct cb_heap_step edge = { CB_STEP_EXEC, .time = queue[0]->time };
-	edge.task.pid = edge.task.tid = queue[0]->task->process->pid;
+	struct cb_uf_process *process = queue[0]->task->process;
+	uint64_t until;
+	const struct cb_uf_space *last = cb_uf_space_at(process, UINT64_MAX, &until);
+	const struct cb_uf_image *image = image_of(process->inherited);
+	struct cb_heap_step edge = { image ? CB_STEP_START : CB_STEP_EXEC, .time = queue[0]->time };
+	edge.task.pid = edge.task.tid = process->pid;
 	CB_TRY(handle(context, &edge));
+	edge.kind = CB_STEP_EXEC;
 	for (size_t count = merger->queue.count; count; sift_down(queue, count)) {
 		struct cursor *next = queue[0];
 		if (next->steps.count) {
 			const struct cb_uf_step *logged = &next->steps.items[next->at];
-			const struct cb_uf_image *now = logged->space ? logged->space->image : NULL;
+			const struct cb_uf_image *now = image_of(logged->space);
 			const struct cb_heap_step step = {
 				.kind = kind_of(logged),
 				.heap = logged->function->heap,
@@ -143,6 +154,7 @@ static struct cb_error *merge_process(struct merger *merger, cb_step_handler *ha
 			queue[0] = queue[--count];
 	}
 	/* Nothing more is to come under this process id, so its blocks need not be kept. */
+	edge.kind = image_of(last) == image ? CB_STEP_START : CB_STEP_EXEC;
 	return handle(context, &edge);
 }
 
