@@ -9,6 +9,8 @@ int main(int argc, char **argv)
 	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 	/* Else each scratch array is given back to the kernel, and the next is faulted in anew. */
 	mallopt(M_TRIM_THRESHOLD, 4 << 20);
+	/* The heap grows in fewer calls to brk(). */
+	mallopt(M_TOP_PAD, 1 << 20);
 	CB_SCOPED(cb_command, command);
 	const struct cb_subcommand *subcommand = NULL;
 	int status = CB_EXIT_DONE;

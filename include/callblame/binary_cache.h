@@ -26,6 +26,7 @@ struct cb_binary_cache {
 	struct cb_binary_queue programs, libraries; /* the copies that may have tables loaded */
 	struct cb_spool spool;
 	bool has_spool, copying;
+	struct cb_preload *preload; /* or NULL */
 };
 
 /* A mapping does not protect against `cp`, which overwrites a file in place. So from now on each

@@ -124,6 +124,9 @@ static inline bool cb_starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+/* `ret` needs room for two digits to a byte, and a NUL. */
+void cb_spell_hex(const uint8_t *bytes, size_t length, char *ret);
+
 bool cb_ends_with(const char *text, const char *suffix);
 
 /* Whether `word` is one of the NULL-terminated `words`. */

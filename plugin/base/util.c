@@ -104,16 +104,22 @@ bool cb_ends_with(const char *text, const char *suffix)
 
 bool cb_is_one_of(const char *word, const char *const *words)
 {
-	while (*words && strcmp(word, *words))
+	while (*words && (*word != **words || strcmp(word, *words)))
 		words++;
 	return *words != NULL;
 }
 
 size_t cb_prefix_among(const char *text, const char *const *prefixes)
 {
-	while (*prefixes && !cb_starts_with(text, *prefixes))
-		prefixes++;
-	return *prefixes ? strlen(*prefixes) : 0;
+	/* Most differ within a letter or two, sooner than a call to strlen() would return. */
+	for (; *prefixes; prefixes++) {
+		size_t length = 0;
+		while ((*prefixes)[length] && (*prefixes)[length] == text[length])
+			length++;
+		if (!(*prefixes)[length])
+			return length;
+	}
+	return 0;
 }
 
 bool cb_contains_any(const char *text, const char *const *parts)
@@ -144,6 +150,15 @@ char *cb_trim(char *text)
 	while (length && isspace((unsigned char)text[length - 1]))
 		text[--length] = '\0';
 	return text;
+}
+
+void cb_spell_hex(const uint8_t *bytes, size_t length, char *ret)
+{
+	for (size_t i = 0; i < length; i++) {
+		*ret++ = "0123456789abcdef"[bytes[i] >> 4];
+		*ret++ = "0123456789abcdef"[bytes[i] & 15];
+	}
+	*ret = '\0';
 }
 
 bool cb_parse_u64(const char *text, uint64_t *ret)

@@ -163,9 +163,7 @@ bool cb_binary_was_overwritten(const struct cb_binary *binary, const char *path)
 
 void cb_binary_unload(struct cb_binary *binary)
 {
-	if (binary->dwarf)
-		cb_dwarf_deinit(binary->dwarf);
-	free(binary->dwarf);
+	cb_dwarf_destroy(binary->dwarf);
 	binary->dwarf = NULL;
 	free(binary->functions.items);
 	free(binary->imports.items);

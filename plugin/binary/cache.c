@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "binary/debug_info.h"
+#include "binary/preload.h"
 
 #define LOADED_PROGRAMS 2
 /* A binary that was loaded this often stays loaded, so that there is no thrashing. */
@@ -147,6 +148,7 @@ struct cb_error *cb_binary_cache_open(struct cb_binary_cache *cache, const char 
 		CB_TRY(add_copy(cache, path, (size_t)status.st_size, slot));
 	if (!*slot)
 		CB_TRY(add(cache, path, NULL, 0, slot));
+	CB_TRY(cb_preload_claim(cache->preload, *slot));
 	*ret = *slot;
 	(*ret)->version = key.version;
 	return NULL;
@@ -194,6 +196,7 @@ void cb_binary_touch(struct cb_binary *binary)
 
 void cb_binary_cache_deinit(struct cb_binary_cache *cache)
 {
+	cb_preload_destroy(cache->preload);
 	CB_EACH (binary, &cache->binaries) {
 		cb_binary_deinit(*binary);
 		free(*binary);

@@ -28,11 +28,16 @@ static bool is_build_id(const char *text)
 	return strlen(text) > 2 && !text[strspn(text, "0123456789abcdef")];
 }
 
+bool cb_may_download(void)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+	return servers && *servers;
+}
+
 /* Returns the new path of a download, or NULL. `request` names a function of libdebuginfod. */
 static char *download(const char *request, const char *build_id)
 {
-	const char *servers = getenv("DEBUGINFOD_URLS");
-	void *library = servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
+	void *library = cb_may_download() ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
 	if (!library)
 		return NULL;
 	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
@@ -131,8 +136,8 @@ struct cb_error *cb_binary_load_debug_file(struct cb_binary *binary)
 	return try_debug_file(binary, fetched, 0);
 }
 
-static struct cb_error *try_build(struct cb_binary_cache *cache, const char *path,
-				  const char *build_id, struct cb_binary **ret)
+struct cb_error *cb_try_build(struct cb_binary_cache *cache, const char *path, const char *build_id,
+			      struct cb_binary **ret)
 {
 	struct cb_binary *binary;
 	if (*ret || !path)
@@ -159,7 +164,7 @@ struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *path,
 	*ret = NULL;
 	if (!path || (*path != '/' && strcmp(path, VDSO) != 0))
 		return NULL;
-	CB_TRY(try_build(cache, path, build_id, ret));
+	CB_TRY(cb_try_build(cache, path, build_id, ret));
 	if (!is_build_id(build_id))
 		return NULL;
 	/* The file may have been stripped since perf copied it. */
@@ -170,10 +175,10 @@ struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *path,
 		cb_buf_printf(&cached, "/.build-id/%.2s/%s/%s", build_id, build_id + 2,
 			      *path == '/' ? "elf" : "vdso");
 		CB_TRY(cb_buf_check(&cached));
-		CB_TRY(try_build(cache, cached.data, build_id, &copy));
+		CB_TRY(cb_try_build(cache, cached.data, build_id, &copy));
 		if (copy && (!*ret || !copy->stripped))
 			*ret = copy;
 	}
 	CB_AUTO_FREE char *fetched = *ret ? NULL : download("debuginfod_find_executable", build_id);
-	return try_build(cache, fetched, build_id, ret);
+	return cb_try_build(cache, fetched, build_id, ret);
 }

@@ -22,4 +22,12 @@ void cb_perf_cache_folder(struct cb_buf *buf);
 struct cb_error *cb_find_build(struct cb_binary_cache *cache, const char *path,
 			       const char *build_id, struct cb_binary **ret);
 
+/* The same at one path alone, which may be NULL. It leaves *ret as it is if that is set already, or
+ * if the build is not there. */
+struct cb_error *cb_try_build(struct cb_binary_cache *cache, const char *path, const char *build_id,
+			      struct cb_binary **ret);
+
+/* Whether a debuginfod server is named. */
+bool cb_may_download(void);
+
 #endif

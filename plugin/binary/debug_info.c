@@ -16,13 +16,14 @@ struct cb_dwarf_span {
 };
 
 /* Most functions lie directly in a unit or a namespace, and the others cost far more to find. */
-enum search_depth { NOT_SEARCHED, NAMESPACES, EVERYWHERE };
+enum search_depth { NAMESPACES, EVERYWHERE, SEARCH_DEPTHS };
 
 struct cb_dwarf_unit {
 	Dwarf_Die die; /* with split DWARF, the skeleton */
-	enum search_depth searched;
+	bool split;
+	enum search_depth searches; /* how many are done */
 	struct cb_die_list functions;
-	struct cb_dwarf_spans spans; /* of the functions */
+	struct cb_dwarf_spans spans[SEARCH_DEPTHS]; /* of the functions that each search added */
 };
 
 static struct cb_error *add_spans(struct cb_dwarf_spans *spans, Dwarf_Die *die, size_t owner)
@@ -67,7 +68,8 @@ static struct cb_error *index_units(struct cb_dwarf *dwarf, const void *unused)
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
 		CB_TRY(add_spans(&dwarf->spans, &die, dwarf->units.count));
-		CB_TRY(CB_PUSH(&dwarf->units, (struct cb_dwarf_unit){ .die = die }));
+		CB_TRY(CB_PUSH(&dwarf->units,
+			       (struct cb_dwarf_unit){ die, .split = type == DW_UT_skeleton }));
 	}
 	CB_SORT(&dwarf->spans, compare_spans);
 	return NULL;
@@ -92,20 +94,23 @@ static Dwarf_Die contents_of(struct cb_dwarf *dwarf, struct cb_dwarf_unit *unit)
 	return unit->die;
 }
 
-static struct cb_error *index_functions(struct cb_dwarf_unit *unit, Dwarf_Die *scope, int depth)
+/* Does the unit's next search. `level` is that of the first search that reaches the scope. */
+static struct cb_error *index_functions(struct cb_dwarf_unit *unit, Dwarf_Die *scope,
+					enum search_depth level, int depth)
 {
 	Dwarf_Die die;
+	struct cb_dwarf_spans *spans = &unit->spans[unit->searches];
 	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
-		size_t before = unit->spans.count;
-		if (tag == DW_TAG_subprogram)
-			CB_TRY(add_spans(&unit->spans, &die, unit->functions.count));
-		if (unit->spans.count > before)
+		size_t before = spans->count;
+		if (tag == DW_TAG_subprogram && level == unit->searches)
+			CB_TRY(add_spans(spans, &die, unit->functions.count));
+		if (spans->count > before)
 			CB_TRY(CB_PUSH(&unit->functions, die));
-		bool enter = tag == DW_TAG_namespace ||
-			     (unit->searched == EVERYWHERE && tag != DW_TAG_inlined_subroutine);
-		if (enter && depth < DEEPEST_SCOPE)
-			CB_TRY(index_functions(unit, &die, depth + 1));
+		enum search_depth inner = tag == DW_TAG_namespace ? level : EVERYWHERE;
+		if (inner <= unit->searches && tag != DW_TAG_inlined_subroutine &&
+		    depth < DEEPEST_SCOPE)
+			CB_TRY(index_functions(unit, &die, inner, depth + 1));
 	}
 	return NULL;
 }
@@ -114,15 +119,18 @@ static struct cb_error *index_functions(struct cb_dwarf_unit *unit, Dwarf_Die *s
 static struct cb_error *find_function(struct cb_dwarf *dwarf, struct cb_dwarf_unit *unit,
 				      uint64_t address)
 {
-	const struct cb_dwarf_span *span;
-	while (!(span = find_span(&unit->spans, address)) && unit->searched != EVERYWHERE) {
-		Dwarf_Die contents = contents_of(dwarf, unit);
-		unit->searched = unit->searched == NOT_SEARCHED ? NAMESPACES : EVERYWHERE;
-		unit->spans.count = unit->functions.count = 0;
-		CB_TRY(index_functions(unit, &contents, 0));
-		CB_SORT(&unit->spans, compare_spans);
+	for (enum search_depth level = NAMESPACES; level < SEARCH_DEPTHS; level++) {
+		if (level == unit->searches) {
+			Dwarf_Die contents = contents_of(dwarf, unit);
+			CB_TRY(index_functions(unit, &contents, NAMESPACES, 0));
+			CB_SORT(&unit->spans[level], compare_spans);
+			unit->searches++;
+		}
+		const struct cb_dwarf_span *span = find_span(&unit->spans[level], address);
+		if (span)
+			return CB_PUSH(&dwarf->chain, unit->functions.items[span->owner]);
 	}
-	return span ? CB_PUSH(&dwarf->chain, unit->functions.items[span->owner]) : NULL;
+	return NULL;
 }
 
 /* Appends the inlined calls in a scope that hold an address. */
@@ -161,25 +169,74 @@ static struct cb_error *take_text(struct cb_dwarf *dwarf, const char **ret)
 	return NULL;
 }
 
-/* Completes a frame from its function. One with no line is put at the definition. */
-static struct cb_error *add_frame(struct cb_dwarf *dwarf, Dwarf_Die *function,
-				  struct cb_source_frame frame)
+/* Each file of each unit is spelt once. `file` may be NULL. */
+static struct cb_error *find_path(struct cb_dwarf *dwarf, Dwarf_Die *unit, const char *file,
+				  const char **ret)
 {
-	const char *home;
-	cb_dwarf_file_attribute(function, DW_AT_decl_file, &dwarf->text);
-	CB_TRY(take_text(dwarf, &home));
-	uint32_t first_line = home ? cb_dwarf_number(function, DW_AT_decl_line) : 0;
-	if (!frame.file || !frame.line)
-		frame = (struct cb_source_frame){ .file = home, .line = first_line };
-	frame.undeclared = !home;
-	if (home && frame.file == home) {
-		frame.first_line = first_line;
-		frame.local = !dwarf_hasattr_integrate(function, DW_AT_external);
+	*ret = NULL;
+	if (!file)
+		return NULL;
+	const void *key[] = { unit->addr, file };
+	const char **path;
+	CB_TRY(CB_KEYED_GET(&dwarf->paths, key, sizeof(key), &path));
+	if (!*path) {
+		cb_dwarf_path(unit, file, &dwarf->text);
+		CB_TRY(take_text(dwarf, path));
+	}
+	*ret = *path;
+	return NULL;
+}
+
+static struct cb_error *find_file(struct cb_dwarf *dwarf, Dwarf_Die *die, unsigned attribute,
+				  const char **ret)
+{
+	Dwarf_Die unit;
+	return find_path(dwarf, &unit, cb_dwarf_file_attribute(die, attribute, &unit), ret);
+}
+
+/* What every address in a function, or in an inlined copy of one, shares. */
+struct cb_dwarf_function {
+	bool known, local;
+	uint32_t first_line;
+	const char *home, *name;
+};
+
+static struct cb_error *describe(struct cb_dwarf *dwarf, Dwarf_Die *die,
+				 const struct cb_dwarf_function **ret)
+{
+	struct cb_dwarf_function *function;
+	CB_TRY(CB_KEYED_GET(&dwarf->functions, &die->addr, sizeof(die->addr), &function));
+	*ret = function;
+	if (function->known)
+		return NULL;
+	CB_TRY(find_file(dwarf, die, DW_AT_decl_file, &function->home));
+	if (function->home) {
+		function->first_line = cb_dwarf_number(die, DW_AT_decl_line);
+		function->local = !dwarf_hasattr_integrate(die, DW_AT_external);
 	}
 	if (dwarf->frames.count) {
-		CB_TRY(cb_dwarf_name(&dwarf->namer, function, &dwarf->text));
-		CB_TRY(take_text(dwarf, &frame.name));
+		CB_TRY(cb_dwarf_name(&dwarf->namer, die, &dwarf->text));
+		CB_TRY(take_text(dwarf, &function->name));
 	}
+	function->known = true;
+	return NULL;
+}
+
+/* Completes a frame from its function. One with no line is put at the definition. */
+static struct cb_error *add_frame(struct cb_dwarf *dwarf, Dwarf_Die *die,
+				  struct cb_source_frame frame)
+{
+	const struct cb_dwarf_function *function;
+	CB_TRY(describe(dwarf, die, &function));
+	if (!frame.file || !frame.line)
+		frame = (struct cb_source_frame){ .file = function->home,
+						  .line = function->first_line };
+	frame.undeclared = !function->home;
+	if (frame.file == function->home) {
+		frame.first_line = function->first_line;
+		frame.local = function->local;
+	}
+	frame.name = function->name;
 	return CB_PUSH(&dwarf->frames, frame);
 }
 
@@ -201,8 +258,7 @@ static struct cb_error *find_line(struct cb_dwarf *dwarf, struct cb_dwarf_unit *
 	if (!file || dwarf_lineno(line, &number) || number <= 0)
 		return NULL;
 	ret->line = (uint32_t)number;
-	cb_dwarf_path(&unit->die, file, &dwarf->text);
-	return take_text(dwarf, &ret->file);
+	return find_path(dwarf, &unit->die, file, &ret->file);
 }
 
 /* *ret is NULL if no unit holds the address. */
@@ -238,8 +294,7 @@ static struct cb_error *locate(struct cb_dwarf *dwarf, const void *query)
 		if (is_own_part(function, call))
 			continue;
 		struct cb_source_frame frame = { .line = cb_dwarf_number(call, DW_AT_call_line) };
-		cb_dwarf_file_attribute(call, DW_AT_call_file, &dwarf->text);
-		CB_TRY(take_text(dwarf, &frame.file));
+		CB_TRY(find_file(dwarf, call, DW_AT_call_file, &frame.file));
 		CB_TRY(add_frame(dwarf, function, frame));
 	}
 	return add_frame(dwarf, last, innermost);
@@ -252,6 +307,19 @@ static struct cb_error *find_definition(struct cb_dwarf *dwarf, const void *addr
 	return dwarf->chain.count
 		       ? add_frame(dwarf, dwarf->chain.items, (struct cb_source_frame){ 0 })
 		       : NULL;
+}
+
+/* Not for split DWARF, where a missing part is to be found by the look-up that needs it. */
+static struct cb_error *prepare(struct cb_dwarf *dwarf, const void *query)
+{
+	const uint64_t address = *(const uint64_t *)query;
+	const struct cb_dwarf_span *span = find_span(&dwarf->spans, address);
+	struct cb_dwarf_unit *unit = span ? &dwarf->units.items[span->owner] : NULL;
+	if (!unit || unit->split)
+		return NULL;
+	if (!unit->searches)
+		dwarf_getsrc_die(&unit->die, address);
+	return find_function(dwarf, unit, address);
 }
 
 struct inlined_search {
@@ -294,8 +362,7 @@ static struct cb_error *add_inlined(struct cb_dwarf *dwarf, const struct inlined
 	CB_TRY(take_text(dwarf, &frame.name));
 	if (search->calls && frame.name)
 		return add_code(search->calls, frame.name, call);
-	cb_dwarf_file_attribute(&origin, DW_AT_decl_file, &dwarf->text);
-	CB_TRY(take_text(dwarf, &frame.file));
+	CB_TRY(find_file(dwarf, &origin, DW_AT_decl_file, &frame.file));
 	return frame.name ? CB_PUSH(&dwarf->frames, frame) : NULL;
 }
 
@@ -341,6 +408,14 @@ static struct cb_error *ask(struct cb_dwarf *dwarf, cb_dwarf_work *work, const v
 	return dwarf->file.dwarf ? cb_dwarf_guard(work, dwarf, query) : NULL;
 }
 
+struct cb_error *cb_dwarf_create(const struct cb_binary *holder, struct cb_dwarf **ret)
+{
+	if (!(*ret = calloc(1, sizeof(**ret))))
+		return &cb_no_memory;
+	CB_TRY(cb_dwarf_file_open(&(*ret)->file, holder));
+	return ask(*ret, index_units, NULL);
+}
+
 struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf **ret)
 {
 	if (!binary->has_dwarf)
@@ -349,10 +424,14 @@ struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf 
 		return NULL;
 	cb_binary_touch(binary);
 	struct cb_binary *holder = binary->has_dwarf || !binary->debug ? binary : binary->debug;
-	if (!(*ret = holder->dwarf = calloc(1, sizeof(**ret))))
-		return &cb_no_memory;
-	CB_TRY(cb_dwarf_file_open(&(*ret)->file, holder));
-	return ask(*ret, index_units, NULL);
+	struct cb_error *err = cb_dwarf_create(holder, &holder->dwarf);
+	*ret = holder->dwarf;
+	return err;
+}
+
+struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address)
+{
+	return ask(dwarf, prepare, &address);
 }
 
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
@@ -379,11 +458,14 @@ struct cb_error *cb_dwarf_inlined_calls(struct cb_dwarf *dwarf, const char *cons
 		   &(struct inlined_search){ prefixes, address, &seen, calls });
 }
 
-void cb_dwarf_deinit(struct cb_dwarf *dwarf)
+void cb_dwarf_destroy(struct cb_dwarf *dwarf)
 {
+	if (!dwarf)
+		return;
 	CB_EACH (unit, &dwarf->units) {
 		free(unit->functions.items);
-		free(unit->spans.items);
+		free(unit->spans[NAMESPACES].items);
+		free(unit->spans[EVERYWHERE].items);
 	}
 	free(dwarf->units.items);
 	free(dwarf->spans.items);
@@ -391,6 +473,9 @@ void cb_dwarf_deinit(struct cb_dwarf *dwarf)
 	free(dwarf->frames.items);
 	cb_dwarf_namer_deinit(&dwarf->namer);
 	cb_map_deinit(&dwarf->texts);
+	CB_KEYED_DEINIT(&dwarf->paths);
+	CB_KEYED_DEINIT(&dwarf->functions);
 	cb_buf_deinit(&dwarf->text);
 	cb_dwarf_file_deinit(&dwarf->file);
+	free(dwarf);
 }

@@ -4,6 +4,7 @@
 
 #include "binary/dwarf_file.h"
 #include "binary/dwarf_names.h"
+#include "callblame/keyed.h"
 
 /* A function at an address. Whatever is not known is 0 or NULL. */
 struct cb_source_frame {
@@ -32,6 +33,8 @@ struct cb_dwarf {
 	struct cb_dwarf_spans spans; /* of the units */
 	struct cb_dwarf_namer namer;
 	struct cb_map texts;
+	CB_KEYED(const char *) paths; /* by unit, and by libdw's name for the file */
+	CB_KEYED(struct cb_dwarf_function) functions; /* by DIE */
 	struct cb_buf text;
 	struct cb_die_list chain;
 	CB_ARRAY(struct cb_source_frame) frames; /* the last answer, outermost first */
@@ -41,6 +44,13 @@ struct cb_dwarf {
 /* Sets *ret to the debug information in a binary or in its debug file, which is opened once and
  * lasts as long as the binary's symbols. If there is none, *ret has no units. */
 struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf **ret);
+
+/* Opens a file's own debug information anew, and only reads `holder`, so another thread may do it.
+ * *ret is to be destroyed, even after an error. */
+struct cb_error *cb_dwarf_create(const struct cb_binary *holder, struct cb_dwarf **ret);
+
+/* Indexes the unit that holds an address. That changes no later answer, only its cost. */
+struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address);
 
 /* NULL if it is not loaded. */
 static inline struct cb_dwarf *cb_binary_dwarf(const struct cb_binary *binary)
@@ -81,6 +91,7 @@ static inline void cb_inlined_calls_deinit(struct cb_inlined_calls *calls)
 	free(calls->items);
 }
 
-void cb_dwarf_deinit(struct cb_dwarf *dwarf);
+/* `dwarf` may be NULL. */
+void cb_dwarf_destroy(struct cb_dwarf *dwarf);
 
 #endif

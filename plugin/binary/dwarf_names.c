@@ -66,20 +66,17 @@ void cb_dwarf_path(Dwarf_Die *unit, const char *file, struct cb_buf *out)
 }
 
 /* Not dwarf_decl_file(), which refuses the file number 0 of DWARF 5. */
-void cb_dwarf_file_attribute(Dwarf_Die *die, unsigned attribute, struct cb_buf *out)
+const char *cb_dwarf_file_attribute(Dwarf_Die *die, unsigned attribute, Dwarf_Die *unit)
 {
 	Dwarf_Attribute found;
 	Dwarf_Word index;
 	Dwarf_Half version;
-	Dwarf_Die unit;
 	Dwarf_Files *files;
 	if (dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &index) ||
-	    !dwarf_cu_die(found.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
-		return;
-	const char *file = dwarf_filesrc(files, index, NULL, NULL);
-	if (file)
-		cb_dwarf_path(&unit, file, out);
+	    !dwarf_cu_die(found.cu, unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
 static bool is_class(int tag)

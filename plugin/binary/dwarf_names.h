@@ -33,10 +33,10 @@ bool cb_dwarf_origin(Dwarf_Die *die, Dwarf_Die *ret);
 /* An attribute of a DIE or of what it is a copy of; 0 if there is none. */
 uint32_t cb_dwarf_number(Dwarf_Die *die, unsigned attribute);
 
-/* Appends a source file's path, absolute if the unit's folder is. */
+/* Appends the path of a file in a unit's line table, absolute if the unit's folder is. */
 void cb_dwarf_path(Dwarf_Die *unit, const char *file, struct cb_buf *out);
 
-/* The same for DW_AT_decl_file or DW_AT_call_file. Appends nothing if the DIE has none. */
-void cb_dwarf_file_attribute(Dwarf_Die *die, unsigned attribute, struct cb_buf *out);
+/* The file of DW_AT_decl_file or DW_AT_call_file, or NULL. Sets *unit to the one that lists it. */
+const char *cb_dwarf_file_attribute(Dwarf_Die *die, unsigned attribute, Dwarf_Die *unit);
 
 #endif

@@ -50,8 +50,9 @@ static uint64_t start_of_musl(const struct cb_binary *binary, const struct cb_sy
 /* A linker lays code out in the order of its command line, on which libc comes last. */
 struct cb_range cb_binary_static_libc(const struct cb_binary *binary)
 {
-	const struct cb_symbol *first =
-		binary->interpreter ? NULL : find_symbol(binary, "__libc_start_main");
+	GElf_Shdr header;
+	bool dynamic = binary->interpreter || cb_binary_section(binary, SHT_GNU_verneed, &header);
+	const struct cb_symbol *first = dynamic ? NULL : find_symbol(binary, "__libc_start_main");
 	const struct cb_symbol *entry = first ? find_symbol(binary, "main") : NULL;
 	if (!entry || entry->address > first->address)
 		return (struct cb_range){ 0 };

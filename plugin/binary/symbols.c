@@ -95,7 +95,8 @@ static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const G
 		bool wanted = defined ? !repeats && is_function(binary, elf, header, &symbol)
 				      : header->sh_type == SHT_DYNSYM;
 		const char *name = wanted ? elf_strptr(elf, header->sh_link, symbol.st_name) : NULL;
-		if (!name || !*name)
+		/* The text is not looked at, as that would fault in the whole table of strings. */
+		if (!name || !symbol.st_name)
 			continue;
 		struct cb_symbol function = {
 			.name = name,

@@ -6,13 +6,16 @@
 #include "passes/unseen.h"
 #include "sources/perf/heap_steps.h"
 
-#define CACHED_STACKS (1u << 16)
+#define CACHED_STACKS (1u << 15)
 
 void cb_collector_init(struct cb_collector *collector, struct cb_profile *profile, bool recover,
 		       const char *kernel)
 {
 	collector->profile = collector->symboliser.profile = profile;
+	collector->symboliser.prefetch = &collector->prefetch;
 	collector->process.symboliser = &collector->symboliser;
+	/* A fresh page that is read before it is written faults twice. */
+	explicit_bzero(collector->process.recent, sizeof(collector->process.recent));
 	collector->recovery.code.symboliser = &collector->symboliser;
 	collector->unwinder.process = &collector->process;
 	collector->nesting.code = &collector->recovery.code;
@@ -175,95 +178,61 @@ static uint64_t mix_in(uint64_t hash, uint64_t word)
 	return cb_mix(hash ^ word);
 }
 
-static struct cb_error *flush(struct cb_collector *collector, struct cb_cached_stack *stack)
-{
-	if (!stack->samples)
-		return NULL;
-	CB_TRY(cb_tree_add(stack->tree, stack->node, CB_SAMPLES, stack->samples));
-	CB_TRY(cb_tree_add(stack->tree, stack->node, CB_PERIOD, stack->period));
-	collector->too_deep += stack->too_deep ? stack->samples : 0;
-	stack->period = stack->samples = 0;
-	return NULL;
-}
-
 /* The cache is 2-way set-associative. Returns the entry for a hash, or else the one to evict. */
 static struct cb_cached_stack *cache_entry(struct cb_collector *collector, uint64_t hash)
 {
 	struct cb_cached_stack *pair = &collector->cache[hash % CACHED_STACKS & ~1u];
 	if (pair[0].hash == hash || !pair[0].hash)
 		return pair;
-	return pair[1].hash == hash || pair[1].samples <= pair[0].samples ? pair + 1 : pair;
+	return pair[1].hash == hash || !pair[1].hash ? pair + 1 : pair + hash % 2;
 }
 
 /* stack->node starts as the task's. The frames from the second address outwards do not depend on
- * the leaf, so they are cached on their own, under `outer_hash`. */
-static struct cb_error *place_on_callers(struct cb_collector *collector,
-					 const struct cb_stack_sample *sample,
-					 const struct cb_callchain *chain, uint64_t outer_hash,
-					 struct cb_cached_stack *stack)
-{
-	const struct cb_frames *frames = &collector->stack.frames;
-	CB_TRY(build_stack(collector, sample, &(struct cb_callchain){ chain->items, 2, 2 }));
-	size_t inner = frames->count - 1;
-	struct cb_cached_stack *outer = cache_entry(collector, outer_hash);
-	if (outer->hash != outer_hash) {
-		CB_TRY(flush(collector, outer));
-		CB_TRY(build_stack(collector, sample, chain));
-		CB_TRY(cb_stack_descend(&collector->stack.frames, frames->count, inner, stack->tree,
-					&stack->node));
-		*outer = *stack;
-		outer->hash = outer_hash;
-		outer->too_deep = is_too_deep(collector, sample);
-	}
-	stack->node = outer->node;
-	stack->too_deep = outer->too_deep;
-	return cb_stack_descend(&collector->stack.frames, inner, 0, stack->tree, &stack->node);
-}
-
-/* Sets *ret to the stack's entry, which is `fresh` if it cannot be cached. */
+ * the leaf, so their node is cached. */
 static struct cb_error *place_stack(struct cb_collector *collector,
 				    const struct cb_stack_sample *sample,
-				    const struct cb_callchain *chain, struct cb_cached_stack *fresh,
-				    struct cb_cached_stack **ret)
+				    const struct cb_callchain *chain, struct cb_cached_stack *stack)
 {
-	*ret = fresh;
+	const struct cb_frames *frames = &collector->stack.frames;
+	struct cb_tree *tree = &sample->event->tree;
 	if (!sample->space.version || chain->count < 3) {
 		CB_TRY(build_stack(collector, sample, chain));
-		fresh->too_deep = is_too_deep(collector, sample);
-		return cb_stack_descend(&collector->stack.frames, collector->stack.frames.count, 0,
-					fresh->tree, &fresh->node);
+		stack->too_deep = is_too_deep(collector, sample);
+		return cb_stack_descend(frames, frames->count, 0, tree, &stack->node);
 	}
-	if (!collector->cache && !(collector->cache = cb_new_table(CACHED_STACKS * sizeof(*fresh))))
+	if (!collector->cache && !(collector->cache = cb_new_table(CACHED_STACKS * sizeof(*stack))))
 		return &cb_no_memory;
 	const struct cb_stack_address *leaf = chain->items;
-	uint64_t outer_hash = mix_in(cb_mix((uintptr_t)fresh->tree), sample->space.version);
-	outer_hash = mix_in(outer_hash, (uint64_t)sample->method << 32 | fresh->node);
-	outer_hash = mix_in(outer_hash, XXH3_64bits(leaf + 1, (chain->count - 1) * sizeof(*leaf)));
-	fresh->hash = mix_in(~outer_hash, leaf->address ^ leaf->kind << 62);
-	*ret = cache_entry(collector, fresh->hash);
-	if ((*ret)->hash == fresh->hash)
-		return NULL;
-	CB_TRY(place_on_callers(collector, sample, chain, outer_hash, fresh));
-	CB_TRY(flush(collector, *ret));
-	**ret = *fresh;
-	return NULL;
+	uint64_t hash = mix_in(cb_mix((uintptr_t)tree), sample->space.version);
+	hash = mix_in(hash, (uint64_t)sample->method << 32 | stack->node);
+	stack->hash = mix_in(hash, XXH3_64bits(leaf + 1, (chain->count - 1) * sizeof(*leaf)));
+	__builtin_prefetch(&collector->cache[stack->hash % CACHED_STACKS]);
+
+	CB_TRY(build_stack(collector, sample, &(struct cb_callchain){ chain->items, 2, 2 }));
+	size_t inner = frames->count - 1;
+	struct cb_cached_stack *outer = cache_entry(collector, stack->hash);
+	if (outer->hash != stack->hash) {
+		CB_TRY(build_stack(collector, sample, chain));
+		CB_TRY(cb_stack_descend(frames, frames->count, inner, tree, &stack->node));
+		stack->too_deep = is_too_deep(collector, sample);
+		*outer = *stack;
+	}
+	*stack = *outer;
+	return cb_stack_descend(frames, inner, 0, tree, &stack->node);
 }
 
 static struct cb_error *add_sample(struct cb_collector *collector,
 				   const struct cb_stack_sample *sample,
 				   const struct cb_callchain *chain)
 {
-	struct cb_cached_stack fresh = { .tree = &sample->event->tree }, *stack;
-	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &fresh.node));
-	CB_TRY(place_stack(collector, sample, chain, &fresh, &stack));
-	if (stack->samples + sample->repeats >= UINT16_MAX ||
-	    stack->period > UINT64_MAX - sample->period)
-		CB_TRY(flush(collector, stack));
-	stack->samples += 1 + sample->repeats;
-	stack->period += sample->period;
-	if (stack == &fresh || sample->numa.recorded)
-		CB_TRY(flush(collector, stack));
-	return sample->numa.recorded ? add_access(collector, sample, stack->node) : NULL;
+	struct cb_cached_stack stack = { 0 };
+	const uint64_t samples = 1 + (uint64_t)sample->repeats;
+	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &stack.node));
+	CB_TRY(place_stack(collector, sample, chain, &stack));
+	CB_TRY(cb_tree_add(&sample->event->tree, stack.node, CB_SAMPLES, samples));
+	CB_TRY(cb_tree_add(&sample->event->tree, stack.node, CB_PERIOD, sample->period));
+	collector->too_deep += stack.too_deep ? samples : 0;
+	return sample->numa.recorded ? add_access(collector, sample, stack.node) : NULL;
 }
 
 struct cb_error *cb_collector_add(struct cb_collector *collector,
@@ -338,9 +307,8 @@ static struct cb_error *finish_lifetimes(struct cb_collector *collector)
 struct cb_error *cb_collector_finish(struct cb_collector *collector)
 {
 	struct cb_profile *profile = collector->profile;
-	for (size_t i = 0; collector->cache && i < CACHED_STACKS; i++)
-		CB_TRY(flush(collector, &collector->cache[i]));
 	CB_TRY(finish_lifetimes(collector));
+	CB_TRY(cb_dwarf_prefetch_finish(&collector->prefetch));
 	CB_TRY(note_missing_files(collector));
 	if (collector->advice)
 		CB_TRY(cb_profile_note(profile, CB_NOTE, "some callers are [unknown] because %s",
@@ -361,6 +329,7 @@ struct cb_error *cb_collector_finish(struct cb_collector *collector)
 
 void cb_collector_deinit(struct cb_collector *collector)
 {
+	cb_dwarf_prefetch_deinit(&collector->prefetch);
 	free(collector->stack.frames.items);
 	free(collector->cache);
 	cb_prior_hits_deinit(&collector->nesting.prior_hits);

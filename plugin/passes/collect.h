@@ -6,12 +6,10 @@
 #include "passes/recover/nesting.h"
 #include "passes/unwind.h"
 
-/* A cache entry: the node of a chain of addresses, and the samples not yet added to that node. */
+/* A cache entry: the node of a chain of addresses. */
 struct cb_cached_stack {
-	uint64_t hash, period;
-	struct cb_tree *tree;
+	uint64_t hash;
 	cb_node node;
-	uint16_t samples;
 	bool too_deep;
 };
 
@@ -19,6 +17,7 @@ struct cb_cached_stack {
 struct cb_collector {
 	struct cb_profile *profile;
 	struct cb_symboliser symboliser;
+	struct cb_dwarf_prefetch prefetch;
 	struct cb_process_symboliser process;
 	struct cb_unwinder unwinder;
 	struct cb_recovery recovery;

@@ -1,7 +1,5 @@
 #include "passes/symbol_lookup.h"
 
-#include <inttypes.h>
-
 #include "binary/functions.h"
 #include "binary/symbols.h"
 
@@ -36,6 +34,9 @@ static struct cb_error *find_allocator(struct cb_profile *profile, const struct 
 				       const struct cb_symbol **alias)
 {
 	for (; *alias; *alias = cb_binary_next_alias(binary, *alias)) {
+		/* Most aliases are those of constructors, which are slow to demangle. */
+		if (cb_starts_with((*alias)->name, "_ZN"))
+			continue;
 		const struct cb_name *name;
 		CB_TRY(cb_profile_name(profile, (*alias)->name, strlen((*alias)->name), &name));
 		if (name->allocator && name->family == &cb_standard_allocators)
@@ -117,9 +118,9 @@ static struct cb_error *ask_file(struct cb_profile *profile, const struct cb_dso
 	const struct cb_symbol *symbol;
 	if (!cb_binary_function_at(dso->binary, address, &ret->range, &symbol))
 		return NULL;
+	ret->anonymous = !symbol;
 	if (!symbol)
-		return cb_profile_printf(profile, &ret->name, "%s+0x%" PRIx64,
-					 cb_basename(dso->path), ret->range.start);
+		return NULL;
 	const struct cb_symbol *allocator =
 		cb_binary_next_alias(dso->binary, symbol) ? symbol : NULL;
 	CB_TRY(find_allocator(profile, dso->binary, &allocator));

@@ -8,6 +8,7 @@ struct cb_found_symbol {
 	const char *name; /* raw; NULL if there is none. It lasts until the next look-up. */
 	struct cb_range range;
 	const char *library; /* that a stub leads to, or NULL */
+	bool anonymous;	     /* it has no name, but the unwind rules give its range */
 	bool alias;	     /* asked for by name, and so never renamed after a probe */
 	bool elsewhere;	     /* the source says that the address is not in this module */
 };

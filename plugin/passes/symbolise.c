@@ -1,5 +1,7 @@
 #include "passes/symbolise.h"
 
+#include <inttypes.h>
+
 #include "binary/provenance.h"
 #include "binary/symbols.h"
 #include "callblame/runtime.h"
@@ -141,7 +143,11 @@ static struct cb_error *get_procedure(struct cb_symboliser *symboliser, struct c
 				       .size = symbol->range.size,
 				       .id = (uint32_t)symboliser->procedures.count,
 				       .name_only = key.name && !key.start && !symbol->range.size };
-	CB_TRY(describe(symboliser->profile, key.size ? symbol->name : key.name, *ret));
+	const char *name = key.size ? symbol->name : key.name;
+	if (symbol->anonymous)
+		CB_TRY(cb_profile_printf(symboliser->profile, &name, "%s+0x%" PRIx64,
+					 cb_basename(dso->path), key.start));
+	CB_TRY(describe(symboliser->profile, name, *ret));
 	return cb_procedure_is_stub(*ret)
 		       ? describe_stub(symboliser->profile, *ret, symbol->library)
 		       : NULL;
@@ -201,9 +207,13 @@ struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *d
 	if (site->procedure)
 		return NULL;
 	struct cb_found_symbol symbol;
-	CB_TRY(cb_lookup_symbol(symboliser->profile, dso, address - (kind == CB_RETURN_ADDRESS),
-				&symbol));
+	const uint64_t inside = address - (kind == CB_RETURN_ADDRESS);
+	CB_TRY(cb_lookup_symbol(symboliser->profile, dso, inside, &symbol));
 	CB_TRY(get_procedure(symboliser, dso, &symbol, &site->procedure));
+	if (symboliser->prefetch && !site->procedure->has_site && dso->binary &&
+	    !dso->module->runtime)
+		CB_TRY(cb_dwarf_prefetch_add(symboliser->prefetch, dso->binary, inside));
+	site->procedure->has_site = true;
 	return make_frame(symboliser->profile, site);
 }
 
@@ -281,7 +291,8 @@ struct cb_error *cb_symbolise_target(struct cb_symboliser *symboliser, struct cb
 	CB_TRY(cb_lookup_symbol(symboliser->profile, dso, address, &symbol));
 	if (symbol.elsewhere)
 		return NULL;
-	if (symbol.name && symbol.range.start == address)
+	const bool found = symbol.name || symbol.anonymous;
+	if (found && symbol.range.start == address)
 		return get_procedure(symboliser, dso, &symbol, ret);
 
 	struct cb_code code;
@@ -290,7 +301,7 @@ struct cb_error *cb_symbolise_target(struct cb_symboliser *symboliser, struct cb
 	CB_TRY(cb_dso_code(symboliser, dso, range, &code));
 	if (cb_code_is_stub(code, &slot))
 		CB_TRY(cb_symbolise_module(symboliser, NULL, "", &dso));
-	else if (symbol.name || !code.size)
+	else if (found || !code.size)
 		return NULL;
 	return get_procedure(symboliser, dso, &none, ret);
 }

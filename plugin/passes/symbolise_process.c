@@ -13,12 +13,9 @@ static bool is_module_of(const struct cb_dso *dso, const struct cb_place *place)
 static struct cb_error *find_module(struct cb_symboliser *symboliser, const struct cb_place *place,
 				    struct cb_dso **ret)
 {
-	char hex[2 * sizeof((*ret)->mapped.build_id) + 1] = "";
+	char hex[2 * sizeof((*ret)->mapped.build_id) + 1];
 	size_t length = MIN(place->build_id_length, sizeof((*ret)->mapped.build_id));
-	for (size_t i = 0; i < length; i++) {
-		hex[2 * i] = "0123456789abcdef"[place->build_id[i] >> 4];
-		hex[2 * i + 1] = "0123456789abcdef"[place->build_id[i] & 15];
-	}
+	cb_spell_hex(place->build_id, length, hex);
 	CB_TRY(cb_symbolise_module(symboliser, place->path, hex, ret));
 	if (length)
 		memcpy((*ret)->mapped.build_id, place->build_id, length);

@@ -7,6 +7,7 @@ struct builder {
 	CB_ARRAY(cb_frame) frames; /* the view's functions, in the order of its nodes */
 	struct cb_map libraries;   /* simple name to its place in `library_of` */
 	CB_ARRAY(const char *) library_of;
+	cb_frame latest[1024]; /* a direct-mapped cache by name: 1 + a frame that has its group */
 };
 
 static void builder_deinit(struct builder *builder)
@@ -69,6 +70,25 @@ static struct cb_error *spell(const struct cb_views *views, cb_frame frame,
 	return cb_profile_text(views->profile, cb_buf_text(&text), text.length, ret);
 }
 
+/* A function has a frame for each of its addresses, and most keys do not tell those apart. */
+static bool joins_latest(struct builder *builder, cb_frame frame)
+{
+	const struct cb_views *views = builder->views;
+	const struct cb_function *function = &cb_profile_info(views->profile, frame)->function;
+	cb_frame *slot =
+		&builder->latest[cb_mix((uintptr_t)function->name) % CB_COUNT(builder->latest)];
+	const cb_frame other = *slot - 1;
+	const struct cb_function *seen =
+		*slot ? &cb_profile_info(views->profile, other)->function : NULL;
+	*slot = frame + 1;
+	if (!seen || builder->key == CB_KEY_LINE || builder->key == CB_KEY_ADDRESS ||
+	    seen->name != function->name || seen->module != function->module ||
+	    views->file_tags[other] != views->file_tags[frame])
+		return false;
+	builder->groups->of[frame] = builder->groups->of[other];
+	return true;
+}
+
 static struct cb_error *add_frame(struct builder *builder, cb_frame frame)
 {
 	struct cb_profile *profile = builder->views->profile;
@@ -110,7 +130,8 @@ struct cb_error *cb_groups_init(struct cb_groups *groups, const struct cb_views 
 	CB_EACH (frame, &builder.frames)
 		CB_TRY(learn_library(&builder, &cb_profile_info(views->profile, *frame)->function));
 	CB_EACH (frame, &builder.frames)
-		CB_TRY(add_frame(&builder, *frame));
+		if (!joins_latest(&builder, *frame))
+			CB_TRY(add_frame(&builder, *frame));
 	return cb_note_unsized(views, view);
 }
 

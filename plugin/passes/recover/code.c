@@ -206,10 +206,18 @@ struct cb_error *cb_code_jumps(struct cb_code_index *index, const struct cb_proc
 	return get_branches(index, procedure, JUMPS, ret);
 }
 
+enum call_kind { DIRECT, INDIRECT, VIA_REGISTER };
+
+static bool is_call(const struct cb_instruction *instruction, enum call_kind kind)
+{
+	return instruction->kind == CB_INSN_CALL && instruction->direct == (kind == DIRECT) &&
+	       (kind != VIA_REGISTER || instruction->reg != CB_NO_REGISTER);
+}
+
 /* Sets *ret to the longest call of a kind that the code before a site can be read to end in. If
  * there is none, *ret is no call. */
 static struct cb_error *call_before(struct cb_code_index *index, const struct cb_module_site *site,
-				    bool direct, struct cb_instruction *ret)
+				    enum call_kind kind, struct cb_instruction *ret)
 {
 	const struct cb_dso *dso = site->procedure->dso;
 	size_t longest = dso->arch ? dso->arch->longest_call : 0;
@@ -217,11 +225,10 @@ static struct cb_error *call_before(struct cb_code_index *index, const struct cb
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, dso, range, &code));
 	bool whole = longest && code.size == longest;
-	if (whole && direct)
+	if (whole && kind == DIRECT)
 		code = cb_code_after(code, longest - dso->arch->direct_call);
 	for (; whole && code.size; code = cb_code_after(code, 1))
-		if (code.arch->decode(code, ret) && ret->kind == CB_INSN_CALL &&
-		    ret->length == code.size && ret->direct == direct)
+		if (code.arch->decode(code, ret) && is_call(ret, kind) && ret->length == code.size)
 			return NULL;
 	ret->kind = CB_INSN_OTHER;
 	return NULL;
@@ -234,12 +241,12 @@ static struct cb_error *decode_call(struct cb_code_index *index, const struct cb
 {
 	struct cb_dso *dso = site->procedure->dso;
 	struct cb_instruction direct, indirect;
-	CB_TRY(call_before(index, site, true, &direct));
+	CB_TRY(call_before(index, site, DIRECT, &direct));
 	if (direct.kind == CB_INSN_CALL)
 		CB_TRY(cb_symbolise_target(index->symboliser, dso, direct.target, &call->callee));
 	if (call->callee)
 		return NULL;
-	CB_TRY(call_before(index, site, false, &indirect));
+	CB_TRY(call_before(index, site, INDIRECT, &indirect));
 	if (indirect.kind != CB_INSN_CALL)
 		return NULL;
 	bool global = cb_is_branch_via_global(&indirect);
@@ -266,10 +273,14 @@ static struct cb_error *find_likely_callee(struct cb_code_index *index,
 	const struct cb_procedure *procedure = site->procedure;
 	struct cb_range range = { procedure->start,
 				  procedure->size ? site->address - procedure->start : 0 };
+	/* Most calls through a pointer read it from memory, which spares decoding the function. */
+	struct cb_instruction last;
+	CB_TRY(call_before(index, site, VIA_REGISTER, &last));
+	if (last.kind != CB_INSN_CALL)
+		return NULL;
 	struct cb_code code;
 	CB_TRY(cb_dso_code(index->symboliser, procedure->dso, range, &code));
 	uint64_t loaded[CB_MOST_REGISTERS] = { 0 };
-	struct cb_instruction last = { 0 };
 	while (cb_code_next(&code, &last))
 		if (last.kind == CB_INSN_LOAD)
 			loaded[last.reg] = last.target;

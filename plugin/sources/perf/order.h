@@ -34,6 +34,7 @@ struct cb_order {
 	struct cb_run_of_records open; /* not yet in the heap */
 	uint64_t serial, open_until, latest, settled;
 	size_t resident; /* blocks that have their bytes */
+	size_t retired;
 	CB_ARRAY(uint8_t *) spares;
 	FILE *spill;
 };

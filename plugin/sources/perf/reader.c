@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "binary/debug_file.h"
+#include "binary/preload.h"
 #include "sources/perf/repeats.h"
 
 static struct cb_error *state(struct cb_perf_reader *reader, const struct cb_perf_record *record)
@@ -120,9 +121,12 @@ static struct cb_error *scan_part(struct cb_perf_reader *reader, struct cb_scan 
 	struct cb_recording *header = &reader->source.header;
 	bool done = false;
 	if (cb_repeats_suit(header) && scan.end - scan.offset >= reader->least_shared)
-		CB_TRY(cb_repeats_scan(&scan, header, take_record, reader, &done));
-	if (!done)
+		CB_TRY(cb_repeats_scan(&scan, header, profile->files.preload, take_record, reader,
+				       &done));
+	if (!done) {
+		cb_preload_start(profile->files.preload);
 		CB_TRY(cb_scan(&scan, header, &reader->order));
+	}
 	return scan.damage ? cb_profile_note(profile, CB_LOSS,
 					     "%s is damaged at byte %" PRIu64
 					     ", and the rest of its samples are missing",

@@ -15,11 +15,12 @@
 #define PIPE_SIZE (1u << 20)
 #define SENT_AT_ONCE (16u << 10)
 
+/* It is kept small, since to fetch one from memory is the main cost of a sample. */
 struct counted_stack {
 	uint64_t hash;
-	uint16_t *slot;
-	struct cb_weight unsent;
-	size_t record; /* where a copy of it starts in `records`, once it has a count */
+	uint64_t period; /* with `count`, what has yet to be sent */
+	uint32_t record; /* where a copy of it starts in `records`, once it has a count */
+	uint16_t count, slot;
 };
 
 struct sender {
@@ -86,14 +87,15 @@ static struct cb_error *send_counts(struct sender *sender)
 {
 	CB_TRY(cb_buf_check(&sender->records));
 	CB_EACH (stack, &sender->stacks) {
-		*stack->slot = 0;
-		if (!stack->unsent.count)
+		sender->slots[stack->slot] = 0;
+		if (!stack->count)
 			continue;
 		struct cb_bytes bytes = cb_bytes_of(sender->records.data + stack->record,
 						    sender->records.length - stack->record);
 		struct cb_raw_record record;
 		cb_take_record(&bytes, &record);
-		CB_TRY(send_record(sender, &record, stack->unsent));
+		CB_TRY(send_record(sender, &record,
+				   (struct cb_weight){ stack->period, .count = stack->count }));
 	}
 	sender->stacks.count = 0;
 	cb_buf_truncate(&sender->records, 0);
@@ -120,20 +122,22 @@ static struct cb_error *count(struct sender *sender, const struct cb_raw_record 
 		hash ^= XXH3_64bits(sample->chain, sample->chain_length * sizeof(*sample->chain));
 	uint16_t *slot = find_slot(sender, hash);
 	if (!*slot) {
-		CB_TRY(CB_PUSH(&sender->stacks, (struct counted_stack){ hash, .slot = slot }));
+		CB_TRY(CB_PUSH(
+			&sender->stacks,
+			(struct counted_stack){ hash, .slot = (uint16_t)(slot - sender->slots) }));
 		*slot = (uint16_t)sender->stacks.count;
 		CB_TRY(pass_on(sender, raw));
 		return sender->stacks.count < MOST_STACKS ? NULL : send_counts(sender);
 	}
 	struct counted_stack *stack = &sender->stacks.items[*slot - 1];
-	if (sample->period > UINT64_MAX - stack->unsent.period)
+	if (sample->period > UINT64_MAX - stack->period)
 		return pass_on(sender, raw);
-	stack->unsent.period += sample->period;
-	if (!stack->unsent.count++) {
-		stack->record = sender->records.length;
+	stack->period += sample->period;
+	if (!stack->count++) {
+		stack->record = (uint32_t)sender->records.length;
 		put_record(&sender->records, raw);
 	}
-	bool full = stack->unsent.count == UINT16_MAX || sender->records.length >= MOST_BYTES;
+	bool full = stack->count == UINT16_MAX || sender->records.length >= MOST_BYTES;
 	return full ? send_counts(sender) : NULL;
 }
 
@@ -184,12 +188,14 @@ static void work(void *context)
 static struct cb_error *receive(int pipe, struct cb_recording *header, cb_weighted_handler *handle,
 				void *context)
 {
+	char buffer[4 * SENT_AT_ONCE];
 	CB_AUTO_CLOSE FILE *in = fdopen(pipe, "r");
 	CB_AUTO_FREE uint8_t *body = malloc(UINT16_MAX);
 	if (!in)
 		close(pipe);
 	if (!in || !body)
 		return &cb_no_memory;
+	setvbuf(in, buffer, _IOFBF, sizeof(buffer));
 	struct cb_weight weight;
 	struct cb_raw_record record;
 	while (fread_unlocked(&weight, sizeof(weight), 1, in) &&
@@ -214,7 +220,8 @@ static void sender_deinit(struct sender *sender)
 }
 
 struct cb_error *cb_repeats_scan(struct cb_scan *scan, struct cb_recording *header,
-				 cb_weighted_handler *handle, void *context, bool *ret)
+				 struct cb_preload *preload, cb_weighted_handler *handle,
+				 void *context, bool *ret)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -232,6 +239,7 @@ struct cb_error *cb_repeats_scan(struct cb_scan *scan, struct cb_recording *head
 		return NULL;
 	}
 	header->duplicates.none = true;
+	cb_preload_run(preload);
 	struct cb_error *err = receive(ends[0], header, handle, context);
 	cb_side_thread_join(&thread);
 	scan->damage = sender.scan.damage;

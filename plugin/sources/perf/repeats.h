@@ -5,6 +5,7 @@
 #ifndef CALLBLAME_PERF_REPEATS_H
 #define CALLBLAME_PERF_REPEATS_H
 
+#include "binary/preload.h"
 #include "sources/perf/scan.h"
 
 /* The samples that one record stands for. A count of 0 leaves the record as it is. */
@@ -20,8 +21,10 @@ typedef struct cb_error *cb_weighted_handler(void *context, const struct cb_raw_
 bool cb_repeats_suit(const struct cb_recording *header);
 
 /* As cb_scan(), but hands on the kernel's records itself, in order of time. Sets *ret to false, and
- * reads nothing, if the system grants no thread. */
+ * reads nothing, if the system grants no thread. The first records take a while to come, so it runs
+ * `preload` meanwhile. */
 struct cb_error *cb_repeats_scan(struct cb_scan *scan, struct cb_recording *header,
-				 cb_weighted_handler *handle, void *context, bool *ret);
+				 struct cb_preload *preload, cb_weighted_handler *handle,
+				 void *context, bool *ret);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "binary/preload.h"
 #include "callblame/kept_notes.h"
 #include "sources/perf/deferred.h"
 #include "sources/perf/heap_steps.h"
@@ -19,9 +20,23 @@ void cb_perf_source_init(struct cb_perf_source *source, struct cb_profile *profi
 	source->header.arch = cb_arch_named(machine.machine);
 }
 
+/* perf notes the build id of each file that a sample's leaf lay in. */
+static struct cb_error *preload_files(const struct cb_recording *header,
+				      struct cb_binary_cache *files)
+{
+	for (uint32_t file = 0; file < header->files.count; file++) {
+		const struct cb_build_id *id = &header->build_ids.items[file];
+		char hex[2 * sizeof(id->bytes) + 1];
+		cb_spell_hex(id->bytes, id->length, hex);
+		CB_TRY(cb_preload_add(files, cb_map_key(&header->files, file), hex));
+	}
+	return NULL;
+}
+
 struct cb_error *cb_perf_source_read_header(struct cb_perf_source *source, int fd)
 {
 	CB_TRY(cb_recording_read(&source->header, fd));
+	CB_TRY(preload_files(&source->header, &source->events.profile->files));
 	return cb_kept_notes_read(source->events.profile, fd);
 }
 
