@@ -87,11 +87,15 @@ static uint64_t allocator_of(const struct cb_thread *thread, uint32_t tally)
 	return record->key;
 }
 
-/* One allocator may well start a block where another's starts, if it carves that up. */
+/* An allocator may well start a block where another's starts, if it carves that up. It is then in
+ * another file, or is one that forwards, as a class's operator new is. */
 CB_COLD void cb_heap_displace(struct cb_thread *thread, struct cb_block block, uint32_t successor)
 {
-	uint64_t allocator = allocator_of(thread, successor);
-	if (allocator == allocator_of(thread, block.tally))
+	uint64_t allocator = allocator_of(thread, successor),
+		 old = allocator_of(thread, block.tally);
+	const struct cb_call *call = CB_RELAXED(&thread->call);
+	if (allocator == old ||
+	    (cb_key_file(allocator) == cb_key_file(old) && !call->hook->rule.forwards))
 		CB_SET_RELAXED(&thread->heap->reusing_allocator, allocator);
 	cb_heap_evict(thread, block);
 }

@@ -241,6 +241,8 @@ counts_rust() {
 	is_unseen "some calls to free were inlined in program"
 	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE -DAGAIN "-DAPART=$apart" -DAPART_FREE=
 	is_unseen "the allocator in program handed out a block again"
+	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE -DAGAIN -DCALLOC "-DAPART=$apart" -DAPART_FREE=
+	is_unseen "the allocator in program handed out a block again"
 	compile program inlinable.cc -O2 -DHEADERS -DAGAIN "-DAPART=$apart"
 	record 0 --focus by_pool -- ./program
 	same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
@@ -300,4 +302,41 @@ counts_rust() {
 	done
 	compile program inlinable.cc -O2 -DCLASS -DLIST '-DAPART_FREE=__attribute__((noinline))'
 	is_unseen "some calls to a class's operator new were inlined in program, such as in by_pool"
+}
+
+@test "a budget catches the growth of an allocator that left no trace, by the memory that it takes" {
+	cat >pool.cc <<-'END'
+		#include <cstdlib>
+		#include <sys/mman.h>
+		#include <unistd.h>
+		enum { SLAB = 1 << 20 };
+		static char *next, *end;
+		struct Node {
+			char bytes[1024];
+			static void *operator new(size_t size)
+			{
+				if (next == end)
+					end = (next = (char *)(SOURCE)) + SLAB;
+				return (next += size) - size;
+			}
+			static void operator delete(void *) {}
+		};
+		static Node *volatile last;
+		int main(int, char **words)
+		{
+			for (int left = atoi(words[1]) * 1024; left; left--)
+				last = new Node();
+		}
+	END
+	local source
+	for source in 'mmap(0, SLAB, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)=mappings' 'sbrk(SLAB)=mappings' \
+		'malloc(SLAB)=allocations'; do
+		g++ -O2 "-DSOURCE=${source%=*}" -o program pool.cc
+		lacks "$(nm -C program)" operator
+		rm -f budget
+		run -0 "$CALLBLAME" run --budget budget --update -- ./program 2
+		run -0 "$CALLBLAME" run --budget budget -- ./program 2
+		run -1 "$CALLBLAME" run --budget budget -- ./program 8
+		has "$output" "main is over the budget for ${source#*=}"
+	done
 }

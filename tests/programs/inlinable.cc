@@ -1,8 +1,9 @@
 // Allocators with a pool of their own, which -O2 inlines unless APART says otherwise. Of the 100
 // blocks, 10 are kept. -DCLASS makes them a class's operators, and -DARENA gives that no delete.
 // With -DHEADERS, free only marks a block's header, and malloc looks for such a block. -DAGAIN then
-// allocates once more, and has one call to free that is not inlined; -DONCE has only that
-// call. With -DLIST, freed blocks are reused. -DOPAQUE hides what free does to a header.
+// allocates once more, by calloc with -DCALLOC, and has one call to free that is not inlined;
+// -DONCE has only that call. With -DLIST, freed blocks are reused. -DOPAQUE hides what free does to
+// a header.
 #include <cstddef>
 
 #ifndef APART
@@ -92,6 +93,18 @@ extern "C" APART_FREE void free(void *block)
 #define TAKE malloc(32)
 #endif
 
+#ifdef CALLOC
+extern "C" void *calloc(size_t count, size_t size);
+
+extern "C" APART void *calloc(size_t count, size_t size)
+{
+	return take(count * size);
+}
+#define TAKE_AGAIN calloc(1, 32)
+#else
+#define TAKE_AGAIN TAKE
+#endif
+
 // Neither of these is a copy of an allocator.
 static __attribute__((noinline)) void forget_unused()
 {
@@ -123,7 +136,7 @@ int main()
 	by_pool();
 #ifdef AGAIN
 	void (*volatile release)(void *) = free;
-	release(TAKE);
+	release(TAKE_AGAIN);
 #elif defined(ONCE)
 	void (*volatile release)(void *) = free;
 	release(blocks[0]);

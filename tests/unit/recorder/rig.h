@@ -73,7 +73,8 @@ static inline void rig_start(void)
 /* The calling thread's state, as a hook gets it. */
 static inline struct cb_thread *rig_enter(void)
 {
-	static const struct cb_call call;
+	static const struct cb_hook hook;
+	static const struct cb_call call = { .hook = &hook };
 	struct cb_thread *thread = cb_thread_enter(&call);
 	assert_non_null(thread);
 	return thread;
