@@ -226,6 +226,10 @@ hidden() {
 	run -2 "$CALLBLAME" check --budget budget kept
 	has "$output" "the focus may be inlined in"
 	run -0 "$CALLBLAME" run --inline=no --budget budget -- ./program more
+	# An earlier format keeps its verdict, but not in silence.
+	sed -i 's/^callblame budget 3/callblame budget 2/' budget
+	run -0 "$CALLBLAME" run --budget budget -- ./program more
+	has "$output" "lacks inlined frames"
 }
 
 @test "a process that was not scanned leaves no verdict on lost alone" {
