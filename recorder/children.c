@@ -5,48 +5,6 @@
 
 #include "recorder/modules.h"
 
-/* A child of vfork() or clone() runs this near to the stack that it was given. */
-#define STACK_REACH (UINT64_C(1) << 20)
-
-/* The pid of this process, if it is the child of a fork. */
-static _Atomic long forked;
-
-/* What a thread's last vfork() or clone() has left, for the child to know itself by. */
-static _Thread_local struct {
-	long parent;
-	uintptr_t stack;
-} lent __attribute__((tls_model("initial-exec")));
-
-static void count(int change)
-{
-	cb_shared->reaping.children[cb_modules_program() % CB_PROGRAM_SLOTS] += change;
-}
-
-/* fork() calls _Fork(), and both have the hook. */
-CB_COLD void cb_children_forked(void)
-{
-	long pid = CB_SYSCALL(getpid);
-	lent.stack = 0;
-	count(atomic_exchange(&forked, pid) != pid);
-}
-
-CB_COLD void cb_children_expect(uintptr_t stack)
-{
-	lent.parent = CB_SYSCALL(getpid);
-	lent.stack = stack;
-	count(1);
-}
-
-CB_COLD void cb_children_count_self(int change)
-{
-	if (!forked && !lent.stack)
-		return;
-	long pid = CB_SYSCALL(getpid);
-	uintptr_t distance = lent.stack - (uintptr_t)__builtin_frame_address(0);
-	if (pid == forked || (pid != lent.parent && distance + STACK_REACH < 2 * STACK_REACH))
-		count(change);
-}
-
 /* A parent in another PID namespace knows the process by another pid. */
 CB_COLD void cb_announce_exit(void)
 {
@@ -55,10 +13,8 @@ CB_COLD void cb_announce_exit(void)
 }
 
 /* With CLONE_VFORK it is posix_spawn's, which executes a program or calls _exit(). */
-void cb_announce_clone(uintptr_t stack, uintptr_t flags)
+void cb_announce_clone(uintptr_t flags)
 {
-	if (!(flags & CLONE_THREAD))
-		cb_children_expect(stack);
 	if (!(flags & (CLONE_THREAD | CLONE_VFORK)))
 		cb_exit_announce(&cb_shared->reaping, 0);
 }

@@ -112,12 +112,10 @@ long cb_exec(int folder, const char *path, char *const *words, char *const *envi
 	struct cb_process *process = cb_own_process();
 	if (process)
 		process->chunk->executing++;
-	cb_children_count_self(-1);
 	long result = skip_reason || !announced
 			      ? execute(context, environment)
 			      : execute_recorded(environment, cb_exec_id(path, skip_reason),
 						 execute, context);
-	cb_children_count_self(1);
 	if (process)
 		process->chunk->executing--;
 	if (result && announced)

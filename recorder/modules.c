@@ -225,7 +225,6 @@ static void request_plans(uint32_t count)
 	}
 	if (request) {
 		request->pid = (uint32_t)CB_SYSCALL(getpid);
-		request->program = cb_modules_program();
 		request->exec = unreported_exec;
 		unreported_exec = 0;
 	}

@@ -189,11 +189,9 @@ static CB_APART int begin_system_call(struct cb_call *call, struct system_call s
 	case SYS_fork:
 		return await_end(call, SYS_fork, cb_unwind_interrupted_hooks(call, false));
 	case SYS_exit:
-		cb_children_count_self(-1);
 		cb_announce_exit();
 		break;
 	case SYS_exit_group:
-		cb_children_count_self(-1);
 		cb_announce_exit();
 		cb_scan_at_exit(call);
 		break;
@@ -251,17 +249,13 @@ CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 		cb_exec_hide_variables(cb_first_environment);
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_CLONE:
-		cb_announce_clone(call->arguments[1], call->arguments[2]);
-		return CB_RUN_FUNCTION;
-	case CB_SERVICE_VFORK:
-		cb_children_expect((uintptr_t)call);
+		cb_announce_clone(call->arguments[2]);
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_RAW_EXIT:
-		cb_children_count_self(-1);
 		cb_announce_exit();
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_RAW_EXEC:
-		cb_shared->raw_exec_file = cb_key_file(hook->key);
+		cb_shared->raw_exec_file = cb_modules_program();
 		cb_shared->raw_execs++;
 		return CB_RUN_FUNCTION;
 	default:
@@ -281,7 +275,6 @@ CB_APART void cb_service_end(struct cb_call *call)
 		cb_wait_end(call, (long)call->size);
 	} else if (call->size == SYS_fork && !result) {
 		cb_threads_forked();
-		cb_children_forked();
 		if (call->operand)
 			cb_unwind_interrupted_hooks(call, true);
 	} else if (call->size == SYS_sigaltstack && !result && stack) {

@@ -5,10 +5,12 @@
 
 #include "callblame/say.h"
 #include "cli/run/group_signals.h"
+#include "cli/run/strays.h"
 
 #define MOST_CHILDREN 1024
-/* A descendant that ends within this long is not worth a word. */
-#define SILENT_WAIT_NS 100000000
+
+/* Between looks for strays. A descendant that ends within this long is also not worth a word. */
+static const struct timespec nap = { .tv_nsec = CB_STRAY_INTERVAL_NS };
 
 /* The signals that came while the program ran, and so were its own. */
 static sigset_t received;
@@ -30,25 +32,13 @@ static sigset_t held_signals(void)
 	return set;
 }
 
-/* Reads the pids of our children, as many as fit. Orphans come to the main thread. */
-static size_t list_children(pid_t *pids, size_t capacity)
-{
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/self/task/%d/children", getpid());
-	CB_AUTO_CLOSE FILE *file = fopen(path, "re");
-	size_t count = 0;
-	for (char word[16]; file && count < capacity && fscanf(file, "%15s", word) == 1;)
-		pids[count++] = (pid_t)strtol(word, NULL, 10);
-	return count;
-}
-
 void cb_hold_signals(struct cb_program *program)
 {
 	sigset_t held = held_signals();
 	sigprocmask(SIG_BLOCK, &held, &program->mask);
 	/* An ignored SIGCHLD would discard the program's status. */
 	program->ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-	inherited_count = list_children(inherited, CB_COUNT(inherited));
+	inherited_count = cb_list_children(getpid(), getpid(), inherited, CB_COUNT(inherited));
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -64,7 +54,6 @@ static bool needs_passing_on(const siginfo_t *info, pid_t program, struct cb_gro
 	return info->si_pid != program && !(to_group && getpgid(program) == getpgrp());
 }
 
-/* With no limit, waits for as long as it takes. */
 static bool take_signal(sigset_t wanted, siginfo_t *info, const struct timespec *limit)
 {
 	int number = sigtimedwait(&wanted, info, limit);
@@ -93,6 +82,19 @@ static bool is_inherited(pid_t pid)
 	return false;
 }
 
+/* Orphans come to the main thread. An inherited child's were never part of the run. */
+static void look_for_strays(pid_t program, pid_t helper, struct cb_reaping *reaping)
+{
+	if (!reaping || *reaping->stray || !cb_strays_are_due())
+		return;
+	pid_t roots[MOST_CHILDREN] = { program };
+	size_t count =
+		inherited_count ? 1 : cb_list_children(getpid(), getpid(), roots, CB_COUNT(roots));
+	for (size_t i = 0; i < count; i++)
+		roots[i] = roots[i] == helper ? 0 : roots[i];
+	cb_strays_find(roots, count, reaping->stray, sizeof(reaping->stray));
+}
+
 static void state_ending(struct cb_reaping *reaping, pid_t pid, int status)
 {
 	if (reaping && WIFEXITED(status))
@@ -104,7 +106,8 @@ static size_t reap_orphans(pid_t program, pid_t helper, struct cb_reaping *reapi
 {
 	for (;;) {
 		pid_t children[MOST_CHILDREN];
-		size_t count = list_children(children, CB_COUNT(children)), left = 0, reaped = 0;
+		size_t count = cb_list_children(getpid(), getpid(), children, CB_COUNT(children)),
+		       left = 0, reaped = 0;
 		for (pid_t *child = children; child < children + count; child++) {
 			if (*child == program || *child == helper || is_inherited(*child))
 				continue;
@@ -125,11 +128,11 @@ static size_t reap_orphans(pid_t program, pid_t helper, struct cb_reaping *reapi
 
 static void wait_for_orphans(const char *name, struct cb_reaping *reaping, struct cb_ending *ending)
 {
-	static const struct timespec silence = { .tv_nsec = SILENT_WAIT_NS };
 	sigset_t held = held_signals();
 	bool said = false;
 	for (siginfo_t info; (ending->left = reap_orphans(0, 0, reaping));) {
-		if (take_signal(held, &info, said ? NULL : &silence)) {
+		look_for_strays(0, 0, reaping);
+		if (take_signal(held, &info, &nap)) {
 			if (info.si_signo == SIGINT || info.si_signo == SIGTERM ||
 			    info.si_signo == SIGHUP || info.si_signo == SIGQUIT)
 				break;
@@ -152,7 +155,8 @@ struct cb_error *cb_wait_for_program(struct cb_child *program, struct cb_reaping
 	/* A scan for lost blocks stops the program with ptrace, which waitpid() reports. */
 	for (siginfo_t info;
 	     !waitpid(program->pid, &ret->status, WNOHANG) || WIFSTOPPED(ret->status);) {
-		if (!take_signal(held, &info, NULL))
+		look_for_strays(program->pid, group.helper.pid, reaping);
+		if (!take_signal(held, &info, &nap))
 			continue;
 		if (info.si_signo == SIGCHLD)
 			reap_orphans(program->pid, group.helper.pid, reaping);

@@ -22,12 +22,12 @@ struct cb_reference_scan {
 	size_t at;	       /* how far the search has come */
 };
 
-/* What a system call instruction does. Each is a bit. */
+/* What a system call instruction does. */
 enum cb_system_call {
-	CB_SYSTEM_EXEC = 1,
-	CB_SYSTEM_EXIT = 2,
-	CB_SYSTEM_UNKNOWN = 4, /* its number is not a constant */
-	CB_SYSTEM_OTHER = 8,
+	CB_SYSTEM_EXEC,
+	CB_SYSTEM_EXIT,
+	CB_SYSTEM_UNKNOWN, /* its number is not a constant */
+	CB_SYSTEM_OTHER,
 };
 
 /* Registers have DWARF's numbers. */
@@ -77,10 +77,16 @@ struct cb_arch {
 	bool (*is_stub)(struct cb_code code, uint64_t *slot);
 	/* Finds the next match without decoding, so it may be a false one. False at the end. */
 	bool (*next_reference)(struct cb_reference_scan *scan);
-	/* Finds the next system call that is of one of `kinds`, and drops the code up to the end of
-	 * *ret: the instruction that loads its number, or else its own. False if there is none. */
-	bool (*next_system_call)(const struct cb_binary *binary, struct cb_code *code,
-				 unsigned kinds, struct cb_range *ret);
+	/* Moves *at to the next offset, itself included, whose bytes look like a system call. With
+	 * `execs`, it may skip those that cannot be one. False at the end. */
+	bool (*next_system_call)(struct cb_code code, bool execs, size_t *at);
+	/* For such an offset in a function's code. For an exec, sets *load to the instruction that
+	 * loads its number. */
+	enum cb_system_call (*classify_system_call)(struct cb_code function, size_t at,
+						    struct cb_range *load);
+	struct {
+		uint32_t execve, execveat, exit, exit_group;
+	} system_calls;
 
 	/* See cb_patch_function(). */
 	struct cb_error *(*patch)(struct cb_patcher *patcher, struct cb_range function,
@@ -88,6 +94,14 @@ struct cb_arch {
 };
 
 extern const struct cb_arch cb_x86_64, cb_arm64;
+
+static inline enum cb_system_call cb_system_call_kind(const struct cb_arch *arch, uint32_t number)
+{
+	if (number == arch->system_calls.execve || number == arch->system_calls.execveat)
+		return CB_SYSTEM_EXEC;
+	bool exits = number == arch->system_calls.exit || number == arch->system_calls.exit_group;
+	return exits ? CB_SYSTEM_EXIT : CB_SYSTEM_OTHER;
+}
 
 /* By an ELF64 file's e_machine, or by uname's name. NULL if callblame does not know it. */
 const struct cb_arch *cb_arch_of_elf(unsigned machine);

@@ -66,7 +66,6 @@ enum cb_service {
 	CB_SERVICE_WAIT4,
 	CB_SERVICE_WAITID,
 	CB_SERVICE_CLONE,
-	CB_SERVICE_VFORK,
 	CB_SERVICE_RAW_EXIT, /* an exit with no scan for lost blocks */
 	CB_SERVICE_RAW_EXEC, /* an exec without libc */
 };

@@ -1,7 +1,6 @@
-/* Finds the execs that bypass libc, wherever their code is. Each process says when it is about to
- * exit. So if the kernel tells its parent of an exit that it did not announce, it was no longer
- * running a program that has the recorder. A forked child may also be killed, or be reaped without
- * libc. So each is counted until it exits or executes a program through libc. */
+/* Finds the execs that bypass libc and have no hook. Each process says when it is about to exit. So
+ * if the kernel tells its parent of an exit that it did not announce, it was no longer running a
+ * program that has the recorder. */
 #ifndef CALLBLAME_REAPING_H
 #define CALLBLAME_REAPING_H
 
@@ -10,7 +9,6 @@
 #include <stdint.h>
 
 #define CB_EXIT_SLOTS 2048
-#define CB_PROGRAM_SLOTS 64
 /* The loader exits with this, and without libc, if it cannot bind a symbol. */
 #define CB_LOADER_FAILURE 127
 
@@ -21,7 +19,8 @@ struct cb_reaping {
 		anonymous; /* the same, of processes that do not know their parent's pid for them */
 	_Atomic uint32_t unannounced;
 	_Atomic uint32_t reaper; /* the file of the program that reaped the last of those, or 0 */
-	_Atomic int32_t children[CB_PROGRAM_SLOTS]; /* by a hash of their program's file */
+	/* The name of a process that the command has seen running without the recorder, or "". */
+	char stray[16];
 };
 
 /* `pid` may be 0. */

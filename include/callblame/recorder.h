@@ -18,6 +18,7 @@
 #include "callblame/scan.h"
 
 #define CB_SHARED_MAGIC "callblame recorder " CB_VERSION
+#define CB_SHARED_FILE "/memfd:callblame " /* in /proc/PID/maps */
 #define CB_BUILD_ID_SIZE 20
 #define CB_COMMAND_SIZE 16
 #define CB_CACHE_LINE 64
@@ -59,7 +60,7 @@ struct cb_shared {
 	_Atomic uint64_t newest; /* the offset of the chunk last pushed, or 0 */
 	/* Execs that libc did not make, less the programs that then started the recorder. */
 	_Atomic int64_t raw_execs;
-	_Atomic uint32_t raw_exec_file; /* whose code made the last */
+	_Atomic uint32_t raw_exec_file; /* the program that made the last */
 	struct cb_reaping reaping;
 	_Atomic uint64_t taken[]; /* a bit for each unit */
 };
@@ -332,8 +333,7 @@ struct cb_request_chunk {
 	struct cb_chunk chunk;
 	_Atomic uint32_t state; /* a futex */
 	uint32_t pid, count;
-	uint32_t program; /* its file, or 0 if it is the first of these modules */
-	uint64_t exec;	  /* the id of the exec that started this program, in its first request */
+	uint64_t exec; /* the id of the exec that started this program, in its first request */
 	struct cb_module_request modules[];
 };
 

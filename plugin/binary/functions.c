@@ -1,6 +1,8 @@
 /* The bounds of functions, which the unwind tables give even in a stripped file. */
 #include "binary/functions.h"
 
+#include <gelf.h>
+
 #include "binary/symbols.h"
 #include "callblame/binary.h"
 
@@ -74,4 +76,21 @@ bool cb_binary_function_at(const struct cb_binary *binary, uint64_t address, str
 	if (*symbol && (*symbol)->address != start)
 		*symbol = NULL;
 	return true;
+}
+
+struct cb_code cb_binary_segment_code(const struct cb_binary *binary,
+				      const struct cb_segment *segment)
+{
+	struct cb_range whole = { segment->address, segment->executable ? segment->file_size : 0 };
+	uint64_t start = UINT64_MAX, end = 0;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+		    !cb_range_holds(whole, header.sh_addr))
+			continue;
+		start = MIN(start, header.sh_addr);
+		end = MAX(end, header.sh_addr + header.sh_size);
+	}
+	return cb_binary_code(binary,
+			      start < end ? (struct cb_range){ start, end - start } : whole);
 }

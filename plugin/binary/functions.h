@@ -12,4 +12,8 @@ struct cb_error *cb_binary_load_unwind(struct cb_binary *binary);
 bool cb_binary_function_at(const struct cb_binary *binary, uint64_t address, struct cb_range *range,
 			   const struct cb_symbol **symbol);
 
+/* The instructions of a segment, without the data that some linkers put beside them. */
+struct cb_code cb_binary_segment_code(const struct cb_binary *binary,
+				      const struct cb_segment *segment);
+
 #endif

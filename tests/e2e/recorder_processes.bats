@@ -158,13 +158,17 @@ UNSEEN="was not recorded: the exec bypassed libc"
 		cc -o raw "$PWD/libraw.so"
 		# shellcheck disable=SC2016 # the child's
 		record 0 --watch fork -- ./raw 1 /bin/sh -c 'kill -KILL $$'
-		has "$stderr" "warning: a child may have run a program that was not recorded: it was not seen to exit, and libraw.so has"
+		has "$stderr" "warning: a program that raw started $UNSEEN"
 	done
+	# shellcheck disable=SC2016 # the child's
+	record 0 -- sh -c './raw -1 /bin/sh -c "kill -KILL \$\$"; true'
+	has "$stderr" "warning: a program that raw started $UNSEEN"
 }
 
-@test "such a library is no warning if its program's children end in sight" {
+@test "such a library is no warning if the exec is not reached, however children end" {
 	compile libraw.so raw_exec.c -O2 -shared -fPIC
 	cat >ends.c <<-'END'
+		#include <signal.h>
 		#include <stdlib.h>
 		#include <sys/wait.h>
 		#include <unistd.h>
@@ -174,6 +178,7 @@ UNSEEN="was not recorded: the exec bypassed libc"
 			if (!fork()) _exit(execlp("true", "true", NULL));
 			if (!vfork()) _exit(execl("/nonexistent", "x", NULL));
 			if (!vfork()) _exit(execlp("true", "true", NULL));
+			if (!fork()) raise(SIGKILL);
 			while (wait(NULL) > 0);
 			return system("(kill -KILL $(exec sh -c 'echo $PPID')); sh -c 'kill -KILL $$'; true");
 		}
@@ -200,17 +205,70 @@ UNSEEN="was not recorded: the exec bypassed libc"
 	has "$stderr" "$UNSEEN"
 }
 
-@test "a process that is killed after such an exec is a warning too" {
-	compile libraw.so raw_exec.c -O2 -shared -fPIC
-	cc -o raw "$PWD/libraw.so"
+# killed_when_seen WARNING COUNT [SHELL]: ./raw starts a program that lives until a snapshot warns of it.
+killed_when_seen() {
+	rm -f ready
 	mkfifo ready
-	"$CALLBLAME" run -o report -- ./raw -1 /bin/sh -c 'echo $$ >ready; exec sleep 60' 2>err 3>&- &
+	"$CALLBLAME" run -o report -- ./raw "$2" "${3:-/bin/sh}" -c 'echo $$ >ready; read -r _ <ready' 2>err 3>&- &
 	local runner=$! pid
 	read -r pid <ready
 	until "$CALLBLAME" snapshot $runner 2>&1 | grep -q "$UNSEEN"; do sleep 0.02; done
 	kill "$pid"
 	wait $runner || true
-	has "$(<err)" "warning: a program that raw started $UNSEEN"
+	has "$(<err)" "warning: $1 $UNSEEN"
+}
+
+@test "a process that is killed after such an exec is a warning too" {
+	compile libraw.so raw_exec.c -O2 -shared -fPIC
+	cc -o raw "$PWD/libraw.so"
+	killed_when_seen "a program that raw started" -1
+}
+
+@test "an exec that no hook can see is a warning while its program runs, whoever reaps it" {
+	local shell flag
+	shell=$(basename "$(realpath /bin/sh)")
+	for flag in WAIT=BY_WAIT WAIT=BY_INSTRUCTION WAIT=BY_IGNORING FORK=RAW_FORK; do
+		compile raw raw_exec.c -O2 -D$flag '-DNUMBER=(volatile long){ SYS_execve } + count / 99'
+		killed_when_seen "$shell" 1
+	done
+	killed_when_seen "$shell" -1
+	compile raw raw_exec.c -O2 '-DENVIRONMENT=words + count + 1' '-DNUMBER=(volatile long){ SYS_execve } + count / 99'
+	cc -static -o static -xc - <<<'#include <stdio.h>
+		#include <unistd.h>
+		int main(void) { dprintf(fileno(fopen("ready", "w")), "%d\n", getpid()); pause(); }'
+	killed_when_seen static -1 ./static
+}
+
+@test "a server that renames itself, ignores SIGCHLD and kills its workers is no warning" {
+	cat >server.c <<-'END'
+		#include <signal.h>
+		#include <string.h>
+		#include <unistd.h>
+		int main(int count, char **words)
+		{
+			/* As setproctitle does. The recorder's variables follow the arguments too. */
+			for (char **variable = words + count + 1; *variable; variable++)
+				memset(*variable, 0, strlen(*variable));
+			signal(SIGCHLD, SIG_IGN);
+			for (int round = 0; round < 2; round++) {
+				pid_t worker = fork();
+				if (!worker)
+					round ? execl("/bin/sleep", "sleep", "60", NULL) : pause();
+				while (round && access("go", F_OK))
+					usleep(1000);
+				usleep(250000);
+				kill(worker, SIGKILL);
+			}
+		}
+	END
+	cc -o server server.c
+	"$CALLBLAME" run -o report -- ./server 2>err 3>&- &
+	local runner=$!
+	# The second worker is killed only once it has started, which its own table shows.
+	until "$CALLBLAME" snapshot $runner --by process 2>&1 | grep -q '(sleep)'; do sleep 0.02; done
+	touch go
+	wait $runner
+	lacks "$(<err)" warning
 }
 
 @test "a child that ends in any ordinary way is no warning" {

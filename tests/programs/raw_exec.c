@@ -1,5 +1,5 @@
 /* raw_exec COUNT PROGRAM...: executes it so many times with a syscall instruction of its own, and
- * with an empty environment. With a COUNT of -1 it replaces itself. WAIT says how it reaps, and
+ * with an empty ENVIRONMENT. With a COUNT of -1 it replaces itself. WAIT says how it reaps, and
  * FORK how it forks. NUMBER is another system call to make in place of the exec. */
 #include <signal.h>
 #include <stdbool.h>
@@ -31,8 +31,12 @@ static inline __attribute__((always_inline)) long raw(long number, long a, void 
 #define BY_NOBODY true
 #define BY_IGNORING (signal(SIGCHLD, SIG_IGN) != SIG_ERR)
 #define BY_INSTRUCTION (raw(SYS_wait4, -1, NULL, 0) > 0)
+#define RAW_FORK() raw(SYS_clone, SIGCHLD, NULL, 0)
 #ifndef NUMBER
 #define NUMBER SYS_execve
+#endif
+#ifndef ENVIRONMENT
+#define ENVIRONMENT NULL
 #endif
 #ifndef FORK
 #define FORK fork
@@ -49,7 +53,7 @@ int main(int count, char **words)
 	raw(SYS_write, -1, words, SYS_execve);
 	for (long left = count > 2 ? strtol(words[1], NULL, 10) : 0; left; left--) {
 		if (left < 0 || !FORK())
-			_exit((int)raw(NUMBER, (long)words[2], words + 2, 0));
+			_exit((int)raw(NUMBER, (long)words[2], words + 2, (long)(ENVIRONMENT)));
 		if (!WAIT)
 			return 1;
 	}

@@ -4,12 +4,10 @@
 #include <elf.h>
 
 #include "binary/arm64/encoding.h"
-#include "binary/functions.h"
+#include "callblame/binary.h"
 
 /* How many instructions before its svc the number of a system call is looked for. */
 #define SYSTEM_CALL_REACH 32
-
-enum { EXIT = 93, EXIT_GROUP = 94, EXECVE = 221, EXECVEAT = 281 };
 
 /* Decoding is as quick as any search. */
 static bool may_set_frame(struct cb_code code)
@@ -72,16 +70,10 @@ static bool reaches_system_call(struct cb_code code, int8_t reg)
 	return false;
 }
 
-static enum cb_system_call kind_of(uint32_t number)
+static enum cb_system_call classify_system_call(struct cb_code code, size_t offset,
+						struct cb_range *load)
 {
-	if (number == EXECVE || number == EXECVEAT)
-		return CB_SYSTEM_EXEC;
-	return number == EXIT || number == EXIT_GROUP ? CB_SYSTEM_EXIT : CB_SYSTEM_OTHER;
-}
-
-/* For the svc that is instruction `at`. Sets *load to the instruction that loads its number. */
-static enum cb_system_call classify(struct cb_code code, size_t at, size_t *load)
-{
+	const size_t at = offset / A64_SIZE;
 	enum cb_system_call kind = CB_SYSTEM_UNKNOWN;
 	for (size_t back = 1; back <= MIN(at, SYSTEM_CALL_REACH); back++) {
 		uint32_t word = a64_word(code, (ptrdiff_t)(at - back));
@@ -90,30 +82,18 @@ static enum cb_system_call classify(struct cb_code code, size_t at, size_t *load
 		if (kind == CB_SYSTEM_EXEC || !a64_is(word, A64_MOVZ) ||
 		    !reaches_system_call(cb_code_after(code, (at - back) * A64_SIZE), a64_rd(word)))
 			continue;
-		kind = kind_of(a64_field(word, 5, 16));
-		*load = at - back;
+		kind = cb_system_call_kind(&cb_arm64, a64_field(word, 5, 16));
+		*load = (struct cb_range){ code.address + (at - back) * A64_SIZE, A64_SIZE };
 	}
 	return kind;
 }
 
-static bool next_system_call(const struct cb_binary *binary, struct cb_code *code, unsigned kinds,
-			     struct cb_range *ret)
+static bool next_system_call(struct cb_code code, bool execs, size_t *at)
 {
-	for (size_t at = 0; at < code->size / A64_SIZE; at++) {
-		size_t load = at;
-		const struct cb_symbol *symbol;
-		if (a64_word(*code, (ptrdiff_t)at) != A64_SVC_0)
-			continue;
-		enum cb_system_call kind =
-			cb_binary_function_at(binary, code->address + at * A64_SIZE, ret, &symbol)
-				? classify(*code, at, &load)
-				: CB_SYSTEM_UNKNOWN;
-		if (!(kind & kinds))
-			continue;
-		*ret = (struct cb_range){ code->address + load * A64_SIZE, A64_SIZE };
-		*code = cb_code_after(*code, (load + 1) * A64_SIZE);
-		return true;
-	}
+	(void)execs;
+	for (*at = roundup(*at, A64_SIZE); *at + A64_SIZE <= code.size; *at += A64_SIZE)
+		if (a64_word(code, (ptrdiff_t)(*at / A64_SIZE)) == A64_SVC_0)
+			return true;
 	return false;
 }
 
@@ -158,5 +138,7 @@ const struct cb_arch cb_arm64 = {
 	.is_stub = is_stub,
 	.next_reference = next_reference,
 	.next_system_call = next_system_call,
+	.classify_system_call = classify_system_call,
+	.system_calls = { .execve = 221, .execveat = 281, .exit = 93, .exit_group = 94 },
 	.patch = cb_arm64_patch,
 };

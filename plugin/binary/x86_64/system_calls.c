@@ -1,18 +1,16 @@
 /* Finds the syscall instructions of a file's own, and the numbers that it loads for them. */
-#include "binary/functions.h"
 #include "binary/x86_64/x86_64.h"
+#include "callblame/binary.h"
 
 /* How many bytes before the syscall its number is looked for. */
 #define REACH 128
 #define SYSCALL "\x0f\x05"
 #define NUMBER_SIZE 4
 
-enum { EXECVE = 59, EXIT = 60, EXIT_GROUP = 231, EXECVEAT = 322 };
-
 static bool holds_exec_number(const uint8_t *bytes, size_t size)
 {
-	return memmem(bytes, size, "\x3b\0\0\0", NUMBER_SIZE) ||
-	       memmem(bytes, size, "\x42\x01\0\0", NUMBER_SIZE);
+	return memmem(bytes, size, &cb_x86_64.system_calls.execve, NUMBER_SIZE) ||
+	       memmem(bytes, size, &cb_x86_64.system_calls.execveat, NUMBER_SIZE);
 }
 
 static bool is_same_place(struct cb_operand a, struct cb_operand b)
@@ -48,23 +46,13 @@ static bool reaches_syscall(struct cb_code code, uint64_t syscall)
 	return false;
 }
 
-static enum cb_system_call kind_of(uint32_t number)
-{
-	if (number == EXECVE || number == EXECVEAT)
-		return CB_SYSTEM_EXEC;
-	return number == EXIT || number == EXIT_GROUP ? CB_SYSTEM_EXIT : CB_SYSTEM_OTHER;
-}
-
 /* Only decoding from the function's start tells instructions from bytes that look like them. */
-static enum cb_system_call classify(const struct cb_binary *binary, uint64_t syscall, uint64_t from,
-				    struct cb_range *load)
+enum cb_system_call cb_x86_64_classify_system_call(struct cb_code function, size_t at,
+						   struct cb_range *load)
 {
-	const struct cb_symbol *symbol;
-	struct cb_range function;
+	const uint64_t syscall = function.address + at, from = syscall - MIN(at, REACH);
 	enum cb_system_call kind = CB_SYSTEM_UNKNOWN;
-	if (!cb_binary_function_at(binary, syscall, &function, &symbol))
-		return kind;
-	struct cb_code rest = cb_binary_code(binary, function);
+	struct cb_code rest = function;
 	struct cb_instruction found;
 	for (struct cb_code code = rest; code.address < syscall && cb_code_next(&rest, &found);
 	     code = rest) {
@@ -74,29 +62,24 @@ static enum cb_system_call classify(const struct cb_binary *binary, uint64_t sys
 			continue;
 		memcpy(&number, rest.bytes - NUMBER_SIZE, NUMBER_SIZE);
 		*load = (struct cb_range){ code.address, found.length };
-		if ((kind = kind_of(number)) == CB_SYSTEM_EXEC)
+		if ((kind = cb_system_call_kind(&cb_x86_64, number)) == CB_SYSTEM_EXEC)
 			return kind;
 	}
 	return rest.address == syscall ? kind : CB_SYSTEM_OTHER;
 }
 
-bool cb_x86_64_next_system_call(const struct cb_binary *binary, struct cb_code *code,
-				unsigned kinds, struct cb_range *ret)
+bool cb_x86_64_next_system_call(struct cb_code code, bool execs, size_t *at)
 {
-	const uint8_t *end = code->bytes + code->size;
 	/* The second byte is the rarer. */
-	for (const uint8_t *at = code->bytes;
-	     end - at > 1 && (at = memchr(at + 1, SYSCALL[1], (size_t)(end - at - 1)));) {
-		size_t offset = (size_t)(at - 1 - code->bytes), before = MIN(offset, REACH);
-		if (at[-1] != SYSCALL[0] ||
-		    (kinds == CB_SYSTEM_EXEC && !holds_exec_number(at - 1 - before, before)))
-			continue;
-		struct cb_range found = { code->address + offset, strlen(SYSCALL) };
-		if (!(classify(binary, found.start, found.start - before, &found) & kinds))
-			continue;
-		*ret = found;
-		*code = cb_code_after(*code, ret->start + ret->size - code->address);
-		return true;
+	for (const uint8_t *second;
+	     *at + 1 < code.size &&
+	     (second = memchr(code.bytes + *at + 1, SYSCALL[1], code.size - *at - 1));
+	     ++*at) {
+		*at = (size_t)(second - 1 - code.bytes);
+		size_t before = MIN(*at, REACH);
+		if (second[-1] == SYSCALL[0] &&
+		    (!execs || holds_exec_number(second - 1 - before, before)))
+			return true;
 	}
 	return false;
 }

@@ -87,5 +87,7 @@ const struct cb_arch cb_x86_64 = {
 	.is_stub = is_stub,
 	.next_reference = next_reference,
 	.next_system_call = cb_x86_64_next_system_call,
+	.classify_system_call = cb_x86_64_classify_system_call,
+	.system_calls = { .execve = 59, .execveat = 322, .exit = 60, .exit_group = 231 },
 	.patch = cb_x86_64_patch,
 };

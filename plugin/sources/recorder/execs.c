@@ -55,8 +55,16 @@ const char *cb_skip_reason_text(enum cb_skip_reason skip_reason)
 	case CB_SECCOMP:
 		return "a seccomp filter forbids what the recorder needs";
 	default:
-		return "the recorder did not start in it";
+		return "the recorder did not start in it, or it was killed as it started";
 	}
+}
+
+bool cb_execs_any_skipped(const struct cb_execs *execs, bool final)
+{
+	CB_EACH (exec, execs)
+		if (exec->skip_reason || final)
+			return true;
+	return false;
 }
 
 struct cb_error *cb_execs_note(const struct cb_execs *execs, struct cb_profile *profile, bool final)

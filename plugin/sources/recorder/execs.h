@@ -20,6 +20,9 @@ void cb_execs_settle(struct cb_execs *execs, uint64_t id);
 struct cb_error *cb_execs_note(const struct cb_execs *execs, struct cb_profile *profile,
 			       bool final);
 
+/* Whether that gives a warning. */
+bool cb_execs_any_skipped(const struct cb_execs *execs, bool final);
+
 void cb_execs_deinit(struct cb_execs *execs);
 
 /* "it is statically linked" and the like. */

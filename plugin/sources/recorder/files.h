@@ -11,7 +11,6 @@ struct cb_recorded_file {
 	const struct cb_module *module;
 	uint32_t number;
 	bool is_program;
-	uint64_t loaders; /* a bit for the slot of each program that has loaded it: see reaping.h */
 	struct cb_targets targets;
 	struct cb_buf plan;   /* a cb_plan, or empty */
 	uint64_t plan_offset; /* where the session has put it */

@@ -1,8 +1,14 @@
 #include "sources/recorder/raw_execs.h"
 
+#include <sys/mman.h>
+
 #include "binary/functions.h"
 #include "binary/go_functions.h"
 #include "binary/symbols.h"
+
+#define UNRECORDED "was not recorded: the exec bypassed libc"
+/* Bytes. Less code is searched in about the time that a thread takes to start. */
+#define LEAST_FOR_THREAD (1 << 20)
 
 struct raw_function {
 	struct cb_symbol symbol;
@@ -27,67 +33,103 @@ static struct cb_error *add(struct cb_targets *targets, struct cb_names *names,
 	return CB_PUSH(targets, target);
 }
 
-static struct cb_code code_of(const struct cb_binary *binary, const struct cb_segment *segment)
+static void find_addresses(void *context)
 {
-	return cb_binary_code(binary,
-			      (struct cb_range){ segment->address,
-						 segment->executable ? segment->file_size : 0 });
+	struct cb_call_search *search = context;
+	const struct cb_arch *arch = search->binary->arch;
+	const uintptr_t page = (uintptr_t)getpagesize();
+	CB_EACH (code, &search->codes) {
+		for (size_t at = 0;
+		     !search->err &&
+		     arch->next_system_call(*code, search->kind == CB_SYSTEM_EXEC, &at);
+		     at++)
+			search->err = CB_PUSH(&search->addresses, code->address + at);
+		/* Such an image is a mapped file, and few of these pages will be read again. */
+		if (code->size >= LEAST_FOR_THREAD && search->binary->cache)
+			madvise((void *)(code->bytes + -(uintptr_t)code->bytes % page),
+				(code->size - page) / page * page, MADV_DONTNEED);
+	}
 }
 
-struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names *names,
-				     const struct cb_binary *binary)
+struct cb_error *cb_call_search_start(struct cb_call_search *search, const struct cb_binary *binary,
+				      enum cb_system_call kind)
 {
-	struct cb_range range;
-	/* An empty range cannot be patched, which is reported as a loss. */
-	for (size_t i = 0; i < CB_COUNT(go_functions) && cb_binary_is_go(binary); i++)
-		if (cb_go_function(binary, go_functions[i].symbol.name, &range))
-			CB_TRY(add(targets, names, &go_functions[i], range));
-	/* Libraries are left out, since this would page in all their code. */
-	if (!binary->arch || !binary->interpreter)
-		return NULL;
+	size_t size = 0;
+	search->binary = binary;
+	search->kind = kind;
 	CB_EACH (segment, &binary->segments) {
-		struct cb_code code = code_of(binary, segment);
-		while (code.size &&
-		       binary->arch->next_system_call(binary, &code, CB_SYSTEM_EXEC, &range))
-			CB_TRY(add(targets, names, &system_call, range));
+		struct cb_code code = cb_binary_segment_code(binary, segment);
+		size += code.size;
+		if (binary->arch && code.size)
+			CB_TRY(CB_PUSH(&search->codes, code));
 	}
+	if (size < LEAST_FOR_THREAD ||
+	    !cb_side_thread_start(&search->thread, find_addresses, search))
+		find_addresses(search);
 	return NULL;
 }
 
-/* A sanitizer has an execve instruction, which it runs only to start itself again or to name the
- * frames of an error. */
-static bool is_sanitizer(const struct cb_binary *binary)
+static struct cb_error *finish(struct cb_call_search *search)
 {
-	CB_EACH (symbol, &binary->functions)
-		if (!strcmp(symbol->name, "__sanitizer_set_report_path"))
-			return true;
-	return false;
+	cb_side_thread_join(&search->thread);
+	struct cb_error *err = search->err;
+	search->err = NULL;
+	return err;
 }
 
-/* Sets *ret to a file that has a system call of these kinds with no hook, or to NULL. `loaders` has
- * a bit for each program whose files to search. The runtime's calls are known. */
-static struct cb_error *find_file(const struct cb_recorded_files *files, uint64_t loaders,
-				  unsigned kinds, const struct cb_module **ret)
+void cb_call_search_deinit(struct cb_call_search *search)
 {
-	*ret = NULL;
+	cb_error_free(finish(search));
+	free(search->codes.items);
+	free(search->addresses.items);
+}
+
+static bool is_wanted(const struct cb_call_search *search, uint64_t address, struct cb_range *load)
+{
+	const struct cb_binary *binary = search->binary;
+	const struct cb_symbol *symbol;
+	struct cb_range function;
+	struct cb_code code = { 0 };
+	if (cb_binary_function_at(binary, address, &function, &symbol))
+		code = cb_binary_code(binary, function);
+	size_t at = address - code.address;
+	return search->kind == (at < code.size ? binary->arch->classify_system_call(code, at, load)
+					       : CB_SYSTEM_UNKNOWN);
+}
+
+struct cb_error *cb_raw_execs_choose(struct cb_targets *targets, struct cb_names *names,
+				     struct cb_call_search *search)
+{
+	struct cb_range range;
+	/* An empty range cannot be patched, which is reported as a loss. */
+	for (size_t i = 0; i < CB_COUNT(go_functions) && cb_binary_is_go(search->binary); i++)
+		if (cb_go_function(search->binary, go_functions[i].symbol.name, &range))
+			CB_TRY(add(targets, names, &go_functions[i], range));
+	CB_TRY(finish(search));
+	CB_EACH (address, &search->addresses)
+		if (is_wanted(search, *address, &range))
+			CB_TRY(add(targets, names, &system_call, range));
+	return NULL;
+}
+
+/* Sets *ret to whether a file of the run has such a system call. The runtime's calls are known. */
+static struct cb_error *find_call(const struct cb_recorded_files *files, enum cb_system_call kind,
+				  bool *ret)
+{
+	*ret = false;
 	for (size_t i = 1; !*ret && i < files->by_number.count; i++) {
-		const struct cb_recorded_file *file = files->by_number.items[i];
-		struct cb_binary *binary = file->module->binary;
-		if (!(file->loaders & loaders) || !binary || !binary->arch ||
-		    file->module->runtime || cb_same_file(file->module->path, files->recorder))
+		const struct cb_module *module = files->by_number.items[i]->module;
+		struct cb_binary *binary = module->binary;
+		if (!binary || module->runtime || cb_same_file(module->path, files->recorder))
 			continue;
-		unsigned wanted = binary->interpreter ? kinds & ~CB_SYSTEM_EXEC : kinds;
+		CB_SCOPED(cb_call_search, search);
 		cb_binary_touch(binary);
+		CB_TRY(cb_call_search_start(&search, binary, kind));
 		CB_TRY(cb_binary_load_symbols(binary));
 		CB_TRY(cb_binary_load_unwind(binary));
-		CB_EACH (segment, &binary->segments) {
-			struct cb_code code = code_of(binary, segment);
-			if (wanted && code.size &&
-			    binary->arch->next_system_call(binary, &code, wanted,
-							   &(struct cb_range){ 0 }) &&
-			    !is_sanitizer(binary))
-				*ret = file->module;
-		}
+		CB_TRY(finish(&search));
+		CB_EACH (address, &search.addresses)
+			*ret = *ret || is_wanted(&search, *address, &(struct cb_range){ 0 });
 	}
 	return NULL;
 }
@@ -99,61 +141,42 @@ static const char *program_name(const struct cb_recorded_files *files, uint32_t 
 	return module ? cb_basename(module->path) : "a process";
 }
 
-static struct cb_error *warn(const struct cb_recorded_files *files, const char *starter, int length,
+static struct cb_error *warn(const struct cb_recorded_files *files, uint32_t starter,
 			     const char *other_cause)
 {
-	return cb_profile_note(
-		files->profile, CB_LOSS,
-		"a program that %.*s started was not recorded: the exec bypassed libc, as Go's "
-		"does, and it did not inherit the environment, is statically linked, or failed "
-		"to start%s",
-		length, starter, other_cause);
+	return cb_profile_note(files->profile, CB_LOSS,
+			       "a program that %s started " UNRECORDED
+			       ", as Go's does, and it did not inherit the environment, is "
+			       "statically linked, or failed to start%s",
+			       program_name(files, starter), other_cause);
 }
 
-/* An exit that was not announced is harmless if some code can make one, and none can make an exec.
- */
+/* An exit that was not announced is harmless if some code can make one, and none can make an exec
+ * with no hook. */
 static struct cb_error *note_unannounced(const struct cb_recorded_files *files, uint32_t reaper)
 {
-	const struct cb_module *exits, *executes = NULL;
-	CB_TRY(find_file(files, UINT64_MAX, CB_SYSTEM_EXIT, &exits));
+	bool exits, may_execute = false;
+	CB_TRY(find_call(files, CB_SYSTEM_EXIT, &exits));
 	if (exits)
-		CB_TRY(find_file(files, UINT64_MAX, CB_SYSTEM_EXEC | CB_SYSTEM_UNKNOWN, &executes));
-	if (exits && !executes)
-		return NULL;
-	return warn(files, program_name(files, reaper), NAME_MAX,
-		    "; or else a process exited without libc");
-}
-
-/* A child is also left in the count if its exec passed the environment on, and so was recorded.
- * That makes `raw_execs` negative. */
-static struct cb_error *note_children(const struct cb_recorded_files *files,
-				      const struct cb_shared *header)
-{
-	uint64_t loaders = 0;
-	int64_t left = header->raw_execs;
-	for (unsigned slot = 0; slot < CB_PROGRAM_SLOTS; slot++) {
-		int32_t count = header->reaping.children[slot];
-		loaders |= (uint64_t)(count > 0) << slot;
-		left = (int64_t)((uint64_t)left + (uint64_t)MAX(count, 0));
-	}
-	const struct cb_module *library;
-	CB_TRY(find_file(files, left > 0 ? loaders : 0, CB_SYSTEM_EXEC, &library));
-	return library ? cb_profile_note(
-				 files->profile, CB_LOSS,
-				 "a child may have run a program that was not recorded: it was "
-				 "not seen to exit, and %s has an exec that bypasses libc",
-				 cb_basename(library->path))
-		       : NULL;
+		CB_TRY(find_call(files, CB_SYSTEM_UNKNOWN, &may_execute));
+	return exits && !may_execute
+		       ? NULL
+		       : warn(files, reaper, "; or else a process exited without libc");
 }
 
 struct cb_error *cb_raw_execs_note(const struct cb_recorded_files *files,
-				   const struct cb_shared *header, const char *vanished, bool final)
+				   const struct cb_shared *header, bool explained)
 {
+	const struct cb_reaping *reaping = &header->reaping;
 	if (header->raw_execs > 0)
-		return warn(files, program_name(files, header->raw_exec_file), NAME_MAX, "");
-	if (*vanished)
-		return warn(files, vanished, CB_COMMAND_SIZE, "");
-	if (header->reaping.unannounced)
-		return note_unannounced(files, header->reaping.reaper);
-	return final ? note_children(files, header) : NULL;
+		return warn(files, header->raw_exec_file, "");
+	if (explained)
+		return NULL;
+	if (*reaping->stray)
+		return cb_profile_note(
+			files->profile, CB_LOSS,
+			"%.*s " UNRECORDED
+			", and it did not inherit the environment, or is statically linked",
+			(int)sizeof(reaping->stray), reaping->stray);
+	return reaping->unannounced ? note_unannounced(files, reaping->reaper) : NULL;
 }

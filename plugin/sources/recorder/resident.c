@@ -1,8 +1,8 @@
 #include "sources/recorder/resident.h"
 
+#include "callblame/recorder.h"
 #include "sources/recorder/proc.h"
 
-#define SHARED_FILE "/memfd:callblame "
 #define PAGES_AT_ONCE 4096
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 
@@ -18,7 +18,7 @@ struct smaps_reader {
 
 static enum cb_vma_kind kind_by_name(const char *name)
 {
-	if (cb_starts_with(name, SHARED_FILE))
+	if (cb_starts_with(name, CB_SHARED_FILE))
 		return CB_VMA_RECORDER;
 	if (cb_starts_with(name, "[heap]"))
 		return CB_VMA_HEAP;

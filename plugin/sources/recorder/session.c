@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/uio.h>
 
 #include "sources/recorder/launch.h"
 #include "sources/recorder/proc.h"
@@ -97,12 +96,6 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 {
 	struct cb_request_chunk *request = mapped->start;
 	cb_execs_settle(&session->execs, request->exec);
-	/* A program that may not ask for its pid could be any process's. */
-	if (count_modules(mapped) && request->modules[0].is_program)
-		CB_EACH (process, &session->processes)
-			(*process)->replaced |=
-				(pid_t)request->pid <= 0 || (*process)->head.pid == request->pid;
-	uint32_t program = request->program;
 	for (size_t i = 0; i < count_modules(mapped); i++) {
 		struct cb_module_request *module = &request->modules[i];
 		struct cb_recorded_file *file;
@@ -110,8 +103,6 @@ static struct cb_error *answer(struct cb_recorder_session *session,
 		if (!file->plan_offset && file->plan.length)
 			CB_TRY(cb_shared_file_store(&session->file, file->plan.data,
 						    file->plan.length, &file->plan_offset));
-		program = program ? program : file->number;
-		file->loaders |= UINT64_C(1) << program % CB_PROGRAM_SLOTS;
 		module->file = file->number;
 		module->plan = file->plan_offset;
 		module->plan_size = file->plan.length;
@@ -326,36 +317,13 @@ static void charge_command(struct cb_recorder_session *session)
 	session->own_charge = charge;
 }
 
-/* A process that is killed after an exec without libc has no exit to give that away. So this asks
- * whether it still maps its chunk. One that is exiting gives ESRCH. */
-static void look_for(struct cb_recorded_process *process)
-{
-	pid_t pid = (pid_t)process->head.pid;
-	uint64_t offset;
-	struct iovec here = { &offset, sizeof(offset) };
-	struct iovec there = { cb_pointer(process->head.address +
-					  offsetof(struct cb_chunk, offset)),
-			       sizeof(offset) };
-	bool read = process_vm_readv(pid, &here, 1, &there, 1, 0) > 0;
-	process->vanished |= read ? offset != process->head.chunk.offset : errno == EFAULT;
-	process->ended = !read && kill(pid, 0) && errno == ESRCH;
-}
-
-/* If it had begun to exit, the pid was another process's by then. */
-static bool has_vanished(const struct cb_recorded_process *process)
-{
-	const struct cb_process_chunk *shared = process->trees.shared;
-	return process->vanished && !process->replaced && !shared->executing &&
-	       shared->state == CB_RUNNING;
-}
-
 struct cb_error *cb_recorder_session_survey(struct cb_recorder_session *session)
 {
 	size_t others = 0;
 	CB_EACH (item, &session->processes) {
 		struct cb_recorded_process *process = *item;
 		if (process->is_local && !process->ended)
-			look_for(process);
+			process->ended = kill((pid_t)process->head.pid, 0) && errno == ESRCH;
 		others += !process->is_local && !process->ended;
 	}
 	charge_command(session);
@@ -374,8 +342,6 @@ static void free_process(struct cb_recorded_process *process)
 void cb_recorder_session_release(struct cb_recorder_session *session, size_t index)
 {
 	struct cb_recorded_process **place = &session->processes.items[index];
-	if (has_vanished(*place))
-		memcpy(session->vanished, (*place)->head.command, sizeof(session->vanished));
 	for (const struct cb_recorded_process *heap = *place; heap; heap = heap->next_pool) {
 		session->file.header->room += heap->trees.shared->private_bytes;
 		CB_EACH (nodes, &heap->trees.chunks)
@@ -388,27 +354,14 @@ void cb_recorder_session_release(struct cb_recorder_session *session, size_t ind
 	memmove(place, place + 1, (--session->processes.count - index) * sizeof(*place));
 }
 
-/* Each sign of one may come with the others, and with any exec that was not recorded. */
-static struct cb_error *note_raw_execs(const struct cb_recorder_session *session, bool final)
-{
-	const struct cb_shared *header = session->file.header;
-	const char *vanished = session->vanished;
-	CB_EACH (process, &session->processes)
-		if (has_vanished(*process))
-			vanished = (*process)->head.command;
-	bool explained =
-		(final && session->execs.count) || header->forbidden || header->out_of_room;
-	return header->raw_execs <= 0 && explained
-		       ? NULL
-		       : cb_raw_execs_note(&session->files, header, vanished, final);
-}
-
 struct cb_error *cb_recorder_session_note(const struct cb_recorder_session *session, bool final)
 {
 	struct cb_profile *profile = session->files.profile;
 	const struct cb_shared *header = session->file.header;
 	CB_TRY(cb_execs_note(&session->execs, profile, final));
-	CB_TRY(note_raw_execs(session, final));
+	bool explained = cb_execs_any_skipped(&session->execs, final) || header->forbidden ||
+			 header->out_of_room;
+	CB_TRY(cb_raw_execs_note(&session->files, header, explained));
 	if (session->damaged)
 		CB_TRY(cb_profile_note(profile, CB_LOSS,
 				       "the program wrote over the recorder's memory"));

@@ -13,8 +13,6 @@ struct cb_recorded_process {
 	bool is_local; /* its pid and tids mean the same to the command */
 	pid_t pid;     /* by which the command finds it in /proc, or 0 */
 	bool ended;
-	bool replaced;		      /* by a program that started the recorder */
-	bool vanished;		      /* it was seen to live on without the recorder */
 	bool scanned_running;	      /* and the results are yet to be taken back */
 	uint64_t paused;	      /* by that scan, in nanoseconds */
 	struct cb_mapped_chunk brief; /* for its last scan */
@@ -39,7 +37,6 @@ struct cb_recorder_session {
 	uint64_t cap;	    /* the bytes that the command and the recorders may hold in all */
 	int64_t own_charge; /* the part of that which is set aside for the command */
 	bool damaged;
-	char vanished[CB_COMMAND_SIZE]; /* the name of a process that had, and was released */
 	CB_ARRAY(struct cb_recorded_process *) processes; /* that have not been released */
 	size_t next_census;				  /* when so many of them are not local */
 	CB_ARRAY(struct cb_mapped_chunk) requests; /* that are answered, and not yet applied */

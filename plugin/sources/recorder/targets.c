@@ -20,7 +20,6 @@ static const struct {
 	{ "syscall", CB_SERVICE_SYSCALL },
 	{ "_Fork", CB_SERVICE_FORK },
 	{ "fork", CB_SERVICE_FORK },
-	{ "vfork", CB_SERVICE_VFORK },
 	{ "prctl", CB_SERVICE_PRCTL },
 	{ "sigaltstack", CB_SERVICE_SIGALTSTACK },
 	{ "makecontext", CB_SERVICE_MAKECONTEXT },
@@ -313,6 +312,9 @@ static struct cb_error *read_names(struct search *search)
 struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser *chooser,
 				   const char *path, struct cb_binary *binary)
 {
+	CB_SCOPED(cb_call_search, execs);
+	if (!cb_module_is_runtime(path))
+		CB_TRY(cb_call_search_start(&execs, binary, CB_SYSTEM_EXEC));
 	CB_SCOPED(cb_symbol_functions, functions);
 	CB_TRY(cb_symbol_functions_init(&functions, path, binary, chooser->watches));
 	CB_AUTO_FREE bool *passes = malloc(binary->functions.count + 1);
@@ -338,8 +340,8 @@ struct cb_error *cb_targets_choose(struct cb_targets *targets, struct cb_chooser
 	}
 	if (search.instrumenter && !binary->interpreter)
 		targets->instrumenter = search.instrumenter;
-	if (!functions.module.runtime)
-		CB_TRY(cb_raw_execs_choose(targets, &chooser->names, binary));
+	if (execs.binary)
+		CB_TRY(cb_raw_execs_choose(targets, &chooser->names, &execs));
 	merge_aliases(targets);
 	CB_EACH (target, targets) {
 		target->hook.is_runtime = functions.module.runtime;
