@@ -7,6 +7,7 @@
 #include <setjmp.h>
 
 #include "binary/debug_file.h"
+#include "binary/debug_info.h"
 
 static _Thread_local jmp_buf *escape;
 
@@ -29,6 +30,8 @@ struct cb_error *cb_dwarf_guard(cb_dwarf_work *work, struct cb_dwarf *dwarf, con
 	errno = 0;
 	if (!setjmp(here))
 		err = work(dwarf, query);
+	else
+		dwarf->file.broken = true;
 	escape = NULL;
 	return !err && errno == ENOMEM ? &cb_no_memory : err;
 }
@@ -129,8 +132,16 @@ struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, const struct cb_
 
 void cb_dwarf_file_deinit(struct cb_dwarf_file *file)
 {
-	dwarf_end(file->dwarf);
-	dwarf_end(file->shared);
+	/* libdw drops its list of threads if it cannot grow it, and dwarf_end() then crashes. The
+	 * error ends the command, so the handles are only kept where a leak checker finds them. */
+	static Dwarf *volatile abandoned[2] __attribute__((unused));
+	if (file->broken) {
+		abandoned[0] = file->dwarf;
+		abandoned[1] = file->shared;
+	} else {
+		dwarf_end(file->dwarf);
+		dwarf_end(file->shared);
+	}
 	elf_end(file->elf);
 	elf_end(file->shared_elf);
 	cb_zstd_sections_deinit(&file->inflated);

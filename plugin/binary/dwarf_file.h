@@ -15,6 +15,7 @@ struct cb_dwarf_file {
 	Elf *shared_elf;
 	struct cb_zstd_sections inflated;
 	const char *unreadable; /* why, if there is debug information that libdw refuses */
+	bool broken;		/* libdw ran out of memory */
 };
 
 struct cb_error *cb_dwarf_file_open(struct cb_dwarf_file *file, const struct cb_binary *binary);

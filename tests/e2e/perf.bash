@@ -15,10 +15,15 @@ setup() {
 }
 
 # routes_agree RECORDING: every stack and count is the same from the command and from the dlfilter.
+# With any option of perf's own, such as --ns, the dlfilter takes perf's word for the mappings.
 routes_agree() {
+	route_agrees "$1" && route_agrees "$1" --ns
+}
+
+route_agrees() {
 	local settings=(report=folded names=full by=thread) direct hosted
 	direct=$("$CALLBLAME" "${settings[@]/#/--}" "$1" 2>/dev/null) || direct="status $?"
-	hosted=$(perf script -i "$1" --dlfilter "$PLUGIN" "${settings[@]/#/--dlarg=}" 2>/dev/null) || hosted="status $?"
+	hosted=$(perf script -i "$@" --dlfilter "$PLUGIN" "${settings[@]/#/--dlarg=}" 2>/dev/null) || hosted="status $?"
 	[[ $direct == "$hosted" && ($direct != status\ * || $direct == 'status 2') ]] && return
 	diff <(echo "$direct") <(echo "$hosted") | cut -c 1-400 | head
 	fail 'the command gave %.80s' "$direct"

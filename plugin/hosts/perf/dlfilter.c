@@ -27,7 +27,8 @@ static struct {
 	struct cb_perf_source source;
 	struct cb_collector collector;
 	struct cb_map rebuilt;
-	bool sampling;
+	struct cb_replay replay;
+	bool replaying, sampling;
 	uint64_t filtered;    /* samples that perf's own filters kept back */
 	struct cb_error *err; /* the first; stop() runs even after one */
 } run;
@@ -42,6 +43,26 @@ static bool is_recording(const char *path)
 	return fd >= 0 && read(fd, magic, sizeof(magic) - 1) > 0 && !strcmp(magic, CB_PERF_MAGIC);
 }
 
+/* Whether perf's command line has no option but these few, and so none that filters samples or
+ * changes where it looks for files. perf tells a dlfilter nothing of its options. */
+static bool has_plain_options(void)
+{
+	static const char *const alone[] = { "script", "--no-pager", "-f", "--force", NULL };
+	static const char *const valued[] = { "-i", "--input", "--dlfilter", "--dlarg", NULL };
+	CB_AUTO_CLOSE FILE *file = fopen("/proc/self/cmdline", "re");
+	CB_AUTO_FREE char *word = NULL;
+	size_t room = 0;
+	/* The first word is perf itself. */
+	for (bool skip = true; file && getdelim(&word, &room, '\0', file) > 0;) {
+		size_t length = skip ? 0 : cb_prefix_among(word, valued);
+		bool joined = length && word[length] == '=', apart = length && !word[length];
+		if (!skip && !joined && !apart && !cb_is_one_of(word, alone))
+			return false;
+		skip = apart;
+	}
+	return file && feof(file);
+}
+
 /* perf tells a dlfilter nothing of the header, but it has the file open. */
 static struct cb_error *read_header(void)
 {
@@ -51,7 +72,14 @@ static struct cb_error *read_header(void)
 		CB_TRY(cb_profile_input(&run.session.profile, cb_basename(path)));
 	const char *name = path ? path : "/proc/self/fd/0";
 	CB_AUTO_FD int fd = is_recording(name) ? open(name, O_RDONLY | O_CLOEXEC) : -1;
-	return fd < 0 ? NULL : cb_dlfilter_survey(&run.source, fd, &run.rebuilt);
+	if (fd < 0)
+		return NULL;
+	run.replay.machine.header = &run.source.header;
+	run.replay.profile = &run.session.profile;
+	struct cb_replay *replay = has_plain_options() ? &run.replay : NULL;
+	CB_TRY(cb_dlfilter_survey(&run.source, fd, &run.rebuilt, replay));
+	run.replaying = replay && cb_replay_begin(replay);
+	return NULL;
 }
 
 static struct cb_error *begin(char *const *words, size_t count)
@@ -68,10 +96,26 @@ static struct cb_error *begin(char *const *words, size_t count)
 
 static struct cb_error *add_sample(const struct cb_dlfilter_sample *sample, void *context)
 {
-	struct cb_dlfilter dlfilter = { &run.source, &perf_dlfilter_fns, context, &run.rebuilt };
+	struct cb_dlfilter dlfilter = { &run.source, &perf_dlfilter_fns, context, &run.rebuilt,
+					.replay = run.replaying ? &run.replay : NULL };
 	struct cb_stack_sample facts;
 	CB_TRY(cb_dlfilter_read(&dlfilter, sample, &facts));
-	return facts.event ? cb_collector_add(&run.collector, &facts) : NULL;
+	if (facts.event)
+		CB_TRY(cb_collector_add(&run.collector, &facts));
+	struct cb_error *err = run.replay.machine.err;
+	run.replay.machine.err = NULL;
+	return err;
+}
+
+static int consume(const struct cb_dlfilter_sample *sample, void *context)
+{
+	/* perf sets its own handler only after start(). */
+	if (!run.sampling)
+		cb_session_notice_interrupts();
+	run.sampling = true;
+	if (!run.err)
+		run.err = add_sample(sample, context);
+	return run.err ? -EINVAL : CONSUMED;
 }
 
 static struct cb_error *finish(void)
@@ -92,11 +136,15 @@ int start(void **data, void *context)
 	return run.err ? -EINVAL : 0;
 }
 
-/* perf calls this for every sample, and filter_event() for those that pass --time, --tid and such.
- */
+/* perf calls this for every sample. Unless that is consumed, perf loads the symbols of its file,
+ * and calls filter_event() if it passes --time, --tid and such. */
 int filter_event_early(void *data, const struct cb_dlfilter_sample *sample, void *context)
 {
-	(void)data, (void)sample, (void)context;
+	(void)data;
+	/* A guest's sample is of another machine. */
+	run.replaying &= sample->cpu_mode < PERF_RECORD_MISC_GUEST_KERNEL;
+	if (run.replaying)
+		return consume(sample, context);
 	run.filtered++;
 	return 0;
 }
@@ -105,13 +153,7 @@ int filter_event(void *data, const struct cb_dlfilter_sample *sample, void *cont
 {
 	(void)data;
 	run.filtered--;
-	/* perf sets its own handler only after start(). */
-	if (!run.sampling)
-		cb_session_notice_interrupts();
-	run.sampling = true;
-	if (!run.err)
-		run.err = add_sample(sample, context);
-	return run.err ? -EINVAL : CONSUMED;
+	return consume(sample, context);
 }
 
 int stop(void *data, void *context)
@@ -122,6 +164,7 @@ int stop(void *data, void *context)
 	cb_collector_deinit(&run.collector);
 	cb_perf_source_deinit(&run.source);
 	cb_map_deinit(&run.rebuilt);
+	cb_replay_deinit(&run.replay);
 	cb_session_finish(&run.session, err);
 	return 0;
 }

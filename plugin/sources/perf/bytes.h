@@ -88,4 +88,10 @@ static inline bool cb_take_record(struct cb_bytes *bytes, struct cb_raw_record *
 	return ret->header.size >= sizeof(ret->header);
 }
 
+static inline void cb_put_record(struct cb_buf *buf, const struct cb_raw_record *record)
+{
+	cb_buf_add(buf, (const char *)&record->header, sizeof(record->header));
+	cb_buf_add(buf, (const char *)record->body.at, record->body.left);
+}
+
 #endif

@@ -1,13 +1,16 @@
 #include "sources/perf/dlfilter.h"
 
+#include "binary/preload.h"
 #include "sources/perf/scan.h"
 
-struct cb_error *cb_dlfilter_survey(struct cb_perf_source *source, int fd, struct cb_map *rebuilt)
+struct cb_error *cb_dlfilter_survey(struct cb_perf_source *source, int fd, struct cb_map *rebuilt,
+				    struct cb_replay *replay)
 {
 	CB_SCOPED(cb_machine, machine);
 	machine.header = &source->header;
 	CB_TRY(cb_perf_source_read_header(source, fd));
-	CB_TRY(cb_scan_for_header(&source->header, &machine, fd));
+	cb_preload_start(source->events.profile->files.preload);
+	CB_TRY(cb_scan_for_header(&source->header, &machine, replay, fd));
 	uint32_t id;
 	CB_EACH (file, &machine.files)
 		if ((*file)->rebuilt)
@@ -18,6 +21,8 @@ struct cb_error *cb_dlfilter_survey(struct cb_perf_source *source, int fd, struc
 static bool find(void *context, uint64_t address, struct cb_place *ret)
 {
 	const struct cb_dlfilter *dlfilter = context;
+	if (dlfilter->replay && cb_replay_knows(dlfilter->replay, address))
+		return dlfilter->replayed.find(dlfilter->replayed.context, address, ret);
 	struct cb_dlfilter_place place = { .size = sizeof(place) };
 	if (dlfilter->calls->resolve(dlfilter->context, address, &place) || !place.module)
 		return false;
@@ -70,19 +75,11 @@ struct cb_error *cb_dlfilter_read(struct cb_dlfilter *dlfilter,
 				  struct cb_stack_sample *ret)
 {
 	const struct perf_event_attr *attr = dlfilter->calls->attr(dlfilter->context);
-	const struct cb_dlfilter_place *leaf =
-		dlfilter->source->events.profile->keep_tasks ||
-				cb_recording_follows_heap(&dlfilter->source->header)
-			? dlfilter->calls->resolve_ip(dlfilter->context)
-			: NULL;
-	/* perf reports neither dlclose nor exec, so the space has no version. */
-	const struct cb_perf_record record = {
+	struct cb_perf_record record = {
 		.event_name = sample->event,
 		.attr = attr,
-		.space = { find, read_code, dlfilter, .version = 0 },
 		.pid = sample->pid,
 		.tid = sample->tid,
-		.command = leaf ? leaf->command : NULL,
 		.cpu = sample->cpu,
 		.in_user_code = sample->cpu_mode == PERF_RECORD_MISC_USER,
 		.ip = sample->ip,
@@ -97,5 +94,16 @@ struct cb_error *cb_dlfilter_read(struct cb_dlfilter *dlfilter,
 		.branch_count = sample->branch_count,
 		.user_state = find_user_state(sample, attr),
 	};
+	if (dlfilter->replay) {
+		CB_TRY(cb_replay_locate(dlfilter->replay, &record));
+	} else if (dlfilter->source->events.profile->keep_tasks ||
+		   cb_recording_follows_heap(&dlfilter->source->header)) {
+		const struct cb_dlfilter_place *leaf =
+			dlfilter->calls->resolve_ip(dlfilter->context);
+		record.command = leaf ? leaf->command : NULL;
+	}
+	/* perf reports neither dlclose nor exec, so only a replayed space has a version. */
+	dlfilter->replayed = record.space;
+	record.space = (struct cb_address_space){ find, read_code, dlfilter, record.space.version };
 	return cb_perf_source_read(dlfilter->source, &record, ret);
 }

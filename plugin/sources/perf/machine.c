@@ -259,12 +259,18 @@ static struct cb_error *find_symbols(struct cb_machine *machine, struct cb_mappe
 					    machine->kernel.anchor, machine->kernel.anchor_address);
 }
 
+const struct cb_mapping *cb_machine_mapping(const struct cb_machine *machine, uint64_t address)
+{
+	const struct cb_mapping *mapping = cb_mappings_find(
+		&machine->threads.items[machine->current.process].mappings, address);
+	return mapping ? mapping : cb_mappings_find(&machine->kernel.mappings, address);
+}
+
 static bool find(void *context, uint64_t address, struct cb_place *ret)
 {
 	struct cb_machine *machine = context;
-	const struct cb_mapping *mapping = cb_mappings_find(
-		&machine->threads.items[machine->current.process].mappings, address);
-	if (!mapping && !(mapping = cb_mappings_find(&machine->kernel.mappings, address)))
+	const struct cb_mapping *mapping = cb_machine_mapping(machine, address);
+	if (!mapping)
 		return false;
 	struct cb_mapped_file *file = mapping->file;
 	*ret = (struct cb_place){

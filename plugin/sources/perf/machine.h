@@ -16,6 +16,7 @@ struct cb_mapped_file {
 	dev_t device; /* that it was on, or 0 */
 	bool loaded;  /* it was mapped during the recording, and not before */
 	bool rebuilt; /* since the recording, which has no id for it */
+	enum { CB_NOT_SOUGHT, CB_AT_HAND, CB_MISSING } presence; /* for replay.h */
 	bool symbols_read;
 	struct cb_symbol_list symbols; /* of a JIT */
 };
@@ -64,6 +65,9 @@ struct cb_error *cb_machine_name(struct cb_machine *machine, uint32_t tid, const
 
 /* Gives a sample its command and its space, which last until the next call. */
 struct cb_error *cb_machine_locate(struct cb_machine *machine, struct cb_perf_record *sample);
+
+/* The code at an address of that sample, or NULL. */
+const struct cb_mapping *cb_machine_mapping(const struct cb_machine *machine, uint64_t address);
 
 void cb_machine_deinit(struct cb_machine *machine);
 

@@ -64,17 +64,11 @@ static struct cb_error *drain(struct sender *sender)
 	return NULL;
 }
 
-static void put_record(struct cb_buf *buf, const struct cb_raw_record *record)
-{
-	cb_buf_add(buf, (const char *)&record->header, sizeof(record->header));
-	cb_buf_add(buf, (const char *)record->body.at, record->body.left);
-}
-
 static struct cb_error *send_record(struct sender *sender, const struct cb_raw_record *record,
 				    struct cb_weight weight)
 {
 	cb_buf_add(&sender->out, (const char *)&weight, sizeof(weight));
-	put_record(&sender->out, record);
+	cb_put_record(&sender->out, record);
 	return sender->out.length < SENT_AT_ONCE ? NULL : drain(sender);
 }
 
@@ -135,7 +129,7 @@ static struct cb_error *count(struct sender *sender, const struct cb_raw_record 
 	stack->period += sample->period;
 	if (!stack->count++) {
 		stack->record = (uint32_t)sender->records.length;
-		put_record(&sender->records, raw);
+		cb_put_record(&sender->records, raw);
 	}
 	bool full = stack->count == UINT16_MAX || sender->records.length >= MOST_BYTES;
 	return full ? send_counts(sender) : NULL;

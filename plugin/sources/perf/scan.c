@@ -88,6 +88,9 @@ static inline struct cb_error *route(struct scanner *scanner, struct cb_perf_blo
 					  cb_attrs_time(&scanner->header->attrs, record));
 	if (scanner->order->deliver)
 		return cb_order_add(scanner->order, block, record);
+	if (type != PERF_RECORD_SAMPLE && scanner->scan->replay)
+		CB_TRY(cb_replay_keep(scanner->scan->replay, record,
+				      cb_attrs_time(&scanner->header->attrs, record)));
 	return type == PERF_RECORD_MMAP2 ? cb_machine_apply(scanner->scan->machine, record) : NULL;
 }
 
@@ -144,6 +147,8 @@ static struct cb_error *frame(struct scanner *scanner)
 			CB_TRY(route(scanner, scanner->plain.block, &record));
 		} else if (scanner->order->deliver || cb_recording_follows_heap(scanner->header)) {
 			CB_TRY(unpack(scanner, &record));
+		} else if (scanner->scan->replay) {
+			scanner->scan->replay->partial = true;
 		}
 	}
 	return NULL;
@@ -190,11 +195,12 @@ struct cb_error *cb_scan(struct cb_scan *scan, struct cb_recording *header, stru
 	return NULL;
 }
 
-struct cb_error *cb_scan_for_header(struct cb_recording *header, struct cb_machine *machine, int fd)
+struct cb_error *cb_scan_for_header(struct cb_recording *header, struct cb_machine *machine,
+				    struct cb_replay *replay, int fd)
 {
 	CB_SCOPED(cb_order, nowhere);
-	struct cb_scan scan = { fd, header->data_start, .end = header->data_end,
-				.machine = machine };
+	struct cb_scan scan = { fd, header->data_start, .end = header->data_end, .machine = machine,
+				.replay = replay };
 	CB_TRY(cb_scan(&scan, header, &nowhere));
 	header->cut |= scan.damage != 0;
 	return NULL;

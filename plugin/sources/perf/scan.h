@@ -2,8 +2,8 @@
 #ifndef CALLBLAME_PERF_SCAN_H
 #define CALLBLAME_PERF_SCAN_H
 
-#include "sources/perf/machine.h"
 #include "sources/perf/order.h"
+#include "sources/perf/replay.h"
 
 /* The records of a file from `offset` to `end`, or else those that `read` gives. */
 struct cb_scan {
@@ -16,6 +16,7 @@ struct cb_scan {
 	bool in_rounds;			/* no other file has records to go between these */
 	bool delivers_all;		/* the order also gets the header's records, at once */
 	struct cb_machine *machine;	/* takes the mappings if the order delivers nothing */
+	struct cb_replay *replay;	/* then also keeps them; may be NULL */
 	uint64_t damage;		/* set to the byte at which the records stop making sense */
 };
 
@@ -30,8 +31,8 @@ static inline bool cb_is_about_recording(uint32_t type)
 struct cb_error *cb_scan(struct cb_scan *scan, struct cb_recording *header, struct cb_order *order);
 
 /* Completes the header of a file whose samples are someone else's to read, and tells the machine
- * of the mapped files, in no order. */
+ * of the mapped files, in no order. `replay` may be NULL. */
 struct cb_error *cb_scan_for_header(struct cb_recording *header, struct cb_machine *machine,
-				    int fd);
+				    struct cb_replay *replay, int fd);
 
 #endif

@@ -118,7 +118,7 @@ static const char *stack_of(struct cb_dlfilter_sample sample, const uint64_t *ch
 	sample.chain = chain;
 	while (chain[sample.chain_length])
 		sample.chain_length++;
-	struct cb_dlfilter dlfilter = { &source, &calls, NULL, &(struct cb_map){ 0 } };
+	struct cb_dlfilter dlfilter = { &source, &calls, NULL, .rebuilt = &(struct cb_map){ 0 } };
 	struct cb_stack_sample facts;
 	assert_null(cb_dlfilter_read(&dlfilter, &sample, &facts));
 	assert_null(cb_collector_add(&collector, &facts));

@@ -93,7 +93,7 @@ static void read_header(struct cb_recording *header, const char *bytes, size_t l
 	assert_null(cb_recording_read(header, fd));
 	CB_SCOPED(cb_machine, machine);
 	machine.header = header;
-	assert_null(cb_scan_for_header(header, &machine, fd));
+	assert_null(cb_scan_for_header(header, &machine, NULL, fd));
 	assert_null(cb_recording_settle(header));
 }
 
