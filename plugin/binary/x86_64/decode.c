@@ -1,6 +1,7 @@
 /* Decodes x86-64 with Zydis. */
 #include <Zydis/Zydis.h>
 
+#include "binary/x86_64/templates.h"
 #include "binary/x86_64/x86_64.h"
 
 /* As ModRM and REX number them. */
@@ -20,24 +21,17 @@ static int8_t rm_field(const ZydisDecodedInstruction *decoded)
 				: CB_NO_REGISTER);
 }
 
-static void find_relative(const ZydisDecodedInstruction *decoded, uint64_t end,
-			  struct cb_instruction *ret)
+static void find_relative(const ZydisDecodedInstruction *decoded, struct cb_template *ret)
 {
 	const ZydisDecodedInstructionRaw *raw = &decoded->raw;
-	if (raw->imm[0].is_relative) {
-		ret->direct = true;
-		ret->relative_offset = raw->imm[0].offset;
+	if ((ret->direct = raw->imm[0].is_relative))
 		ret->relative_size = raw->imm[0].size / 8;
-		ret->target = end + raw->imm[0].value.u;
-	} else if (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) {
-		ret->relative_offset = raw->disp.offset;
+	else if (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
 		ret->relative_size = raw->disp.size / 8;
-		ret->target = end + (uint64_t)raw->disp.value;
-	}
 }
 
 static enum cb_instruction_kind classify_move(const ZydisDecodedInstruction *decoded,
-					      struct cb_instruction *ret)
+					      struct cb_template *ret)
 {
 	enum { STORE = 0x89, LOAD = 0x8b };
 	bool loads = decoded->opcode == LOAD;
@@ -52,7 +46,7 @@ static enum cb_instruction_kind classify_move(const ZydisDecodedInstruction *dec
 }
 
 static enum cb_instruction_kind classify(const ZydisDecodedInstruction *decoded,
-					 struct cb_instruction *ret)
+					 struct cb_template *ret)
 {
 	enum { PUSH_REGISTER = 0x50, SHORT_JCC = 0x70, NEAR_JCC = 0x80 };
 	switch (decoded->mnemonic) {
@@ -84,53 +78,93 @@ static enum cb_instruction_kind classify(const ZydisDecodedInstruction *decoded,
 	}
 }
 
-static int32_t undo_for(const ZydisDecodedInstruction *decoded)
+static enum cb_template_undo undo_for(const ZydisDecodedInstruction *decoded)
 {
 	enum { ARITHMETIC = 0x81, SHORT_ARITHMETIC = 0x83, STORE = 0x89, SET_EAX = 0xb8 };
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_PUSH:
-		return decoded->operand_width == 64 ? 8 : CB_NO_UNDO;
+		return decoded->operand_width == 64 ? CB_UNDO_PUSH : CB_UNDO_IMPOSSIBLE;
 	case ZYDIS_MNEMONIC_SUB:
 		return (decoded->opcode == ARITHMETIC || decoded->opcode == SHORT_ARITHMETIC) &&
-				       rm_field(decoded) == RSP && decoded->raw.imm[0].value.s > 0
-			       ? (int32_t)decoded->raw.imm[0].value.s
-			       : CB_NO_UNDO;
+				       rm_field(decoded) == RSP
+			       ? CB_UNDO_CONSTANT
+			       : CB_UNDO_IMPOSSIBLE;
 	case ZYDIS_MNEMONIC_MOV:
 		return (decoded->opcode == STORE && rm_field(decoded) == RAX) ||
 				       (decoded->opcode == SET_EAX && !decoded->raw.rex.B)
-			       ? 0
-			       : CB_NO_UNDO;
+			       ? CB_UNDO_NEEDLESS
+			       : CB_UNDO_IMPOSSIBLE;
 	case ZYDIS_MNEMONIC_TEST:
 	case ZYDIS_MNEMONIC_CMP:
 	case ZYDIS_MNEMONIC_ENDBR64:
-		return 0;
+		return CB_UNDO_NEEDLESS;
 	default:
-		return CB_NO_UNDO;
+		return CB_UNDO_IMPOSSIBLE;
 	}
 }
 
-static const struct cb_instruction single_byte = {
-	.length = 1, .undo = CB_NO_UNDO, .reg = CB_NO_REGISTER, .condition = CB_NO_CONDITION
-};
-
-bool cb_x86_64_decode(struct cb_code code, struct cb_instruction *ret)
+/* Its length is 0 if the code starts with no instruction. */
+static struct cb_template decode_template(struct cb_code code)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-	*ret = single_byte;
+	struct cb_template known = { .reg = CB_NO_REGISTER, .condition = CB_NO_CONDITION };
 	if (ZYAN_FAILED(
 		    ZydisDecoderDecodeInstruction(&decoder, NULL, code.bytes, code.size, &decoded)))
-		return false;
-	ret->length = decoded.length;
-	find_relative(&decoded, code.address + decoded.length, ret);
-	ret->kind = classify(&decoded, ret);
-	ret->undo = undo_for(&decoded);
-	if (decoded.length > sizeof(ret->constant))
-		memcpy(&ret->constant, code.bytes + decoded.length - sizeof(ret->constant),
+		return known;
+	const ZydisDecodedInstructionRaw *raw = &decoded.raw;
+	known.length = decoded.length;
+	known.head_size = raw->disp.size     ? raw->disp.offset
+			  : raw->imm[0].size ? raw->imm[0].offset
+					     : decoded.length;
+	find_relative(&decoded, &known);
+	known.kind = classify(&decoded, &known);
+	known.undo = undo_for(&decoded);
+	/* The other encodings may keep part of the opcode in the last byte. */
+	if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		cb_template_remember(code, known);
+	return known;
+}
+
+static int32_t signed_at(const uint8_t *bytes, size_t size)
+{
+	if (size == sizeof(int32_t))
+		return *(int32_t *)memcpy(&(int32_t){ 0 }, bytes, sizeof(int32_t));
+	return size == sizeof(int16_t) ? (int16_t)(bytes[0] | bytes[1] << 8) : (int8_t)bytes[0];
+}
+
+static int32_t undo_of(struct cb_template known, const uint8_t *bytes)
+{
+	if (known.undo == CB_UNDO_CONSTANT) {
+		int32_t amount = signed_at(bytes + known.head_size, known.length - known.head_size);
+		return amount > 0 ? amount : CB_NO_UNDO;
+	}
+	return known.undo == CB_UNDO_PUSH ? 8 : known.undo == CB_UNDO_NEEDLESS ? 0 : CB_NO_UNDO;
+}
+
+bool cb_x86_64_decode(struct cb_code code, struct cb_instruction *ret)
+{
+	struct cb_template known = cb_template_recall(code);
+	if (!known.length)
+		known = decode_template(code);
+	*ret = (struct cb_instruction){ known.kind,
+					MAX(known.length, 1),
+					.direct = known.direct,
+					.reg = (int8_t)known.reg,
+					.condition = (int8_t)known.condition,
+					.undo = undo_of(known, code.bytes) };
+	if ((ret->relative_size = known.relative_size)) {
+		ret->relative_offset = known.head_size;
+		ret->target =
+			code.address + known.length +
+			(uint64_t)signed_at(code.bytes + known.head_size, known.relative_size);
+	}
+	if (known.length > sizeof(ret->constant))
+		memcpy(&ret->constant, code.bytes + known.length - sizeof(ret->constant),
 		       sizeof(ret->constant));
-	return true;
+	return known.length;
 }
 
 /* DWARF's number for the general register that holds `part`. */

@@ -1,6 +1,8 @@
 
 #include "tests/unit/test.h"
 
+#include <Zydis/Zydis.h>
+
 #include "callblame/arch.h"
 
 #define AT UINT64_C(0x1000)
@@ -72,6 +74,35 @@ TEST(a_cut_instruction_is_refused)
 	struct cb_instruction got;
 	for (size_t i = 0; i < CB_COUNT(cases); i++)
 		assert_false(cb_x86_64.decode(code_of(cases[i].bytes, cases[i].length - 1), &got));
+}
+
+/* Few first bytes, so that most heads come again with other bytes after them. */
+TEST(a_cached_instruction_is_as_zydis_decodes_it)
+{
+	ZydisDecoder decoder;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (uint64_t seed = 1; seed <= 200000; seed++) {
+		uint64_t words[] = { cb_mix(cb_mix(seed)), cb_mix(seed) };
+		memcpy(words, &(uint64_t){ cb_mix(cb_mix(seed % 5000)) }, 1 + seed % 4);
+		size_t size = seed % 7 ? sizeof(words) : seed % 9;
+		ZydisDecodedInstruction want;
+		struct cb_instruction got;
+		bool valid = ZYAN_SUCCESS(
+			ZydisDecoderDecodeInstruction(&decoder, NULL, words, size, &want));
+		/* Its minimal mode lets some invalid ones pass. */
+		if (!cb_x86_64.decode(code_of((const char *)words, size), &got))
+			assert_false(valid);
+		assert_in_range(got.length, 1, MAX(size, 1));
+		if (!valid)
+			continue;
+		assert_int_equal(got.length, want.length);
+		assert_int_equal(got.kind == CB_INSN_CALL, want.mnemonic == ZYDIS_MNEMONIC_CALL);
+		assert_int_equal(!got.relative_size, !(want.attributes & ZYDIS_ATTRIB_IS_RELATIVE));
+		if (got.relative_size)
+			assert_int_equal(got.target - AT - got.length,
+					 got.direct ? want.raw.imm[0].value.s
+						    : want.raw.disp.value);
+	}
 }
 
 TEST(a_sweep_steps_over_an_invalid_byte)
