@@ -18,8 +18,15 @@ struct step {
 	struct cb_callee callee;
 	origins block;	      /* the bit for this call's result, or 0 */
 	origins sizes, fills; /* of this call */
-	bool reached, pending, decoded;
-	struct cb_effect effect;
+	bool reached;
+	bool leaves_struct; /* it returns the address of a struct, which it has not used from there
+			     */
+	uint32_t block_start; /* 1 + its index in `starts`, or 0 */
+};
+
+/* A step that a jump leads to, or the first. Only these keep the registers. */
+struct block_start {
+	bool reached, pending;
 	struct registers before;
 };
 
@@ -32,6 +39,8 @@ struct slot {
 struct flow_walk {
 	struct cb_code code;
 	CB_ARRAY(struct step) steps;
+	CB_ARRAY(struct block_start) starts;
+	struct cb_effect *effects; /* by step, once it is reached */
 	struct slot slots[64];
 	size_t slot_count;
 	bool frame_pointer;
@@ -48,6 +57,8 @@ struct flow_walk {
 static void flow_walk_deinit(struct flow_walk *walk)
 {
 	free(walk->steps.items);
+	free(walk->starts.items);
+	free(walk->effects);
 }
 
 static origins in_register(const struct registers *registers, int8_t number)
@@ -249,72 +260,106 @@ static struct step *step_at(const struct flow_walk *walk, uint64_t offset)
 		       compare_offsets);
 }
 
-/* `step` may be NULL. */
-static void flow_to(struct flow_walk *walk, struct step *step, const struct registers *registers)
+/* The step that a jump within the function leads to, or NULL. */
+static struct step *target_of(const struct flow_walk *walk, const struct cb_instruction *jump)
 {
-	if (!step)
-		return;
-	if (!step->reached) {
-		step->pending = step->reached = true;
-		step->before = *registers;
+	return cb_is_jump(jump) && !leaves(walk, jump)
+		       ? step_at(walk, jump->target - walk->code.address)
+		       : NULL;
+}
+
+static void flow_to(struct flow_walk *walk, const struct step *step,
+		    const struct registers *registers)
+{
+	struct block_start *start = &walk->starts.items[step->block_start - 1];
+	struct registers *before = &start->before;
+	if (!start->reached) {
+		*start = (struct block_start){ true, true, *registers };
 		return;
 	}
-	step->pending |= registers->result_spent && !step->before.result_spent;
-	step->before.result_spent |= registers->result_spent;
+	start->pending |= registers->result_spent && !before->result_spent;
+	before->result_spent |= registers->result_spent;
 	for (size_t i = 0; i < walk->code.arch->register_count; i++) {
-		step->pending |= (registers->of[i] & ~step->before.of[i]) != 0;
-		step->before.of[i] |= registers->of[i];
-		if (!step->before.slot[i] && registers->slot[i]) {
-			step->before.slot[i] = registers->slot[i];
-			step->pending = true;
+		start->pending |= (registers->of[i] & ~before->of[i]) != 0;
+		before->of[i] |= registers->of[i];
+		if (!before->slot[i] && registers->slot[i]) {
+			before->slot[i] = registers->slot[i];
+			start->pending = true;
 		}
 	}
 }
 
-static void take_step(struct flow_walk *walk, struct step *step)
+/* Returns whether the next step follows. */
+static bool take_step(struct flow_walk *walk, struct step *step, struct registers *registers)
 {
 	const struct cb_instruction *instruction = &step->instruction;
-	struct registers registers = step->before;
 	const struct cb_arch *arch = walk->code.arch;
-	if (!step->decoded &&
-	    !arch->decode_effect(cb_code_after(walk->code, step->offset), &step->effect))
-		return;
-	step->decoded = true;
-	walk->read |= compute(walk, &step->effect, &registers);
+	struct cb_effect *effect = &walk->effects[step - walk->steps.items];
+	if (!step->reached &&
+	    !(step->reached = arch->decode_effect(cb_code_after(walk->code, step->offset), effect)))
+		return false;
+	step->leaves_struct =
+		registers->of[arch->result] == struct_address(arch) && !registers->result_spent;
+	walk->read |= compute(walk, effect, registers);
+	const struct step *target = target_of(walk, instruction);
 	if (instruction->kind == CB_INSN_CALL) {
-		call(walk, step, &registers);
-	} else if (instruction->kind == CB_INSN_RETURN) {
-		walk->returned |= registers.of[arch->result];
-		walk->returned_second |= registers.of[arch->second_result];
-	} else if (leaves(walk, instruction)) {
-		struct registers after = registers;
-		call(walk, step, &after);
+		call(walk, step, registers);
+	} else if (instruction->kind == CB_INSN_RETURN || leaves(walk, instruction)) {
+		struct registers after = *registers;
+		if (instruction->kind != CB_INSN_RETURN)
+			call(walk, step, &after);
 		walk->returned |= after.of[arch->result];
 		walk->returned_second |= after.of[arch->second_result];
-	} else if (cb_is_jump(instruction)) {
-		flow_to(walk, step_at(walk, instruction->target - walk->code.address), &registers);
+	} else if (target) {
+		flow_to(walk, target, registers);
 	}
-	if (instruction->kind != CB_INSN_RETURN && instruction->kind != CB_INSN_JUMP &&
-	    step + 1 < walk->steps.items + walk->steps.count)
-		flow_to(walk, step + 1, &registers);
+	return instruction->kind != CB_INSN_RETURN && instruction->kind != CB_INSN_JUMP;
+}
+
+static void take_block(struct flow_walk *walk, struct step *step, struct registers registers)
+{
+	const struct step *end = walk->steps.items + walk->steps.count;
+	while (take_step(walk, step, &registers) && ++step < end) {
+		if (step->block_start) {
+			flow_to(walk, step, &registers);
+			break;
+		}
+	}
+}
+
+static struct cb_error *find_block_starts(struct flow_walk *walk)
+{
+	walk->starts.count = walk->steps.items->block_start = 1;
+	CB_EACH (step, &walk->steps) {
+		struct step *target = target_of(walk, &step->instruction);
+		if (target && !target->block_start)
+			target->block_start = (uint32_t)++walk->starts.count;
+	}
+	return CB_RESERVE(&walk->starts, walk->starts.count);
 }
 
 /* Origins only grow, so this ends. */
-static void take_all_steps(struct flow_walk *walk)
+static struct cb_error *take_all_steps(struct flow_walk *walk)
 {
+	CB_TRY(find_block_starts(walk));
+	CB_TRY(cb_resize(&walk->effects, walk->steps.count, sizeof(*walk->effects)));
 	const struct registers entry = registers_at_entry(walk->code.arch);
-	flow_to(walk, step_at(walk, 0), &entry);
+	flow_to(walk, walk->steps.items, &entry);
 	for (bool again = true; again;) {
 		bool all = walk->slots_changed;
 		again = walk->slots_changed = false;
 		CB_EACH (step, &walk->steps) {
-			if (!step->pending && !(all && step->reached))
+			struct block_start *start =
+				step->block_start ? &walk->starts.items[step->block_start - 1]
+						  : NULL;
+			if (!start || !(start->pending || (all && start->reached)))
 				continue;
-			step->pending = false;
-			take_step(walk, step);
+			start->pending = false;
+			take_block(walk, step, start->before);
 			again = true;
 		}
 	}
+	return NULL;
 }
 
 /* Sets *ret to false if there are more calls that may allocate than bits for them. */
@@ -349,8 +394,7 @@ static bool returns_in_memory(const struct flow_walk *walk)
 		return true;
 	CB_EACH (step, &walk->steps)
 		if (step->reached && step->instruction.kind == CB_INSN_RETURN &&
-		    (step->before.of[walk->code.arch->result] != struct_address(walk->code.arch) ||
-		     step->before.result_spent))
+		    !step->leaves_struct)
 			return false;
 	return walk->returned == struct_address(walk->code.arch) && !walk->loads_from_struct;
 }
@@ -380,7 +424,7 @@ struct cb_error *cb_follow_blocks(struct cb_code function, const struct cb_calle
 		return NULL;
 	if (function.arch->load_decoder)
 		CB_TRY(function.arch->load_decoder());
-	take_all_steps(&walk);
+	CB_TRY(take_all_steps(&walk));
 
 	origins blocks = 0, sizes = 0, fills = 0;
 	CB_EACH (step, &walk.steps)
