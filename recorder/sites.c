@@ -85,7 +85,7 @@ static void describe(struct cb_site *site)
 	site->key = cb_loaded_key(module, CB_KEY_RETURN, site->address);
 	site->shape = CB_UNUSUAL;
 	site->ip_offset = -8;
-	if (!module) {
+	if ((site->has_no_file = !module)) {
 		if (cb_key_kind(site->key) != CB_KEY_GAP)
 			cb_machine_describe_jitted(site);
 		return;
@@ -121,7 +121,8 @@ CB_COLD struct cb_site *cb_site_add(struct cb_stack *stack, uintptr_t address)
 
 const struct cb_unwind_rules *cb_site_rules(struct cb_stack *stack, struct cb_site *site)
 {
-	const struct cb_loaded *module = site->rules ? NULL : cb_modules_find(site->address - 1);
+	const struct cb_loaded *module =
+		site->rules || site->has_no_file ? NULL : cb_modules_find(site->address - 1);
 	if (module && (site->rules = cb_pool_take(stack->pool, sizeof(*site->rules))) &&
 	    !cb_loaded_rules(module, site->address - 1, site->rules))
 		site->rules->cfa.base = CB_REG_UNDEFINED;

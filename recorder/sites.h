@@ -17,7 +17,8 @@ enum cb_frame_shape {
 struct cb_site {
 	uintptr_t address; /* 0 in an empty slot */
 	uint64_t key;	   /* 0 for a frame that is left out */
-	uint8_t shape;
+	uint8_t shape : 7;
+	bool has_no_file : 1; /* and so no rules */
 	int32_t cfa_offset : 24;
 	int16_t bp_offset; /* where the caller's BP is saved, from the CFA; 0 if it is not */
 	int16_t ip_offset; /* see cb_site_saved_ip() */

@@ -190,12 +190,33 @@ static void execute(struct interpreter *interpreter, struct cb_cursor *cursor)
 	}
 }
 
+/* A long function has thousands of pushes, each a short advance and a new offset, and every return
+ * address in it would execute() all that come before. This passes those that are not the last. */
+static void pass_pushes(struct interpreter *interpreter, struct cb_cursor *cursor)
+{
+	const uint8_t *first = cursor->tables->bytes + (cursor->at - cursor->tables->address);
+	uint64_t size = cursor->end - cursor->at, at = 0, address = interpreter->address;
+	while (size - at >= 4 && (first[at] & 0xc0) == DW_CFA_advance_loc &&
+	       first[at + 1] == DW_CFA_def_cfa_offset && !(first[at + 2] & first[at + 3] & 0x80)) {
+		uint64_t next =
+			address + (first[at] & 0x3f) * interpreter->description->code_factor;
+		if (next > interpreter->wanted)
+			break;
+		cursor->at = cursor->end - size + at;
+		interpreter->address = address;
+		address = next;
+		at += 3 + (first[at + 2] >> 7);
+	}
+}
+
 static bool interpret(struct interpreter *interpreter, struct cb_cursor cursor)
 {
 	interpreter->initial = *interpreter->rules;
 	while (!cursor.failed && cursor.at < cursor.end &&
-	       interpreter->address <= interpreter->wanted)
+	       interpreter->address <= interpreter->wanted) {
+		pass_pushes(interpreter, &cursor);
 		execute(interpreter, &cursor);
+	}
 	return !cursor.failed;
 }
 
