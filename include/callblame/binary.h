@@ -51,11 +51,13 @@ struct cb_heap_facts {
 	/* What the file allocates or frees with, though no hook or probe sees all of it; or NULL.
 	 */
 	char *inlined;
-	char *holder;	      /* a function that has a copy of it, or NULL */
-	bool is_rust;	      /* of `inlined` */
-	const char *stripped; /* an allocator that it holds with no symbols, or NULL */
-	uint64_t inlined_mapping, stripped_mapping; /* the `first_mapping` of each of those */
-	uint64_t largest_mapping;		    /* that its code made in a run */
+	char *holder;		  /* a function that has a copy of it, or NULL */
+	bool is_rust;		  /* of `inlined` */
+	uint64_t inlined_mapping; /* its `first_mapping` */
+	/* What it may hold with no symbols: a bit for each of cb_allocator_families, and Rust's. */
+	uint32_t stripped_families;
+	bool stripped_rust;
+	uint64_t largest_mapping; /* that its code made in a run, and that was of no file */
 	bool reuses; /* in a run, its allocator handed out a block that seemed to be live */
 };
 

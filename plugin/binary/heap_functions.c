@@ -201,7 +201,7 @@ static struct cb_error *examine_rust(const struct survey *survey, struct rust *r
 	CB_EACH (function, &survey->candidates)
 		if (cb_ends_with(function->name->form[CB_FORM_SIMPLE], "__rust_alloc"))
 			rust->alloc = function->symbol;
-	CB_EACH (symbol, &survey->binary->functions) {
+	CB_EACH_NAMED (symbol, survey->binary) {
 		const char *name = symbol->name;
 		/* The lengths in these show that they are mangled by Rust or as it does. */
 		if (name[0] != '_' || !(name[1] == 'R' || cb_starts_with(name, "_ZN4core") ||
@@ -280,27 +280,33 @@ static bool exports_family(const struct survey *survey, const struct cb_allocato
 	return false;
 }
 
-/* Exporting malloc is not enough, as the file may call the rest of the interface itself. A search
- * reads the whole file, so it is only for one that imports what an allocator, or Rust, always does.
- */
-static void find_stripped(const struct survey *survey)
+/* Exporting malloc is not enough, as the file may call the rest of the interface itself. But it
+ * must import what an allocator, or Rust, always does. */
+static void suspect_stripped(const struct survey *survey)
 {
 	struct cb_binary *binary = survey->binary;
 	if (!binary->stripped)
 		return;
-	if (cb_binary_imports(binary, "sigaltstack") &&
-	    cb_binary_imports(binary, "pthread_getattr_np") && !imports_rusts_allocator(binary) &&
-	    !find(survey->functions, "", 0, "malloc") && has_text(binary, "library/std/src/"))
-		binary->heap.stripped = RUSTS;
+	binary->heap.stripped_rust = cb_binary_imports(binary, "sigaltstack") &&
+				     cb_binary_imports(binary, "pthread_getattr_np") &&
+				     !imports_rusts_allocator(binary) &&
+				     !find(survey->functions, "", 0, "malloc");
 	bool advises = cb_binary_imports(binary, "madvise");
-	for (const struct cb_allocator_family *const *family = cb_allocator_families;
-	     advises && *family; family++)
-		if ((*family)->text && !exports_family(survey, *family) &&
-		    has_text(binary, (*family)->text)) {
-			binary->heap.stripped_mapping =
-				binary->heap.stripped ? 0 : (*family)->first_mapping;
-			binary->heap.stripped = (*family)->title;
-		}
+	for (unsigned i = 0; advises && cb_allocator_families[i]; i++)
+		if (cb_allocator_families[i]->text &&
+		    !exports_family(survey, cb_allocator_families[i]))
+			binary->heap.stripped_families |= UINT32_C(1) << i;
+}
+
+const char *cb_stripped_allocator(const struct cb_binary *binary, uint64_t largest_mapping)
+{
+	for (unsigned i = 0; largest_mapping && cb_allocator_families[i]; i++) {
+		const struct cb_allocator_family *family = cb_allocator_families[i];
+		if (binary->heap.stripped_families >> i & 1 &&
+		    largest_mapping >= family->first_mapping && has_text(binary, family->text))
+			return family->title;
+	}
+	return binary->heap.stripped_rust && has_text(binary, "library/std/src/") ? RUSTS : NULL;
 }
 
 static struct cb_error *find_mappers(const struct survey *survey)
@@ -311,7 +317,7 @@ static struct cb_error *find_mappers(const struct survey *survey)
 	     family++) {
 		if (!(*family)->mappers || !exports_family(survey, *family))
 			continue;
-		CB_EACH (symbol, &binary->functions)
+		CB_EACH_NAMED (symbol, binary)
 			if (cb_contains_any(symbol->name, (*family)->mappers))
 				CB_TRY(CB_PUSH(&binary->heap.mappers,
 					       (struct cb_range){ symbol->address, symbol->size }));
@@ -330,13 +336,13 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 {
 	CB_SCOPED(survey, survey);
 	survey = (struct survey){ functions, .names = names, module, binary };
-	CB_EACH (symbol, &binary->functions)
+	CB_EACH_NAMED (symbol, binary)
 		if (cb_symbol_may_use_heap(symbol->name))
 			CB_TRY(sort_symbol(&survey, symbol));
 	CB_EACH (function, &survey.candidates)
 		CB_TRY(weigh(&survey, *function));
 	if (!module->runtime && !module->libc && binary->arch) {
-		find_stripped(&survey);
+		suspect_stripped(&survey);
 		CB_TRY(find_mappers(&survey));
 		CB_TRY(cb_find_inlined_copy(functions, names, binary, CB_NO_FORWARDERS));
 		CB_TRY(cb_find_inlined_class_new(functions, names, binary));

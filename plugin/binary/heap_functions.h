@@ -43,6 +43,10 @@ static inline void cb_set_inlined(struct cb_heap_functions *functions, const cha
 struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, struct cb_names *names,
 					const struct cb_module *module, struct cb_binary *binary);
 
+/* The title of an allocator that a stripped file holds, if that may have run though the file's code
+ * mapped no more than this at once; or NULL. It may read all of the file's constants. */
+const char *cb_stripped_allocator(const struct cb_binary *binary, uint64_t largest_mapping);
+
 /* NULL if the symbol is none. */
 const struct cb_heap_function *cb_heap_function_of(const struct cb_heap_functions *functions,
 						   const struct cb_symbol *symbol);

@@ -132,7 +132,7 @@ static struct cb_error *add_function(struct allocator_search *search,
 /* Link-time optimisation may leave only the slow paths of an allocator. */
 static struct cb_error *add_slow_paths(struct allocator_search *search)
 {
-	CB_EACH (symbol, &search->binary->functions) {
+	CB_EACH_NAMED (symbol, search->binary) {
 		if (symbol->name[0] == '_' && symbol->name[1] == 'Z' && symbol->name[2] == 'N')
 			continue;
 		for (const struct cb_allocator_family *const *family = cb_allocator_families;
@@ -330,7 +330,7 @@ static struct cb_error *scan(struct allocator_search *search)
 /* gcc's, linked statically, is not exported. */
 static bool has_sanitizer(const struct cb_binary *binary)
 {
-	CB_EACH (symbol, &binary->functions)
+	CB_EACH_NAMED (symbol, binary)
 		if (!strcmp(symbol->name, "__sanitizer_get_allocated_size"))
 			return true;
 	return false;

@@ -7,7 +7,7 @@
 
 static const struct cb_symbol *find_symbol(const struct cb_binary *binary, const char *name)
 {
-	CB_EACH (symbol, &binary->functions)
+	CB_EACH_NAMED (symbol, binary)
 		if (!strcmp(symbol->name, name))
 			return symbol;
 	return NULL;

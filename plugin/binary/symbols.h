@@ -39,6 +39,24 @@ static inline const struct cb_symbol *cb_binary_next_alias(const struct cb_binar
 	return !last && next->address == symbol->address ? next : NULL;
 }
 
+static inline bool cb_prefetch_name(const struct cb_symbol *symbol, const struct cb_symbol *end)
+{
+	enum { AHEAD = 12, LINE = 64 };
+	if (symbol != end && end - symbol > AHEAD) {
+		__builtin_prefetch(symbol[AHEAD].name);
+		__builtin_prefetch(symbol[AHEAD].name + LINE);
+	}
+	return symbol != end;
+}
+
+/* CB_EACH over the functions, for a loop that reads their names. Those lie in another order, so
+ * each would be a cache miss. */
+#define CB_EACH_NAMED(symbol, binary)                                                              \
+	for (const struct cb_symbol *symbol = (binary)->functions.items,                           \
+				    *symbol##_end = symbol ? symbol + (binary)->functions.count    \
+							   : NULL;                                 \
+	     cb_prefetch_name(symbol, symbol##_end); symbol++)
+
 /* Tells a function's names apart in 32 bits. Recordings store it. */
 uint32_t cb_symbol_crc(const char *name);
 

@@ -1,6 +1,7 @@
 #include "budget/symbols.h"
 
 #include "binary/symbol_functions.h"
+#include "binary/symbols.h"
 #include "sources/recorder/sieve.h"
 
 static struct cb_error *search_module(struct cb_named_symbols *symbols,
@@ -11,7 +12,7 @@ static struct cb_error *search_module(struct cb_named_symbols *symbols,
 	CB_SCOPED(cb_names, names);
 	CB_SCOPED(cb_symbol_functions, functions);
 	CB_TRY(cb_symbol_functions_init(&functions, module->path, module->binary, &watches));
-	CB_EACH (symbol, &module->binary->functions) {
+	CB_EACH_NAMED (symbol, module->binary) {
 		struct cb_function function;
 		if (!cb_sieve_passes(sieve, symbol->name))
 			continue;

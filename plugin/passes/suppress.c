@@ -64,7 +64,7 @@ static struct cb_error *search_exports(struct cb_runtime_blocks *blocks,
 		return NULL;
 	CB_TRY(cb_symbolise_module(symboliser, module->path, module->build_id, &dso));
 	CB_TRY(cb_binary_load_symbols(dso->binary));
-	CB_EACH (symbol, &dso->binary->functions) {
+	CB_EACH_NAMED (symbol, dso->binary) {
 		CB_EACH (rule, &blocks->rules) {
 			struct cb_procedure *export = NULL;
 			if (*rule->wildcard == *symbol->name &&

@@ -1,7 +1,7 @@
 #include "passes/unseen.h"
 
+#include "binary/heap_functions.h"
 #include "callblame/advice.h"
-#include "callblame/binary.h"
 
 #define BLANK "peak, leaked and temporary are left blank"
 
@@ -14,39 +14,41 @@ static bool has_blocks(const struct cb_profile *profile)
 	return false;
 }
 
-/* Only `run` sees the mappings. Those made beneath a counted allocator have no caller. */
-static bool may_have_run(const struct cb_profile *profile, const struct cb_module *module,
-			 uint64_t first_mapping)
+/* The most that a module's code may have mapped at once, which tells if an allocator in it has run.
+ * Only `run` sees the mappings. Those made beneath a counted allocator have no caller. */
+static uint64_t largest_mapping(const struct cb_profile *profile, const struct cb_module *module)
 {
 	const struct cb_tree *tree = profile->events.count ? &profile->events.items[0]->tree : NULL;
-	if (module->binary->heap.largest_mapping >= first_mapping || !tree ||
-	    !tree->values[CB_MAP_CALLS])
-		return true;
+	if (!tree || !tree->values[CB_MAP_CALLS])
+		return UINT64_MAX;
 	for (cb_node node = 1; node < tree->count; node++) {
 		const struct cb_function *function =
 			&cb_profile_info(profile, tree->links[node].frame)->function;
 		if (function->module == module && function->name->allocator &&
 		    function->name->stage != CB_STAGE_STUB)
-			return true;
+			return UINT64_MAX;
 	}
-	return false;
+	return module->binary->heap.largest_mapping;
 }
 
 static struct cb_error *note_module(struct cb_profile *profile, const struct cb_settings *settings,
 				    const struct cb_module *module, bool *spoilt)
 {
 	const struct cb_heap_facts *facts = &module->binary->heap;
+	if (!facts->inlined && !facts->stripped_families && !facts->stripped_rust)
+		return NULL;
 	const char *file = cb_basename(module->path),
 		   *blank = has_blocks(profile) ? ", and " BLANK : "";
-	bool inlined = facts->inlined && may_have_run(profile, module, facts->inlined_mapping);
-	bool stripped = facts->stripped && may_have_run(profile, module, facts->stripped_mapping);
+	uint64_t mapped = largest_mapping(profile, module);
+	bool inlined = facts->inlined && mapped >= facts->inlined_mapping;
+	const char *stripped = cb_stripped_allocator(module->binary, mapped);
 	*spoilt |= inlined || stripped;
 	if (stripped)
 		CB_TRY(cb_profile_note(
 			profile, CB_LOSS,
 			"%s is stripped, so the calls to its copy of %s are not counted%s; "
 			"run a build that keeps its symbols, or install its debug file",
-			file, facts->stripped, blank));
+			file, stripped, blank));
 	if (!inlined)
 		return NULL;
 	return cb_profile_note(

@@ -108,7 +108,7 @@ static enum cb_mapping_owner owner_of(const struct cb_trees *trees,
 	const struct cb_module *caller = step_out(trees, files, &node);
 	if (caller && caller->libc && flags & CB_MAPS_BREAK)
 		caller = step_out(trees, files, &node);
-	if (caller && caller->binary)
+	if (caller && caller->binary && !(flags & CB_MAPS_FILE))
 		caller->binary->heap.largest_mapping =
 			MAX(caller->binary->heap.largest_mapping, event->size);
 	if (!caller || !(caller->runtime || is_mapper(files, caller, node.key)))

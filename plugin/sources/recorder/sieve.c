@@ -4,15 +4,12 @@
 
 #define START 3
 
-/* Shifts a byte into a window of the last START bytes. */
-static uint32_t slide(uint32_t window, char next)
+/* Of the first START bytes. One load reads them and the next, which may be the terminator. */
+static unsigned hash_of(const char *text)
 {
-	return (window | (unsigned char)next) << 8;
-}
-
-static unsigned hash_of(uint32_t window)
-{
-	return window * 0x9e3779b1u >> 16;
+	uint32_t word;
+	memcpy(&word, text, sizeof(word));
+	return le32toh(word) * 0x3779b100u >> 18;
 }
 
 static struct cb_error *add_needle(struct cb_sieve *sieve, struct cb_needle needle)
@@ -21,9 +18,7 @@ static struct cb_error *add_needle(struct cb_sieve *sieve, struct cb_needle need
 		sieve->passes_all = true;
 		return NULL;
 	}
-	unsigned hash =
-		hash_of(slide(slide(slide(0, needle.text[0]), needle.text[1]), needle.text[2]));
-	sieve->starts[hash / 8] |= 1 << hash % 8;
+	sieve->starts[hash_of(needle.text)] |= 1 << sieve->needles.count % CHAR_BIT;
 	return CB_PUSH(&sieve->needles, needle);
 }
 
@@ -73,25 +68,24 @@ struct cb_error *cb_sieve_add_pattern(struct cb_sieve *sieve, const struct cb_pa
 
 static bool is_at(const struct cb_needle *needle, const char *symbol, const char *at)
 {
-	if (*at != *needle->text || strncmp(at, needle->text, needle->length))
-		return false;
 	/* Rust puts an underscore after the length of some. */
-	return !needle->whole || *symbol != '_' || at == symbol || at[-1] == '_' ||
-	       at[-1] == (char)('0' + needle->length % 10);
+	return (!needle->whole || *symbol != '_' || at == symbol || at[-1] == '_' ||
+		at[-1] == (char)('0' + needle->length % 10)) &&
+	       !strncmp(at, needle->text, needle->length);
 }
 
 bool cb_sieve_passes(const struct cb_sieve *sieve, const char *symbol)
 {
 	if (sieve->passes_all)
 		return true;
-	uint32_t window = 0;
-	for (const char *at = symbol; *at; at++) {
-		unsigned hash = hash_of(window = slide(window, *at));
-		if (sieve->starts[hash / 8] >> hash % 8 & 1 && at - symbol >= START - 1)
-			CB_EACH (needle, &sieve->needles)
-				if (is_at(needle, symbol, at - (START - 1)))
+	size_t length = strlen(symbol);
+#pragma GCC unroll 4
+	for (size_t at = 0; at + START <= length; at++)
+		for (unsigned bits = sieve->starts[hash_of(symbol + at)]; bits; bits &= bits - 1)
+			for (size_t i = __builtin_ctz(bits); i < sieve->needles.count;
+			     i += CHAR_BIT)
+				if (is_at(&sieve->needles.items[i], symbol, symbol + at))
 					return true;
-	}
 	return false;
 }
 

@@ -15,7 +15,9 @@ struct cb_needle {
 struct cb_sieve {
 	bool passes_all;
 	CB_ARRAY(struct cb_needle) needles;
-	uint8_t starts[1 << 13]; /* a bit for the hash of each needle's first three bytes */
+	/* By the hash of three bytes: a bit for each needle that starts so, by its index modulo 8.
+	 */
+	uint8_t starts[1 << 14];
 };
 
 struct cb_error *cb_sieve_add_text(struct cb_sieve *sieve, const char *text);
