@@ -36,6 +36,14 @@ struct cb_error *cb_event_relocate(const struct cb_profile *profile, struct cb_e
 	if (count > CB_MAX_CONTEXTS)
 		return cb_error_new("more than %u distinct calling contexts", CB_MAX_CONTEXTS);
 	cb_tree_trim(tree);
+	/* With no inlined frames, the nodes stay where they are. */
+	for (cb_node node = 1; node < old_count && count == old_count; node++) {
+		struct cb_chain chain = chain_of[tree->links[node].frame];
+		if (chain.count)
+			tree->links[node].frame = profile->chains.items[chain.first];
+	}
+	if (count == old_count)
+		return NULL;
 	CB_AUTO_FREE struct cb_link *links = tree->links;
 	CB_AUTO_FREE uint32_t *sample_of = tree->sample_of;
 	while (tree->capacity < count)
