@@ -46,6 +46,7 @@ struct cb_region {
 	_Atomic(struct cb_granule *) granules;
 	_Atomic uint64_t cell; /* an offset of 16 bits and a size of 48; 0 for no block */
 	uint32_t tally;
+	uint32_t unmarked; /* blocks in its granules, for the scan */
 };
 
 /* Zero is empty. */

@@ -18,6 +18,7 @@ struct cb_marked {
 	struct cb_block block;
 	uint32_t *marks;
 	unsigned shift;
+	bool is_huge;
 };
 
 struct cb_huge_block {
@@ -62,7 +63,8 @@ static CB_INLINE struct cb_marked cb_small_block(struct cb_small_blocks *small, 
 	return (struct cb_marked){ granule + (uintptr_t)slot * CB_SMALL_STEP + small->residue,
 				   { small->tallies[slot], small->sizes[slot] },
 				   &small->marks,
-				   2 * slot };
+				   2 * slot,
+				   false };
 }
 
 static CB_INLINE struct cb_marked cb_medium_block(struct cb_granule *granules, uintptr_t granule)
@@ -71,7 +73,7 @@ static CB_INLINE struct cb_marked cb_medium_block(struct cb_granule *granules, u
 	uint64_t cell = CB_RELAXED(&granules[index].cell);
 	return (struct cb_marked){ granule + (cell >> (64 - CB_GRANULE_BITS)),
 				   cb_granule_block(cell), &cb_bits_of(granules)->marks[index / 16],
-				   index % 16 * 2 };
+				   index % 16 * 2, false };
 }
 
 /* The low bit of each slot's mark is set if it has a block, up to and including `last`. */
@@ -82,14 +84,20 @@ static CB_INLINE uint32_t cb_slots_in_use(const struct cb_small_blocks *small, u
 
 static inline struct cb_marked cb_huge_marked(struct cb_huge_block *huge)
 {
-	return (struct cb_marked){ huge->start, huge->block, &huge->marks, 0 };
+	return (struct cb_marked){ huge->start, huge->block, &huge->marks, 0, true };
+}
+
+static CB_INLINE struct cb_region *cb_region_at(struct cb_blocks *blocks, uintptr_t address)
+{
+	_Atomic(struct cb_region *) *middle = CB_RELAXED(&blocks->top[CB_TOP_INDEX(address)]);
+	struct cb_region *regions = middle ? CB_RELAXED(&middle[CB_MIDDLE_INDEX(address)]) : NULL;
+	return regions ? &regions[CB_REGION_INDEX(address)] : NULL;
 }
 
 static CB_INLINE struct cb_granule *cb_granules_at(struct cb_blocks *blocks, uintptr_t address)
 {
-	_Atomic(struct cb_region *) *middle = CB_RELAXED(&blocks->top[CB_TOP_INDEX(address)]);
-	struct cb_region *regions = middle ? CB_RELAXED(&middle[CB_MIDDLE_INDEX(address)]) : NULL;
-	return regions ? CB_RELAXED(&regions[CB_REGION_INDEX(address)].granules) : NULL;
+	struct cb_region *region = cb_region_at(blocks, address);
+	return region ? CB_RELAXED(&region->granules) : NULL;
 }
 
 static CB_INLINE bool cb_holds(const struct cb_marked *found, uintptr_t address)

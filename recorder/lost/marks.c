@@ -28,6 +28,7 @@ struct batch {
 	size_t count;
 	uintptr_t addresses[BATCH + PIECE / WORD], places[BATCH + PIECE / WORD];
 	struct cb_small_blocks *cells[BATCH + PIECE / WORD];
+	struct cb_region *regions[BATCH + PIECE / WORD];
 };
 
 static CB_INLINE void push(struct cb_marks *marks, struct cb_work work)
@@ -62,6 +63,8 @@ static void reach(struct cb_marks *marks, const struct cb_marked *found, enum cb
 	uint64_t size = found->block.size;
 	if (marks->leader)
 		add_lost(marks, found->block.tally, size, mark == CB_HEAD ? size : 0);
+	if (!found->is_huge)
+		cb_region_at(marks->lookup.blocks, found->start)->unmarked--;
 	mark_and_push(marks, found, mark);
 }
 
@@ -118,7 +121,7 @@ static CB_APART void follow_slowly(struct cb_marks *marks, uintptr_t place, uint
 /* Most pointers lead from a block to a small one that starts in the same granule. Returns false
  * for any other. */
 static CB_INLINE bool follow_quickly(struct cb_marks *marks, uintptr_t place, uintptr_t address,
-				     struct cb_small_blocks *small)
+				     struct cb_small_blocks *small, struct cb_region *region)
 {
 	uint32_t before = small ? cb_slots_in_use(small, CB_SMALL_INDEX(address)) : 0;
 	if (CB_UNLIKELY(!small || !before))
@@ -131,13 +134,14 @@ static CB_INLINE bool follow_quickly(struct cb_marks *marks, uintptr_t place, ui
 		return true;
 	if (CB_UNLIKELY(place % WORD != CB_FROM_BLOCK || marks->leader))
 		return false;
+	region->unmarked--;
 	mark_and_push(marks, &found, CB_MARKED);
 	return true;
 }
 
-static CB_INLINE struct cb_small_blocks *cells_at(const struct cb_marks *marks, uintptr_t address)
+static CB_INLINE struct cb_small_blocks *cells_at(const struct cb_region *region, uintptr_t address)
 {
-	struct cb_granule *granules = cb_granules_at(marks->lookup.blocks, address);
+	struct cb_granule *granules = region ? CB_RELAXED(&region->granules) : NULL;
 	return granules ? CB_RELAXED(&granules[CB_GRANULE_INDEX(address)].small) : NULL;
 }
 
@@ -153,15 +157,20 @@ static CB_INLINE void prefetch_cells(const struct cb_small_blocks *small)
 static CB_INLINE void follow_batch(struct cb_marks *marks, struct batch *batch)
 {
 	size_t count = batch->count, slow = 0;
-	for (size_t i = 0; i < count; i++)
-		if ((batch->cells[i] = cells_at(marks, batch->addresses[i])))
+	struct cb_blocks *blocks = marks->lookup.blocks;
+	for (size_t i = 0; i < count; i++) {
+		batch->regions[i] = cb_region_at(blocks, batch->addresses[i]);
+		if ((batch->cells[i] = cells_at(batch->regions[i], batch->addresses[i])))
 			__builtin_prefetch(&batch->cells[i]->marks);
+	}
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t place = batch->places[i], address = batch->addresses[i];
-		if (CB_LIKELY(follow_quickly(marks, place, address, batch->cells[i])))
+		if (CB_LIKELY(follow_quickly(marks, place, address, batch->cells[i],
+					     batch->regions[i])))
 			continue;
 		prefetch_cells(batch->cells[i]);
-		prefetch_cells(cells_at(marks, address - CB_GRANULE_SIZE));
+		uintptr_t before = address - CB_GRANULE_SIZE;
+		prefetch_cells(cells_at(cb_region_at(blocks, before), before));
 		batch->places[slow] = place;
 		batch->addresses[slow++] = address;
 	}
@@ -182,8 +191,8 @@ static CB_INLINE uint64_t choose(const struct cb_marks *marks, const uintptr_t *
 }
 
 /* For a piece. It reads whole groups, so it starts early if the last would leave the page. */
-static CB_INLINE void gather(const struct cb_marks *marks, struct batch *batch,
-			     struct cb_addresses span, enum cb_word_source source)
+static CB_INLINE void gather(struct cb_marks *marks, struct batch *batch, struct cb_addresses span,
+			     enum cb_word_source source)
 {
 	uintptr_t first = roundup(span.start, WORD);
 	if (CB_UNLIKELY(first + WORD > span.end))
@@ -198,11 +207,15 @@ static CB_INLINE void gather(const struct cb_marks *marks, struct batch *batch,
 	const uintptr_t *words = cb_pointer(first);
 	for (size_t i = 0; i < length; i += GROUP)
 		chosen |= choose(marks, words + i) << i;
+	/* From anywhere else, a pointer may leave its block unmarked or a head. */
+	bool remembers = source == CB_FROM_BLOCK && !marks->leader;
 	for (chosen &= wanted; chosen; chosen &= chosen - 1) {
 		size_t i = __builtin_ctzll(chosen);
-		if ((batch->addresses[count] = words[i] & CB_POINTER_MASK) < marks->low)
-			continue;
-		batch->places[count++] = first + i * WORD + source;
+		uintptr_t address = batch->addresses[count] = words[i] & CB_POINTER_MASK;
+		uintptr_t *recent = &marks->recent[address / CB_SMALL_STEP % CB_RECENT];
+		batch->places[count] = first + i * WORD + source;
+		count += (address >= marks->low) & (address != *recent);
+		*recent = remembers ? address : 0;
 	}
 	batch->count = count;
 }
@@ -240,7 +253,6 @@ static CB_INLINE void prefetch_work(struct cb_work work)
 /* Depth first, a batch at a time. */
 static CB_APART void drain(struct cb_marks *marks)
 {
-	uintptr_t readable = 0; /* the page last probed */
 	struct batch batch;
 	batch.count = 0;
 	struct cb_work queue[PREFETCHED];
@@ -263,18 +275,19 @@ static CB_APART void drain(struct cb_marks *marks)
 		}
 		struct cb_addresses span = { work.start, work.start + work.size };
 		uintptr_t page = span.start - span.start % CB_PAGE;
-		uintptr_t limit = MIN(page + CB_PAGE, span.start - span.start % WORD + PIECE);
+		/* In the second pass, only the blocks that it reaches have not been read before. */
+		bool is_new = CB_LIKELY(!marks->disguises.pairs) || work.source == CB_FROM_BLOCK;
+		uintptr_t limit = MIN(page + CB_PAGE,
+				      span.start - span.start % WORD + (is_new ? PIECE : CB_PAGE));
 		if (CB_UNLIKELY(span.end > limit)) {
 			push(marks, (struct cb_work){ limit, span.end - limit, work.source, true });
 			span.end = limit;
 		}
-		if (page != readable && !cb_probe(span.start))
+		if (!cb_probe(span.start))
 			continue;
-		readable = page;
-		/* In the second pass, only the blocks that it reaches have not been read before. */
-		if (CB_LIKELY(!marks->disguises) || work.source == CB_FROM_BLOCK)
+		if (CB_LIKELY(is_new))
 			gather(marks, &batch, span, work.source);
-		if (CB_UNLIKELY(marks->disguises))
+		if (CB_UNLIKELY(marks->disguises.pairs))
 			cb_disguised_follow(marks, span, work.source);
 	}
 	marks->work.count = 0;
@@ -296,19 +309,36 @@ static void add_zones(struct cb_marks *marks, uintptr_t start, uintptr_t end)
 	marks->zones[cb_zone_of(marks, end)] = true;
 }
 
+/* SWAR: the top bit of each lane of a word that is not zero. `rest` has all the other bits. */
+static CB_INLINE uint64_t nonzero_lanes(const void *lanes, uint64_t rest)
+{
+	uint64_t word;
+	__builtin_memcpy(&word, lanes, sizeof(word));
+	return (((word & rest) + rest) | word) & ~rest;
+}
+
+/* Of eight slots, with the spacing of their marks. */
+static CB_INLINE uint32_t nonzero_sizes(const uint8_t *sizes)
+{
+	uint64_t bits = nonzero_lanes(sizes, UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7;
+	bits = (bits | bits >> 6) & UINT64_C(0x0005000500050005);
+	bits |= bits >> 12;
+	return (bits & 0xff) | (bits >> 24 & 0xff00);
+}
+
 /* Returns how many blocks there are. An empty one cannot be lost. */
 static CB_INLINE size_t clear_small(struct cb_small_blocks *small)
 {
-	uint32_t blocks = 0;
-	size_t count = 0;
-#pragma GCC unroll 16
-	for (unsigned slot = CB_SLOTS; slot--;) {
-		bool is_block = (small->tallies[slot] != 0) & (small->sizes[slot] != 0);
-		blocks = 4 * blocks + is_block;
-		count += is_block;
-	}
+	uint64_t live = 0;
+#pragma GCC unroll 8
+	for (unsigned slot = 0; slot < CB_SLOTS; slot += 2)
+		live = live >> 4 |
+		       nonzero_lanes(small->tallies + slot, UINT64_C(0x7fffffff7fffffff));
+	uint32_t blocks = (live >> 3 | live >> 33) & CB_LOW_BITS &
+			  (nonzero_sizes(small->sizes) | nonzero_sizes(small->sizes + 8) << 16);
 	small->marks = ~(blocks * CB_VACANT);
-	return count;
+	uint32_t by_nibble = (blocks + (blocks >> 2)) & 0x33333333;
+	return ((by_nibble + (by_nibble >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
 
 static CB_INLINE void prefetch_ahead(const struct cb_granule *granules, size_t index)
@@ -327,26 +357,29 @@ static void count_region(struct cb_marks *marks, struct cb_region *region, uintp
 		marks->lookup.huge.items[marks->lookup.huge.count++] = huge;
 	else if (cell)
 		marks->failed = true;
-	size_t count = !!cell;
+	uint32_t count = 0;
 	struct cb_granule *granules = CB_RELAXED(&region->granules);
 	struct cb_granule_bits *bits = granules ? cb_bits_of(granules) : NULL;
 	if (bits)
 		*bits = (struct cb_granule_bits){ 0 };
 	for (size_t i = 0; granules && i < CB_GRANULES; i++) {
 		uint64_t medium = CB_RELAXED(&granules[i].cell);
-		bool is_live = cb_granule_block(medium).tally;
 		prefetch_ahead(granules, i);
-		bits->starts[false][i / 64] |= (uint64_t)is_live << i % 64;
-		bits->starts[true][i / 64] |= (uint64_t) !!medium << i % 64;
-		count += is_live;
+		if (medium) {
+			bool is_live = cb_granule_block(medium).tally;
+			bits->starts[false][i / 64] |= (uint64_t)is_live << i % 64;
+			bits->starts[true][i / 64] |= UINT64_C(1) << i % 64;
+			count += is_live;
+		}
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
 		     small = CB_RELAXED(&small->next))
 			count += clear_small(small);
 	}
-	marks->unmarked += count;
-	if (granules && count && CB_SCRATCH_RESERVE(&marks->regions, 1))
+	region->unmarked = count;
+	marks->unmarked += count + !!cell;
+	if (count && CB_SCRATCH_RESERVE(&marks->regions, 1))
 		marks->regions.items[marks->regions.count++] = start;
-	else if (granules && count)
+	else if (count)
 		marks->failed = true;
 }
 
@@ -368,45 +401,38 @@ void cb_marks_start(struct cb_marks *marks)
 	}
 }
 
-static CB_INLINE bool visit_if_unmarked(struct cb_marks *marks, cb_block_visitor *visit,
+static CB_INLINE void visit_if_unmarked(struct cb_marks *marks, cb_block_visitor *visit,
 					struct cb_marked found)
 {
-	bool is_unmarked = found.block.tally && cb_mark_of(&found) == CB_UNMARKED;
-	if (is_unmarked)
+	if (found.block.tally && cb_mark_of(&found) == CB_UNMARKED)
 		visit(marks, &found);
-	return is_unmarked;
 }
 
-/* Returns whether it had any. */
-static bool visit_region(struct cb_marks *marks, cb_block_visitor *visit, uintptr_t start)
+static void visit_region(struct cb_marks *marks, cb_block_visitor *visit, uintptr_t start)
 {
-	struct cb_granule *granules = cb_granules_at(marks->lookup.blocks, start);
-	bool any = false;
-	for (size_t i = 0; granules && i < CB_GRANULES; i++) {
+	const struct cb_region *region = cb_region_at(marks->lookup.blocks, start);
+	struct cb_granule *granules = CB_RELAXED(&region->granules);
+	for (size_t i = 0; region->unmarked && i < CB_GRANULES; i++) {
 		uintptr_t granule = start + i * CB_GRANULE_SIZE;
 		prefetch_ahead(granules, i);
 		for (struct cb_small_blocks *small = CB_RELAXED(&granules[i].small); small;
 		     small = CB_RELAXED(&small->next))
 			for (uint32_t left = ~(small->marks | small->marks >> 1) & CB_LOW_BITS;
 			     left; left &= left - 1)
-				any |= visit_if_unmarked(
+				visit_if_unmarked(
 					marks, visit,
 					cb_small_block(small, granule, __builtin_ctz(left) / 2));
 		if ((uint32_t)CB_RELAXED(&granules[i].cell))
-			any |= visit_if_unmarked(marks, visit, cb_medium_block(granules, granule));
+			visit_if_unmarked(marks, visit, cb_medium_block(granules, granule));
 	}
-	return any;
 }
 
 void cb_marks_each_unmarked(struct cb_marks *marks, cb_block_visitor *visit)
 {
 	for (size_t i = 0; i < marks->lookup.huge.count; i++)
 		visit_if_unmarked(marks, visit, cb_huge_marked(&marks->lookup.huge.items[i]));
-	size_t kept = 0;
 	for (size_t i = 0; i < marks->regions.count && marks->unmarked; i++)
-		if (visit_region(marks, visit, marks->regions.items[i]))
-			marks->regions.items[kept++] = marks->regions.items[i];
-	marks->regions.count = kept;
+		visit_region(marks, visit, marks->regions.items[i]);
 }
 
 /* As in memcheck, a lost block is a head until another is found that leads to it. */

@@ -18,6 +18,14 @@ enum cb_word_source {
 /* A hash of the address space, by which most words are known at once to be no pointers. */
 #define CB_ZONE_BITS 26
 #define CB_ZONES 1024
+#define CB_RECENT 256
+
+/* The filter of the second pass: see disguised.c. */
+struct cb_disguises {
+	uint8_t *pairs; /* NULL outside that pass */
+	uint64_t load;	/* the values of bytes 1 and 2 that it needs to be sparse */
+	bool dense;
+};
 
 struct cb_marks;
 typedef void cb_block_visitor(struct cb_marks *marks, const struct cb_marked *found);
@@ -30,11 +38,12 @@ struct cb_marks {
 	uintptr_t low;	      /* no block lies below it */
 	bool zones[CB_ZONES]; /* those that have blocks */
 	size_t unmarked;
-	CB_SCRATCH(uintptr_t) regions; /* the starts of those that may have unmarked blocks */
+	uintptr_t recent[CB_RECENT];   /* a cache of pointers that need not be followed again */
+	CB_SCRATCH(uintptr_t) regions; /* the starts of those that have blocks in their granules */
 	CB_SCRATCH(struct cb_work) work;
 	const struct cb_marked *leader; /* the lost block that is being followed, or NULL */
-	struct cb_disguises *disguises; /* during the second pass, or NULL */
-	bool failed;			/* there was no room */
+	struct cb_disguises disguises;
+	bool failed; /* there was no room */
 };
 
 /* It ignores a tag in the top bits. */

@@ -64,7 +64,7 @@ static size_t heap_after(const struct cb_roots *roots, uintptr_t address)
 /* The second pass reads heaps in order of address, which is faster than block by block. */
 static void follow_heap(const struct cb_roots *roots, struct cb_addresses span)
 {
-	if (roots->marks->disguises)
+	if (roots->marks->disguises.pairs)
 		cb_marks_follow(roots->marks, span, CB_FROM_HEAP);
 }
 

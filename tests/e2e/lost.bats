@@ -29,9 +29,13 @@ is_blank() {
 
 @test "a pointer keeps its block if it is unaligned, mangled, tagged or one past the end" {
 	compile low lost.c -O2 -g -pthread -no-pie
-	for program in "$LOST" ./low; do
-		record 0 --watch allocations -- "$program" disguised wipe
-		same "$(table lost)" lose_unaligned=36
+	# Without ASLR, the heap of `low` is under 16 MiB.
+	for program in "$LOST" ./low 'setarch -R ./low'; do
+		for more in '' large; do
+			# shellcheck disable=SC2086 # lists of words
+			record 0 --watch allocations -- $program disguised $more wipe
+			same "$(table lost)" lose_unaligned=36
+		done
 	done
 }
 

@@ -11,6 +11,12 @@
 #include "lost.h"
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc,performance-no-int-to-ptr): the leaks are the point */
+#ifdef __x86_64__
+#define ADDRESS_BITS 47
+#else
+#define ADDRESS_BITS 48
+#endif
+
 static void *volatile kept[8];
 
 APART void lose_ring(void)
@@ -83,7 +89,26 @@ APART void keep_unaligned(void)
 	char *large = kept[0] = aligned_alloc(PAGE, 8 * (size_t)PAGE);
 	for (size_t page = 1; page < 8; page++)
 		put(large + page * PAGE - page, block(60 + page));
-	put((char *)(kept[1] = block(9)) + 1, block(1 << 20));
+}
+
+/* Below 4 GiB, only the plain start of a block counts. */
+APART void keep_unaligned_within(void)
+{
+	const uintptr_t tag = UINT64_MAX << ADDRESS_BITS;
+	char *holder = kept[1] = block(256);
+	for (size_t offset = 1; offset < 8; offset++) {
+		char *inner = block(1000);
+		uintptr_t tagged = (uintptr_t)block(40);
+		put(holder + 33 * offset, inner + ((uintptr_t)inner >> 32 ? 999 : 0));
+		put(holder + 33 * offset + 16, (void *)(tagged | (tagged >> 32 ? tag : 0)));
+	}
+}
+
+/* With so much unmarked, the second pass has another filter. */
+APART void keep_large_unaligned(void)
+{
+	static char packed[16];
+	put((char *)(kept[7] = packed) + 1, block(1 << 20));
 }
 
 /* Only a block that is lost points to it. */
@@ -117,6 +142,7 @@ APART void keep_mangled(void)
 static void disguised(void)
 {
 	keep_unaligned();
+	keep_unaligned_within();
 	keep_mangled();
 	kept[2] = (char *)block(8) + 8;
 	kept[3] = (char *)block(4096) + 4096;
@@ -255,4 +281,5 @@ static void die(void)
 /* NOLINTEND(clang-analyzer-unix.Malloc,performance-no-int-to-ptr) */
 
 EACH_MODE(MODE(shapes), MODE(forked), MODE(contained), MODE(in_realloc), MODE(near_arena),
-	  MODE(nested), MODE(undumpable), MODE(die), MODE(disguised))
+	  MODE(nested), MODE(undumpable), MODE(die), MODE(disguised),
+	  { "large", keep_large_unaligned })
