@@ -9,7 +9,8 @@ export PYTHONMALLOC=malloc LSAN_OPTIONS=symbolize=0:log_path=lsan
 cat >documents.py <<-'END'
 	import ctypes, json, sys
 	documents = [json.load(open(sys.argv[1], "rb")) for _ in range(600)]
-	for _ in sys.argv[2:]:
+	# A stale word on the stack may keep the last.
+	for _ in sys.argv[2:] * 5:
 	    ctypes.CDLL(None).malloc(100)
 	ctypes.CDLL("./scan_time.so").time_scan()
 END
