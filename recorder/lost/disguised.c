@@ -8,8 +8,8 @@
 #define PAIRS (1 << 16)
 /* Ordinary numbers look like addresses below this, where a program that is no PIE has its heap. */
 #define LOW_ADDRESSES (UINT64_C(1) << 32)
-
-/* Below this, an address's bytes 3 and 4 are zero, which is the commonest pair of all. */
+/* Below this, bytes 3 and 4 are zero, the commonest pair of all. Bytes 1 and 2 stand in for them.
+ */
 #define TINY_ADDRESSES (UINT64_C(1) << 24)
 /* With more values of bytes 1 and 2 than this, too many lines would have one by chance. */
 #define FEW_PAIRS 1024
