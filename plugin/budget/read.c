@@ -243,6 +243,19 @@ static struct cb_error *read_row(struct budget_reader *reader, char *text)
 	return take_comment(reader, &line->comment);
 }
 
+/* Text that is pasted from a web page or a chat has no-break spaces, of three widths. */
+static void plain_spaces(char *line)
+{
+	static const char *const spaces[] = { "\u00a0", "\u2007", "\u202f", NULL };
+	char *to = line;
+	while (*line) {
+		size_t length = cb_prefix_among(line, spaces);
+		*to++ = (char)(length ? ' ' : *line);
+		line += MAX(length, 1);
+	}
+	*to = '\0';
+}
+
 static struct cb_error *read_line(struct budget_reader *reader, char *line)
 {
 	struct cb_budget *budget = reader->budget;
@@ -277,6 +290,7 @@ static struct cb_error *take_line(void *context, char *line)
 {
 	struct budget_reader *reader = context;
 	reader->line++;
+	plain_spaces(line);
 	struct cb_error *err = read_line(reader, line);
 	if (!err || err->os_code || !reader->budget->version)
 		return err;

@@ -79,6 +79,19 @@ sized_trace() {
 	run -0 check stacks
 }
 
+@test "no-break spaces in a budget read like plain ones" {
+	stacks 'operator delete;malloc 5' 'b;malloc 2'
+	check --update --watch malloc stacks
+	local space clean
+	clean=$(<budget)
+	for space in $'\xc2\xa0' $'\xe2\x80\x87' $'\xe2\x80\xaf'; do
+		echo "${clean// /$space}" >budget
+		run -0 --separate-stderr check stacks
+		check --update stacks
+		same "$(<budget)" "$clean"
+	done
+}
+
 @test "a bad budget is named by line, and --update replaces only a budget" {
 	stacks 'a;malloc 1'
 	run -2 check stacks
