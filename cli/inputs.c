@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "callblame/read_pprof.h"
-#include "callblame/read_text.h"
 #include "callblame/read_uftrace.h"
 #include "callblame/suggest.h"
 #include "cli/foreign.h"
 #include "cli/perf_data.h"
 #include "cli/progress.h"
+#include "passes/recover/printed.h"
 #include "sources/perf/header.h"
 
 static enum cb_source recognise(const struct cb_lines *lines)
@@ -85,7 +85,7 @@ static struct cb_error *read_input(struct cb_profile *profile, const struct cb_s
 				    lines.path, path);
 	if (source == CB_SOURCE_PPROF)
 		return cb_read_pprof(profile, &lines, settings->by != CB_BY_NONE);
-	return cb_read_text(profile, &lines, source);
+	return cb_read_recovered_text(profile, settings, &lines, source);
 }
 
 static struct cb_error *read_default(struct cb_profile *profile, const struct cb_settings *settings)

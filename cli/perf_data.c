@@ -12,7 +12,7 @@ static struct cb_error *read_script(struct cb_profile *profile, int fd)
 	CB_SCOPED(cb_lines, lines);
 	CB_TRY(cb_lines_init(&lines, fd, "the output of perf script"));
 	lines.progress = &profile->progress;
-	return cb_read_text(profile, &lines, CB_SOURCE_PERF_SCRIPT);
+	return cb_read_text(profile, &lines, CB_SOURCE_PERF_SCRIPT, NULL);
 }
 
 static struct cb_error *ask_perf(struct cb_profile *profile, const char *path, const char *what)

@@ -40,6 +40,8 @@ sum() {
 
 @test "every choice of perf's fields gives the same stacks" {
 	local data fields expected
+	# Recovery needs the files, which only some choices name.
+	export CALLBLAME_RECOVER=no
 	for data in "$BATS_FILE_TMPDIR"/{stacks,flat}.data; do
 		expected=$(perf script -i "$data" | "$CALLBLAME" folded -)
 		agree "$(sum . <<<"$expected")" "$(perf script -i "$data" -F tid | wc -l)"
@@ -55,6 +57,7 @@ sum() {
 }
 
 @test "data addresses and registers are not frames" {
+	export CALLBLAME_RECOVER=no
 	local graph fields expected
 	for graph in '' -g; do
 		perf record -q $graph -e minor-faults -c 1 -d -W --user-regs=ax,sp "$BATS_FILE_TMPDIR/probed"
@@ -80,6 +83,48 @@ sum() {
 		has "$(<code.txt)" $'\n|'
 		agree "$("$CALLBLAME" folded code.txt)" "$(perf script -i "$data" | "$CALLBLAME" folded -)"
 	done
+}
+
+# spin_callers <TEXT
+spin_callers() {
+	"$CALLBLAME" --watch spin --format json - | jq -r '(.tables[0].rows | map(.name) | join(" ")), .warnings[]'
+}
+
+@test "a sample in a frameless function blames its true caller" {
+	compile busy perf_busy.c -O0 -g
+	perf record -q --no-bpf-event -e cpu-clock:u -F 2000 -g ./busy
+	local fields
+	for fields in +pid ip,sym,dso ip,sym,symoff,dso; do
+		same "$(perf script -S spin -F "$fields" | spin_callers)" heavy
+	done
+	agree "$(perf script | "$CALLBLAME" folded --value samples - | grep -E ';main;(heavy|recurse)')" \
+		"$("$CALLBLAME" folded --value samples perf.data | grep -E ';main;(heavy|recurse)')"
+	# Some versions of perf print addresses in the process.
+	perf script -S spin | sed -E "s|^\t +([0-9a-f]{4}) (.*/busy\\))|\t    55aa1234\\1 \\2|" >absolute.txt
+	has "$(<absolute.txt)" 55aa1234
+	same "$(spin_callers <absolute.txt)" heavy
+	same "$(perf script -S spin | CALLBLAME_RECOVER=no spin_callers)" main
+}
+
+@test "an unwound stack gets no frame added" {
+	compile busy perf_busy.c -O0 -g
+	perf record -q --no-bpf-event -e cpu-clock:u -F 500 --call-graph dwarf ./busy
+	perf script -S spin --no-inline --max-stack 3 >short.txt
+	agree "$("$CALLBLAME" folded short.txt | grep spin)" "$("$CALLBLAME" folded --no-recover short.txt | grep spin)"
+	same "$(spin_callers <short.txt)" heavy
+}
+
+@test "frames that cannot be checked against a file draw a note" {
+	compile busy perf_busy.c -O0 -g
+	perf record -q --no-bpf-event -e cpu-clock:u -F 2000 -g ./busy
+	perf script -S spin >stacks.txt
+	local note='may lack its direct caller'
+	has "$(perf script -S spin -F ip,sym | spin_callers)" "$note"
+	compile busy perf_busy.c -O1 -fno-inline
+	has "$(spin_callers <stacks.txt)" "$note"
+	rm busy
+	has "$(spin_callers <stacks.txt)" "$note"
+	same "$("$CALLBLAME" folded stacks.txt 2>&1 >/dev/null)" ""
 }
 
 @test "periods add up as perf printed them" {

@@ -9,7 +9,7 @@ static void read_as(enum cb_source format, const uint8_t *data, size_t size)
 	profile.keep_tasks = size & 1;
 	profile.keep_offsets = size & 2;
 	fuzz_must(cb_lines_init(&lines, fuzz_file(data, size), "input"));
-	if (fuzz_accepted(cb_read_text(&profile, &lines, format)))
+	if (fuzz_accepted(cb_read_text(&profile, &lines, format, NULL)))
 		fuzz_reports(&profile, size);
 }
 

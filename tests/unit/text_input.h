@@ -100,7 +100,7 @@ static inline struct cb_error *read_string(struct cb_profile *profile, const cha
 	profile->keep_offsets = detail & PLACES;
 	CB_SCOPED(cb_lines, lines);
 	CB_TRY(cb_lines_init(&lines, fd, "in"));
-	return cb_read_text(profile, &lines, format);
+	return cb_read_text(profile, &lines, format, NULL);
 }
 
 /* A `*` that ends a line of `expected` stands for the rest of that line. */

@@ -6,17 +6,26 @@
 #include "callblame/tree.h"
 #include "sources/text/span.h"
 
-/* An entry lasts until the next cb_cache_add(). */
+/* What its file says about one of perf's lines; see perf_callers.h. Zero is not examined. */
+struct cb_cached_code {
+	int8_t vote;
+	uint8_t flags;
+};
+
+/* An entry lasts until the next cb_cache_add(). What every line needs comes last, by the text. */
 struct cb_cached {
 	struct cb_cached *follower; /* what came next, the last time */
+	struct cb_cached *same_bucket;
+	uint64_t hash;
+	/* For perf's lines. Each pair is for a return address, and for an exact one. */
+	const void *sites[2];
+	uint64_t offset, address;
+	struct cb_cached_code code[2];
+	bool inlined, unwound_root, has_offset;
+
+	bool at_entry;
 	const char *text;
 	uint32_t length, count;
-	uint64_t hash;
-	struct cb_cached *same_bucket;
-	bool at_entry;
-	/* For perf's lines. */
-	bool inlined, unwound_root;
-	uint64_t address, offset;
 	cb_frame frames[]; /* leaf first: several where the text is a chain of inlined calls */
 };
 

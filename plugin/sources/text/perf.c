@@ -25,9 +25,8 @@ struct sample {
 	uint64_t period;
 	uint64_t tid, time, fields; /* the last is a hash; the time is 0 unless it is exact */
 	bool has_period;
-	bool headed;	   /* it began with a header line, so a blank line does not end it */
-	bool header_frame; /* the stack is from that line, and yields to any frames beneath */
-	bool tabbed;	   /* its frames start with a tab, as perf's own do */
+	bool headed; /* it began with a header line, so a blank line does not end it */
+	bool tabbed; /* its frames start with a tab, as perf's own do */
 };
 
 struct perf {
@@ -108,6 +107,7 @@ static struct cb_error *end_sample(struct perf *perf)
 		return cb_perf_probe_add(perf->text, &source->probe, &perf->prior_hits,
 					 &perf->evidence, &perf->hit);
 	}
+	CB_TRY(cb_perf_callers_apply(perf->text, &perf->frames.callers));
 	cb_node node;
 	struct cb_tree *tree = &source->event->tree;
 	CB_TRY(cb_text_place(perf->text, source->event, &node));
@@ -133,6 +133,9 @@ static struct cb_error *begin_sample(struct perf *perf, const struct cb_perf_hea
 	perf->frames.hit =
 		source->event && source->event->kind == CB_EVENT_PROBE ? &perf->hit : NULL;
 	perf->frames.inlined = 0;
+	perf->frames.in_header = false;
+	cb_perf_callers_begin(&perf->frames.callers, (uint64_t)(source->id + 1) << 32 ^ header->tid,
+			      source->unwound || !perf->text->code);
 	if (header->tid && (perf->frames.hit || !source->in_bursts) &&
 	    cb_perf_header_nanoseconds(header, &sample->time)) {
 		sample->tid = header->tid;
@@ -173,7 +176,7 @@ static struct cb_error *read_header(struct perf *perf, struct cb_span line,
 		header->event = cb_span(line.start, line.start);
 	CB_TRY(begin_sample(perf, header));
 	perf->sample.headed = true;
-	perf->sample.header_frame = entry;
+	perf->frames.in_header = entry;
 	return entry ? cb_perf_push_frame(text, &perf->frames, entry) : NULL;
 }
 
@@ -258,9 +261,9 @@ static struct cb_error *read_frame(struct perf *perf, struct cb_span line)
 		struct cb_span none = { line.start, line.start };
 		CB_TRY(begin_sample(perf, &(struct cb_perf_header){ .event = none, .rest = none }));
 	}
-	if (sample->header_frame)
+	if (perf->frames.in_header)
 		perf->text->stack.count = perf->frames.inlined = perf->hit.probed_frames = 0;
-	sample->header_frame = false;
+	perf->frames.in_header = false;
 	sample->tabbed = tabbed;
 	perf->has_chains = true;
 	CB_TRY(cb_perf_push_frame(perf->text, &perf->frames, entry));
@@ -318,7 +321,7 @@ static struct cb_error *read_end(void *context)
 			CB_TRY(cb_perf_probe_finish(perf->text, &source->probe, &perf->evidence,
 						    source->event));
 	}
-	return NULL;
+	return cb_perf_callers_finish(perf->text, &perf->frames.callers);
 }
 
 static void perf_deinit(struct perf *perf)
@@ -329,6 +332,7 @@ static void perf_deinit(struct perf *perf)
 	}
 	free(perf->sources.items);
 	cb_map_deinit(&perf->names);
+	cb_perf_callers_deinit(&perf->frames.callers);
 	cb_prior_hits_deinit(&perf->prior_hits);
 	cb_perf_evidence_deinit(&perf->evidence);
 }

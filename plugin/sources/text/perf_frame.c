@@ -23,6 +23,7 @@ struct cb_error *cb_perf_parse_frame(struct cb_text *text, struct cb_perf_frames
 	text->stack.count = depth;
 	(*ret)->address = address;
 	(*ret)->offset = symbol.offset;
+	(*ret)->has_offset = symbol.flags & CB_HAS_OFFSET;
 	(*ret)->inlined = symbol.flags & CB_INLINED;
 	(*ret)->unwound_root = cb_perf_is_unwound_root(&symbol);
 	return NULL;
@@ -60,15 +61,17 @@ static struct cb_error *follow_inlining(struct cb_text *text, struct cb_perf_fra
 }
 
 struct cb_error *cb_perf_push_frame(struct cb_text *text, struct cb_perf_frames *frames,
-				    const struct cb_cached *line)
+				    struct cb_cached *line)
 {
 	size_t depth = text->stack.count;
 	CB_TRY(cb_text_push_cached(text, line));
 	if (line->inlined || frames->inlined)
 		CB_TRY(follow_inlining(text, frames, line, depth));
-	frames->address = line->address;
 	if (frames->hit)
 		cb_perf_hit_see(frames->hit, line, depth);
+	else if (!frames->in_header)
+		CB_TRY(cb_perf_callers_see(text, &frames->callers, line, depth, frames->address));
+	frames->address = line->address;
 	return NULL;
 }
 
@@ -78,13 +81,22 @@ static void push_plain(struct cb_text *text, struct cb_perf_frames *frames)
 	struct cb_span unread = { text->lines->start, text->lines->end };
 	cb_frame *stack = text->stack.items;
 	size_t depth = text->stack.count, room = MIN(text->stack.capacity, CB_MAX_DEPTH);
-	for (const struct cb_cached *line; depth < room; unread.start += line->length + 1) {
+	struct cb_perf_verdict verdict = frames->callers.verdict;
+	uint64_t address = frames->address;
+	for (struct cb_cached *line; depth < room; unread.start += line->length + 1) {
 		line = cb_cache_guess_line(&text->cache, unread);
 		if (!line || line->count != 1 || line->inlined)
 			break;
+		const struct cb_cached_code *code =
+			&line->code[cb_perf_is_exact(line, depth, address)];
+		if (!(code->flags & CB_CODE_PLAIN) && !frames->callers.whole)
+			break;
+		cb_perf_count_vote(&verdict, code);
 		stack[depth++] = line->frames[0];
-		frames->address = line->address;
+		address = line->address;
 	}
+	frames->callers.verdict = verdict;
+	frames->address = address;
 	text->lines->number += depth - text->stack.count;
 	text->lines->start += unread.start - text->lines->start;
 	text->stack.count = depth;
@@ -94,11 +106,11 @@ struct cb_error *cb_perf_push_known(struct cb_text *text, struct cb_perf_frames 
 {
 	struct cb_lines *lines = text->lines;
 	for (;;) {
-		if (!frames->hit && !frames->inlined)
+		if (!frames->hit && !frames->inlined && !frames->callers.verdict.frameless)
 			push_plain(text, frames);
 		if (lines->start == lines->end || *lines->start == '\n')
 			return NULL;
-		const struct cb_cached *line =
+		struct cb_cached *line =
 			cb_cache_find_line(&text->cache, cb_span(lines->start, lines->end));
 		if (!line)
 			return NULL;

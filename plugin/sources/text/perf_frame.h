@@ -2,15 +2,18 @@
 #ifndef CALLBLAME_TEXT_PERF_FRAME_H
 #define CALLBLAME_TEXT_PERF_FRAME_H
 
+#include "sources/text/perf_callers.h"
 #include "sources/text/perf_probe.h"
 
 /* Zero is the start of the input. */
 struct cb_perf_frames {
 	bool has_modules; /* frames end with one */
+	bool in_header;	  /* the stack is from the header line, and yields to any frames beneath */
 	/* The latest frames are inlined at this address, into a function that is yet to come. */
 	size_t inlined;
 	uint64_t address;
-	struct cb_perf_hit *hit; /* the one that the frames belong to, or NULL */
+	struct cb_perf_hit *hit;	/* the one that the frames belong to, or NULL */
+	struct cb_perf_callers callers; /* if they belong to none */
 };
 
 /* Sets *ret to what a frame's line stands for, or to NULL if it is no frame. */
@@ -18,7 +21,7 @@ struct cb_error *cb_perf_parse_frame(struct cb_text *text, struct cb_perf_frames
 				     struct cb_span line, struct cb_cached **ret);
 
 struct cb_error *cb_perf_push_frame(struct cb_text *text, struct cb_perf_frames *frames,
-				    const struct cb_cached *line);
+				    struct cb_cached *line);
 
 /* Pushes the frames that were seen before straight from the buffer: nearly all of the input. */
 struct cb_error *cb_perf_push_known(struct cb_text *text, struct cb_perf_frames *frames);

@@ -187,11 +187,12 @@ static void cb_text_deinit(struct cb_text *text)
 }
 
 struct cb_error *cb_read_text(struct cb_profile *profile, struct cb_lines *lines,
-			      enum cb_source source)
+			      enum cb_source source, const struct cb_text_code *code)
 {
 	CB_SCOPED(cb_text, text);
 	text.profile = profile;
 	text.lines = lines;
+	text.code = code;
 	CB_TRY(cb_lines_fill(lines, CB_MAX_LINE + 2));
 	struct cb_span preview = cb_text_preview(&text);
 	bool blank = cb_span_empty(cb_span_skip(preview, is_white));

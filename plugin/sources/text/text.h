@@ -3,8 +3,7 @@
 #define CALLBLAME_TEXT_H
 
 #include "callblame/limits.h"
-#include "callblame/lines.h"
-#include "callblame/profile.h"
+#include "callblame/read_text.h"
 #include "sources/text/cache.h"
 
 /* A frame of the stack last counted, and its node. */
@@ -17,6 +16,7 @@ struct cb_text_step {
 struct cb_text {
 	struct cb_profile *profile;
 	struct cb_lines *lines;
+	const struct cb_text_code *code; /* or NULL */
 	struct cb_cache cache;
 	CB_ARRAY(cb_frame) stack; /* the one being read, leaf first */
 	struct cb_task task;	  /* its thread */
