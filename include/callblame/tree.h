@@ -21,9 +21,11 @@ struct cb_tree {
 	size_t count, capacity;
 	/* A sample is the values of one node. Nodes that have none share sample 0, all zeros. */
 	uint32_t *sample_of;
-	size_t sample_count, sample_capacity;
+	size_t sample_count;
 	/* Columns, by sample. NULL where the source has no such value: absent is not zero. */
 	uint64_t *values[CB_VALUES];
+	/* A column grows only when it gets an amount. Past its length, it is zero. */
+	size_t lengths[CB_VALUES];
 	/* The sum of each column. It cannot wrap, so no partial sum can. */
 	uint64_t sums[CB_VALUES];
 	/* A hash table of the nodes that do not directly follow their parent. */
@@ -55,7 +57,9 @@ void cb_tree_remove(struct cb_tree *tree, enum cb_value value);
 
 static inline uint64_t cb_tree_self(const struct cb_tree *tree, cb_node node, enum cb_value value)
 {
-	return tree->values[value] ? tree->values[value][tree->sample_of[node]] : 0;
+	size_t length = tree->lengths[value];
+	return length && tree->sample_of[node] < length ? tree->values[value][tree->sample_of[node]]
+							: 0;
 }
 
 /* Adds to each node's number those of all nodes beneath it. */

@@ -110,45 +110,30 @@ struct cb_error *cb_tree_child(struct cb_tree *tree, cb_node parent, cb_frame fr
 	return NULL;
 }
 
-static struct cb_error *add_column(struct cb_tree *tree, enum cb_value value)
+static struct cb_error *lengthen(struct cb_tree *tree, enum cb_value value, size_t length)
 {
-	if (!tree->count)
-		CB_TRY(make_room(tree));
-	tree->sample_capacity = MAX(tree->sample_capacity, 16);
-	tree->values[value] = calloc(tree->sample_capacity, sizeof(uint64_t));
-	return tree->values[value] ? NULL : &cb_no_memory;
-}
-
-static struct cb_error *add_sample(struct cb_tree *tree, cb_node node)
-{
-	if (tree->sample_count == tree->sample_capacity) {
-		for (enum cb_value value = 0; value < CB_VALUES; value++)
-			if (tree->values[value])
-				CB_TRY(cb_resize(&tree->values[value], 2 * tree->sample_capacity,
-						 sizeof(uint64_t)));
-		tree->sample_capacity *= 2;
-	}
-	for (enum cb_value value = 0; value < CB_VALUES; value++)
-		if (tree->values[value])
-			tree->values[value][tree->sample_count] = 0;
-	tree->sample_of[node] = (uint32_t)tree->sample_count++;
-	return NULL;
+	return cb_grow(&tree->values[value], &tree->lengths[value], length, sizeof(uint64_t));
 }
 
 struct cb_error *cb_tree_add(struct cb_tree *tree, cb_node node, enum cb_value value,
 			     uint64_t amount)
 {
+	if (!tree->count)
+		CB_TRY(make_room(tree));
 	if (!tree->values[value])
-		CB_TRY(add_column(tree, value));
+		CB_TRY(lengthen(tree, value, 1));
 	if (!amount)
 		return NULL;
 	if (amount > UINT64_MAX - tree->sums[value])
 		return cb_error_new("the total of %s is too large for 64 bits",
 				    cb_values[value].name);
-	if (!tree->sample_of[node])
-		CB_TRY(add_sample(tree, node));
+	size_t sample = tree->sample_of[node] ? tree->sample_of[node] : tree->sample_count;
+	if (sample >= tree->lengths[value])
+		CB_TRY(lengthen(tree, value, sample + 1));
+	tree->sample_count += sample == tree->sample_count;
+	tree->sample_of[node] = (uint32_t)sample;
 	tree->sums[value] += amount;
-	tree->values[value][tree->sample_of[node]] += amount;
+	tree->values[value][sample] += amount;
 	return NULL;
 }
 
@@ -174,13 +159,13 @@ void cb_tree_remove(struct cb_tree *tree, enum cb_value value)
 {
 	free(tree->values[value]);
 	tree->values[value] = NULL;
-	tree->sums[value] = 0;
+	tree->sums[value] = tree->lengths[value] = 0;
 }
 
 void cb_tree_clear(struct cb_tree *tree, enum cb_value value)
 {
 	if (tree->values[value])
-		memset(tree->values[value], 0, tree->sample_count * sizeof(uint64_t));
+		memset(tree->values[value], 0, tree->lengths[value] * sizeof(uint64_t));
 	tree->sums[value] = 0;
 }
 

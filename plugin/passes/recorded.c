@@ -168,7 +168,7 @@ static struct cb_error *read_stacks(struct cb_recorded *recorded,
 	}
 	recorded->behind |= reading->nodes.count < trees->tallies.count;
 	CB_TRY(CB_RESERVE(&recorded->live, trees->tallies.count + 1));
-	return CB_RESERVE(&recorded->at_peak, trees->tallies.count + 1);
+	return all ? CB_RESERVE(&recorded->at_peak, trees->tallies.count + 1) : NULL;
 }
 
 struct cb_error *cb_recorded_read(struct cb_recorded *recorded, struct cb_recorded_process *process)

@@ -44,13 +44,13 @@ static struct cb_error *save_column(struct cb_window *window, struct cb_tree *tr
 				    enum cb_value value)
 {
 	CB_TRY(CB_RESERVE(&window->columns, window->columns.count + 1));
-	size_t size = tree->sample_count * sizeof(uint64_t);
+	size_t size = tree->lengths[value] * sizeof(uint64_t);
 	uint64_t *amounts = malloc(size);
 	if (!amounts)
 		return &cb_no_memory;
 	window->columns.items[window->columns.count++] =
 		(struct saved_column){ tree, value, memcpy(amounts, tree->values[value], size),
-				       tree->sample_count };
+				       tree->lengths[value] };
 	return NULL;
 }
 
@@ -170,7 +170,8 @@ bool cb_window_has(const struct cb_window *window, const struct cb_recorded_proc
 void cb_window_subtract(const struct cb_window *window)
 {
 	CB_EACH (column, &window->columns) {
-		for (size_t i = 0; i < column->count; i++) {
+		for (size_t i = 0; i < MIN(column->count, column->tree->lengths[column->value]);
+		     i++) {
 			column->tree->values[column->value][i] -= column->amounts[i];
 			column->tree->sums[column->value] -= column->amounts[i];
 		}
