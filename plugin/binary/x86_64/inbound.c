@@ -48,8 +48,9 @@ static struct cb_error *scan_others(const struct inbound_search *search, struct 
 	for (size_t at = 1; at < code.size; at++) {
 		uint64_t address = code.address + at;
 		uint8_t opcode = code.bytes[at - 1];
-		int32_t far = 0;
-		memcpy(&far, code.bytes + at, MIN(sizeof(far), code.size - at));
+		int32_t far = code.bytes[at];
+		if (code.size - at >= sizeof(far))
+			memcpy(&far, code.bytes + at, sizeof(far));
 		bool is_short = opcode == 0xeb || opcode >> 4 == 7;
 		struct cb_range other;
 		if (lands_inside(search, address + (is_short ? 1 + (uint64_t)(int8_t)far
