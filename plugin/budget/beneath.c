@@ -97,7 +97,7 @@ struct cb_error *cb_calls_beneath_init(struct cb_calls_beneath *calls, const str
 		search.matches[frame] = info->kind == CB_FRAME_FUNCTION &&
 					cb_patterns_match(patterns, &info->function);
 	}
-	CB_TRY(cb_hit_sets_init(&search.sets, views, false));
+	CB_TRY(cb_hit_sets_init(&search.sets, views, CB_ALL_HITS));
 	CB_TRY(cb_tail_calls_create(views, patterns, &search.tail_calls));
 	CB_EACH (view, views)
 		CB_TRY(search_view(&search, view, calls));

@@ -207,7 +207,7 @@ static struct cb_error *vet_recorded(struct vetting *job)
 	CB_SCOPED(cb_hit_sets, sets);
 	bool recorded = job->profile->scopes.count;
 	CB_TRY(need_views(job));
-	CB_TRY(cb_hit_sets_init(&sets, &job->views, false));
+	CB_TRY(cb_hit_sets_init(&sets, &job->views, CB_ALL_HITS));
 	CB_EACH (set, &sets)
 		if (set->allocations || cb_settings_name_watches(&job->settings))
 			return NULL;

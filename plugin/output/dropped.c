@@ -52,7 +52,7 @@ static struct cb_error *add_watches(struct totals *totals, const struct cb_views
 				    enum cb_report report)
 {
 	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, views, false));
+	CB_TRY(cb_hit_sets_init(&sets, views, CB_ALL_HITS));
 	CB_EACH (set, &sets) {
 		struct cb_amounts total = set->total;
 		enum cb_value value;

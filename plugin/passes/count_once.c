@@ -280,8 +280,24 @@ static struct cb_error *mark_sized_call_sites(const struct cb_views *views,
 	return NULL;
 }
 
+enum frame_trait { IS_SIZE = 1, IS_LABEL = 2, MAY_NEST = 4 };
+
+/* Sets *ret to a new array of each frame's traits, which spare most nodes a look at its info. */
+static struct cb_error *find_traits(const struct cb_profile *profile, uint8_t **ret)
+{
+	if (!(*ret = calloc(profile->frames.count + 1, sizeof(**ret))))
+		return &cb_no_memory;
+	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
+		const struct cb_frame_info *info = cb_profile_info(profile, frame);
+		(*ret)[frame] = (info->kind == CB_FRAME_SIZE ? IS_SIZE : 0) |
+				(cb_frame_is_label(info) ? IS_LABEL : 0) |
+				(may_nest(info->function.name) ? MAY_NEST : 0);
+	}
+	return NULL;
+}
+
 static struct cb_error *assign_roles(const struct probes *probes, const struct cb_views *views,
-				     struct cb_view *view)
+				     const uint8_t *traits, struct cb_view *view)
 {
 	CB_AUTO_FREE bool *sized = NULL;
 	CB_TRY(find_sized(views->profile, &view->tree, &sized));
@@ -294,17 +310,15 @@ static struct cb_error *assign_roles(const struct probes *probes, const struct c
 	bool sizes_nest = view->event->kind != CB_EVENT_SAMPLED;
 	for (cb_node node = 1; node < view->tree.count; node++) {
 		cb_node parent = view->tree.links[node].parent;
-		const struct cb_frame_info *info = cb_view_info(views, view, node);
-		roles[node] = roles[parent] & (ALLOCATES | CB_INNER_BYTES);
-		if (roles[parent] & ALLOCATES)
-			roles[node] |= CB_COUNTED_ALREADY;
-		if (info->kind == CB_FRAME_SIZE)
-			roles[node] |= CB_SIZES_PARENT;
-		if (sizes_nest && sized[parent] && !cb_frame_is_label(info))
-			roles[node] |= CB_INNER_BYTES;
+		uint8_t trait = traits[view->tree.links[node].frame], above = roles[parent];
+		roles[node] =
+			(above & (ALLOCATES | CB_INNER_BYTES)) |
+			(above & ALLOCATES ? CB_COUNTED_ALREADY : 0) |
+			(trait & IS_SIZE ? CB_SIZES_PARENT : 0) |
+			(sizes_nest & sized[parent] & !(trait & IS_LABEL) ? CB_INNER_BYTES : 0);
 		/* Nothing counts the calls to an allocator that was inlined. */
-		if (may_nest(info->function.name) && (!(info->flags & CB_INLINED) || !sizes_nest ||
-						      cb_tree_self(&view->tree, node, CB_CALLS)))
+		if (trait & MAY_NEST && (!(cb_view_info(views, view, node)->flags & CB_INLINED) ||
+					 !sizes_nest || cb_tree_self(&view->tree, node, CB_CALLS)))
 			roles[node] |= allocator_role(probes, views, view, node, sized[parent]);
 	}
 	return NULL;
@@ -316,7 +330,9 @@ struct cb_error *cb_count_allocations_once(struct cb_views *views)
 	CB_EACH (view, views)
 		if (view->event->kind == CB_EVENT_PROBE)
 			CB_TRY(find_probes(&probes, views, view));
+	CB_AUTO_FREE uint8_t *traits = NULL;
+	CB_TRY(find_traits(views->profile, &traits));
 	CB_EACH (view, views)
-		CB_TRY(assign_roles(&probes, views, view));
+		CB_TRY(assign_roles(&probes, views, traits, view));
 	return NULL;
 }

@@ -28,6 +28,7 @@ struct wrapper_search {
 	struct cb_map keys;
 	CB_ARRAY(struct routine) routines; /* the first stands for none */
 	uint32_t *routine_of;		   /* by frame */
+	bool *chosen;			   /* by frame: those that a pass over the nodes is for */
 };
 
 static void wrapper_search_deinit(struct wrapper_search *search)
@@ -36,6 +37,7 @@ static void wrapper_search_deinit(struct wrapper_search *search)
 	cb_map_deinit(&search->keys);
 	free(search->routines.items);
 	free(search->routine_of);
+	free(search->chosen);
 }
 
 /* Alloc<T>, but not List<T>::grow. */
@@ -97,7 +99,7 @@ static struct cb_error *add_routine(struct wrapper_search *search, const struct 
 static struct cb_error *add_routines(struct wrapper_search *search)
 {
 	size_t frames = search->profile->frames.count + 1;
-	CB_AUTO_FREE bool *seen = calloc(frames, sizeof(*seen));
+	bool *seen = search->chosen = calloc(frames, sizeof(*seen));
 	search->routine_of = calloc(frames, sizeof(*search->routine_of));
 	if (!seen || !search->routine_of)
 		return &cb_no_memory;
@@ -105,9 +107,10 @@ static struct cb_error *add_routines(struct wrapper_search *search)
 	CB_EACH (event, &search->profile->events) {
 		for (cb_node node = 1; node < (*event)->tree.count; node++) {
 			cb_frame frame = (*event)->tree.links[node].frame;
-			if (!seen[frame])
-				CB_TRY(add_routine(search, *event, frame));
+			if (seen[frame])
+				continue;
 			seen[frame] = true;
+			CB_TRY(add_routine(search, *event, frame));
 		}
 	}
 	return NULL;
@@ -150,7 +153,7 @@ static void add_candidate(struct wrapper_search *search, const struct cb_tree *t
 static void find_candidates(struct wrapper_search *search, const struct cb_tree *tree)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
-		if (!search->routines.items[search->routine_of[tree->links[node].frame]].unvisited)
+		if (!search->chosen[tree->links[node].frame])
 			continue;
 		cb_node above = node;
 		uint32_t index = step_out(search, tree, &above, true);
@@ -194,6 +197,9 @@ static struct cb_error *classify_by_code(struct wrapper_search *search, struct r
 static struct cb_error *classify_all(struct wrapper_search *search)
 {
 	for (bool again = true; again;) {
+		for (cb_frame frame = 0; frame < search->profile->frames.count; frame++)
+			search->chosen[frame] =
+				search->routines.items[search->routine_of[frame]].unvisited;
 		CB_EACH (event, &search->profile->events)
 			find_candidates(search, &(*event)->tree);
 		again = false;
@@ -208,17 +214,17 @@ static struct cb_error *classify_all(struct wrapper_search *search)
 	return NULL;
 }
 
-/* An inlined frame takes the mark of the routine that holds it. This overwrites `routine_of`. */
-static void mark_tree(struct wrapper_search *search, const struct cb_tree *tree, uint8_t *marks)
+/* The chosen frames are inlined, and take the mark of the routine that holds them. This overwrites
+ * `routine_of`. */
+static void mark_inlined(struct wrapper_search *search, const struct cb_tree *tree, uint8_t *marks)
 {
 	for (cb_node node = 1; node < tree->count; node++) {
 		struct cb_link link = tree->links[node];
-		uint32_t *index = &search->routine_of[link.frame];
-		bool inlined = cb_profile_info(search->profile, link.frame)->flags & CB_INLINED;
-		if (inlined && link.parent != CB_ROOT)
-			*index = search->routine_of[tree->links[link.parent].frame];
-		const struct routine *routine = &search->routines.items[*index];
-		if (inlined ? routine->by_code : routine->allocates)
+		if (!search->chosen[link.frame] || link.parent == CB_ROOT)
+			continue;
+		uint32_t index = search->routine_of[tree->links[link.parent].frame];
+		search->routine_of[link.frame] = index;
+		if (search->routines.items[index].by_code)
 			marks[link.frame] = true;
 	}
 }
@@ -231,8 +237,12 @@ struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_wa
 					  .code = { watches, .profile = profile } };
 	CB_TRY(add_routines(&search));
 	CB_TRY(classify_all(&search));
+	bool any_inlined = false;
 	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
 		const struct cb_frame_info *info = cb_profile_info(profile, frame);
+		any_inlined |= search.chosen[frame] = info->flags & CB_INLINED;
+		if (search.routines.items[search.routine_of[frame]].allocates)
+			marks[frame] = true;
 		if (info->kind != CB_FRAME_FUNCTION || cb_frame_is_runtime(info))
 			continue;
 		const struct cb_name *name = info->function.name;
@@ -242,6 +252,7 @@ struct cb_error *cb_mark_wrappers(struct cb_profile *profile, const struct cb_wa
 			marks[frame] = true;
 	}
 	CB_EACH (event, &profile->events)
-		mark_tree(&search, &(*event)->tree, marks);
+		if (any_inlined)
+			mark_inlined(&search, &(*event)->tree, marks);
 	return NULL;
 }

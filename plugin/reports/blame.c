@@ -83,6 +83,8 @@ static struct cb_error *fall_back_to_cgo(struct cb_blame *blame, uint32_t index,
 {
 	const struct cb_view *view = &blame->views->items[index];
 	cb_node named = *nearest;
+	if (caller == named || (named != CB_ROOT && !passes(blame, view, named, true)))
+		return NULL;
 	CB_TRY(move_to_nearest(blame, index, true, &named));
 	for (unsigned walked = 0; named == CB_ROOT && caller != *nearest && walked < LONGEST_WALK;
 	     walked++, caller = view->tree.links[caller].parent) {

@@ -8,7 +8,7 @@ bool cb_is_brief(const struct cb_views *views)
 	       !cb_settings_name_watches(views->settings);
 }
 
-static bool is_single_allocator(const struct cb_views *views, const char *title)
+bool cb_is_single_allocator(const struct cb_views *views, const char *title)
 {
 	bool found = false;
 	CB_EACH (watch, &views->settings->watch) {
@@ -33,7 +33,7 @@ struct cb_error *cb_sum_up_allocators(const struct cb_views *views, struct cb_hi
 	CB_SCOPED(cb_buf, line);
 	CB_EACH (set, sets) {
 		if (!set->hits.count || set->view->task != allocations->view->task ||
-		    !is_single_allocator(views, set->title))
+		    !cb_is_single_allocator(views, set->title))
 			continue;
 		cb_buf_printf(&line, "%s%" PRIu64 " to %s",
 			      line.length ? ", " : "calls: ", set->total.of[CB_CALLS], set->title);

@@ -85,11 +85,9 @@ static struct cb_error *tally_hit(struct callers_job *job, const struct cb_hit_s
 				  struct cb_row_tally *tally)
 {
 	struct cb_blamed blamed;
-	struct cb_amounts amounts = { 0 };
 	CB_TRY(cb_blame_find(&job->blame, hit->view, hit->node, &blamed));
-	cb_amounts_add_hit(&amounts, set, hit);
-	uint64_t amount = amounts.of[table->value];
-	CB_TRY(cb_row_tally_add(tally, blamed.row, &amounts));
+	uint64_t amount = cb_hit_amount(set, hit, table->value);
+	CB_TRY(cb_row_tally_add_hit(tally, blamed.row, set, hit));
 	if (blamed.indirect) {
 		CB_TRY(CB_RESERVE(&tally->indirect, blamed.row + (size_t)1));
 		tally->indirect.items[blamed.row] = true;
@@ -374,7 +372,7 @@ static struct cb_error *add_set(struct callers_job *job, const struct cb_look_th
 /* Only the sets of allocations are left. */
 static struct cb_error *add_tables(struct callers_job *job, struct cb_hit_sets *sets)
 {
-	CB_TRY(cb_hit_sets_init(sets, job->views, false));
+	CB_TRY(cb_hit_sets_init(sets, job->views, job->brief ? CB_BRIEF_HITS : CB_ALL_HITS));
 	struct cb_look_through through = { 0 };
 	if (job->tables->look_through && !job->inclusive)
 		CB_TRY(cb_look_through_init(&through, job->views, sets));

@@ -1,6 +1,7 @@
 #include "reports/hits.h"
 
 #include "callblame/unmatched.h"
+#include "reports/brief.h"
 
 struct title {
 	const char *text;
@@ -14,7 +15,7 @@ struct hit_search {
 	struct cb_hit_sets *sets;
 	CB_ARRAY(struct title) titles;
 	bool *watched; /* by frame: some title matches it */
-	bool with_sizes;
+	enum cb_hit_detail detail;
 	struct cb_map keys; /* of the sets */
 };
 
@@ -30,6 +31,7 @@ static void hit_search_deinit(struct hit_search *search)
 /* A node at or beneath a watched function, and what the current title found there. */
 struct state {
 	cb_node node;
+	cb_frame frame;
 	uint32_t parent; /* the index of its state, or 0 */
 	/* 1 + the id of the hit that takes this node's values of each extent, or 0. */
 	uint32_t sizes, stack, blocks;
@@ -96,7 +98,7 @@ static struct cb_error *states_init(struct states *states, const struct hit_sear
 			continue;
 		index_of[node] = (uint32_t)states->count;
 		states->items[states->count++] =
-			(struct state){ node, .parent = index_of[link.parent] };
+			(struct state){ node, link.frame, .parent = index_of[link.parent] };
 	}
 	return NULL;
 }
@@ -107,8 +109,7 @@ static bool is_counted_already(const struct cb_view *view, const struct title *t
 {
 	if (title->allocations)
 		return above->pooled || view->roles[node] & CB_COUNTED_ALREADY;
-	return view->roles[node] & CB_FORWARDED &&
-	       title->matches[view->tree.links[above->node].frame];
+	return view->roles[node] & CB_FORWARDED && title->matches[above->frame];
 }
 
 /* Adds a hit, and has it take the values that are its own. */
@@ -122,7 +123,8 @@ static struct cb_error *add_hit(const struct hit_search *search, const struct cb
 	if (!by_stack && !at_call_sites && !tree->sample_of[state->node])
 		return NULL;
 	struct cb_hit hit = { (uint32_t)(view - search->views->items), state->node, set->ids++ };
-	CB_TRY(CB_PUSH(&set->hits, hit));
+	if (!set->total_alone || !set->hits.count)
+		CB_TRY(CB_PUSH(&set->hits, hit));
 	set->lacks_blocks |= (view->roles[state->node] & CB_COUNTED_ALREADY) &&
 			     view->event->kind != CB_EVENT_SAMPLED;
 	state->blocks = set->ids;
@@ -165,7 +167,7 @@ static struct cb_error *add_values(const struct hit_search *search, const struct
 		if (hit)
 			CB_TRY(cb_hit_set_add(set, hit - 1, value, amount));
 	}
-	if (!search->with_sizes)
+	if (search->detail != CB_HITS_AND_SIZES)
 		return NULL;
 	const struct cb_frame_info *info = cb_view_info(search->views, view, state->node);
 	if (info->kind != CB_FRAME_SIZE || !taker(view, state, CB_OF_SIZE))
@@ -185,7 +187,9 @@ static void drop_empty_hits(struct cb_hit_set *set, size_t first)
 	size_t kept = first;
 	for (size_t i = first; i < set->hits.count; i++) {
 		enum cb_value value = 0;
-		while (value < CB_VALUES && !cb_hit_amount(set, &set->hits.items[i], value))
+		while (value < CB_VALUES &&
+		       !(set->total_alone ? set->total.of[value]
+					  : cb_hit_amount(set, &set->hits.items[i], value)))
 			value++;
 		if (value < CB_VALUES)
 			set->hits.items[kept++] = set->hits.items[i];
@@ -199,11 +203,10 @@ static bool wants_call_sites(const struct hit_search *search, const struct cb_vi
 {
 	if (!cb_value_is_of_blocks(search->views->settings->value))
 		return false;
-	for (size_t i = 1; i < states->count; i++) {
-		cb_node node = states->items[i].node;
-		if (title->matches[view->tree.links[node].frame] && view->tree.sample_of[node])
+	for (const struct state *state = states->items + 1; state < states->items + states->count;
+	     state++)
+		if (title->matches[state->frame] && view->tree.sample_of[state->node])
 			return true;
-	}
 	return false;
 }
 
@@ -218,19 +221,25 @@ static struct cb_error *find_hits(const struct hit_search *search, const struct 
 	     state++) {
 		const struct state *above = &states->items[state->parent];
 		cb_node node = state->node;
-		bool matches = title->matches[view->tree.links[node].frame];
+		bool named = title->matches[state->frame];
+		bool matches = named || (title->allocations && is_stated_allocation(view, node));
+		if (!matches && !above->inside) {
+			if (state->inside)
+				*state = (struct state){ node, state->frame,
+							 .parent = state->parent };
+			continue;
+		}
+		state->inside = true;
 		state->pooled =
 			above->pooled ||
-			(matches &&
+			(named &&
 			 !cb_view_info(search->views, view, node)->function.name->allocator);
-		matches |= title->allocations && is_stated_allocation(view, node);
-		state->inside = above->inside || matches;
 		state->sizes = view->roles[node] & CB_SIZES_PARENT ? above->sizes : 0;
 		state->stack = above->stack;
 		state->blocks = above->blocks;
 		if (matches && !is_counted_already(view, title, above, node))
 			CB_TRY(add_hit(search, view, !above->inside, at_call_sites, state, set));
-		if (state->inside && view->tree.sample_of[node])
+		if (view->tree.sample_of[node])
 			CB_TRY(add_values(search, view, values, state, set));
 	}
 	drop_empty_hits(set, first);
@@ -280,6 +289,7 @@ static struct cb_error *search_view(struct hit_search *search, const struct cb_v
 {
 	CB_SCOPED(states, states);
 	CB_TRY(states_init(&states, search, view));
+	bool sums_up = false;
 	CB_EACH (title, &search->titles) {
 		if (!title->matches_any && !(title->allocations && view->event->allocates))
 			continue;
@@ -288,8 +298,12 @@ static struct cb_error *search_view(struct hit_search *search, const struct cb_v
 		struct cb_hit_set *set;
 		CB_TRY(open_set(search, view, title, &set));
 		size_t before = set->hits.count;
+		set->total_alone = sums_up && cb_is_single_allocator(search->views, title->text);
 		CB_TRY(find_hits(search, view, &states, title, set));
 		if (set->hits.count > before) {
+			/* A window's set of allocations may yet be dropped as idle. */
+			sums_up |= title->allocations && search->detail == CB_BRIEF_HITS &&
+				   !search->views->profile->is_window;
 			set->several_events = before;
 			set->view = before ? set->view : view;
 			set->lacks_blocks |= gives_unseen_blocks(view, title, set);
@@ -308,10 +322,10 @@ static bool is_idle(const struct cb_views *views, const struct cb_hit_set *set)
 }
 
 struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_views *views,
-				  bool with_sizes)
+				  enum cb_hit_detail detail)
 {
 	CB_SCOPED(hit_search, search);
-	search = (struct hit_search){ .views = views, .sets = sets, .with_sizes = with_sizes };
+	search = (struct hit_search){ .views = views, .sets = sets, .detail = detail };
 	if (!(search.watched = calloc(views->profile->frames.count + 1, sizeof(bool))))
 		return &cb_no_memory;
 	CB_EACH (watch, &views->settings->watch)
@@ -347,7 +361,7 @@ struct cb_error *cb_hit_sets_titles(const struct cb_hit_sets *sets, struct cb_ma
 struct cb_error *cb_is_about_watches(const struct cb_views *views, bool *ret)
 {
 	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, views, false));
+	CB_TRY(cb_hit_sets_init(&sets, views, CB_ALL_HITS));
 	*ret = sets.count && cb_settings_name_watches(views->settings);
 	CB_EACH (set, &sets) {
 		const struct cb_view *view = set->view;

@@ -31,6 +31,7 @@ struct cb_hit_set {
 	/* Some hits lie within another allocator, which holds the values of their heap blocks, or
 	 * give blocks that were not followed. */
 	bool lacks_blocks;
+	bool total_alone; /* it has one hit, and no columns */
 	CB_ARRAY(struct cb_hit) hits;
 	uint32_t ids;			       /* how many were given out */
 	CB_ARRAY(uint64_t) columns[CB_VALUES]; /* by id; 0 past the capacity */
@@ -41,9 +42,11 @@ struct cb_hit_set {
 static inline struct cb_error *cb_hit_set_add(struct cb_hit_set *set, uint32_t id,
 					      enum cb_value value, uint64_t amount)
 {
+	set->total.of[value] += amount;
+	if (set->total_alone)
+		return NULL;
 	CB_TRY(CB_RESERVE(&set->columns[value], id + (size_t)1));
 	set->columns[value].items[id] += amount;
-	set->total.of[value] += amount;
 	return NULL;
 }
 
@@ -73,8 +76,14 @@ struct cb_hit_sets {
 	size_t count, capacity;
 };
 
+enum cb_hit_detail {
+	CB_ALL_HITS,
+	CB_HITS_AND_SIZES,
+	CB_BRIEF_HITS, /* the sets that cb_sum_up_allocators() takes have their total alone */
+};
+
 struct cb_error *cb_hit_sets_init(struct cb_hit_sets *sets, const struct cb_views *views,
-				  bool with_sizes);
+				  enum cb_hit_detail detail);
 void cb_hit_sets_deinit(struct cb_hit_sets *sets);
 
 struct cb_error *cb_hit_sets_titles(const struct cb_hit_sets *sets, struct cb_map *titles);

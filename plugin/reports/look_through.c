@@ -61,7 +61,7 @@ struct cb_error *cb_find_hidden_heaps(const struct cb_views *views, bool **ret)
 	if (!any_heap || !views->through_wrappers || views->settings->inclusive)
 		return NULL;
 	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, views, false));
+	CB_TRY(cb_hit_sets_init(&sets, views, CB_ALL_HITS));
 	struct cb_look_through through = { 0 };
 	CB_TRY(cb_look_through_init(&through, views, &sets));
 	CB_SCOPED(cb_blame, blame);

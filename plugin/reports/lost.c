@@ -40,19 +40,18 @@ static struct cb_error *tally_lost(struct cb_blame *blame, const struct cb_hit_s
 				   struct cb_row_tally *tally)
 {
 	CB_EACH (hit, &set->hits) {
-		struct cb_amounts amounts = { 0 };
 		struct cb_blamed blamed;
-		if (!cb_hit_amount(set, hit, CB_LOST))
+		uint64_t lost = cb_hit_amount(set, hit, CB_LOST);
+		if (!lost)
 			continue;
-		cb_amounts_add_hit(&amounts, set, hit);
 		CB_TRY(find_line(blame, hit, &blamed));
-		CB_TRY(cb_row_tally_add(tally, blamed.row, &amounts));
+		CB_TRY(cb_row_tally_add_hit(tally, blamed.row, set, hit));
 		if (blamed.node != CB_ROOT)
 			CB_TRY(cb_places_add(&tally->places, blamed.row,
 					     cb_view_info(blame->views,
 							  &blame->views->items[hit->view],
 							  blamed.node),
-					     blamed.via, amounts.of[CB_LOST]));
+					     blamed.via, lost));
 	}
 	return NULL;
 }

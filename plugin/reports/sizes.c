@@ -188,7 +188,7 @@ static struct cb_error *add_common(const struct cb_views *views, struct cb_hit_s
 struct cb_error *cb_report_sizes(const struct cb_views *views, struct cb_tables *tables)
 {
 	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, views, true));
+	CB_TRY(cb_hit_sets_init(&sets, views, CB_HITS_AND_SIZES));
 	size_t before = tables->count;
 	CB_EACH (set, &sets) {
 		if (set->sizes.count) {

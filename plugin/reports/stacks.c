@@ -157,7 +157,7 @@ struct cb_error *cb_stacks_list_init(struct cb_stacks_list *list, const struct c
 		return NULL;
 
 	CB_SCOPED(cb_hit_sets, sets);
-	CB_TRY(cb_hit_sets_init(&sets, views, false));
+	CB_TRY(cb_hit_sets_init(&sets, views, CB_ALL_HITS));
 	CB_SCOPED(cb_map, titles);
 	CB_TRY(cb_hit_sets_titles(&sets, &titles));
 	CB_EACH (set, &sets) {

@@ -3,20 +3,40 @@
 /* How many rows wait between two sorts, beyond twice those that are kept. */
 #define BATCH 1024
 
-struct cb_error *cb_row_tally_add(struct cb_row_tally *tally, uint32_t row,
-				  const struct cb_amounts *amounts)
+static struct cb_error *add_row(struct cb_row_tally *tally, uint32_t row)
 {
 	CB_TRY(CB_RESERVE(&tally->has, row + (size_t)1));
 	if (!tally->has.items[row])
 		CB_TRY(CB_PUSH(&tally->rows, row));
 	tally->has.items[row] = true;
-	for (enum cb_value value = 0; value < CB_VALUES; value++) {
-		if (!amounts->of[value])
-			continue;
-		CB_TRY(CB_RESERVE(&tally->columns[value], row + (size_t)1));
-		tally->columns[value].items[row] += amounts->of[value];
-	}
 	return NULL;
+}
+
+static inline struct cb_error *add_amount(struct cb_row_tally *tally, uint32_t row,
+					  enum cb_value value, uint64_t amount)
+{
+	CB_TRY(CB_RESERVE(&tally->columns[value], row + (size_t)1));
+	tally->columns[value].items[row] += amount;
+	return NULL;
+}
+
+struct cb_error *cb_row_tally_add(struct cb_row_tally *tally, uint32_t row,
+				  const struct cb_amounts *amounts)
+{
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (amounts->of[value])
+			CB_TRY(add_amount(tally, row, value, amounts->of[value]));
+	return add_row(tally, row);
+}
+
+/* Zeros are added too, since nothing predicts them. */
+struct cb_error *cb_row_tally_add_hit(struct cb_row_tally *tally, uint32_t row,
+				      const struct cb_hit_set *set, const struct cb_hit *hit)
+{
+	for (enum cb_value value = 0; value < CB_VALUES; value++)
+		if (hit->id < set->columns[value].capacity)
+			CB_TRY(add_amount(tally, row, value, set->columns[value].items[hit->id]));
+	return add_row(tally, row);
 }
 
 static uint64_t amount_of(const struct cb_row_tally *tally, uint32_t row, enum cb_value value)

@@ -17,6 +17,8 @@ struct cb_row_tally {
 
 struct cb_error *cb_row_tally_add(struct cb_row_tally *tally, uint32_t row,
 				  const struct cb_amounts *amounts);
+struct cb_error *cb_row_tally_add_hit(struct cb_row_tally *tally, uint32_t row,
+				      const struct cb_hit_set *set, const struct cb_hit *hit);
 
 /* Adds a row's amounts to `sum`. */
 void cb_row_tally_get(const struct cb_row_tally *tally, uint32_t row, struct cb_amounts *sum);
