@@ -114,7 +114,7 @@ is_blank() {
 	same "$(table lost)" lose_in_arena=65000
 }
 
-@test "threads in another PID namespace are scanned, at the exit and for a snapshot" {
+@test "threads in another PID namespace are scanned, at the exit and for a snapshot with its account" {
 	needs_root "a PID namespace"
 	scan_inside() {
 		rm -f to from
@@ -130,6 +130,7 @@ is_blank() {
 		wait $runner
 		same "$(table lost)" "$THREADS"
 		has "$stderr" "the scan paused process $pid (lost) for "
+		has "$(table resident)" "keep_on_stack=63"
 		output=$(<final)
 		same "$(table lost)" "$THREADS"
 	}

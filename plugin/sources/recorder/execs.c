@@ -49,7 +49,8 @@ const char *cb_skip_reason_text(enum cb_skip_reason skip_reason)
 	case CB_FOREIGN:
 		return "it is built for another machine or C library";
 	case CB_NO_ACCESS:
-		return "it ran as another user or under another root, out of the recorder's reach";
+		return "it ran as another user, under another root or in a container, out of the "
+		       "recorder's reach";
 	case CB_OTHER_RUN:
 		return "it ran under a `callblame run` of its own";
 	case CB_SECCOMP:
