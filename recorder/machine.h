@@ -41,6 +41,11 @@ void cb_machine_resume(uintptr_t frame, const uint64_t *values, uintptr_t ip);
 bool cb_machine_signal_rules(const struct cb_loaded *module, uintptr_t address,
 			     struct cb_unwind_rules *ret);
 
+/* Whether the kernel has put a signal's frame at an address, and if so the rules that leave it from
+ * that SP. It reads up to CB_SIGNAL_FRAME_HEAD bytes from there, and the word before. */
+#define CB_SIGNAL_FRAME_HEAD 1024
+bool cb_machine_signal_frame(uintptr_t frame, struct cb_unwind_rules *ret);
+
 /* Gives a shape to a site in no file, if it is in a trampoline of Python's -X perf. Those have no
  * tables, and return right after their call. */
 void cb_machine_describe_jitted(struct cb_site *site);

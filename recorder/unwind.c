@@ -10,6 +10,9 @@
 /* Beyond these a stack is taken to be damaged. */
 #define MOST_SWITCHES 256
 #define LARGEST_GUESSED_FRAME (1 << 20)
+/* How far above a frame with no tables a signal's frame is looked for. */
+#define SIGNAL_FRAME_REACH (64 << 10)
+#define STACK_ALIGNMENT ((uintptr_t)16)
 /* Where the main stack has no limit, the kernel maps nothing this near it. */
 #define UNLIMITED_STACK (UINT64_C(1) << 36)
 
@@ -220,6 +223,28 @@ bool cb_unwind_fully(struct cb_thread *thread, const struct cb_call *call,
 	return push(stack, cb_key(CB_KEY_GAP, 0));
 }
 
+/* A frame pointer may be an outer function's, and lead past the signal. So this searches the stack,
+ * and moves SP to the frame. *searched keeps it from reading the same part again. */
+static bool find_signal_frame(struct walk *walk, uintptr_t *searched, struct cb_unwind_rules *ret)
+{
+	uint64_t *sp = &walk->registers.values[CB_REG_SP], word;
+	if (*searched - *sp > SIGNAL_FRAME_REACH)
+		*searched = *sp & -STACK_ALIGNMENT;
+	if (!read_word(walk, *searched - sizeof(word), &word))
+		return false;
+	while (*searched - *sp + STACK_ALIGNMENT < SIGNAL_FRAME_REACH &&
+	       read_word(walk, *searched + CB_SIGNAL_FRAME_HEAD, &word)) {
+		uintptr_t frame = *searched;
+		*searched += STACK_ALIGNMENT;
+		if (cb_machine_signal_frame(frame, ret)) {
+			*sp = frame;
+			walk->registers.loose_sp = false;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* It uses no cache, since the child of a fork has none. */
 unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
 {
@@ -227,6 +252,7 @@ unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
 	const uint64_t *values = walk.registers.values;
 	start_walk(&walk, call, 0, 0);
 	uintptr_t context = 0; /* the frame of a signal that came in the recorder's code */
+	uintptr_t searched = 0;
 	unsigned found = 0;
 	for (unsigned switches = 0, exact = false; switches < MOST_SWITCHES;) {
 		uint64_t sp = values[CB_REG_SP], ip = values[CB_REG_IP];
@@ -239,10 +265,11 @@ unsigned cb_unwind_interrupted_hooks(const struct cb_call *call, bool restart)
 		if (in_handler || !module || !module->is_recorder)
 			context = 0;
 		struct cb_unwind_rules rules;
-		bool known = cb_loaded_rules(module, ip - !exact, &rules);
+		bool known = cb_loaded_rules(module, ip - !exact, &rules) ||
+			     find_signal_frame(&walk, &searched, &rules);
 		/* A handler returns with SP at its context. */
 		if ((exact = known && rules.signal))
-			context = sp;
+			context = values[CB_REG_SP];
 		if ((known ? step_by_rules(&walk, &rules) : guess_caller(&walk)) != CB_UNWOUND)
 			break;
 		switches += values[CB_REG_SP] <= sp;

@@ -3,6 +3,7 @@
 /* The linters read every file with the host's headers. */
 #ifdef __aarch64__
 #include <linux/futex.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -73,6 +74,19 @@ static struct cb_unwind_rule saved_at(size_t offset)
 	return (struct cb_unwind_rule){ CB_REG_CFA, true, .offset = (int32_t)offset };
 }
 
+static void set_signal_rules(struct cb_unwind_rules *ret)
+{
+	cb_unwind_assume_frame(&cb_arm64_unwind, ret);
+	ret->signal = true;
+	ret->cfa = (struct cb_unwind_rule){ .base = CB_REG_SP };
+	for (unsigned number = 0; number <= LINK_REGISTER; number++)
+		if (cb_arm64_unwind.registers[number] < CB_REGISTERS)
+			ret->registers[cb_arm64_unwind.registers[number]] =
+				saved_at(SAVED_AT(regs) + number * sizeof(uint64_t));
+	ret->registers[CB_REG_SP] = saved_at(SAVED_AT(sp));
+	ret->registers[CB_REG_IP] = saved_at(SAVED_AT(pc));
+}
+
 /* The vDSO has no tables for its "mov x8, #139; svc #0". */
 bool cb_machine_signal_rules(const struct cb_loaded *module, uintptr_t address,
 			     struct cb_unwind_rules *ret)
@@ -83,15 +97,19 @@ bool cb_machine_signal_rules(const struct cb_loaded *module, uintptr_t address,
 	code -= code[0] == 0xd4000001;
 	if (code[0] != 0xd2801168 || code[1] != 0xd4000001)
 		return false;
-	cb_unwind_assume_frame(&cb_arm64_unwind, ret);
-	ret->signal = true;
-	ret->cfa = (struct cb_unwind_rule){ .base = CB_REG_SP };
-	for (unsigned number = 0; number <= LINK_REGISTER; number++)
-		if (cb_arm64_unwind.registers[number] < CB_REGISTERS)
-			ret->registers[cb_arm64_unwind.registers[number]] =
-				saved_at(SAVED_AT(regs) + number * sizeof(uint64_t));
-	ret->registers[CB_REG_SP] = saved_at(SAVED_AT(sp));
-	ret->registers[CB_REG_IP] = saved_at(SAVED_AT(pc));
+	set_signal_rules(ret);
+	return true;
+}
+
+/* The record of the vector registers comes first after the context's general ones. */
+bool cb_machine_signal_frame(uintptr_t frame, struct cb_unwind_rules *ret)
+{
+	const ucontext_t *context = &((const struct signal_frame *)cb_pointer(frame))->context;
+	const struct _aarch64_ctx *first = (const void *)context->uc_mcontext.__reserved;
+	if (context->uc_link || first->magic != FPSIMD_MAGIC ||
+	    first->size != sizeof(struct fpsimd_context))
+		return false;
+	set_signal_rules(ret);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 #include "recorder/machine.h"
 
 #include "recorder/lost/machine.h"
+#include "recorder/modules.h"
 #include "recorder/sites.h"
 
 #define DESCRIPTOR_SIZE 2304
@@ -49,6 +50,17 @@ bool cb_machine_signal_rules(const struct cb_loaded *module, uintptr_t address,
 {
 	(void)module, (void)address, (void)ret;
 	return false;
+}
+
+/* The vector registers follow the context, and the handler's return address precedes it. */
+bool cb_machine_signal_frame(uintptr_t frame, struct cb_unwind_rules *ret)
+{
+	const ucontext_t *context = cb_pointer(frame);
+	if (context->uc_link ||
+	    (uintptr_t)context->uc_mcontext.fpregs - frame > CB_SIGNAL_FRAME_HEAD)
+		return false;
+	uintptr_t call = ((const uintptr_t *)context)[-1] - 1;
+	return cb_loaded_rules(cb_modules_find(call), call, ret) && ret->signal;
 }
 
 /* The first such trampolines had no frame pointer. */

@@ -42,6 +42,10 @@ setup_file() {
 @test "the child of a handler that forks during a hook lives, and is counted" {
 	record 0 --focus in_child -- "$PROGRAM" forks_in_hooks
 	same "$(printed) $(table)" "lived in_child=40"
+	cp "$BATS_FILE_TMPDIR/libguarded.so" .
+	compile bare arm64.c -O2 -march=armv8.2-a+sve -fno-asynchronous-unwind-tables -fno-unwind-tables -L. -lguarded
+	record 0 --focus in_child -- ./bare forks_in_hooks
+	same "$(printed) $(table)" "lived in_child=40"
 }
 
 @test "a snapshot's scan leaves SVE registers and a waiting thread as they were" {

@@ -228,11 +228,11 @@ killed_when_seen() {
 	local shell flag
 	shell=$(basename "$(realpath /bin/sh)")
 	for flag in WAIT=BY_WAIT WAIT=BY_INSTRUCTION WAIT=BY_IGNORING FORK=RAW_FORK; do
-		compile raw raw_exec.c -O2 -D$flag '-DNUMBER=(volatile long){ SYS_execve } + count / 99'
+		compile raw raw_exec.c -O2 -D$flag -DNUMBER=variable
 		killed_when_seen "$shell" 1
 	done
 	killed_when_seen "$shell" -1
-	compile raw raw_exec.c -O2 '-DENVIRONMENT=words + count + 1' '-DNUMBER=(volatile long){ SYS_execve } + count / 99'
+	compile raw raw_exec.c -O2 '-DENVIRONMENT=words + count + 1' -DNUMBER=variable
 	cc -static -o static -xc - <<<'#include <stdio.h>
 		#include <unistd.h>
 		int main(void) { dprintf(fileno(fopen("ready", "w")), "%d\n", getpid()); pause(); }'

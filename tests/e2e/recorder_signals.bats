@@ -11,10 +11,10 @@ setup_file() {
 	export SANDBOX=$PWD/sandbox
 }
 
-# step ACTION: sets `actions` and `rounds` to what the program counted.
+# step ACTION [FLAG...]: sets `actions` and `rounds` to what the program counted.
 step() {
 	local failed_children
-	compile stepped stepped.c -O2 -fno-builtin
+	compile stepped stepped.c -O2 -fno-builtin "${@:2}"
 	record 0 --watch allocations --exclude 'printf, pthread_create, lib:ld-*, _IO_*' -- ./stepped "$1"
 	read -r actions rounds failed_children < <(printed)
 	same "$failed_children" 0
@@ -43,6 +43,12 @@ step() {
 	step forks
 	same "$(table leaked)" "afterwards=$((11 * (rounds + actions)))"
 	lacks "$stderr" warning
+}
+
+# bats test_tags=once
+@test "so does the child of a handler that has no unwind tables and no frame pointer" {
+	step forks -fno-asynchronous-unwind-tables -fomit-frame-pointer
+	has " $(table leaked) " " afterwards=$((11 * (rounds + actions))) "
 }
 
 @test "a handler needs at most 512 bytes more of its alternate stack, or 640 on arm64" {

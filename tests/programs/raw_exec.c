@@ -45,6 +45,8 @@ static inline __attribute__((always_inline)) long raw(long number, long a, void 
 #define WAIT BY_WAIT
 #endif
 
+volatile long variable = SYS_execve;
+
 int main(int count, char **words)
 {
 	static void *volatile sink;
