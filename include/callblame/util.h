@@ -86,10 +86,13 @@ static inline struct cb_error *cb_reserve(void *array, size_t *capacity, size_t 
 /* -1, 0 or 1, for comparison functions. */
 #define CB_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* 2^64 over the golden ratio, the factor of Fibonacci hashing. */
+#define CB_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 /* Scatters a key's bits, for hash tables. */
 static inline uint64_t cb_mix(uint64_t key)
 {
-	key *= UINT64_C(0x9e3779b97f4a7c15);
+	key *= CB_GOLDEN_RATIO;
 	return key ^ key >> 32;
 }
 

@@ -4,15 +4,16 @@
 
 #define FIRST_SIZE 1024
 
-static struct cb_uf_cache_slot *new_slots(size_t count)
+static struct cb_uf_cache with_slots(size_t slots, size_t count)
 {
-	return cb_new_table(count * sizeof(struct cb_uf_cache_slot));
+	const size_t size = sizeof(struct cb_uf_cache_slot);
+	return (struct cb_uf_cache){ cb_new_table(slots * size), (slots - 1) * size, count };
 }
 
 struct cb_error *cb_uf_cache_reset(struct cb_uf_cache *cache)
 {
 	free(cache->slots);
-	*cache = (struct cb_uf_cache){ new_slots(FIRST_SIZE), FIRST_SIZE - 1, 0 };
+	*cache = with_slots(FIRST_SIZE, 0);
 	return cache->slots ? NULL : &cb_no_memory;
 }
 
@@ -20,11 +21,11 @@ struct cb_error *cb_uf_cache_put(struct cb_uf_cache *cache, uint64_t key, uint32
 				 uint32_t value)
 {
 	/* A second probe is a mispredicted branch, so a small table is kept sparse. */
-	size_t size = cache->mask + 1;
+	size_t size = cache->mask / sizeof(*cache->slots) + 1;
 	bool small = size < (1u << 18);
 	if (cache->count >= (small ? size / 8 : size / 2)) {
 		size_t grown = (small ? 4 : 2) * size;
-		struct cb_uf_cache larger = { new_slots(grown), grown - 1, cache->count };
+		struct cb_uf_cache larger = with_slots(grown, cache->count);
 		if (!larger.slots)
 			return &cb_no_memory;
 		for (const struct cb_uf_cache_slot *old = cache->slots; old < cache->slots + size;

@@ -238,11 +238,10 @@ static struct cb_error *adopt(const struct cb_uf_scout *scout, struct cb_uf_walk
 			return NULL;
 	}
 
-	struct cb_uf_counts *counts = worker->counts.items;
-	counts[cb_shadow_top(&walk->shadow)].time += scout->walk.started - walk->time;
+	worker->times.items[cb_shadow_top(&walk->shadow)] += scout->walk.started - walk->time;
 	for (size_t node = 1; node < part->scouted.count; node++) {
-		counts[calls[node].node].calls += part->counts.items[node].calls;
-		counts[calls[node].node].time += part->counts.items[node].time;
+		worker->calls.items[calls[node].node] += part->calls.items[node];
+		worker->times.items[calls[node].node] += part->times.items[node];
 	}
 	CB_EACH (sized, &part->sizes)
 		CB_TRY(cb_uf_worker_size(worker, calls[sized->node].node, sized->size,

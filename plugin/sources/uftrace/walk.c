@@ -5,8 +5,6 @@
 
 #include "sources/uftrace/spaces.h"
 
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-
 /* Returns `length`, a multiple of 8 that is past a bare record's, by way of branches. The processor
  * guesses them, and so goes on to the next record while the look-ups for this one are still under
  * way. */
@@ -83,7 +81,7 @@ static inline size_t length_with_payload(const struct cb_uf_walk *walk, uint64_t
 	size_t length = (*slot & DEPTH_BITS) >> CB_UF_DEPTH_SHIFT;
 	if (length & ONE_STRING)
 		length = length_with_string(length, at + bare, available);
-	if (RARELY((*slot ^ word) & ~DEPTH_BITS || length > available))
+	if (CB_RARELY((*slot ^ word) & ~DEPTH_BITS || length > available))
 		return look_up_length(walk, word, at, slot);
 	return predicted(bare + length);
 }
@@ -94,26 +92,27 @@ static inline __attribute__((always_inline)) void run(struct cb_uf_walk *walk, b
 {
 	const struct cb_uf_worker *worker = walk->worker;
 	const struct cb_uf_cache children = worker->children;
-	struct cb_uf_counts *counts = worker->counts.items;
+	uint64_t *counted = worker->calls.items, *times = worker->times.items;
 	uint64_t *lengths = worker->lengths;
 	const char *at = walk->at, *last = walk->end - sizeof(struct cb_uf_record);
-	uint64_t time = walk->time, leeway = cb_uf_walk_horizon(walk) - 1 - time, carrier = 0;
+	const uint64_t horizon = cb_uf_walk_horizon(walk), tag = worker->tag;
+	uint64_t time = walk->time, carrier = 0;
 	struct cb_shadow_call *calls = walk->shadow.calls, *top = calls + walk->shadow.open;
-	struct cb_shadow_call call = *top; /* a copy, which can stay in registers */
 	size_t deepest = MIN(worker->recording->info.max_stack, CB_UF_DEPTHS);
 	const struct cb_shadow_call *floor = calls + walk->floor;
 	const struct cb_shadow_call *ceiling = calls + MIN(walk->shadow.capacity, deepest) - 1;
 	/* The low 16 bits of the next record, if it is an entry. */
 	uint32_t entry = walk->shadow.open << CB_UF_DEPTH_SHIFT | CB_UF_MAGIC;
 	const uint32_t level = 1 << CB_UF_DEPTH_SHIFT;
+	size_t node = top->node; /* copies, which can stay in registers */
+	uint64_t key = top->key;
 
-	while (at <= last) {
+	while (!CB_RARELY(at > last)) {
 		struct cb_uf_record record;
 		memcpy(&record, at, sizeof(record));
-		/* A step back in time wraps, and so is past the horizon too. */
-		uint64_t spent = record.time - time;
-		if (RARELY(__builtin_sub_overflow(leeway, spent, &leeway)))
+		if (CB_RARELY(record.time < time) || CB_RARELY(record.time >= horizon))
 			break;
+		const uint64_t spent = record.time - time;
 		size_t length = sizeof(record);
 		uint16_t head = (uint16_t)record.word;
 		if (payloads && (head & CB_UF_MORE)) {
@@ -122,21 +121,38 @@ static inline __attribute__((always_inline)) void run(struct cb_uf_walk *walk, b
 				break;
 		}
 		if (head == entry) {
-			call.key = cb_uf_path_key(call.key, worker->tag,
-						  record.word >> CB_UF_ADDRESS_SHIFT);
-			cb_node child = cb_uf_cache_get(&children, call.key, call.node);
-			if (RARELY((int32_t)child <= 0 || top >= ceiling))
+			uint64_t path =
+				cb_uf_path_key(key, tag, record.word >> CB_UF_ADDRESS_SHIFT);
+			size_t child = cb_uf_cache_peek(&children, path, (cb_node)node);
+			if (CB_RARELY((int32_t)child <= 0) || CB_RARELY(top >= ceiling))
 				break;
-			counts[call.node].time += spent;
-			counts[call.node = child].calls++;
-			*++top = call;
+			times[node] += spent;
+			counted[child]++;
+			top[1] = (struct cb_shadow_call){ (cb_node)child, path };
+			/* A leaf's exit comes next, and then the stack need not change. */
+			if (!payloads && !CB_RARELY(at + length > last)) {
+				struct cb_uf_record next;
+				memcpy(&next, at + length, sizeof(next));
+				if (next.word == record.word + CB_UF_EXIT &&
+				    !CB_RARELY(next.time < record.time) &&
+				    !CB_RARELY(next.time >= horizon)) {
+					times[child] += next.time - record.time;
+					time = next.time;
+					at += 2 * length;
+					continue;
+				}
+			}
+			top++;
+			node = child;
+			key = path;
 			entry += level;
 		} else {
-			if (RARELY(head != entry - level + CB_UF_EXIT || top <= floor))
-				break;
-			counts[call.node].time += spent;
-			call = *--top;
 			entry -= level;
+			if (CB_RARELY(head != entry + CB_UF_EXIT) || CB_RARELY(top <= floor))
+				break;
+			times[node] += spent;
+			node = (--top)->node;
+			key = top->key;
 		}
 		time = record.time;
 		carrier = payloads ? record.word : 0;
@@ -282,7 +298,7 @@ static struct cb_error *enter(struct cb_uf_walk *walk, struct cb_uf_record recor
 		call.node &= ~CB_UF_HAS_ROLE;
 	}
 	shadow->calls[++shadow->open] = call;
-	worker->counts.items[call.node].calls++;
+	worker->calls.items[call.node]++;
 	worker->at_limit |= shadow->open >= worker->recording->info.max_stack;
 	return NULL;
 }
@@ -351,7 +367,7 @@ static struct cb_error *take_call(struct cb_uf_walk *walk, struct cb_uf_record r
 	walk->has_payloads |= carrier != NULL;
 
 	if (record.time > walk->time) {
-		worker->counts.items[cb_shadow_top(&walk->shadow)].time += record.time - walk->time;
+		worker->times.items[cb_shadow_top(&walk->shadow)] += record.time - walk->time;
 		walk->time = record.time;
 	}
 	if (walk->fork)

@@ -44,8 +44,9 @@ struct cb_error *cb_uf_worker_restart(struct cb_uf_worker *worker, const struct 
 				      size_t nodes)
 {
 	CB_TRY(CB_RESERVE(&worker->scouted, nodes));
-	CB_TRY(CB_RESERVE(&worker->counts, nodes));
-	memset(worker->counts.items, 0, worker->counts.capacity * sizeof(*worker->counts.items));
+	CB_TRY(cb_uf_worker_reserve(worker, nodes));
+	memset(worker->calls.items, 0, worker->calls.capacity * sizeof(uint64_t));
+	memset(worker->times.items, 0, worker->times.capacity * sizeof(uint64_t));
 	worker->scouted.count = nodes;
 	worker->sizes.count = worker->steps.count = 0;
 	worker->at_limit = false;
@@ -71,7 +72,7 @@ static struct cb_error *add_context(struct cb_uf_worker *worker, cb_node parent,
 	if (!worker->event) {
 		*ret = (cb_node)worker->scouted.count;
 		CB_TRY(CB_PUSH(&worker->scouted, (struct cb_uf_link){ parent, address }));
-		return CB_RESERVE(&worker->counts, worker->scouted.count);
+		return cb_uf_worker_reserve(worker, worker->scouted.count);
 	}
 	const struct cb_uf_function *function;
 	CB_TRY(cb_uf_worker_function(worker, address, &function));
@@ -124,12 +125,12 @@ struct cb_error *cb_uf_worker_flush(struct cb_uf_worker *worker)
 {
 	struct cb_tree *tree = &worker->event->tree;
 	const struct cb_profile *profile = worker->recording->profile;
-	for (cb_node node = 1; node < MIN(tree->count, worker->counts.capacity); node++) {
+	for (cb_node node = 1; node < MIN(tree->count, worker->calls.capacity); node++) {
 		/* The time between a thread's outermost calls is no function's. */
 		if (cb_frame_is_label(cb_profile_info(profile, tree->links[node].frame)))
 			continue;
-		CB_TRY(cb_tree_add(tree, node, CB_CALLS, worker->counts.items[node].calls));
-		CB_TRY(cb_tree_add(tree, node, CB_TIME, worker->counts.items[node].time));
+		CB_TRY(cb_tree_add(tree, node, CB_CALLS, worker->calls.items[node]));
+		CB_TRY(cb_tree_add(tree, node, CB_TIME, worker->times.items[node]));
 	}
 	CB_EACH (sized, &worker->sizes)
 		CB_TRY(cb_profile_size(worker->recording->profile, worker->event, sized->node,
@@ -154,7 +155,8 @@ void cb_uf_worker_deinit(struct cb_uf_worker *worker)
 	cb_uf_worker_rest(worker);
 	free(worker->functions.items);
 	free(worker->scouted.items);
-	free(worker->counts.items);
+	free(worker->calls.items);
+	free(worker->times.items);
 	free(worker->sizes.items);
 	free(worker->steps.items);
 }

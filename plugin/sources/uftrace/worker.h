@@ -12,10 +12,6 @@
 
 #define CB_UF_LENGTH_BITS 12
 
-struct cb_uf_counts {
-	uint64_t calls, time;
-};
-
 struct cb_uf_sized {
 	cb_node node;
 	uint64_t size, calls;
@@ -40,8 +36,8 @@ struct cb_uf_worker {
 	struct cb_uf_cache children, function_ids, size_ids;
 	uint64_t *lengths; /* of payloads in this space; see walk.c */
 	CB_ARRAY(const struct cb_uf_function *) functions;
-	CB_ARRAY(struct cb_uf_link) scouted;  /* by node: a scout's own tree */
-	CB_ARRAY(struct cb_uf_counts) counts; /* by node; `count` is unused */
+	CB_ARRAY(struct cb_uf_link) scouted; /* by node: a scout's own tree */
+	CB_ARRAY(uint64_t) calls, times;     /* by node; `count` is unused */
 	CB_ARRAY(struct cb_uf_sized) sizes;
 	struct cb_uf_steps steps; /* a scout's */
 	uint64_t elapsed;	  /* the sum of all times, which must not wrap */
@@ -62,10 +58,11 @@ static inline void cb_uf_unlock(pthread_mutex_t **lock)
 		(pthread_mutex_lock((worker)->lock), (worker)->lock)
 
 /* A call's key in `children`, from its caller's. Since it comes from the records alone, and not
- * from the last lookup's result, the processor can have many lookups under way. */
+ * from the last lookup's result, the processor can have many lookups under way. The swap
+ * brings the best bits of the product down in one instruction, where cb_mix() takes three. */
 static inline uint64_t cb_uf_path_key(uint64_t caller_key, uint64_t tag, uint64_t address)
 {
-	return cb_mix(caller_key + (tag | address));
+	return __builtin_bswap64((caller_key + tag + address) * CB_GOLDEN_RATIO);
 }
 
 /* Addresses are looked up in this space from now on. Needs the lock. */
@@ -75,10 +72,16 @@ struct cb_error *cb_uf_worker_enter(struct cb_uf_worker *worker, const struct cb
 struct cb_error *cb_uf_worker_restart(struct cb_uf_worker *worker, const struct cb_uf_space *space,
 				      size_t nodes);
 
-/* Gives `counts` a place for every node of the tree. Needs the lock. */
+static inline struct cb_error *cb_uf_worker_reserve(struct cb_uf_worker *worker, size_t nodes)
+{
+	CB_TRY(CB_RESERVE(&worker->times, nodes));
+	return CB_RESERVE(&worker->calls, nodes);
+}
+
+/* Gives the counts a place for every node of the tree. Needs the lock. */
 static inline struct cb_error *cb_uf_worker_cover(struct cb_uf_worker *worker)
 {
-	return CB_RESERVE(&worker->counts, worker->event->tree.count + 1);
+	return cb_uf_worker_reserve(worker, worker->event->tree.count + 1);
 }
 
 /* 1 + the index in `functions` of the one at an address, or 0. */
