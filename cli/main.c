@@ -5,8 +5,8 @@
 int main(int argc, char **argv)
 {
 	/* Left to adapt, glibc puts large arrays in its heap, where they leave holes as they grow.
-	 */
-	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+	 * The buffer of a text file stays there, so that the next file's is not faulted in anew. */
+	mallopt(M_MMAP_THRESHOLD, 5 << 18);
 	/* Else each scratch array is given back to the kernel, and the next is faulted in anew. */
 	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 	/* The heap grows in fewer calls to brk(). */

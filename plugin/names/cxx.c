@@ -1,6 +1,7 @@
 #include "names/cxx.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 static bool is_word(char c)
 {
@@ -35,9 +36,15 @@ size_t cb_cxx_operator(const char *text, size_t at)
  * may be comparisons, so only the parentheses count there. */
 static size_t skip_group(const char *text, size_t at)
 {
+	/* Brackets are too close together for strcspn() to pay. */
+	static const bool stops[UCHAR_MAX + 1] = {
+		[0] = true,   ['('] = true, [')'] = true, ['{'] = true,
+		['}'] = true, ['<'] = true, ['>'] = true,
+	};
 	size_t round = 0, angle = 0;
 	do {
-		at += strcspn(text + at, "(){}<>");
+		while (!stops[(unsigned char)text[at]])
+			at++;
 		char c = text[at];
 		size_t operator_length =
 			at >= 8 && text[at - 1] == 'r' ? cb_cxx_operator(text, at - 8) : 0;

@@ -96,7 +96,9 @@ enum cb_language cb_demangle(struct cb_buf *out, const char *symbol, bool parame
 	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') ||
 	    strlen(symbol) > LONGEST_SYMBOL)
 		return CB_LANGUAGE_UNKNOWN;
-	if (attempt(rust_demangle_callback, out, symbol, 0))
+	/* A legacy Rust name ends in a hash, as 17h0123456789abcdefE. */
+	if ((symbol[1] == 'R' || strstr(symbol, "17h")) &&
+	    attempt(rust_demangle_callback, out, symbol, 0))
 		return CB_LANGUAGE_RUST;
 	/* libiberty's own limit refuses names past 1024 bytes, which templates do reach. */
 	int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (parameters ? DMGL_PARAMS : 0);

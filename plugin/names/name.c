@@ -119,7 +119,8 @@ static struct cb_error *intern(struct cb_names *names, const char *text, const c
 
 static struct cb_error *intern_unnumbered(struct cb_names *names, const char **form)
 {
-	if (!strpbrk(*form, "#$") && !cb_starts_with(*form, CB_GLOBAL_INITIALISER))
+	if (!strchr(*form, '#') && !strchr(*form, '$') &&
+	    !cb_starts_with(*form, CB_GLOBAL_INITIALISER))
 		return NULL;
 	CB_SCOPED(cb_buf, text);
 	cb_drop_ordinals(&text, *form);
@@ -218,7 +219,9 @@ static struct cb_error *parse(struct cb_names *names, struct cb_name *name)
 		cb_buf_printf(&full, language == CB_LANGUAGE_CXX ? " [clone %.*s]" : "%.*s",
 			      suffixes_length, suffixes);
 	CB_TRY(cb_buf_check(&full));
-	CB_TRY(intern(names, cb_buf_text(&full), &name->form[CB_FORM_FULL]));
+	name->form[CB_FORM_FULL] = name->form[CB_FORM_SIGNATURE];
+	if (suffixes_length || signature != cb_buf_text(&full))
+		CB_TRY(intern(names, cb_buf_text(&full), &name->form[CB_FORM_FULL]));
 
 	CB_TRY(shorten(names, name, symbol, language));
 	CB_TRY(name_lambdas(names, name));
