@@ -312,14 +312,16 @@ static struct cb_error *find_definition(struct cb_dwarf *dwarf, const void *addr
 /* Not for split DWARF, where a missing part is to be found by the look-up that needs it. */
 static struct cb_error *prepare(struct cb_dwarf *dwarf, const void *query)
 {
-	const uint64_t address = *(const uint64_t *)query;
-	const struct cb_dwarf_span *span = find_span(&dwarf->spans, address);
-	struct cb_dwarf_unit *unit = span ? &dwarf->units.items[span->owner] : NULL;
-	if (!unit || unit->split)
+	const struct cb_dwarf_span *span = find_span(&dwarf->spans, *(const uint64_t *)query);
+	if (!span || dwarf->units.items[span->owner].split)
 		return NULL;
-	if (!unit->searches)
-		dwarf_getsrc_die(&unit->die, address);
-	return find_function(dwarf, unit, address);
+	CB_TRY(locate(dwarf, query));
+	struct cb_range answer = { dwarf->prepared.count, dwarf->frames.count }, *kept;
+	CB_EACH (frame, &dwarf->frames)
+		CB_TRY(CB_PUSH(&dwarf->prepared, *frame));
+	CB_TRY(CB_KEYED_GET(&dwarf->answers, query, sizeof(uint64_t), &kept));
+	*kept = answer;
+	return NULL;
 }
 
 struct inlined_search {
@@ -436,7 +438,14 @@ struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address)
 
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
 {
-	return ask(dwarf, locate, &address);
+	uint32_t id;
+	if (!cb_map_find(&dwarf->answers.keys, &address, sizeof(address), &id))
+		return ask(dwarf, locate, &address);
+	const struct cb_range answer = *dwarf->answers.items[id];
+	dwarf->frames.count = 0;
+	for (size_t i = 0; i < answer.size; i++)
+		CB_TRY(CB_PUSH(&dwarf->frames, dwarf->prepared.items[answer.start + i]));
+	return NULL;
 }
 
 struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address)
@@ -474,6 +483,8 @@ void cb_dwarf_destroy(struct cb_dwarf *dwarf)
 	cb_dwarf_namer_deinit(&dwarf->namer);
 	cb_map_deinit(&dwarf->texts);
 	CB_KEYED_DEINIT(&dwarf->paths);
+	CB_KEYED_DEINIT(&dwarf->answers);
+	free(dwarf->prepared.items);
 	CB_KEYED_DEINIT(&dwarf->functions);
 	cb_buf_deinit(&dwarf->text);
 	cb_dwarf_file_deinit(&dwarf->file);

@@ -35,6 +35,8 @@ struct cb_dwarf {
 	struct cb_map texts;
 	CB_KEYED(const char *) paths; /* by unit, and by libdw's name for the file */
 	CB_KEYED(struct cb_dwarf_function) functions; /* by DIE */
+	CB_ARRAY(struct cb_source_frame) prepared;
+	CB_KEYED(struct cb_range) answers; /* by address: its part of `prepared` */
 	struct cb_buf text;
 	struct cb_die_list chain;
 	CB_ARRAY(struct cb_source_frame) frames; /* the last answer, outermost first */
@@ -49,7 +51,7 @@ struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf 
  * *ret is to be destroyed, even after an error. */
 struct cb_error *cb_dwarf_create(const struct cb_binary *holder, struct cb_dwarf **ret);
 
-/* Indexes the unit that holds an address. That changes no later answer, only its cost. */
+/* Works out what cb_dwarf_locate() will answer for an address, and keeps that. */
 struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address);
 
 /* NULL if it is not loaded. */

@@ -3,7 +3,7 @@
 #include "binary/debug_info.h"
 
 /* Each batch gets a new thread, so none sleeps or takes a lock. The first starts at once. */
-#define SMALLEST_BATCH 32
+#define SMALLEST_BATCH 256
 
 struct cb_prefetch_request {
 	struct cb_binary *binary;

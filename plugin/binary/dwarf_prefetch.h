@@ -1,5 +1,4 @@
-/* Indexes debug information on a second core, while the first still reads stacks. Most of what a
- * look-up costs is that of the first in its unit: the list of functions, and the line table. */
+/* Looks up lines and inlined frames on a second core, while the first still reads stacks. */
 #ifndef CALLBLAME_BINARY_DWARF_PREFETCH_H
 #define CALLBLAME_BINARY_DWARF_PREFETCH_H
 

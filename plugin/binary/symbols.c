@@ -121,8 +121,11 @@ static struct cb_error *read_symbols(struct cb_binary *binary, Elf *elf, const G
 static uint64_t obscurity(const struct cb_symbol *symbol)
 {
 	const char *name = symbol->name;
-	uint64_t underscores = cb_starts_with(name, "_Z") ? 0 : MIN(strspn(name, "_"), 3);
-	bool array = cb_starts_with(name, "_Zna") || cb_starts_with(name, "_Zda");
+	const bool mangled = name[0] == '_' && name[1] == 'Z';
+	const bool array = mangled && (name[2] == 'n' || name[2] == 'd') && name[3] == 'a';
+	uint64_t underscores = 0;
+	while (!mangled && underscores < 3 && name[underscores] == '_')
+		underscores++;
 	return (uint64_t)(symbol->binding == CB_BIND_LOCAL) << 48 | underscores << 40 |
 	       (uint64_t)(uint32_t)strlen(name) << 1 | array;
 }
@@ -132,11 +135,15 @@ static int compare_functions(const void *left, const void *right)
 	const struct cb_symbol *a = left, *b = right;
 	if (a->address != b->address)
 		return CB_ORDER(a->address, b->address);
-	int order = strcmp(a->name, b->name);
-	if (!order && a->binding == b->binding)
-		return 0;
 	uint64_t first = obscurity(a), second = obscurity(b);
-	return first != second ? CB_ORDER(first, second) : order;
+	return first != second ? CB_ORDER(first, second) : strcmp(a->name, b->name);
+}
+
+static bool is_same(const struct cb_symbol *a, const struct cb_symbol *b)
+{
+	return a->address == b->address &&
+	       (a->binding == CB_BIND_LOCAL) == (b->binding == CB_BIND_LOCAL) &&
+	       !strcmp(a->name, b->name);
 }
 
 static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
@@ -150,7 +157,7 @@ static struct cb_error *load_symbols(struct cb_binary *binary, Elf *symtab)
 	CB_TRY(CB_SORT_BY(&binary->functions, address, compare_functions));
 	size_t kept = 0;
 	CB_EACH (function, &binary->functions)
-		if (!kept || compare_functions(&binary->functions.items[kept - 1], function))
+		if (!kept || !is_same(&binary->functions.items[kept - 1], function))
 			binary->functions.items[kept++] = *function;
 	binary->functions.count = kept;
 	binary->libc = cb_binary_static_libc(binary);

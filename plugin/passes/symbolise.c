@@ -210,10 +210,8 @@ struct cb_error *cb_symbolise(struct cb_symboliser *symboliser, struct cb_dso *d
 	const uint64_t inside = address - (kind == CB_RETURN_ADDRESS);
 	CB_TRY(cb_lookup_symbol(symboliser->profile, dso, inside, &symbol));
 	CB_TRY(get_procedure(symboliser, dso, &symbol, &site->procedure));
-	if (symboliser->prefetch && !site->procedure->has_site && dso->binary &&
-	    !dso->module->runtime)
+	if (symboliser->prefetch && dso->binary && !dso->module->runtime)
 		CB_TRY(cb_dwarf_prefetch_add(symboliser->prefetch, dso->binary, inside));
-	site->procedure->has_site = true;
 	return make_frame(symboliser->profile, site);
 }
 

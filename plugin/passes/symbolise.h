@@ -35,9 +35,8 @@ struct cb_procedure {
 	cb_frame frame;			  /* with no offset */
 	cb_frame called;		  /* the frame for when only a call to it is known */
 	uint32_t id;			  /* dense, for side tables */
-	bool runtime; /* part of a standard library or an allocator, or a stub for that */
-	bool probed;  /* cb_symbolise_probe() has named it */
-	bool has_site;
+	bool runtime;	/* part of a standard library or an allocator, or a stub for that */
+	bool probed;	/* cb_symbolise_probe() has named it */
 	bool name_only; /* it has no code to read */
 };
 
@@ -64,7 +63,7 @@ struct cb_symboliser {
 	CB_KEYED(struct cb_procedure) procedures;
 	CB_KEYED(struct cb_module_site) sites;
 	CB_KEYED(struct cb_entry) entries;
-	struct cb_dwarf_prefetch *prefetch; /* is told of each function that needs lines; or NULL */
+	struct cb_dwarf_prefetch *prefetch; /* is told of each new address; or NULL */
 	CB_ARRAY(uint8_t) code;		    /* the last that a source has read */
 	bool has_gap;
 	cb_frame gap;

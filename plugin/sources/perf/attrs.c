@@ -21,10 +21,47 @@ static struct cb_error *name_by_type(struct cb_attrs *attrs, struct cb_attr *eve
 	return cb_map_text(&attrs->names, name, strlen(name), &event->name);
 }
 
+static inline unsigned count_bits(uint64_t bits)
+{
+	unsigned count = 0;
+	for (; bits; bits &= bits - 1)
+		count++;
+	return count;
+}
+
+/* Returns where some fields start, and moves *at past those that were recorded. */
+static uint8_t pass(uint8_t *at, uint64_t recorded)
+{
+	uint8_t start = *at;
+	*at += count_bits(recorded) * sizeof(uint64_t);
+	return start;
+}
+
+static void lay_out(struct cb_attr *event)
+{
+	const uint64_t type = event->attr.sample_type;
+	uint8_t *at = &event->fixed_size;
+	pass(at, type & PERF_SAMPLE_IDENTIFIER);
+	event->ip_at = pass(at, type & PERF_SAMPLE_IP);
+	event->tid_at = pass(at, type & PERF_SAMPLE_TID);
+	event->time_at = pass(at, type & PERF_SAMPLE_TIME);
+	pass(at, type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	event->cpu_at = pass(at, type & PERF_SAMPLE_CPU);
+	event->period_at = pass(at, type & PERF_SAMPLE_PERIOD);
+}
+
+static uint64_t word_at(const uint8_t *bytes)
+{
+	uint64_t word;
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
 struct cb_error *cb_attrs_add(struct cb_attrs *attrs, struct cb_bytes attr, struct cb_bytes ids)
 {
 	struct cb_attr event = { 0 };
 	memcpy(&event.attr, attr.at, MIN(attr.left, sizeof(event.attr)));
+	lay_out(&event);
 	CB_TRY(name_by_type(attrs, &event));
 	CB_TRY(CB_PUSH(attrs, event));
 	while (ids.left >= sizeof(uint64_t)) {
@@ -55,14 +92,6 @@ struct cb_error *cb_attrs_name(struct cb_attrs *attrs, uint64_t id, struct cb_by
 	return counter ? cb_map_text(&attrs->names, (const char *)name.at, cb_text_length(name),
 				     &attrs->items[counter->attr].name)
 		       : NULL;
-}
-
-static inline unsigned count_bits(uint64_t bits)
-{
-	unsigned count = 0;
-	for (; bits; bits &= bits - 1)
-		count++;
-	return count;
 }
 
 static uint64_t word_after(struct cb_bytes body, uint64_t fields)
@@ -106,8 +135,9 @@ uint64_t cb_attrs_time(struct cb_attrs *attrs, const struct cb_raw_record *recor
 	if (!(type & PERF_SAMPLE_TIME))
 		return 0;
 	if (record->header.type == PERF_RECORD_SAMPLE)
-		return word_after(record->body, type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
-							PERF_SAMPLE_TID));
+		return record->body.left < event->time_at + sizeof(uint64_t)
+			       ? 0
+			       : word_at(record->body.at + event->time_at);
 	return word_before(record->body, type & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
 						 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
 }
@@ -171,15 +201,19 @@ bool cb_attr_parse_sample(const struct cb_attr *event, const struct cb_raw_recor
 	ret->attr = attr;
 	ret->in_user_code =
 		(raw->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-	cb_take_words(&body, !!(type & PERF_SAMPLE_IDENTIFIER));
-	ret->ip = type & PERF_SAMPLE_IP ? cb_take_u64(&body) : 0;
-	ret->pid = type & PERF_SAMPLE_TID ? (int32_t)cb_take_u32(&body) : -1;
-	ret->tid = type & PERF_SAMPLE_TID ? (int32_t)cb_take_u32(&body) : -1;
-	ret->time = type & PERF_SAMPLE_TIME ? cb_take_u64(&body) : 0;
-	cb_take_words(&body, count_bits(type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-						PERF_SAMPLE_STREAM_ID)));
-	ret->cpu = type & PERF_SAMPLE_CPU ? (int32_t)cb_take_u64(&body) : -1;
-	ret->period = type & PERF_SAMPLE_PERIOD ? cb_take_u64(&body) : attr->sample_period;
+	const uint8_t *fixed = cb_take(&body, event->fixed_size).at;
+	if (body.overrun)
+		return false;
+	int32_t task[2] = { -1, -1 };
+	if (type & PERF_SAMPLE_TID)
+		memcpy(task, fixed + event->tid_at, sizeof(task));
+	ret->pid = task[0];
+	ret->tid = task[1];
+	ret->ip = type & PERF_SAMPLE_IP ? word_at(fixed + event->ip_at) : 0;
+	ret->time = type & PERF_SAMPLE_TIME ? word_at(fixed + event->time_at) : 0;
+	ret->cpu = type & PERF_SAMPLE_CPU ? (int32_t)word_at(fixed + event->cpu_at) : -1;
+	ret->period =
+		type & PERF_SAMPLE_PERIOD ? word_at(fixed + event->period_at) : attr->sample_period;
 	if (type & PERF_SAMPLE_READ)
 		take_readings(&body, attr->read_format, readings);
 	if (type & PERF_SAMPLE_CALLCHAIN) {

@@ -9,6 +9,8 @@
 struct cb_attr {
 	struct perf_event_attr attr;
 	const char *name;
+	/* Where a sample's first fields start, in bytes. Each sample is parsed more than once. */
+	uint8_t ip_at, tid_at, time_at, cpu_at, period_at, fixed_size;
 };
 
 /* One event on one CPU or thread. */
