@@ -195,18 +195,20 @@ static void execute(struct interpreter *interpreter, struct cb_cursor *cursor)
 static void pass_pushes(struct interpreter *interpreter, struct cb_cursor *cursor)
 {
 	const uint8_t *first = cursor->tables->bytes + (cursor->at - cursor->tables->address);
-	uint64_t size = cursor->end - cursor->at, at = 0, address = interpreter->address;
-	while (size - at >= 4 && (first[at] & 0xc0) == DW_CFA_advance_loc &&
-	       first[at + 1] == DW_CFA_def_cfa_offset && !(first[at + 2] & first[at + 3] & 0x80)) {
-		uint64_t next =
-			address + (first[at] & 0x3f) * interpreter->description->code_factor;
-		if (next > interpreter->wanted)
-			break;
-		cursor->at = cursor->end - size + at;
-		interpreter->address = address;
-		address = next;
-		at += 3 + (first[at + 2] >> 7);
+	const uint64_t size = cursor->end - cursor->at,
+		       factor = interpreter->description->code_factor;
+	uint64_t at = 0, address = interpreter->address, last = 0;
+	for (; size - at >= 3 && (first[at] & 0xc0) == DW_CFA_advance_loc &&
+	       first[at + 1] == DW_CFA_def_cfa_offset && first[at + 2] < 0x80 &&
+	       address + (first[at] & 0x3f) * factor <= interpreter->wanted;
+	     at += 3) {
+		last = address;
+		address += (first[at] & 0x3f) * factor;
 	}
+	if (!at)
+		return;
+	cursor->at += at - 3;
+	interpreter->address = last;
 }
 
 static bool interpret(struct interpreter *interpreter, struct cb_cursor cursor)
