@@ -59,7 +59,8 @@ static bool find_medium(struct cb_blocks *blocks, uintptr_t address, bool freed,
 	return false;
 }
 
-static bool find_huge(const struct cb_lookup *lookup, uintptr_t address, struct cb_marked *found)
+/* The last that starts at or before an address, or NULL. */
+static struct cb_huge_block *huge_before(const struct cb_lookup *lookup, uintptr_t address)
 {
 	size_t low = 0;
 	for (size_t high = lookup->huge.count; low < high;) {
@@ -69,9 +70,24 @@ static bool find_huge(const struct cb_lookup *lookup, uintptr_t address, struct 
 		else
 			high = middle;
 	}
-	if (low)
-		*found = cb_huge_marked(&lookup->huge.items[low - 1]);
-	return low && cb_holds(found, address);
+	return low ? &lookup->huge.items[low - 1] : NULL;
+}
+
+static bool find_huge(const struct cb_lookup *lookup, uintptr_t address, struct cb_marked *found)
+{
+	struct cb_huge_block *huge = huge_before(lookup, address);
+	if (huge)
+		*found = cb_huge_marked(huge);
+	return huge && cb_holds(found, address);
+}
+
+bool cb_lookup_is_near(const struct cb_lookup *lookup, uintptr_t address)
+{
+	if (cb_granules_at(lookup->blocks, address) ||
+	    cb_granules_at(lookup->blocks, address - CB_REGION_SIZE))
+		return true;
+	const struct cb_huge_block *huge = huge_before(lookup, address);
+	return huge && address - huge->start <= huge->block.size;
 }
 
 CB_APART bool cb_lookup_holder(const struct cb_lookup *lookup, uintptr_t address, bool freed,

@@ -109,6 +109,9 @@ static CB_INLINE bool cb_holds(const struct cb_marked *found, uintptr_t address)
 bool cb_lookup_holder(const struct cb_lookup *lookup, uintptr_t address, bool freed,
 		      struct cb_marked *found);
 
+/* False only if no block holds the address or ends at it. */
+bool cb_lookup_is_near(const struct cb_lookup *lookup, uintptr_t address);
+
 /* Whether a block starts at an address, or a freed one did. */
 bool cb_lookup_is_start(const struct cb_lookup *lookup, uintptr_t address);
 

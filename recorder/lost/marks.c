@@ -168,6 +168,10 @@ static CB_INLINE void follow_batch(struct cb_marks *marks, struct batch *batch)
 		if (CB_LIKELY(follow_quickly(marks, place, address, batch->cells[i],
 					     batch->regions[i])))
 			continue;
+		/* A garbage collector's heap lies among the blocks, and is full of its own
+		 * pointers. */
+		if (!batch->cells[i] && !cb_lookup_is_near(&marks->lookup, address))
+			continue;
 		prefetch_cells(batch->cells[i]);
 		uintptr_t before = address - CB_GRANULE_SIZE;
 		prefetch_cells(cells_at(cb_region_at(blocks, before), before));
