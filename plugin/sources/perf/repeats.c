@@ -1,8 +1,7 @@
 #include "sources/perf/repeats.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
+#include <semaphore.h>
 #include <xxhash.h>
 
 #include "callblame/thread.h"
@@ -12,8 +11,8 @@
 #define MOST_STACKS (1u << 15)
 #define MOST_BYTES (8u << 20)
 /* New stacks come early and are slow to name, so the thread must be able to run far ahead. */
-#define PIPE_SIZE (1u << 20)
-#define SENT_AT_ONCE (16u << 10)
+#define BATCHES 40
+#define BATCH_SIZE (24u << 10)
 
 /* It is kept small, since to fetch one from memory is the main cost of a sample. */
 struct counted_stack {
@@ -29,10 +28,13 @@ struct sender {
 	struct cb_order order;
 	CB_ARRAY(struct counted_stack) stacks;
 	uint16_t slots[2 * MOST_STACKS]; /* a hash table: 1 + an index into `stacks` */
-	struct cb_buf records, out;
+	struct cb_buf records;
 	int32_t past_exec; /* the process of the last sample in user code, or 0 */
-	int pipe;
 	struct cb_error *err;
+	/* A ring, from which the receiver takes batches in turn. An empty one is the last. */
+	struct cb_buf batches[BATCHES], *out;
+	sem_t filled, emptied;
+	atomic_bool unwanted; /* the receiver has failed */
 };
 
 static bool is_plain(const struct perf_event_attr *attr)
@@ -51,25 +53,28 @@ bool cb_repeats_suit(const struct cb_recording *header)
 	return header->attrs.count && !header->directory;
 }
 
+static struct cb_buf *next_batch(struct sender *sender, struct cb_buf *batch)
+{
+	return batch + 1 < sender->batches + BATCHES ? batch + 1 : sender->batches;
+}
+
 static struct cb_error *drain(struct sender *sender)
 {
-	CB_TRY(cb_buf_check(&sender->out));
-	for (size_t at = 0; at < sender->out.length;) {
-		ssize_t sent = write(sender->pipe, sender->out.data + at, sender->out.length - at);
-		if (sent < 0)
-			return cb_error_os(errno, "cannot write to a pipe");
-		at += (size_t)sent;
-	}
-	cb_buf_truncate(&sender->out, 0);
-	return NULL;
+	CB_TRY(cb_buf_check(sender->out));
+	if (!sender->out->length)
+		return NULL;
+	sem_post(&sender->filled);
+	TEMP_FAILURE_RETRY(sem_wait(&sender->emptied));
+	sender->out = next_batch(sender, sender->out);
+	return sender->unwanted ? cb_error_new("the records are no longer wanted") : NULL;
 }
 
 static struct cb_error *send_record(struct sender *sender, const struct cb_raw_record *record,
 				    struct cb_weight weight)
 {
-	cb_buf_add(&sender->out, (const char *)&weight, sizeof(weight));
-	cb_put_record(&sender->out, record);
-	return sender->out.length < SENT_AT_ONCE ? NULL : drain(sender);
+	cb_buf_add(sender->out, (const char *)&weight, sizeof(weight));
+	cb_put_record(sender->out, record);
+	return sender->out->length < BATCH_SIZE ? NULL : drain(sender);
 }
 
 static struct cb_error *pass_on(struct sender *sender, const struct cb_raw_record *record)
@@ -171,37 +176,40 @@ static struct cb_error *scan_all(struct sender *sender)
 static void work(void *context)
 {
 	struct sender *sender = context;
-	/* If the receiver fails it closes the pipe, which must not raise SIGPIPE. */
-	sigset_t all;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	sender->err = scan_all(sender);
-	close(sender->pipe);
+	cb_buf_truncate(sender->out, 0);
+	sem_post(&sender->filled);
 }
 
-static struct cb_error *receive(int pipe, struct cb_recording *header, cb_weighted_handler *handle,
-				void *context)
+static struct cb_error *take_batch(const struct cb_buf *batch, struct cb_recording *header,
+				   cb_weighted_handler *handle, void *context)
 {
-	char buffer[4 * SENT_AT_ONCE];
-	CB_AUTO_CLOSE FILE *in = fdopen(pipe, "r");
-	CB_AUTO_FREE uint8_t *body = malloc(UINT16_MAX);
-	if (!in)
-		close(pipe);
-	if (!in || !body)
-		return &cb_no_memory;
-	setvbuf(in, buffer, _IOFBF, sizeof(buffer));
-	struct cb_weight weight;
-	struct cb_raw_record record;
-	while (fread_unlocked(&weight, sizeof(weight), 1, in) &&
-	       fread_unlocked(&record.header, sizeof(record.header), 1, in)) {
-		record.body = cb_bytes_of(body, record.header.size - sizeof(record.header));
-		if (fread_unlocked(body, 1, record.body.left, in) < record.body.left)
-			break;
+	for (struct cb_bytes rest = cb_bytes_of(batch->data, batch->length); rest.left;) {
+		struct cb_weight weight;
+		struct cb_raw_record record;
+		cb_take_into(&rest, &weight, sizeof(weight));
+		cb_take_record(&rest, &record);
 		CB_TRY(cb_is_about_recording(record.header.type)
 			       ? cb_recording_add(header, &record)
 			       : handle(context, &record, weight));
 	}
-	return ferror(in) ? cb_error_os(errno, "cannot read from a pipe") : NULL;
+	return NULL;
+}
+
+/* After an error it still empties the batches, until the sender has noticed. */
+static struct cb_error *receive(struct sender *sender, struct cb_recording *header,
+				cb_weighted_handler *handle, void *context)
+{
+	struct cb_error *err = NULL;
+	for (struct cb_buf *batch = sender->batches;; batch = next_batch(sender, batch)) {
+		TEMP_FAILURE_RETRY(sem_wait(&sender->filled));
+		if (!batch->length)
+			return err;
+		if (!err && (err = take_batch(batch, header, handle, context)))
+			sender->unwanted = true;
+		cb_buf_truncate(batch, 0);
+		sem_post(&sender->emptied);
+	}
 }
 
 static void sender_deinit(struct sender *sender)
@@ -210,31 +218,29 @@ static void sender_deinit(struct sender *sender)
 	cb_recording_deinit(&sender->header);
 	free(sender->stacks.items);
 	cb_buf_deinit(&sender->records);
-	cb_buf_deinit(&sender->out);
+	for (size_t i = 0; i < BATCHES; i++)
+		cb_buf_deinit(&sender->batches[i]);
+	sem_destroy(&sender->filled);
+	sem_destroy(&sender->emptied);
 }
 
 struct cb_error *cb_repeats_scan(struct cb_scan *scan, struct cb_recording *header,
 				 struct cb_preload *preload, cb_weighted_handler *handle,
 				 void *context, bool *ret)
 {
-	int ends[2];
-	if (pipe2(ends, O_CLOEXEC))
-		return cb_error_os(errno, "cannot make a pipe");
-	fcntl(ends[1], F_SETPIPE_SZ, PIPE_SIZE);
 	CB_SCOPED(sender, sender);
 	sender.scan = *scan;
 	sender.scan.delivers_all = true;
 	sender.order = (struct cb_order){ &sender.header.attrs, take, .context = &sender };
-	sender.pipe = ends[1];
+	sender.out = sender.batches;
+	sem_init(&sender.filled, 0, 0);
+	sem_init(&sender.emptied, 0, BATCHES - 1);
 	struct cb_side_thread thread;
-	if (!(*ret = cb_side_thread_start(&thread, work, &sender))) {
-		close(ends[0]);
-		close(ends[1]);
+	if (!(*ret = cb_side_thread_start(&thread, work, &sender)))
 		return NULL;
-	}
 	header->duplicates.none = true;
 	cb_preload_run(preload);
-	struct cb_error *err = receive(ends[0], header, handle, context);
+	struct cb_error *err = receive(&sender, header, handle, context);
 	cb_side_thread_join(&thread);
 	scan->damage = sender.scan.damage;
 	header->cut |= sender.header.cut;

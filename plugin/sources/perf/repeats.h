@@ -1,5 +1,5 @@
 /* Reads a file of plain samples on a second core. That thread puts the records in order and passes
- * them on through a pipe, but only counts a sample that it has passed on before. It sends the
+ * them on in batches, but only counts a sample that it has passed on before. It sends the
  * counts before each record that may change what a sample means, so the result is that of a plain
  * scan. The two threads share nothing else: each has its own copy of the header. */
 #ifndef CALLBLAME_PERF_REPEATS_H
