@@ -227,8 +227,16 @@ static struct cb_error *add_sample(struct cb_collector *collector,
 {
 	struct cb_cached_stack stack = { 0 };
 	const uint64_t samples = 1 + (uint64_t)sample->repeats;
-	CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task, &stack.node));
-	CB_TRY(place_stack(collector, sample, chain, &stack));
+	CB_TRY(CB_RESERVE(&collector->tickets, sample->ticket.number + (size_t)1));
+	struct cb_cached_stack *placed = &collector->tickets.items[sample->ticket.number];
+	if (sample->ticket.again) {
+		stack = *placed;
+	} else {
+		CB_TRY(cb_profile_task(collector->profile, sample->event, &sample->task,
+				       &stack.node));
+		CB_TRY(place_stack(collector, sample, chain, &stack));
+		*placed = stack;
+	}
 	CB_TRY(cb_tree_add(&sample->event->tree, stack.node, CB_SAMPLES, samples));
 	CB_TRY(cb_tree_add(&sample->event->tree, stack.node, CB_PERIOD, sample->period));
 	collector->too_deep += stack.too_deep ? samples : 0;
@@ -332,6 +340,7 @@ void cb_collector_deinit(struct cb_collector *collector)
 	cb_dwarf_prefetch_deinit(&collector->prefetch);
 	free(collector->stack.frames.items);
 	free(collector->cache);
+	free(collector->tickets.items);
 	cb_prior_hits_deinit(&collector->nesting.prior_hits);
 	cb_lifetimes_deinit(&collector->lifetimes);
 	cb_unwinder_deinit(&collector->unwinder);

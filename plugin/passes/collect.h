@@ -31,7 +31,8 @@ struct cb_collector {
 	const char
 		*advice;   /* how to record, if a stack ended before it reached a caller to blame */
 	uint64_t too_deep; /* stacks that the kernel cut */
-	struct cb_cached_stack *cache; /* or NULL */
+	struct cb_cached_stack *cache;		  /* or NULL */
+	CB_ARRAY(struct cb_cached_stack) tickets; /* by number; `count` is unused */
 };
 
 /* `kernel` is the release that the recording was made under, or "". */

@@ -41,6 +41,12 @@ enum cb_stack_method {
 	CB_STACK_COPY,		 /* `copy` has to be unwound from the chain's last address */
 };
 
+/* A source that counts repeats may number each new stack, and give that number again with them. */
+struct cb_ticket {
+	uint16_t number; /* 0 is none. Numbers are used anew. */
+	bool again;
+};
+
 /* Whatever is unknown is 0. Its pointers need last only until the next sample. */
 struct cb_stack_sample {
 	struct cb_event *event;
@@ -59,6 +65,7 @@ struct cb_stack_sample {
 	/* Further equal samples, under UINT16_MAX and never of a probe. `period` includes theirs.
 	 */
 	uint16_t repeats;
+	struct cb_ticket ticket;
 
 	/* For an event of kind CB_EVENT_PROBE. */
 	struct {

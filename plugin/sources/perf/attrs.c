@@ -197,6 +197,7 @@ bool cb_attr_parse_sample(const struct cb_attr *event, const struct cb_raw_recor
 	ret->branches = NULL;
 	ret->chain_length = ret->raw_length = ret->branch_count = ret->physical_address = 0;
 	ret->repeats = 0;
+	ret->ticket = (struct cb_ticket){ 0 };
 	ret->event_name = event->name;
 	ret->attr = attr;
 	ret->in_user_code =

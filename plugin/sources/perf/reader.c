@@ -57,6 +57,7 @@ static struct cb_error *take_sample(struct cb_perf_reader *reader, const struct 
 	}
 	if (may_wait && cb_awaits_chain(&record))
 		return cb_deferred_hold(&reader->deferred, raw, &record);
+	record.ticket = (struct cb_ticket){ (uint16_t)weight.ticket, .again = weight.count };
 	if (weight.count) {
 		record.repeats = (uint16_t)(weight.count - 1);
 		record.period = weight.period;

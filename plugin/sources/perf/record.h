@@ -17,6 +17,7 @@ struct cb_perf_record {
 	bool in_user_code;
 	uint64_t ip, time, period, physical_address;
 	uint16_t repeats; /* further equal samples that it stands for; `period` is that of all */
+	struct cb_ticket ticket;
 	const uint64_t *chain;
 	size_t chain_length;
 	const void *raw;

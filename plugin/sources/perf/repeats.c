@@ -93,8 +93,11 @@ static struct cb_error *send_counts(struct sender *sender)
 						    sender->records.length - stack->record);
 		struct cb_raw_record record;
 		cb_take_record(&bytes, &record);
-		CB_TRY(send_record(sender, &record,
-				   (struct cb_weight){ stack->period, .count = stack->count }));
+		CB_TRY(send_record(
+			sender, &record,
+			(struct cb_weight){ stack->period, stack->count,
+					    .ticket = (uint32_t)(stack - sender->stacks.items) +
+						      1 }));
 	}
 	sender->stacks.count = 0;
 	cb_buf_truncate(&sender->records, 0);
@@ -125,7 +128,7 @@ static struct cb_error *count(struct sender *sender, const struct cb_raw_record 
 			&sender->stacks,
 			(struct counted_stack){ hash, .slot = (uint16_t)(slot - sender->slots) }));
 		*slot = (uint16_t)sender->stacks.count;
-		CB_TRY(pass_on(sender, raw));
+		CB_TRY(send_record(sender, raw, (struct cb_weight){ .ticket = *slot }));
 		return sender->stacks.count < MOST_STACKS ? NULL : send_counts(sender);
 	}
 	struct counted_stack *stack = &sender->stacks.items[*slot - 1];

@@ -11,7 +11,8 @@
 /* The samples that one record stands for. A count of 0 leaves the record as it is. */
 struct cb_weight {
 	uint64_t period;
-	uint32_t count, unused; /* the count is at most UINT16_MAX */
+	uint32_t count;	 /* at most UINT16_MAX */
+	uint32_t ticket; /* see struct cb_ticket */
 };
 
 typedef struct cb_error *cb_weighted_handler(void *context, const struct cb_raw_record *record,

@@ -244,6 +244,7 @@ struct cb_error *cb_perf_source_read(struct cb_perf_source *source,
 				      record->command };
 	ret->period = record->period;
 	ret->repeats = record->repeats;
+	ret->ticket = record->ticket;
 	ret->space = record->space;
 	ret->in_user_code = record->in_user_code;
 	if (event->probe)
