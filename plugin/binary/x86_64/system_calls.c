@@ -6,6 +6,7 @@
 #define REACH 128
 #define SYSCALL "\x0f\x05"
 #define NUMBER_SIZE 4
+#define BLOCK 128
 
 static bool holds_exec_number(const uint8_t *bytes, size_t size)
 {
@@ -68,17 +69,30 @@ enum cb_system_call cb_x86_64_classify_system_call(struct cb_code function, size
 	return rest.address == syscall ? kind : CB_SYSTEM_OTHER;
 }
 
+/* Whether a syscall starts in the first BLOCK bytes. memchr() would stop at either byte alone,
+ * which takes half as long again. */
+static bool block_has_one(const uint8_t *bytes)
+{
+	typedef int8_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
+	lanes found = { 0 };
+#pragma GCC unroll 8
+	for (const uint8_t *at = bytes; at < bytes + BLOCK; at += sizeof(lanes))
+		found |= (*(const lanes *)at == SYSCALL[0]) &
+			 (*(const lanes *)(at + 1) == SYSCALL[1]);
+	uint64_t halves[2];
+	memcpy(halves, &found, sizeof(halves));
+	return halves[0] | halves[1];
+}
+
 bool cb_x86_64_next_system_call(struct cb_code code, bool execs, size_t *at)
 {
-	/* The second byte is the rarer. */
-	for (const uint8_t *second;
-	     *at + 1 < code.size &&
-	     (second = memchr(code.bytes + *at + 1, SYSCALL[1], code.size - *at - 1));
-	     ++*at) {
-		*at = (size_t)(second - 1 - code.bytes);
+	for (; *at + 1 < code.size; ++*at) {
+		while (*at % BLOCK == 0 && code.size - *at > BLOCK + 1 &&
+		       !block_has_one(code.bytes + *at))
+			*at += BLOCK;
 		size_t before = MIN(*at, REACH);
-		if (second[-1] == SYSCALL[0] &&
-		    (!execs || holds_exec_number(second - 1 - before, before)))
+		if (!memcmp(code.bytes + *at, SYSCALL, 2) &&
+		    (!execs || holds_exec_number(code.bytes + *at - before, before)))
 			return true;
 	}
 	return false;

@@ -285,7 +285,7 @@ static void sift(void *context)
 	struct search *search = context;
 	const struct cb_chooser *chooser = search->chooser;
 	bool *passes = search->passes, has_services = search->is_libc || search->is_loader;
-	CB_EACH (symbol, &search->binary->functions) {
+	CB_EACH_NAMED (symbol, search->binary) {
 		*passes = cb_sieve_passes(&chooser->sieve, symbol->name) ||
 			  (has_services && cb_sieve_passes(&chooser->runtime_sieve, symbol->name));
 		if (*passes++ && !search->is_libc && !strcmp(symbol->name, CB_INSTRUMENTER))
