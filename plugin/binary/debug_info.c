@@ -425,7 +425,7 @@ struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf 
 	if ((*ret = cb_binary_dwarf(binary)))
 		return NULL;
 	cb_binary_touch(binary);
-	struct cb_binary *holder = binary->has_dwarf || !binary->debug ? binary : binary->debug;
+	struct cb_binary *holder = cb_dwarf_holder(binary);
 	struct cb_error *err = cb_dwarf_create(holder, &holder->dwarf);
 	*ret = holder->dwarf;
 	return err;
@@ -438,13 +438,15 @@ struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address)
 
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
 {
+	const struct cb_dwarf *from = dwarf;
 	uint32_t id;
-	if (!cb_map_find(&dwarf->answers.keys, &address, sizeof(address), &id))
-		return ask(dwarf, locate, &address);
-	const struct cb_range answer = *dwarf->answers.items[id];
+	while (!cb_map_find(&from->answers.keys, &address, sizeof(address), &id))
+		if (!(from = from->twin))
+			return ask(dwarf, locate, &address);
+	const struct cb_range answer = *from->answers.items[id];
 	dwarf->frames.count = 0;
 	for (size_t i = 0; i < answer.size; i++)
-		CB_TRY(CB_PUSH(&dwarf->frames, dwarf->prepared.items[answer.start + i]));
+		CB_TRY(CB_PUSH(&dwarf->frames, from->prepared.items[answer.start + i]));
 	return NULL;
 }
 
@@ -476,6 +478,7 @@ void cb_dwarf_destroy(struct cb_dwarf *dwarf)
 		free(unit->spans[NAMESPACES].items);
 		free(unit->spans[EVERYWHERE].items);
 	}
+	cb_dwarf_destroy(dwarf->twin);
 	free(dwarf->units.items);
 	free(dwarf->spans.items);
 	free(dwarf->chain.items);

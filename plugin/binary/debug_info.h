@@ -37,6 +37,8 @@ struct cb_dwarf {
 	CB_KEYED(struct cb_dwarf_function) functions; /* by DIE */
 	CB_ARRAY(struct cb_source_frame) prepared;
 	CB_KEYED(struct cb_range) answers; /* by address: its part of `prepared` */
+	struct cb_dwarf
+		*twin; /* the same file, with the answers that another thread found; or NULL */
 	struct cb_buf text;
 	struct cb_die_list chain;
 	CB_ARRAY(struct cb_source_frame) frames; /* the last answer, outermost first */
@@ -53,6 +55,18 @@ struct cb_error *cb_dwarf_create(const struct cb_binary *holder, struct cb_dwarf
 
 /* Works out what cb_dwarf_locate() will answer for an address, and keeps that. */
 struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address);
+
+static inline bool cb_dwarf_is_prepared(const struct cb_dwarf *dwarf, uint64_t address)
+{
+	uint32_t id;
+	return cb_map_find(&dwarf->answers.keys, &address, sizeof(address), &id);
+}
+
+/* The file that cb_binary_load_dwarf() reads. */
+static inline struct cb_binary *cb_dwarf_holder(struct cb_binary *binary)
+{
+	return binary->has_dwarf || !binary->debug ? binary : binary->debug;
+}
 
 /* NULL if it is not loaded. */
 static inline struct cb_dwarf *cb_binary_dwarf(const struct cb_binary *binary)

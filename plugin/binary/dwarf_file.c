@@ -37,7 +37,7 @@ struct cb_error *cb_dwarf_guard(cb_dwarf_work *work, struct cb_dwarf *dwarf, con
 }
 
 /* libdw inflates every compressed section at once, and these are a third of them. */
-static void hide_unused_sections(Elf *elf)
+static void hide_unused_sections(struct cb_dwarf_file *file, Elf *elf)
 {
 	static const char *const unused[] = { ".debug_loc", ".debug_mac", ".debug_pub", NULL };
 	size_t names;
@@ -48,6 +48,7 @@ static void hide_unused_sections(Elf *elf)
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
 			continue;
 		const char *name = elf_strptr(elf, names, header.sh_name);
+		file->compressed = true;
 		header.sh_type = SHT_NOBITS;
 		if (name && cb_prefix_among(name, unused))
 			gelf_update_shdr(section, &header);
@@ -67,7 +68,7 @@ static Dwarf *open_dwarf(struct cb_dwarf_file *file, const char *path,
 		return NULL;
 	if (binary && !moved)
 		cb_binary_overlay_copy(binary, elf_rawfile(*elf, NULL));
-	hide_unused_sections(*elf);
+	hide_unused_sections(file, *elf);
 	cb_zstd_sections_inflate(&file->inflated, *elf);
 	Dwarf *dwarf = dwarf_begin_elf(*elf, DWARF_C_READ, NULL);
 	elf_cntl(*elf, ELF_C_FDREAD);

@@ -15,6 +15,7 @@ struct cb_dwarf_file {
 	Elf *shared_elf;
 	struct cb_zstd_sections inflated;
 	const char *unreadable; /* why, if there is debug information that libdw refuses */
+	bool compressed;	/* so each opening inflates it again */
 	bool broken;		/* libdw ran out of memory */
 };
 

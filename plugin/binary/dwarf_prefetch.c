@@ -5,6 +5,10 @@
 /* Each batch gets a new thread, so none sleeps or takes a lock. The first starts at once. */
 #define SMALLEST_BATCH 256
 
+/* Less work is done before a second thread has opened the file. */
+#define FEWEST_TO_SHARE 512
+#define FEWEST_UNITS 8
+
 struct cb_prefetch_request {
 	struct cb_binary *binary;
 	uint64_t address;
@@ -87,4 +91,48 @@ void cb_dwarf_prefetch_deinit(struct cb_dwarf_prefetch *prefetch)
 	free(prefetch->waiting.items);
 	free(prefetch->taken.items);
 	cb_error_free(prefetch->err);
+}
+
+/* libdw is not thread-safe, so each thread has a handle of its own. They start from opposite ends,
+ * so that only one unit is read by both. */
+struct shared_work {
+	const struct cb_binary *holder;
+	const uint64_t *addresses;
+	size_t count;
+	_Atomic ptrdiff_t left;
+	struct cb_dwarf *twin;
+	struct cb_error *err; /* the twin's */
+};
+
+static void work_downwards(void *context)
+{
+	struct shared_work *work = context;
+	work->err = cb_dwarf_create(work->holder, &work->twin);
+	for (size_t at = work->count; !work->err && work->twin->units.count && work->left-- > 0;)
+		work->err = cb_dwarf_prepare(work->twin, work->addresses[--at]);
+}
+
+struct cb_error *cb_dwarf_prepare_all(struct cb_binary *binary, const uint64_t *addresses,
+				      size_t count)
+{
+	if (count < FEWEST_TO_SHARE)
+		return NULL;
+	struct cb_dwarf *dwarf;
+	CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
+	struct shared_work work = { cb_dwarf_holder(binary), addresses, count,
+				    .left = (ptrdiff_t)count };
+	struct cb_side_thread thread;
+	if (dwarf->twin || dwarf->file.compressed || dwarf->units.count < FEWEST_UNITS ||
+	    dwarf->answers.count + FEWEST_TO_SHARE > count ||
+	    !cb_side_thread_start(&thread, work_downwards, &work))
+		return NULL;
+	struct cb_error *err = NULL;
+	for (const uint64_t *at = addresses; !err && work.left-- > 0; at++)
+		if (!cb_dwarf_is_prepared(dwarf, *at))
+			err = cb_dwarf_prepare(dwarf, *at);
+	cb_side_thread_join(&thread);
+	dwarf->twin = work.twin;
+	if (err)
+		cb_error_free(work.err);
+	return err ? err : work.err;
 }

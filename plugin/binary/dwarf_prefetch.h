@@ -1,4 +1,5 @@
-/* Looks up lines and inlined frames on a second core, while the first still reads stacks. */
+/* Looks up lines and inlined frames on a second core: while the first still reads stacks, or beside
+ * it once they are read. */
 #ifndef CALLBLAME_BINARY_DWARF_PREFETCH_H
 #define CALLBLAME_BINARY_DWARF_PREFETCH_H
 
@@ -32,5 +33,9 @@ struct cb_error *cb_dwarf_prefetch_add(struct cb_dwarf_prefetch *prefetch, struc
 struct cb_error *cb_dwarf_prefetch_finish(struct cb_dwarf_prefetch *prefetch);
 
 void cb_dwarf_prefetch_deinit(struct cb_dwarf_prefetch *prefetch);
+
+/* Prepares a binary's answers on two cores, if there are enough to find. The addresses ascend. */
+struct cb_error *cb_dwarf_prepare_all(struct cb_binary *binary, const uint64_t *addresses,
+				      size_t count);
 
 #endif

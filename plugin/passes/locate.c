@@ -1,10 +1,14 @@
 #include "passes/locate.h"
 
 #include "binary/debug_info.h"
+#include "binary/dwarf_prefetch.h"
 #include "binary/symbols.h"
 #include "callblame/location.h"
 #include "passes/edited.h"
 #include "passes/jit.h"
+
+/* In bytes. A smaller file's lines are found in a few milliseconds. */
+#define SMALLEST_TO_PREPARE (4 << 20)
 
 struct locator {
 	struct cb_profile *profile;
@@ -184,13 +188,18 @@ static bool needs_all_names(const struct cb_settings *settings, const struct cb_
 	       settings->own.count || settings->focus.count || settings->exclude.count;
 }
 
+static bool can_be_located(const struct cb_frame_info *info)
+{
+	bool placed = info->flags & CB_HAS_ADDRESS || info->function.has_start;
+	return info->kind == CB_FRAME_FUNCTION && info->function.module && placed && !info->line &&
+	       !(info->flags & CB_INLINED) && info->function.name->stage != CB_STAGE_STUB;
+}
+
 static struct cb_error *locate_frame(struct locator *locator, const struct cb_event *event,
 				     cb_frame frame, bool shown, struct cb_chain *chain)
 {
 	struct cb_frame_info info = *cb_profile_info(locator->profile, frame);
-	bool placed = info.flags & CB_HAS_ADDRESS || info.function.has_start;
-	if (info.kind != CB_FRAME_FUNCTION || !info.function.module || !placed || info.line ||
-	    info.flags & CB_INLINED || info.function.name->stage == CB_STAGE_STUB)
+	if (!can_be_located(&info))
 		return NULL;
 	bool lines = wants_lines(locator->settings, &info), trusted;
 	if (!lines && !(shown && cb_frame_lacks_symbol(&info)))
@@ -279,6 +288,29 @@ static struct cb_error *locate_event(struct locator *locator, struct cb_event *e
 	return changes ? cb_event_relocate(locator->profile, event, locator->chain_of) : NULL;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	return CB_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static struct cb_error *prepare_module(const struct locator *locator, struct cb_module *module)
+{
+	const struct cb_profile *profile = locator->profile;
+	CB_AUTO_FREE uint64_t *addresses = calloc(profile->frames.count + 1, sizeof(*addresses));
+	if (!addresses)
+		return &cb_no_memory;
+	size_t count = 0;
+	for (cb_frame frame = 0; frame < profile->frames.count; frame++) {
+		const struct cb_frame_info *info = cb_profile_info(profile, frame);
+		if (info->function.module == module && info->flags & CB_HAS_ADDRESS &&
+		    can_be_located(info) && wants_lines(locator->settings, info))
+			count += cb_binary_address_of(module->binary, info->address,
+						      &addresses[count]);
+	}
+	qsort(addresses, count, sizeof(*addresses), compare_addresses);
+	return cb_dwarf_prepare_all(module->binary, addresses, count);
+}
+
 struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings *settings)
 {
 	CB_TRY(cb_name_jitted(profile));
@@ -293,6 +325,10 @@ struct cb_error *cb_locate(struct cb_profile *profile, const struct cb_settings 
 		return &cb_no_memory;
 	CB_TRY(cb_profile_check_modules(profile));
 	CB_TRY(find_repeated(&locator));
+	CB_EACH (module, &profile->modules)
+		if ((*module)->binary && cb_dwarf_holder((*module)->binary)->has_dwarf &&
+		    cb_dwarf_holder((*module)->binary)->size >= SMALLEST_TO_PREPARE)
+			CB_TRY(prepare_module(&locator, *module));
 	CB_EACH (event, &profile->events)
 		CB_TRY(locate_event(&locator, *event));
 	return settings->source ? cb_find_edited(profile) : NULL;

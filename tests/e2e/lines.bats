@@ -207,3 +207,20 @@ setup_file() {
 	same "$(jq -r '.tables[0].rows[] | "\(.name) \(.file):\(.line)"' <<<"$output")" \
 		"shop.Main.main Main.java:3"
 }
+
+# A file with compressed sections is read on one core.
+@test "a large file gives the same lines on two cores as on one" {
+	compile unit.o large_unit.cc -O2 -g -fno-gnu-unique -c
+	ld -r --force-group-allocation -o whole.o unit.o
+	objcopy --keep-global-symbol=none whole.o
+	local objects=() file
+	for _ in {1..40}; do objects+=(whole.o); done
+	g++ -o two -xc - -xnone "${objects[@]}" <<<'int main(void) { return 0; }'
+	mkdir packed
+	objcopy --compress-debug-sections two packed/two
+	for file in two packed/two; do
+		"$CALLBLAME" run --report folded --granularity line -- "./$file" | sort >"$file.txt"
+	done
+	has "$(<two.txt)" "::split:17_[i];"
+	same "$(<two.txt)" "$(<packed/two.txt)"
+}
