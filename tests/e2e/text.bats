@@ -41,7 +41,7 @@ sum() {
 @test "every choice of perf's fields gives the same stacks" {
 	local data fields expected
 	# Recovery needs the files, which only some choices name.
-	export CALLBLAME_RECOVER=no
+	local -x CALLBLAME_RECOVER=no
 	for data in "$BATS_FILE_TMPDIR"/{stacks,flat}.data; do
 		expected=$(perf script -i "$data" | "$CALLBLAME" folded -)
 		agree "$(sum . <<<"$expected")" "$(perf script -i "$data" -F tid | wc -l)"
@@ -57,7 +57,7 @@ sum() {
 }
 
 @test "data addresses and registers are not frames" {
-	export CALLBLAME_RECOVER=no
+	local -x CALLBLAME_RECOVER=no
 	local graph fields expected
 	for graph in '' -g; do
 		perf record -q $graph -e minor-faults -c 1 -d -W --user-regs=ax,sp "$BATS_FILE_TMPDIR/probed"

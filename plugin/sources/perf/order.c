@@ -5,7 +5,7 @@
 /* How many blocks may wait in memory: few if a file has them too, and more if one must be made. */
 #define MOST_FROM_FILE ((4u << 20) / CB_BLOCK_SIZE)
 #define MOST_FROM_PIPE ((64u << 20) / CB_BLOCK_SIZE)
-#define RETIRED_PER_KEPT 16
+#define RETIRED_PER_KEPT 8
 
 static struct cb_error *give_bytes(struct cb_order *order, struct cb_perf_block *block)
 {
@@ -61,7 +61,8 @@ struct cb_error *cb_order_retire(struct cb_order *order, struct cb_perf_block *b
 		err = spill(order, block);
 	/* To fault in fresh memory costs several times as much as to read a block again, so it pays
 	 * only in a long file. */
-	size_t most = MIN(2 + order->retired++ / RETIRED_PER_KEPT, MOST_FROM_FILE);
+	order->retired++;
+	size_t most = MIN(2 + order->retired / RETIRED_PER_KEPT, MOST_FROM_FILE);
 	if (block->fd >= 0 && order->resident > most)
 		take_bytes(order, block);
 	cb_order_release(order, block);
