@@ -35,8 +35,8 @@ struct cb_template cb_template_recall(struct cb_code code)
 	for (size_t size = 1; size <= LONGEST_HEAD; size++) {
 		uint32_t head = head_of(code.bytes, size);
 		struct entry entry = atomic_load_explicit(slot_for(head), memory_order_relaxed);
-		found = (entry.head == head) & (entry.known.head_size == size) ? entry.known
-									       : found;
+		bool fits = (entry.head == head) & (entry.known.head_size == size);
+		found = fits ? entry.known : found;
 	}
 	return found.length <= code.size ? found : (struct cb_template){ 0 };
 }
