@@ -311,11 +311,11 @@ static struct cb_error *assign_roles(const struct probes *probes, const struct c
 	for (cb_node node = 1; node < view->tree.count; node++) {
 		cb_node parent = view->tree.links[node].parent;
 		uint8_t trait = traits[view->tree.links[node].frame], above = roles[parent];
-		roles[node] =
-			(above & (ALLOCATES | CB_INNER_BYTES)) |
-			(above & ALLOCATES ? CB_COUNTED_ALREADY : 0) |
-			(trait & IS_SIZE ? CB_SIZES_PARENT : 0) |
-			(sizes_nest & sized[parent] & !(trait & IS_LABEL) ? CB_INNER_BYTES : 0);
+		bool is_inner = sizes_nest & sized[parent] & !(trait & IS_LABEL);
+		roles[node] = (above & (ALLOCATES | CB_INNER_BYTES)) |
+			      (above & ALLOCATES ? CB_COUNTED_ALREADY : 0) |
+			      (trait & IS_SIZE ? CB_SIZES_PARENT : 0) |
+			      (is_inner ? CB_INNER_BYTES : 0);
 		/* Nothing counts the calls to an allocator that was inlined. */
 		if (trait & MAY_NEST && (!(cb_view_info(views, view, node)->flags & CB_INLINED) ||
 					 !sizes_nest || cb_tree_self(&view->tree, node, CB_CALLS)))

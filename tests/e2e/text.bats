@@ -38,32 +38,34 @@ sum() {
 	awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum + 0 }'
 }
 
+# Recovery needs the files, which only some choices of fields name.
+as_printed() {
+	"$CALLBLAME" folded --no-recover -
+}
+
 @test "every choice of perf's fields gives the same stacks" {
 	local data fields expected
-	# Recovery needs the files, which only some choices name.
-	local -x CALLBLAME_RECOVER=no
 	for data in "$BATS_FILE_TMPDIR"/{stacks,flat}.data; do
-		expected=$(perf script -i "$data" | "$CALLBLAME" folded -)
+		expected=$(perf script -i "$data" | as_printed)
 		agree "$(sum . <<<"$expected")" "$(perf script -i "$data" -F tid | wc -l)"
 		agree "$(sum '(^|;)spin [0-9]' <<<"$expected")" \
 			"$(perf script -i "$data" -G -F ip,sym | grep -c ' spin$')"
 		for fields in ip,sym comm,ip,sym event,ip,sym,dso tid,time,ip,sym,symoff \
 			comm,period,ip,sym comm,pid,tid,ip,sym,dso comm,tid,period,event,ip,sym +misc,+pid; do
-			agree "$(perf script -i "$data" -F "$fields" | "$CALLBLAME" folded -)" "$expected"
+			agree "$(perf script -i "$data" -F "$fields" | as_printed)" "$expected"
 		done
 		agree "$(perf script -i "$data" --header --show-task-events --show-mmap-events \
-			--show-round-events | "$CALLBLAME" folded -)" "$expected"
+			--show-round-events | as_printed)" "$expected"
 	done
 }
 
 @test "data addresses and registers are not frames" {
-	local -x CALLBLAME_RECOVER=no
 	local graph fields expected
 	for graph in '' -g; do
 		perf record -q $graph -e minor-faults -c 1 -d -W --user-regs=ax,sp "$BATS_FILE_TMPDIR/probed"
-		expected=$(perf script | "$CALLBLAME" folded -)
+		expected=$(perf script | as_printed)
 		for fields in +addr +addr,+data_src,+weight +uregs +uregs,-dso; do
-			agree "$(perf script -F "$fields" | "$CALLBLAME" folded -)" "$expected"
+			agree "$(perf script -F "$fields" | as_printed)" "$expected"
 		done
 	done
 }

@@ -8,17 +8,17 @@
 enum { RAX = 0, RSP = 4, RBP = 5 };
 enum { MOD_REGISTER = 3 };
 
-static int8_t reg_field(const ZydisDecodedInstruction *decoded)
+static int reg_field(const ZydisDecodedInstruction *decoded)
 {
-	return (int8_t)(decoded->raw.modrm.reg | decoded->raw.rex.R << 3);
+	return decoded->raw.modrm.reg | decoded->raw.rex.R << 3;
 }
 
 /* The register that the r/m field names, if it does not name memory. */
-static int8_t rm_field(const ZydisDecodedInstruction *decoded)
+static int rm_field(const ZydisDecodedInstruction *decoded)
 {
-	return (int8_t)(decoded->raw.modrm.mod == MOD_REGISTER
-				? decoded->raw.modrm.rm | decoded->raw.rex.B << 3
-				: CB_NO_REGISTER);
+	return decoded->raw.modrm.mod == MOD_REGISTER
+		       ? decoded->raw.modrm.rm | decoded->raw.rex.B << 3
+		       : CB_NO_REGISTER;
 }
 
 static void find_relative(const ZydisDecodedInstruction *decoded, struct cb_template *ret)
@@ -73,7 +73,7 @@ static enum cb_instruction_kind classify(const ZydisDecodedInstruction *decoded,
 		if (!ret->direct)
 			return CB_INSN_OTHER;
 		if ((decoded->opcode & 0xf0) == SHORT_JCC || (decoded->opcode & 0xf0) == NEAR_JCC)
-			ret->condition = (int8_t)(decoded->opcode & 0x0f);
+			ret->condition = decoded->opcode & 0x0f;
 		return CB_INSN_CONDITIONAL_JUMP;
 	}
 }
