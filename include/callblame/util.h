@@ -147,6 +147,9 @@ const char *cb_basename(const char *path);
 /* Whether two paths lead to one regular file. */
 bool cb_same_file(const char *a, const char *b);
 
+/* As pread, but short only at the end of the file. 9p and FUSE may give less than was asked for. */
+ssize_t cb_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+
 /* Cuts white space from both ends, in place. */
 char *cb_trim(char *text);
 

@@ -135,6 +135,16 @@ const char *cb_basename(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+ssize_t cb_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+	for (ssize_t got = 1; got && done < size; done += (size_t)got)
+		if ((got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done))) <
+		    0)
+			return -1;
+	return (ssize_t)done;
+}
+
 bool cb_same_file(const char *a, const char *b)
 {
 	struct stat first, second;

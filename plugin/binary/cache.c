@@ -66,7 +66,7 @@ static uint8_t *copy_file(struct cb_spool *spool, const char *path, size_t size,
 	uint8_t *image = fd < 0 ? NULL : map_next(spool, size);
 	for (size_t done = 0, length; image && done < size; done += length) {
 		length = MIN(sizeof(chunk), size - done);
-		if (read(fd, chunk, length) != (ssize_t)length ||
+		if (cb_read_at(fd, chunk, length, done) != (ssize_t)length ||
 		    pwrite(spool->fd, chunk, length, (off_t)(spool->size + done)) !=
 			    (ssize_t)length)
 			return NULL;

@@ -17,7 +17,7 @@ struct cb_error *cb_kept_notes_read(struct cb_profile *profile, int fd)
 	struct stat status;
 	ssize_t length = fstat(fd, &status)
 				 ? -1
-				 : pread(fd, tail, LONGEST, MAX(status.st_size - LONGEST, 0));
+				 : cb_read_at(fd, tail, LONGEST, MAX(status.st_size - LONGEST, 0));
 	if (length < 0)
 		return cb_error_os(errno, "cannot read the end of the recording");
 

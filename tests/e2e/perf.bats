@@ -127,6 +127,17 @@ MALLOCS="direct=7 by_pointer=5 helper=3 wrapper=2"
 	same "$("$CALLBLAME" --format json perf.data stream.data | total malloc)" 34
 }
 
+# bats test_tags=once
+@test "a file system that gives short reads, as 9p does, changes nothing" {
+	cc -shared -fPIC -o short.so -xc - <<<'#include <sys/syscall.h>
+		long syscall(long, ...);
+		long pread(int fd, void *to, unsigned long size, long at)
+		{ return syscall(SYS_pread64, fd, to, size < 5000 ? size : 5000, at); }'
+	record_busy --call-graph dwarf -e cpu-clock:u -c 500000 -m 16M
+	(($(stat -c %s perf.data) > 1 << 20))
+	same "$(LD_PRELOAD=$PWD/short.so "$CALLBLAME" folded perf.data)" "$("$CALLBLAME" folded perf.data)"
+}
+
 @test "lost samples are reported on both routes" {
 	probe "$LIBC" malloc
 	# The program stops perf for a while, and fills the buffer meanwhile.

@@ -205,6 +205,11 @@ UNSEEN="was not recorded: the exec bypassed libc"
 	has "$stderr" "$UNSEEN"
 }
 
+# snapshot_has TEXT WORD...
+snapshot_has() {
+	[[ $("$CALLBLAME" snapshot "${@:2}" 2>&1 || true) == *"$1"* ]]
+}
+
 # killed_when_seen WARNING COUNT [SHELL]: ./raw starts a program that lives until a snapshot warns of it.
 killed_when_seen() {
 	rm -f ready
@@ -212,7 +217,7 @@ killed_when_seen() {
 	"$CALLBLAME" run -o report -- ./raw "$2" "${3:-/bin/sh}" -c 'echo $$ >ready; read -r _ <ready' 2>err 3>&- &
 	local runner=$! pid
 	read -r pid <ready
-	until "$CALLBLAME" snapshot $runner 2>&1 | grep -q "$UNSEEN"; do sleep 0.02; done
+	eventually snapshot_has "$UNSEEN" $runner
 	kill "$pid"
 	wait $runner || true
 	has "$(<err)" "warning: $1 $UNSEEN"
@@ -265,7 +270,7 @@ killed_when_seen() {
 	"$CALLBLAME" run -o report -- ./server 2>err 3>&- &
 	local runner=$!
 	# The second worker is killed only once it has started, which its own table shows.
-	until "$CALLBLAME" snapshot $runner --by process 2>&1 | grep -q '(sleep)'; do sleep 0.02; done
+	eventually snapshot_has '(sleep)' $runner --by process
 	touch go
 	wait $runner
 	lacks "$(<err)" warning

@@ -72,7 +72,7 @@ struct cb_error *cb_order_retire(struct cb_order *order, struct cb_perf_block *b
 static struct cb_error *reload(struct cb_order *order, struct cb_perf_block *block)
 {
 	CB_TRY(give_bytes(order, block));
-	ssize_t got = pread(block->fd, block->bytes, block->length, (off_t)block->offset);
+	ssize_t got = cb_read_at(block->fd, block->bytes, block->length, block->offset);
 	if (got < 0)
 		return cb_error_os(errno, "cannot read it");
 	return (size_t)got == block->length ? NULL : cb_error_new("it changed while it was read");

@@ -25,7 +25,8 @@ struct cb_error *cb_uf_step_log_take(struct cb_uf_step_log *log, FILE *file, siz
 		return NULL;
 	}
 	CB_TRY(CB_RESERVE(ret, CB_UF_STEP_CHUNK));
-	if (pread(fileno(file), ret->items, CHUNK_SIZE, log->chunks.items[chunk]) != CHUNK_SIZE)
+	if (cb_read_at(fileno(file), ret->items, CHUNK_SIZE, log->chunks.items[chunk]) !=
+	    CHUNK_SIZE)
 		return cb_error_os(errno, "cannot read a temporary file");
 	ret->count = CB_UF_STEP_CHUNK;
 	return NULL;
