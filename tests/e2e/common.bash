@@ -70,6 +70,7 @@ keep_to_one_cpu() {
 keep_on_time() {
 	local pause
 	for pause in 100 200 400 800 1600 3200; do
+		rm -rf "$1"
 		"$CALLBLAME" run --keep "$1" -o /dev/null -- "${@:3}" $pause
 		"$CALLBLAME" timeline --format json "$1" | jq -e --argjson limit $((pause * (2 * $2 + 1) * 500000)) '
 			[0, .tables[0].rows[].time] | last < $limit
