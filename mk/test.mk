@@ -48,6 +48,7 @@ $(BUILD)/libbinary.a: $(call objects,$(call sources,plugin/base plugin/names plu
 	$(AR) rcs $@ $^
 
 $(addprefix $(BUILD)/,$(PLANNER_TESTS)): $(BUILD)/libbinary.a
+$(BUILD)/unit/cli/rings_test: $(call objects,$(filter-out cli/main.c,$(CLI_SOURCES)))
 $(addprefix $(BUILD)/,$(filter-out $(PLANNER_TESTS),$(CORE_TESTS))): $(CORE)
 $(addprefix $(BUILD)/,$(CORE_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)

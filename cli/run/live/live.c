@@ -65,12 +65,13 @@ static struct cb_error *drain_round(struct cb_live *live)
 	struct cb_raw_record record;
 	bool any = false;
 	for (uint32_t i = 0; i < live->rings.rings.count; i++) {
-		const struct cb_ring *ring = &live->rings.rings.items[i];
+		struct cb_ring *ring = &live->rings.rings.items[i];
 		for (uint64_t end = cb_ring_end(ring);
 		     cb_ring_next(ring, end, live->drainer.record, &record); any = true) {
 			CB_TRY(enqueue(live, i, &record));
 			cb_ring_release(ring, &record);
 		}
+		cb_ring_drained(ring);
 	}
 	if (!any)
 		return NULL;
@@ -230,15 +231,16 @@ static struct cb_error *join(struct cb_live_thread *thread)
 
 struct cb_error *cb_live_stop(struct cb_live *live)
 {
-	uint64_t counted = cb_rings_stop(&live->rings);
+	cb_rings_stop(&live->rings);
 	eventfd_write(live->alarm, 1);
 	while (!live->reader.running && next_batch(live))
 		;
 	struct cb_error *undrained = join(&live->drainer);
+	uint64_t due = cb_rings_hits_due(&live->rings);
 	cb_rings_deinit(&live->rings);
 	struct cb_error *unread = join(&live->reader);
 	/* The kernel tells of a loss only with the next record that it has room for. */
-	live->perf->reader.source.header.lost_by_perf = counted - MIN(counted, live->hits);
+	live->perf->reader.source.header.lost_by_perf = due - MIN(due, live->hits);
 	live->open = false;
 	cb_close_guard(&live->alarm);
 	close(live->queue[0]);

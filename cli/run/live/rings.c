@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "cli/run/kernel_event.h"
+#include "cli/run/live/pack.h"
 
 /* The buffers come to this much in all, within the bounds for one CPU's. */
 #define ALL_RINGS (32u << 20)
@@ -43,7 +44,7 @@ static struct cb_error *add_ring(struct cb_rings *rings, int cpu, size_t size)
 		close(fd);
 		return err;
 	}
-	rings->rings.items[rings->rings.count++] = (struct cb_ring){ fd, cpu, pages };
+	rings->rings.items[rings->rings.count++] = (struct cb_ring){ fd, cpu, .control = pages };
 	return NULL;
 }
 
@@ -151,15 +152,25 @@ struct cb_error *cb_rings_start(const struct cb_rings *rings)
 	return NULL;
 }
 
-uint64_t cb_rings_stop(struct cb_rings *rings)
+void cb_rings_stop(const struct cb_rings *rings)
 {
-	uint64_t hits = 0, count;
 	CB_EACH (event, &rings->allocations)
 		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
 	CB_EACH (event, &rings->events)
 		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* An event that is disabled in the middle of a hit counts it, but writes no record. That hit came
+ * after the end, so it is no loss. Only where a ring has filled can it not be told from one. */
+uint64_t cb_rings_hits_due(const struct cb_rings *rings)
+{
+	bool filled = false;
+	CB_EACH (ring, &rings->rings)
+		filled |= ring->filled;
+	uint64_t hits = 0, count;
 	CB_EACH (event, &rings->events)
-		hits += read(*event, &count, sizeof(count)) == sizeof(count) ? count : 0;
+		if (read(*event, &count, sizeof(count)) == sizeof(count) && count)
+			hits += filled ? count : count - 1;
 	return hits;
 }
 
@@ -177,6 +188,15 @@ bool cb_ring_next(const struct cb_ring *ring, uint64_t end, void *room, struct c
 		cb_take_record(&bytes, ret);
 	}
 	return !bytes.overrun;
+}
+
+/* The ring has held at most all that was written since the last round. A record needs room for
+ * the news of a loss as well. */
+void cb_ring_drained(struct cb_ring *ring)
+{
+	uint64_t most_held = cb_ring_end(ring) - ring->drained;
+	ring->filled |= most_held + 2 * (uint64_t)CB_LONGEST_RECORD > ring->control->data_size;
+	ring->drained = ring->control->data_tail;
 }
 
 void cb_rings_deinit(struct cb_rings *rings)

@@ -8,6 +8,8 @@
 struct cb_ring {
 	int fd, cpu;
 	struct perf_event_mmap_page *control; /* the data follows its page */
+	uint64_t drained;		      /* the tail at the last cb_ring_drained() */
+	bool filled;			      /* a record may have found no room */
 };
 
 /* Zero is closed. */
@@ -32,8 +34,10 @@ struct cb_error *cb_rings_follow(struct cb_rings *rings, pid_t tid, bool from_ex
 
 struct cb_error *cb_rings_start(const struct cb_rings *rings);
 
-/* Stops the events, and returns how many hits they counted. */
-uint64_t cb_rings_stop(struct cb_rings *rings);
+void cb_rings_stop(const struct cb_rings *rings);
+
+/* How many hits the rings must have given, once they are stopped and drained, if none was lost. */
+uint64_t cb_rings_hits_due(const struct cb_rings *rings);
 
 /* Takes the next record before `end`, which cb_ring_end() gave. It lasts until cb_ring_release().
  * `room` holds a record that wraps round. */
@@ -49,6 +53,9 @@ static inline void cb_ring_release(const struct cb_ring *ring, const struct cb_r
 	__atomic_store_n(&ring->control->data_tail, ring->control->data_tail + record->header.size,
 			 __ATOMIC_RELEASE);
 }
+
+/* Ends a round of reading. */
+void cb_ring_drained(struct cb_ring *ring);
 
 void cb_rings_deinit(struct cb_rings *rings);
 
