@@ -54,11 +54,13 @@ struct cb_heap_facts {
 	char *holder;		  /* a function that has a copy of it, or NULL */
 	bool is_rust;		  /* of `inlined` */
 	uint64_t inlined_mapping; /* its `first_mapping` */
+	char *doubted_free;	  /* one that may have been inlined without a trace, or NULL */
 	/* What it may hold with no symbols: a bit for each of cb_allocator_families, and Rust's. */
 	uint32_t stripped_families;
 	bool stripped_rust;
 	uint64_t largest_mapping; /* that its code made in a run, and that was of no file */
-	bool reuses; /* in a run, its allocator handed out a block that seemed to be live */
+	bool reuses;	   /* in a run, its allocator handed out a block that seemed to be live */
+	bool misses_frees; /* in a run, one of its frees could not be patched */
 };
 
 /* Tells a file from others, and from itself before a write. Has no padding. */

@@ -184,6 +184,7 @@ void cb_binary_deinit(struct cb_binary *binary)
 	free(binary->heap.mappers.items);
 	free(binary->heap.inlined);
 	free(binary->heap.holder);
+	free(binary->heap.doubted_free);
 	elf_end(binary->mini_debug.elf);
 	free(binary->mini_debug.image);
 	elf_end(binary->elf);

@@ -350,6 +350,9 @@ struct cb_error *cb_heap_functions_find(struct cb_heap_functions *functions, str
 		CB_TRY(weigh_rust(&survey));
 	}
 	CB_SORT(functions, compare_symbols);
+	if (functions->doubted_free && !binary->heap.doubted_free &&
+	    !(binary->heap.doubted_free = strdup(functions->doubted_free->form[CB_FORM_SIMPLE])))
+		return &cb_no_memory;
 	if (!functions->inlined || binary->heap.inlined)
 		return NULL;
 	binary->heap.inlined_mapping = functions->first_mapping;

@@ -21,6 +21,8 @@ struct cb_heap_functions {
 	const char *inlined;		/* one that has copies, or NULL */
 	const struct cb_symbol *holder; /* of one such copy, or NULL */
 	uint64_t first_mapping;		/* of its family */
+	const struct cb_name
+		*doubted_free; /* one that may have copies which leave no trace, or NULL */
 };
 
 /* If the copy that was found may never run, the search goes on for one that surely does. */

@@ -157,7 +157,6 @@ static bool is_own(const struct allocator_search *search, uint64_t address)
 	return !symbol ||
 	       cb_map_find(&search->own, &symbol->address, sizeof(symbol->address), &id) ||
 	       cb_range_holds(search->binary->libc, address) ||
-
 	       (search->family && cb_contains_any(symbol->name, search->family->internals));
 }
 
@@ -257,9 +256,10 @@ static bool is_called_with(const struct allocator_search *search, const struct f
 	       cb_map_find(&search->called, &symbol->address, sizeof(symbol->address), &id);
 }
 
-/* The file calls what gives blocks and nothing that frees them, or the reverse. A function with no
- * print only passes its calls on, perhaps for the blocks of another allocator. */
-static bool is_never_called(const struct allocator_search *search, const struct fingerprint *print)
+/* If the file calls what gives blocks and nothing that frees them, or the reverse, that side was
+ * inlined. A function with no print only passes its calls on, perhaps for another allocator. */
+static struct cb_error *judge_featureless(const struct allocator_search *search,
+					  const struct fingerprint *print)
 {
 	bool gives = print->name->allocator, own_side = false, other_side = false;
 	CB_EACH (function, search->functions)
@@ -268,7 +268,13 @@ static bool is_never_called(const struct allocator_search *search, const struct 
 	CB_EACH (other, &search->prints)
 		other_side |= !other->name->allocator == gives &&
 			      is_called_with(search, print, other->symbol, other->name);
-	return other_side && !own_side;
+	struct cb_leaf_copy copy;
+	CB_TRY(cb_find_leaf_copy(search->binary, print->symbol, &search->own, &copy));
+	if (copy.holder || (other_side && !own_side))
+		report(search, print->name, copy.holder);
+	else if (copy.traceless && other_side && !gives)
+		search->functions->doubted_free = print->name;
+	return NULL;
 }
 
 /* Decoding a whole file is slow, so only the functions that seem to refer to the first address of
@@ -360,12 +366,8 @@ struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struc
 		bool known = false;
 		if (!functions->inlined && !print->certain && !search.family && binary->has_dwarf)
 			CB_TRY(ask_dwarf(&search, print, print->symbol->address, &known));
-		if (functions->inlined || known || !is_featureless(&search, print))
-			continue;
-		const struct cb_symbol *holder;
-		CB_TRY(cb_find_leaf_copy(binary, print->symbol, &search.own, &holder));
-		if (holder || is_never_called(&search, print))
-			report(&search, print->name, holder);
+		if (!functions->inlined && !known && is_featureless(&search, print))
+			CB_TRY(judge_featureless(&search, print));
 	}
 	return NULL;
 }

@@ -131,17 +131,19 @@ static bool holds(const struct body *body, const struct body *leaf)
  * together. So the search goes outwards, and ends on each side at a function that makes the call.
  * Only main is put apart from its unit. */
 struct cb_error *cb_find_leaf_copy(const struct cb_binary *binary, const struct cb_symbol *leaf,
-				   const struct cb_map *own, const struct cb_symbol **ret)
+				   const struct cb_map *own, struct cb_leaf_copy *ret)
 {
 	CB_SCOPED(body, original);
 	CB_SCOPED(body, body);
-	*ret = NULL;
 	CB_TRY(read_body(&original, binary, leaf));
+	/* A pointer leads to the next allocator, which sees the copies' calls too. */
+	*ret = (struct cb_leaf_copy){ .traceless = !is_telling(&original) &&
+						   !original.uses.calls_pointer };
 	const struct cb_symbol *symbols = binary->functions.items;
 	for (int step = -1; step <= 1 && is_telling(&original); step += 2) {
 		bool in_unit = true;
 		for (size_t i = (size_t)(leaf - symbols);
-		     !*ret && (i += (size_t)step) < binary->functions.count;) {
+		     !ret->holder && (i += (size_t)step) < binary->functions.count;) {
 			const struct cb_symbol *symbol = &symbols[i];
 			if ((!in_unit && strcmp(symbol->name, "main")) ||
 			    cb_range_holds(binary->libc, symbol->address) ||
@@ -153,7 +155,7 @@ struct cb_error *cb_find_leaf_copy(const struct cb_binary *binary, const struct 
 			if (use && use->called)
 				in_unit = false;
 			else if (holds(&body, &original))
-				*ret = symbol;
+				ret->holder = symbol;
 		}
 	}
 	return NULL;

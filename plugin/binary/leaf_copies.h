@@ -6,9 +6,14 @@
 #include "callblame/binary.h"
 #include "callblame/map.h"
 
-/* Sets *ret to a function that seems to hold a copy, or to NULL. `own` has the addresses of those
- * that do not count. Needs the symbols, the GOT and the unwind tables loaded. */
+struct cb_leaf_copy {
+	const struct cb_symbol *holder; /* a function that seems to hold a copy, or NULL */
+	bool traceless;			/* a copy would look like any other code */
+};
+
+/* `own` has the addresses of the functions that do not count. Needs the symbols, the GOT and the
+ * unwind tables loaded. */
 struct cb_error *cb_find_leaf_copy(const struct cb_binary *binary, const struct cb_symbol *leaf,
-				   const struct cb_map *own, const struct cb_symbol **ret);
+				   const struct cb_map *own, struct cb_leaf_copy *ret);
 
 #endif

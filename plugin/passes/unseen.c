@@ -35,6 +35,7 @@ static struct cb_error *note_module(struct cb_profile *profile, const struct cb_
 				    const struct cb_module *module, bool *spoilt)
 {
 	const struct cb_heap_facts *facts = &module->binary->heap;
+	*spoilt |= facts->misses_frees;
 	if (!facts->inlined && !facts->stripped_families && !facts->stripped_rust)
 		return NULL;
 	const char *file = cb_basename(module->path),
@@ -95,6 +96,35 @@ static struct cb_error *note_reuse(struct cb_profile *profile, const struct cb_s
 		settings->inlined ? ", or do without them by INLINE=no" : "");
 }
 
+static bool has_leaked(const struct cb_profile *profile, const struct cb_module *module)
+{
+	CB_EACH (event, &profile->events) {
+		const struct cb_tree *tree = &(*event)->tree;
+		for (cb_node node = 1; tree->values[CB_LEAKED] && node < tree->count; node++)
+			if (cb_tree_self(tree, node, CB_LEAKED) &&
+			    cb_profile_info(profile, tree->links[node].frame)->function.module ==
+				    module)
+				return true;
+	}
+	return false;
+}
+
+/* If no block is left, every free was seen. Otherwise the values are most often right all the same,
+ * so they stay as upper bounds. */
+static struct cb_error *note_doubt(struct cb_profile *profile, const struct cb_settings *settings,
+				   const struct cb_module *module)
+{
+	const char *name = module->binary ? module->binary->heap.doubted_free : NULL;
+	if (!name || !has_leaked(profile, module))
+		return NULL;
+	return cb_profile_note(
+		profile, settings->inlined ? CB_LOSS : CB_NOTE,
+		"only debug information can show whether %s was inlined in %s, so peak and leaked "
+		"are upper bounds; build with -g%s",
+		name, cb_basename(module->path),
+		settings->inlined ? ", or accept them by INLINE=no" : "");
+}
+
 static void join_allocator(struct cb_account *account)
 {
 	account->parts[CB_IN_ALLOCATOR] += account->parts[CB_IN_ALLOCATIONS];
@@ -150,8 +180,11 @@ struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_set
 			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
 	CB_EACH (module, &profile->modules)
 		CB_TRY(note_reuse(profile, settings, *module, &spoilt));
-	if (!spoilt)
+	if (!spoilt) {
+		CB_EACH (module, &profile->modules)
+			CB_TRY(note_doubt(profile, settings, *module));
 		return NULL;
+	}
 	CB_EACH (event, &profile->events)
 		CB_TRY(cb_blank_blocks(profile, *event,
 				       "it was left blank, since some blocks were allocated or "

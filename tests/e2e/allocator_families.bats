@@ -256,6 +256,33 @@ counts_rust() {
 	is_unseen "some calls to malloc were inlined in program, such as in by_pool"
 }
 
+@test "a free that would leave no trace gives no verdict on leaks, unless debug information clears it" {
+	local flags=(-O2 -DHEADERS -DOPAQUE -DONCE '-DAPART=__attribute__((noinline))')
+	compile program inlinable.cc "${flags[@]}" -DAPART_FREE=
+	run -2 "$CALLBLAME" run --budget budget --update -- ./program
+	has "$output" "whether free was inlined in program, so peak and leaked are upper bounds"
+	run -0 "$CALLBLAME" run --inline=no --budget budget --update -- ./program
+	compile program inlinable.cc "${flags[@]}" -DAPART_FREE= -g
+	is_unseen "some calls to free were inlined in program, such as in by_pool"
+	compile program inlinable.cc "${flags[@]}" -g
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table leaked)" "by_pool=100 by_pool=288"
+	lacks "$stderr" warning
+}
+
+@test "nor is such a free doubted if it was seen to get every block" {
+	gcc -O2 -fno-builtin -fno-reorder-functions -fno-toplevel-reorder -o program -xc - <<<'static char pool[64], *next = pool;
+		__attribute__((noipa)) void *malloc(unsigned long size) { return (next += size) - size; }
+		__attribute__((noipa)) void free(void *block) { (void)block; }
+		int main(int count) { void *block = malloc(16); free(count > 1 ? 0 : block); return 0; }'
+	record 0 -- ./program
+	same "$(table)" main=1
+	lacks "$stderr" warning
+	record 0 -- ./program leaks
+	same "$(table leaked)" main=16
+	has "$stderr" "warning: only debug information can show whether free was inlined"
+}
+
 @test "the same store in another unit is no copy" {
 	compile allocator.o inlinable.cc -O2 -c -DHEADERS '-DAPART=__attribute__((noinline))'
 	gcc -O2 -fno-toplevel-reorder -o program allocator.o -xc - <<<'#include <stdlib.h>

@@ -281,7 +281,8 @@ hidden() {
 	sed 's/return std::string.*;//' new.cc | g++ -g -O2 -DTAKE='(top += size) - size' -o program -xc++ -
 	run -0 "$CALLBLAME" run --watch 'operator new' -- ./program
 	has "$output" "nothing matched operator new, because it was inlined"
-	g++ -g -O2 -DTAKE='malloc(size)' -o program new.cc
+	sed 's/(void \*) noexcept {}/(void *block) noexcept { free(block); }/' new.cc |
+		g++ -g -O2 -DTAKE='malloc(size)' -o program -xc++ -
 	run -0 "$CALLBLAME" run --budget budget --update -- ./program
 }
 

@@ -75,15 +75,19 @@ counts_others() {
 }
 
 @test "a program's own malloc and operator new are counted" {
-	local flags smallest=288
-	# At -Os its free is a bare return, which on x86-64 has no room for a patch.
-	[[ $HOSTTYPE != x86_64 ]] || smallest=320
-	for flags in -O0:288 -O2:288 -Os:$smallest; do
-		compile own own_allocator.c -fno-builtin "${flags%:*}"
+	local flags
+	for flags in -O0 -O2 -Os; do
+		compile own own_allocator.c -fno-builtin -g $flags
 		record 0 -- ./own
-		same "$flags: $(table), $(table bytes), $(table leaked)" \
-			"$flags: load=10 through_others=3, load=320 through_others=14, load=${flags#*:} through_others=8"
-		lacks "$stderr" warning
+		same "$flags: $(table), $(table bytes)" "$flags: load=10 through_others=3, load=320 through_others=14"
+		# At -Os its free is a bare return, which on x86-64 has no room for a patch.
+		if [[ $flags$HOSTTYPE == -Osx86_64 ]]; then
+			has "$stderr" "warning: cannot patch free in own, so its calls are not seen"
+			same "$(table leaked)" "load=null through_others=null"
+		else
+			same "$flags: $(table leaked)" "$flags: load=288 through_others=8"
+			lacks "$stderr" warning
+		fi
 	done
 	COMPILER=g++ compile own own_allocator.c -fno-builtin -O2 -Wl,--as-needed
 	record 0 --focus through_others -- ./own

@@ -14,7 +14,7 @@ setup_file() {
 # step ACTION [FLAG...]: sets `actions` and `rounds` to what the program counted.
 step() {
 	local failed_children
-	compile stepped stepped.c -O2 -fno-builtin "${@:2}"
+	compile stepped stepped.c -O2 -g -fno-builtin "${@:2}"
 	record 0 --watch allocations --exclude 'printf, pthread_create, lib:ld-*, _IO_*' -- ./stepped "$1"
 	read -r actions rounds failed_children < <(printed)
 	same "$failed_children" 0

@@ -90,16 +90,15 @@ static struct cb_error *note_unpatched(const struct cb_recorded_files *files,
 {
 	const char *name = target->name->form[CB_FORM_SIMPLE],
 		   *module = cb_basename(file->module->path);
-	/* A free that is one bare return frees nothing. */
-	if (!target->hook.counted && !target->hook.heap && !target->hook.service &&
-	    target->function.size == 1)
-		return NULL;
-	if (target->hook.counted)
-		return cb_profile_note(
-			files->profile, CB_LOSS,
-			"cannot patch %s in %s, so its calls are not counted; %s", name, module,
-			target->symbol->indirect ? "record it with uftrace"
-						 : "`callblame run --perf` needs no patch");
+	const struct cb_heap_rule *rule = &target->hook.rule;
+	file->module->binary->heap.misses_frees |= rule->frees && !rule->forwards;
+	if (target->hook.counted || rule->frees)
+		return cb_profile_note(files->profile, CB_LOSS,
+				       "cannot patch %s in %s, so its calls are not %s; %s", name,
+				       module, target->hook.counted ? "counted" : "seen",
+				       target->symbol->indirect
+					       ? "record it with uftrace"
+					       : "`callblame run --perf` needs no patch");
 	return cb_profile_note(files->profile, CB_LOSS,
 			       "cannot patch %s in %s, which the recorder needs to follow", name,
 			       module);
