@@ -9,6 +9,11 @@ static void *descend(void *place, struct cb_pool *pool, size_t size)
 	return added && atomic_compare_exchange_strong(pointer, &present, added) ? added : present;
 }
 
+struct cb_blocks *cb_blocks_get(_Atomic(struct cb_blocks *) *place, struct cb_pool *pool)
+{
+	return descend(place, pool, sizeof(struct cb_blocks));
+}
+
 static bool add_residue(struct cb_small_blocks *first, struct cb_pool *pool, uint8_t residue)
 {
 	struct cb_small_blocks *added = NULL;

@@ -108,6 +108,9 @@ static inline struct cb_cells cb_blocks_find(struct cb_blocks *blocks, uintptr_t
 	return cb_blocks_find_near(blocks, &(struct cb_last_regions){ 0 }, address);
 }
 
+/* The table that a pointer leads to, which is added if there is none. NULL if there is no room. */
+struct cb_blocks *cb_blocks_get(_Atomic(struct cb_blocks *) *place, struct cb_pool *pool);
+
 /* Allocates the tree's levels that a block of this address and size needs. False if there is
  * no room. */
 bool cb_blocks_extend(struct cb_blocks *blocks, struct cb_pool *pool, uintptr_t address,
@@ -152,6 +155,23 @@ static inline struct cb_block cb_cells_take(struct cb_cells cells, uintptr_t add
 		return (struct cb_block){ 0 };
 	CB_SET_RELAXED(&cells.region->cell, 0);
 	return cb_region_block(cells.region, cell);
+}
+
+/* The block that one of this address and size would displace, where the cells suffice for it. */
+static inline struct cb_block cb_cells_rival(struct cb_cells cells, uintptr_t address,
+					     uint64_t size)
+{
+	size_t index = CB_SMALL_INDEX(address);
+	if (cells.small && cells.small->tallies[index])
+		return (struct cb_block){ cells.small->tallies[index], cells.small->sizes[index] };
+	bool small = size < CB_GRANULE_SIZE, large = size >= CB_REGION_SIZE;
+	uint64_t cell = cells.granule ? CB_RELAXED(&cells.granule->cell) : 0;
+	if ((uint32_t)cell &&
+	    ((!small && !large) || cell >> (64 - CB_GRANULE_BITS) == address % CB_GRANULE_SIZE))
+		return cb_granule_block(cell);
+	cell = CB_RELAXED(&cells.region->cell);
+	bool shares = large || cell >> (64 - CB_REGION_BITS) == address % CB_REGION_SIZE;
+	return cb_region_block(cells.region, shares ? cell : 0);
 }
 
 /* Adds a block where the cells suffice, and none starts. Returns any block that had its cell: the

@@ -77,7 +77,7 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 		CB_SET_RELAXED(&thread->reallocating, call);
 	atomic_signal_fence(memory_order_seq_cst);
 	if (address)
-		call->old = cb_heap_remove(thread, address);
+		call->old = cb_heap_remove(thread, address, call->hook);
 	call->temporary = is_temporary(thread, address, call->old);
 	call->tally->may_replace = false;
 	if (call->old.tally && call->old.size < call->size && call->size < CB_NO_SIZE)
@@ -94,8 +94,10 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	/* A string is counted at the end, when its size is known. */
 	if (CB_UNLIKELY(rule->character))
 		call->size = 0;
+	else if (CB_LIKELY((call->size = cb_rule_size(hook, call)) < CB_NO_SIZE) || !rule->size)
+		count(thread, call->tally, call->size);
 	else
-		count(thread, call->tally, call->size = cb_rule_size(hook, call));
+		count(thread, call->tally, 0); /* as cb_profile_size() does */
 	/* The return of operator delete is hooked, so that its call to free is seen as nested. */
 	if (!rule->gives && !rule->forwards)
 		return false;
@@ -129,7 +131,7 @@ static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t addre
 	if (CB_UNLIKELY(!thread))
 		return;
 	cb_thread_start_change(thread);
-	struct cb_block block = cb_heap_remove(thread, address);
+	struct cb_block block = cb_heap_remove(thread, address, call->hook);
 	if (is_temporary(thread, address, block))
 		count_temporary(thread, block);
 	else if (block.tally)
@@ -165,7 +167,7 @@ static CB_COLD void count_string(struct cb_thread *thread, struct cb_call *call,
 
 static CB_COLD void restore_old_block(struct cb_thread *thread, const struct cb_call *call)
 {
-	cb_heap_add(thread, cb_rule_old_block(&call->hook->rule, call), call->old);
+	cb_heap_add(thread, cb_rule_old_block(&call->hook->rule, call), call->old, call->hook);
 	if (call->temporary)
 		thread->last_tally = 0;
 }
@@ -198,7 +200,8 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 		return;
 	thread->last_block = address;
 	thread->last_tally = holder(thread, call)->record.reference;
-	cb_heap_add(thread, address, (struct cb_block){ thread->last_tally, call->size });
+	cb_heap_add(thread, address, (struct cb_block){ thread->last_tally, call->size },
+		    call->hook);
 }
 
 FLAT void cb_call_end(struct cb_call *call)

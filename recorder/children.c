@@ -12,10 +12,13 @@ CB_COLD void cb_announce_exit(void)
 	cb_exit_announce(&cb_shared->reaping, pid > 0 ? (uint32_t)pid : 0);
 }
 
-/* With CLONE_VFORK it is posix_spawn's, which executes a program or calls _exit(). */
-void cb_announce_clone(uintptr_t flags)
+/* libc's own children are threads, or else posix_spawn's, which execute a program or call _exit().
+ */
+void cb_announce_clone(const struct cb_call *call)
 {
-	if (!(flags & (CLONE_THREAD | CLONE_VFORK)))
+	const struct cb_loaded *caller = cb_modules_find(call->return_address);
+	if (!(call->arguments[2] & CLONE_THREAD) &&
+	    !(caller && caller->file == cb_key_file(call->hook->key)))
 		cb_exit_announce(&cb_shared->reaping, 0);
 }
 

@@ -87,8 +87,8 @@ static uint64_t allocator_of(const struct cb_thread *thread, uint32_t tally)
 	return record->key;
 }
 
-/* An allocator may well start a block where another's starts, if it carves that up. It is then in
- * another file, or is one that forwards, as a class's operator new is. */
+/* A block may well lie where another allocator had one that ended with its arena. That allocator is
+ * in another file, or one of the two forwards, as a class's operator new does. */
 CB_COLD void cb_heap_displace(struct cb_thread *thread, struct cb_block block, uint32_t successor)
 {
 	uint64_t allocator = allocator_of(thread, successor),
@@ -98,6 +98,25 @@ CB_COLD void cb_heap_displace(struct cb_thread *thread, struct cb_block block, u
 	    (cb_key_file(allocator) == cb_key_file(old) && !call->hook->rule.forwards))
 		CB_SET_RELAXED(&thread->heap->reusing_allocator, allocator);
 	cb_heap_evict(thread, block);
+}
+
+CB_COLD bool cb_heap_carve(struct cb_thread *thread, uintptr_t address, struct cb_block block,
+			   struct cb_block rival)
+{
+	if (rival.size < block.size ||
+	    allocator_of(thread, rival.tally) == allocator_of(thread, block.tally))
+		return false;
+	struct cb_blocks *carved = cb_blocks_get(&thread->process->carved, &thread->pool);
+	if (carved && cb_blocks_extend(carved, &thread->pool, address, block.size))
+		cb_heap_place(thread, cb_blocks_find(carved, address), address, block);
+	else
+		thread->heap->blocks_lost = true;
+	return true;
+}
+
+CB_APART struct cb_block cb_heap_take_carved(struct cb_thread *thread, uintptr_t address)
+{
+	return cb_cells_take(cb_blocks_find(thread->process->carved, address), address);
 }
 
 static void await_verdicts(struct cb_focus_level *focus)

@@ -69,8 +69,26 @@ void cb_heap_evict(struct cb_thread *thread, struct cb_block block);
 /* The same, when `successor` is the tally of a block that has taken its place. */
 void cb_heap_displace(struct cb_thread *thread, struct cb_block block, uint32_t successor);
 
+static inline void cb_heap_place(struct cb_thread *thread, struct cb_cells cells, uintptr_t address,
+				 struct cb_block block)
+{
+	struct cb_block old = cb_cells_take(cells, address);
+	if (CB_UNLIKELY(old.tally))
+		cb_heap_displace(thread, old, block.tally);
+	if (CB_UNLIKELY((old = cb_cells_put(cells, address, block)).tally))
+		cb_heap_displace(thread, old, block.tally);
+}
+
+/* An allocator may cut its blocks out of another's, as a class does from an arena. The first then
+ * needs the arena's cell, so it goes into a second table. False if `rival` is no such arena. */
+bool cb_heap_carve(struct cb_thread *thread, uintptr_t address, struct cb_block block,
+		   struct cb_block rival);
+
+struct cb_block cb_heap_take_carved(struct cb_thread *thread, uintptr_t address);
+
 /* Also puts back a block that a realloc has failed to replace. */
-static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, struct cb_block block)
+static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, struct cb_block block,
+			       const struct cb_hook *hook)
 {
 	struct cb_blocks *blocks = &thread->process->blocks;
 	struct cb_cells cells;
@@ -81,21 +99,27 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
 			return;
 		}
 	}
-	struct cb_block old = cb_cells_take(cells, address);
-	if (CB_UNLIKELY(old.tally))
-		cb_heap_displace(thread, old, block.tally);
-	if (CB_UNLIKELY((old = cb_cells_put(cells, address, block)).tally))
-		cb_heap_displace(thread, old, block.tally);
+	struct cb_block old = { 0 };
+	if (CB_UNLIKELY(hook->rule.forwards) && !hook->is_runtime)
+		old = cb_cells_rival(cells, address, block.size);
+	if (CB_LIKELY(!old.tally) || !cb_heap_carve(thread, address, block, old))
+		cb_heap_place(thread, cells, address, block);
 	cb_tally_change(thread, block.tally, (int64_t)block.size);
 	cb_credit_change(thread, -(int64_t)block.size, block.size);
 }
 
 /* Comes before the block is really freed, since another thread may then get it at once. Returns no
  * block for one that is unknown, such as one allocated before a fork. */
-static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t address)
+static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t address,
+					     const struct cb_hook *hook)
 {
-	struct cb_block block = cb_cells_take(
-		cb_blocks_find_near(&thread->process->blocks, &thread->near, address), address);
+	struct cb_process *process = thread->process;
+	struct cb_block block = { 0 };
+	if (CB_UNLIKELY(CB_RELAXED(&process->carved)) && hook->rule.forwards)
+		block = cb_heap_take_carved(thread, address);
+	if (CB_LIKELY(!block.tally))
+		block = cb_cells_take(cb_blocks_find_near(&process->blocks, &thread->near, address),
+				      address);
 	if (CB_LIKELY(block.tally))
 		cb_heap_release(thread, block);
 	return block;

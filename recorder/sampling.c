@@ -17,7 +17,7 @@ enum { COUNTED = 1, TIMING = 2 };
 static struct sampling {
 	/* By CB_FILTER_INDEX(): how many sampled blocks are there. It sticks at its highest. */
 	_Atomic uint8_t filter[CB_FILTER_SIZE];
-	struct cb_blocks timing;
+	struct cb_blocks timing, of_classes[2];
 } * sampling;
 
 static uint64_t period;
@@ -87,8 +87,12 @@ static void change_filter(uintptr_t address, int change)
 		;
 }
 
-static struct cb_blocks *table_of(struct cb_thread *thread, unsigned sample)
+/* A class's block may start where its arena does, so those are kept apart. */
+static struct cb_blocks *table_of(struct cb_thread *thread, const struct cb_call *call,
+				  unsigned sample)
 {
+	if (call->hook->has_own_pool)
+		return &sampling->of_classes[sample == TIMING];
 	return sample == COUNTED ? &thread->process->blocks : &sampling->timing;
 }
 
@@ -102,12 +106,13 @@ static void change_heap(struct cb_thread *thread, unsigned sample, struct cb_blo
 }
 
 /* Sets *old to the block, and returns the samples that it was in. */
-static uint8_t take_block(struct cb_thread *thread, uintptr_t address, struct cb_block *old)
+static uint8_t take_block(struct cb_thread *thread, const struct cb_call *call, uintptr_t address,
+			  struct cb_block *old)
 {
 	uint8_t samples = 0;
 	for (unsigned sample = TIMING; sample; sample--) {
-		struct cb_block block =
-			cb_cells_take(cb_blocks_find(table_of(thread, sample), address), address);
+		struct cb_block block = cb_cells_take(
+			cb_blocks_find(table_of(thread, call, sample), address), address);
 		if (!block.tally)
 			continue;
 		change_heap(thread, sample, *old = block, -1);
@@ -118,12 +123,12 @@ static uint8_t take_block(struct cb_thread *thread, uintptr_t address, struct cb
 }
 
 /* A free in the timing sample is rare, so the peak is marked as the heap rises. */
-static void put_block(struct cb_thread *thread, uintptr_t address, struct cb_block block,
-		      unsigned samples)
+static void put_block(struct cb_thread *thread, const struct cb_call *call, uintptr_t address,
+		      struct cb_block block, unsigned samples)
 {
-	take_block(thread, address, &(struct cb_block){ 0 });
+	take_block(thread, call, address, &(struct cb_block){ 0 });
 	for (unsigned sample = COUNTED; sample <= TIMING; sample++) {
-		struct cb_blocks *table = table_of(thread, sample);
+		struct cb_blocks *table = table_of(thread, call, sample);
 		if (!(samples & sample))
 			continue;
 		if (!cb_blocks_extend(table, &thread->pool, address, block.size)) {
@@ -164,7 +169,7 @@ static void free_sampled(struct cb_call *call, uintptr_t address)
 	if (!thread)
 		return;
 	cb_thread_start_change(thread);
-	call->sample.old = take_block(thread, address, &call->old);
+	call->sample.old = take_block(thread, call, address, &call->old);
 	cb_thread_leave(thread);
 }
 
@@ -216,9 +221,9 @@ CB_APART void cb_sample_end(struct cb_call *call)
 	struct cb_tally *tally = samples & COUNTED ? count_sample(thread, call) : NULL;
 	cb_thread_start_change(thread);
 	if (restores && cb_chunk_of(&thread->tree, call->old.tally))
-		put_block(thread, cb_rule_old_block(rule, call), call->old, call->sample.old);
+		put_block(thread, call, cb_rule_old_block(rule, call), call->old, call->sample.old);
 	else if (address)
-		put_block(thread, address,
+		put_block(thread, call, address,
 			  (struct cb_block){ tally ? tally->record.reference : ANY_TALLY,
 					     call->size },
 			  tally ? samples : samples & TIMING);

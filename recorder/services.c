@@ -249,7 +249,7 @@ CB_APART int cb_service_begin(struct cb_call *call, const struct cb_hook *hook)
 		cb_exec_hide_variables(cb_first_environment);
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_CLONE:
-		cb_announce_clone(call->arguments[2]);
+		cb_announce_clone(call);
 		return CB_RUN_FUNCTION;
 	case CB_SERVICE_RAW_EXIT:
 		cb_announce_exit();

@@ -21,6 +21,7 @@ struct cb_process {
 	bool started_here;		/* it is not the child of a fork */
 	struct cb_slabs slabs;
 	struct cb_forest forest;
+	_Atomic(struct cb_blocks *) carved; /* see cb_heap_carve(); NULL until it is needed */
 	struct cb_blocks blocks;
 };
 

@@ -64,6 +64,7 @@ static void describe(const struct cb_probes *probes, const struct cb_probe *prob
 	if (probe->event == CB_PROBE_FREE) {
 		add_argument(buf, arch, "block", probe->rule.frees, 0, 0);
 		add_argument(buf, arch, "length", probe->length, 0, 0);
+		cb_buf_printf(buf, " forwards=\\%u:u8", probe->rule.forwards);
 	} else if (probe->event == CB_PROBE_RESULT) {
 		cb_buf_printf(buf, " result=%s:u64 place=%s:u64", fetch[probe->exit.value],
 			      probe->exit.place == CB_NO_REGISTER ? "\\0"

@@ -87,6 +87,7 @@ struct cb_hook {
 	uint8_t spare_bits;	/* above a narrow size, which may hold anything */
 	bool stub_samples : 1;	/* the stub counts down and filters, as the patcher tells */
 	bool is_runtime : 1;	/* so no caller keeps a value in its scratch registers */
+	bool has_own_pool : 1;	/* it is a class's operator, which calls no allocator */
 	uint16_t function_size; /* or less */
 	uint8_t heap;		/* that the rule is about: 0 for malloc's, or a pool's number */
 };

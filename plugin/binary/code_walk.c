@@ -143,3 +143,105 @@ void cb_reach_deinit(struct cb_reach *reach)
 {
 	cb_map_deinit(&reach->functions);
 }
+
+struct bypass_step {
+	size_t offset;
+	unsigned bits;
+};
+
+struct bypass_walk {
+	const struct cb_binary *binary;
+	struct cb_names *names;
+	struct cb_range function;
+	unsigned depth;
+	bool has_frame;
+	CB_ARRAY(struct bypass_step) waiting;
+};
+
+static void bypass_walk_deinit(struct bypass_walk *walk)
+{
+	free(walk->waiting.items);
+}
+
+static bool stores_off_stack(struct cb_code code, bool has_frame)
+{
+	struct cb_effect effect;
+	if (!code.arch->decode_effect(code, &effect))
+		return false;
+	for (const struct cb_operand *to = effect.operands; to < effect.operands + effect.count;
+	     to++)
+		if (to->kind == CB_OPERAND_MEMORY && to->written && !to->implicit &&
+		    to->reg != code.arch->stack_pointer &&
+		    !(has_frame && to->reg == code.arch->frame_pointer))
+			return true;
+	return false;
+}
+
+/* A function of another file, such as a lock, is taken to return, unless it is the runtime's. */
+static struct cb_error *bypass_of_callee(const struct bypass_walk *walk, const struct cb_use *use,
+					 unsigned *ret)
+{
+	const struct cb_name *name = NULL;
+	if (use->symbol)
+		CB_TRY(cb_names_get(walk->names, use->symbol, strlen(use->symbol), &name));
+	*ret = !use->address && name && !name->family && !name->runtime ? CB_BYPASS_RETURNS : 0;
+	if (!use->is_function || !use->address || (name && (name->family || handles_errors(name))))
+		return NULL;
+	return cb_bypass_from(walk->binary, walk->names, use->address, walk->depth - 1, ret);
+}
+
+/* Takes one instruction. Adds the steps that follow it, or its bits to *ret if it returns. */
+static struct cb_error *take_step(struct bypass_walk *walk, struct bypass_step step, unsigned *ret)
+{
+	struct cb_code at = cb_code_after(cb_binary_code(walk->binary, walk->function),
+					  step.offset),
+		       rest = at;
+	struct cb_instruction next;
+	if (!cb_code_next(&rest, &next))
+		return NULL;
+	struct cb_use use = { 0 };
+	bool inside = next.relative_size && cb_range_holds(walk->function, next.target);
+	if (next.relative_size && !inside && resolve(&use, walk->binary, next.target) &&
+	    !use.is_function)
+		step.bits |= CB_BYPASS_USES_VARIABLE;
+	walk->has_frame |= next.kind == CB_INSN_SET_FRAME;
+	step.bits |= stores_off_stack(at, walk->has_frame) ? CB_BYPASS_STORES : 0;
+	step.offset += next.length;
+	unsigned callee = next.kind == CB_INSN_RETURN ? CB_BYPASS_RETURNS : 0;
+	if (inside && cb_is_jump(&next))
+		CB_TRY(CB_PUSH(
+			&walk->waiting,
+			(struct bypass_step){ next.target - walk->function.start, step.bits }));
+	else if (cb_is_branch(&next))
+		CB_TRY(bypass_of_callee(walk, &use, &callee));
+	if (next.kind == CB_INSN_CALL)
+		step.bits = callee ? step.bits | callee : 0;
+	else if (callee)
+		*ret |= step.bits | callee;
+	bool goes_on = next.kind != CB_INSN_JUMP && next.kind != CB_INSN_RETURN;
+	return goes_on ? CB_PUSH(&walk->waiting, step) : NULL;
+}
+
+struct cb_error *cb_bypass_from(const struct cb_binary *binary, struct cb_names *names,
+				uint64_t start, unsigned depth, unsigned *ret)
+{
+	CB_SCOPED(bypass_walk, walk);
+	walk = (struct bypass_walk){ binary, names, .depth = depth };
+	const struct cb_symbol *symbol;
+	*ret = 0;
+	if (!depth || !cb_binary_function_at(binary, start, &walk.function, &symbol))
+		return NULL;
+	size_t size = cb_binary_code(binary, walk.function).size;
+	CB_AUTO_FREE uint8_t *seen = calloc(size + 1, 1);
+	if (!seen)
+		return &cb_no_memory;
+	CB_TRY(CB_PUSH(&walk.waiting, (struct bypass_step){ 0, CB_BYPASS_RETURNS }));
+	while (walk.waiting.count) {
+		struct bypass_step step = walk.waiting.items[--walk.waiting.count];
+		if (step.offset >= size || !(step.bits & ~seen[step.offset]))
+			continue;
+		seen[step.offset] |= step.bits;
+		CB_TRY(take_step(&walk, step, ret));
+	}
+	return NULL;
+}

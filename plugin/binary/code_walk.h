@@ -41,4 +41,16 @@ struct cb_error *cb_reach_from(struct cb_reach *reach, const struct cb_binary *b
 
 void cb_reach_deinit(struct cb_reach *reach);
 
+/* What a function does on the paths by which it returns without calling an allocator. A cache in
+ * front of one stores something there, and a wrapper does not. */
+enum { CB_BYPASS_RETURNS = 1, CB_BYPASS_STORES = 2, CB_BYPASS_USES_VARIABLE = 4 };
+
+/* A function is walked again for each call to it, so the depth has to be small. */
+#define CB_BYPASS_DEPTH 3
+
+/* Sets *ret to those bits, or to 0 if there is no such path. It looks `depth` calls deep, and takes
+ * any call that it cannot follow for an allocator's. */
+struct cb_error *cb_bypass_from(const struct cb_binary *binary, struct cb_names *names,
+				uint64_t start, unsigned depth, unsigned *ret);
+
 #endif

@@ -309,6 +309,15 @@ static struct cb_error *find_definition(struct cb_dwarf *dwarf, const void *addr
 		       : NULL;
 }
 
+static struct cb_error *find_named_definition(struct cb_dwarf *dwarf, const void *address)
+{
+	CB_TRY(find_definition(dwarf, address));
+	if (!dwarf->frames.count)
+		return NULL;
+	CB_TRY(cb_dwarf_name(&dwarf->namer, dwarf->chain.items, &dwarf->text));
+	return take_text(dwarf, &dwarf->frames.items[0].name);
+}
+
 /* Not for split DWARF, where a missing part is to be found by the look-up that needs it. */
 static struct cb_error *prepare(struct cb_dwarf *dwarf, const void *query)
 {
@@ -453,6 +462,13 @@ struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
 struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address)
 {
 	return ask(dwarf, find_definition, &address);
+}
+
+struct cb_error *cb_dwarf_defined_name(struct cb_dwarf *dwarf, uint64_t address, const char **ret)
+{
+	CB_TRY(ask(dwarf, find_named_definition, &address));
+	*ret = dwarf->frames.count ? dwarf->frames.items[0].name : NULL;
+	return NULL;
 }
 
 struct cb_error *cb_dwarf_inlined(struct cb_dwarf *dwarf, const char *const *prefixes,

@@ -80,6 +80,9 @@ struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address);
 /* Sets dwarf->frames to that function alone, at the line of its definition. */
 struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address);
 
+/* Sets *ret to the raw name that the source gives that function, or to NULL. */
+struct cb_error *cb_dwarf_defined_name(struct cb_dwarf *dwarf, uint64_t address, const char **ret);
+
 /* Sets dwarf->frames to the functions that were inlined somewhere, of those whose unqualified name
  * starts with one of `prefixes` as a whole word. Reads the unit that holds `address`, or with 0 all
  * that may have one. */

@@ -201,6 +201,7 @@ static struct cb_error *examine_rust(const struct survey *survey, struct rust *r
 	CB_EACH (function, &survey->candidates)
 		if (cb_ends_with(function->name->form[CB_FORM_SIMPLE], "__rust_alloc"))
 			rust->alloc = function->symbol;
+	bool caches = false;
 	CB_EACH_NAMED (symbol, survey->binary) {
 		const char *name = symbol->name;
 		/* The lengths in these show that they are mangled by Rust or as it does. */
@@ -219,7 +220,13 @@ static struct cb_error *examine_rust(const struct survey *survey, struct rust *r
 		CB_SCOPED(cb_reach, reach);
 		CB_TRY(reach_from(survey, symbol, &reach));
 		rust->passes_on = reach.gives;
+		/* A vector stores its result on every path. */
+		unsigned bypass, caching = CB_BYPASS_STORES | (grows ? CB_BYPASS_USES_VARIABLE : 0);
+		CB_TRY(cb_bypass_from(survey->binary, survey->names, symbol->address,
+				      CB_BYPASS_DEPTH, &bypass));
+		caches |= (bypass & caching) == caching;
 	}
+	rust->passes_on &= !caches;
 	CB_EACH (import, &survey->binary->imports)
 		rust->is_default |= cb_ends_with(*import, "__rdl_alloc") ||
 				    cb_ends_with(*import, "__rust_alloc");

@@ -17,6 +17,11 @@ struct fingerprint {
 	const struct cb_name *name;
 	struct cb_uses uses;
 	bool certain; /* it is a piece of an allocator, which only a copy of the rest would call */
+	bool caches;  /* it has blocks of its own, in front of another allocator */
+	/* At -O0 it is inlined everywhere or nowhere, so a suspect counts only if nothing calls it.
+	 */
+	bool unoptimised;
+	const struct cb_symbol *suspect;
 };
 
 struct allocator_search {
@@ -62,13 +67,18 @@ static struct cb_error *add_certain(struct allocator_search *search, const struc
 }
 
 /* Whether other code than an allocator's has reason to call a function. */
-static struct cb_error *is_common(const struct allocator_search *search, const struct cb_use *use,
-				  bool in_rust, bool *ret)
+static struct cb_error *is_common(const struct allocator_search *search,
+				  const struct fingerprint *print, const struct cb_use *use,
+				  bool *ret)
 {
 	const struct cb_name *callee = NULL;
 	if (use->symbol)
 		CB_TRY(name_of(search, use->symbol, &callee));
-	if (!use->address)
+	bool in_rust = print->name->family == &cb_rust_allocators;
+	/* Code that only reports on a cache does not call what is behind it. */
+	if (print->caches && callee && callee->allocator)
+		*ret = false;
+	else if (!use->address)
 		*ret = !in_rust || !callee || callee->libc || callee->runtime;
 	else
 		*ret = cb_range_holds(search->binary->libc, use->address) ||
@@ -86,16 +96,15 @@ static struct cb_error *take_print(const struct allocator_search *search, struct
 	struct cb_uses *uses = &print->uses;
 	CB_TRY(cb_uses_of(uses, search->binary,
 			  (struct cb_range){ print->symbol->address, print->symbol->size }));
-	bool in_rust = print->name->family == &cb_rust_allocators, updates = false,
-	     telling = in_rust;
+	bool updates = false, telling = print->name->family == &cb_rust_allocators;
 	CB_EACH (use, uses)
 		updates |= use->read && use->written;
 	size_t kept = 0;
 	CB_EACH (use, uses) {
 		bool common;
-		CB_TRY(is_common(search, use, in_rust, &common));
+		CB_TRY(is_common(search, print, use, &common));
 		if (updates ? use->read && use->written : !common) {
-			telling |= updates || use->is_function;
+			telling |= updates || (print->caches ? !!use->address : use->is_function);
 			uses->items[kept++] = *use;
 		}
 	}
@@ -118,14 +127,22 @@ static struct cb_error *add_function(struct allocator_search *search,
 				  sizeof(uint64_t), &id));
 	/* A real allocator's slow paths may call its other functions for their own needs. */
 	const struct cb_reach *reach = function->rule.forwards ? &far : &near;
-	if (function->rule.frees_many ||
-	    (forwarders == CB_NO_FORWARDERS && (name->allocator ? reach->gives : reach->frees)))
+	bool forwards =
+		forwarders == CB_NO_FORWARDERS && (name->allocator ? reach->gives : reach->frees);
+	unsigned bypass = 0;
+	if (forwards && !function->rule.frees && !search->family)
+		CB_TRY(cb_bypass_from(search->binary, search->names, symbol->address,
+				      CB_BYPASS_DEPTH, &bypass));
+	bool caches = bypass & CB_BYPASS_STORES;
+	if (function->rule.frees_many || (forwards && !caches))
 		return NULL;
 	if (cb_name_has_other_arguments(name))
 		return function->rule.gives ? NULL : add_certain(search, symbol, name);
 	if (search->family && search->family->slow_paths && name->family != &cb_class_allocators)
 		return NULL;
-	CB_TRY(CB_PUSH(&search->prints, (struct fingerprint){ symbol, .name = name }));
+	CB_TRY(CB_PUSH(&search->prints, (struct fingerprint){ symbol, name, .caches = caches,
+							      .unoptimised = cb_is_unoptimised_leaf(
+								      search->binary, symbol) }));
 	return take_print(search, &search->prints.items[search->prints.count - 1]);
 }
 
@@ -178,9 +195,17 @@ static struct cb_error *ask_dwarf(const struct allocator_search *search,
 {
 	struct cb_dwarf *dwarf;
 	CB_TRY(cb_binary_load_dwarf(search->binary, &dwarf));
+	/* The symbol may be an alias, and then a copy has another name. But a trivial free may have
+	 * been folded with any function. */
+	const char *raw = NULL;
+	const struct cb_name *defined = print->name;
+	if (print->name->allocator || print->uses.count)
+		CB_TRY(cb_dwarf_defined_name(dwarf, print->symbol->address, &raw));
+	if (raw && print->name->family != &cb_rust_allocators)
+		CB_TRY(name_of(search, raw, &defined));
 	CB_TRY(cb_dwarf_definition(dwarf, address));
 	*known = dwarf->frames.count;
-	const char *simple = print->name->form[CB_FORM_SIMPLE], *colon = strrchr(simple, ':');
+	const char *simple = defined->form[CB_FORM_SIMPLE], *colon = strrchr(simple, ':');
 	CB_SCOPED(cb_inlined_calls, calls);
 	CB_TRY(cb_dwarf_inlined_calls(dwarf, (const char *[]){ colon ? colon + 1 : simple, NULL },
 				      address, &calls));
@@ -208,16 +233,20 @@ static struct cb_error *examine(const struct allocator_search *search,
 			continue;
 		if (!print->certain)
 			CB_TRY(ask_dwarf(search, print, suspect->address, &known));
-		if (!known)
+		if (!known && print->unoptimised)
+			print->suspect = suspect;
+		else if (!known)
 			report(search, print->name, suspect);
 	}
 	return NULL;
 }
 
-/* Whether nothing in its code would show a copy, and no symbol of a known allocator would. */
+/* Whether its code may not show a copy, and no symbol of a known allocator would. A copy of a cache
+ * with a constant size refers to one element of its table, not to the start. */
 static bool is_featureless(const struct allocator_search *search, const struct fingerprint *print)
 {
-	return !print->uses.count && !search->family && print->name->family != &cb_rust_allocators;
+	return (!print->uses.count || print->caches || print->unoptimised) && !search->family &&
+	       print->name->family != &cb_rust_allocators;
 }
 
 /* A class's operators belong together, and so do all other allocators of a file. */
@@ -268,8 +297,11 @@ static struct cb_error *judge_featureless(const struct allocator_search *search,
 	CB_EACH (other, &search->prints)
 		other_side |= !other->name->allocator == gives &&
 			      is_called_with(search, print, other->symbol, other->name);
-	struct cb_leaf_copy copy;
-	CB_TRY(cb_find_leaf_copy(search->binary, print->symbol, &search->own, &copy));
+	struct cb_leaf_copy copy = { .holder = own_side ? NULL : print->suspect };
+	if (!print->unoptimised)
+		CB_TRY(cb_find_leaf_copy(search->binary, print->symbol, &search->own, &copy));
+	/* A program would not have a cache that it never uses. */
+	other_side |= print->caches && search->binary->interpreter;
 	if (copy.holder || (other_side && !own_side))
 		report(search, print->name, copy.holder);
 	else if (copy.traceless && other_side && !gives)
@@ -297,6 +329,9 @@ static struct cb_error *scan(struct allocator_search *search)
 		if (!print->uses.count)
 			continue;
 		const struct cb_use *first = print->uses.items;
+		while (print->caches && !first->address &&
+		       first < print->uses.items + print->uses.count - 1)
+			first++;
 		for (uint64_t key = first->address;
 		     key && first->address - key <= CB_REFERENCE_SLACK; key--)
 			CB_TRY(cb_map_add(&keys, &key, sizeof(key), &id));

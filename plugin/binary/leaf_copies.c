@@ -127,6 +127,27 @@ static bool holds(const struct body *body, const struct body *leaf)
 	return true;
 }
 
+bool cb_is_unoptimised_leaf(const struct cb_binary *binary, const struct cb_symbol *symbol)
+{
+	struct cb_code code = cb_binary_code(binary,
+					     (struct cb_range){ symbol->address, symbol->size }),
+		       at = code;
+	const struct cb_arch *arch = code.arch;
+	struct cb_effect effect;
+	const struct cb_operand *to = &effect.operands[0], *from = &effect.operands[1];
+	bool has_frame = false, spills = false;
+	for (struct cb_instruction next; cb_code_next(&code, &next); at = code) {
+		if (next.kind == CB_INSN_CALL)
+			return false;
+		has_frame |= next.kind == CB_INSN_SET_FRAME;
+		spills |= arch->decode_effect(at, &effect) && effect.kind == CB_EFFECT_MOVE &&
+			  to->kind == CB_OPERAND_MEMORY && from->kind == CB_OPERAND_REGISTER &&
+			  to->reg == (has_frame ? arch->frame_pointer : arch->stack_pointer) &&
+			  from->reg == arch->arguments[0].reg;
+	}
+	return spills;
+}
+
 /* A compiler inlines so small a function wherever it sees the source, and a unit's code lies
  * together. So the search goes outwards, and ends on each side at a function that makes the call.
  * Only main is put apart from its unit. */

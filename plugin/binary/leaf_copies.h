@@ -16,4 +16,7 @@ struct cb_leaf_copy {
 struct cb_error *cb_find_leaf_copy(const struct cb_binary *binary, const struct cb_symbol *leaf,
 				   const struct cb_map *own, struct cb_leaf_copy *ret);
 
+/* Whether it is a leaf that stores its first argument on the stack, as one does only at -O0. */
+bool cb_is_unoptimised_leaf(const struct cb_binary *binary, const struct cb_symbol *symbol);
+
 #endif

@@ -2,7 +2,8 @@
 
 #include <stdarg.h>
 
-/* No process has this much address space, so a request for it can only have failed. */
+/* No process has this much address space, so a request for it can only have failed. It counts as
+ * no bytes: as an unknown size, it would take away the bytes of the caller's other calls. */
 #define IMPOSSIBLE_SIZE (UINT64_C(1) << 48)
 
 void cb_profile_prepare(struct cb_profile *profile, const struct cb_settings *settings)
@@ -146,7 +147,7 @@ struct cb_error *cb_profile_size(struct cb_profile *profile, struct cb_event *ev
 {
 	uint64_t each, bytes;
 	if (__builtin_mul_overflow(size, count, &each) || each >= IMPOSSIBLE_SIZE)
-		return NULL;
+		each = 0;
 	if (__builtin_mul_overflow(each, calls, &bytes))
 		return cb_error_new("the total of bytes is too large for 64 bits");
 	return cb_profile_bytes(profile, event, node, &(struct cb_size){ each, each }, calls,

@@ -7,6 +7,9 @@
 /* No allocator grants this much. */
 #define TOO_LARGE (UINT64_C(1) << 56)
 
+/* Marks the address of a block that was cut from the start of another. See cb_heap_carve(). */
+#define CARVED (UINT64_C(1) << 63)
+
 #define PAGE 4096
 #define HEAPS (1 + CB_MOST_POOLS)
 
@@ -27,6 +30,7 @@ struct open_call {
 	uint64_t level, caller, place;
 	struct cb_live_block block, old; /* `block` has an address once the call has stored it */
 	bool old_is_temporary;
+	bool may_carve;
 };
 
 struct cb_heap_thread {
@@ -127,11 +131,11 @@ static struct cb_error *start_heap(struct cb_lifetimes *lifetimes, struct cb_hea
 	return NULL;
 }
 
-static const struct cb_name *name_at(const struct cb_lifetimes *lifetimes, unsigned heap,
-				     cb_node node)
+static const struct cb_function *function_at(const struct cb_lifetimes *lifetimes, unsigned heap,
+					     cb_node node)
 {
 	cb_frame frame = event_of(lifetimes, heap)->tree.links[node].frame;
-	return cb_profile_info(lifetimes->profile, frame)->function.name;
+	return &cb_profile_info(lifetimes->profile, frame)->function;
 }
 
 /* A call that an exception has left still looks open, so the stack has to show it too. */
@@ -140,7 +144,7 @@ static bool is_inside(const struct cb_lifetimes *lifetimes, const struct cb_heap
 {
 	const struct cb_link *links = event_of(lifetimes, step->heap)->tree.links;
 	for (cb_node node = links[step->node].parent; node != CB_ROOT; node = links[node].parent) {
-		const struct cb_name *name = name_at(lifetimes, step->heap, node);
+		const struct cb_name *name = function_at(lifetimes, step->heap, node)->name;
 		if (name &&
 		    (step->heap ? name->form[CB_FORM_SIMPLE] == call->name->form[CB_FORM_SIMPLE]
 				: name->allocator != NULL))
@@ -171,8 +175,17 @@ static void end_contents(struct cb_heap_owner *process, unsigned heap, struct cb
 {
 	for (unsigned pool = 1; block.size && pool < HEAPS; pool++)
 		if (pool != heap && process->heaps[pool])
-			cb_process_heap_sweep(process->heaps[pool], block.address, block.size,
-					      block.size - !!heap);
+			cb_process_heap_sweep(process->heaps[pool], block.address & ~CARVED,
+					      block.size, block.size - !!heap);
+}
+
+static struct cb_live_block remove_block(struct cb_process_heap *heap, uint64_t address,
+					 bool may_be_carved)
+{
+	struct cb_live_block carved = { 0 };
+	if (may_be_carved && heap->has_carved)
+		carved = cb_process_heap_remove(heap, address | CARVED);
+	return carved.serial ? carved : cb_process_heap_remove(heap, address);
 }
 
 static void free_block(struct cb_heap_owner *process, const struct cb_heap_thread *thread,
@@ -180,7 +193,7 @@ static void free_block(struct cb_heap_owner *process, const struct cb_heap_threa
 {
 	struct cb_process_heap *heap = process->heaps[step->heap];
 	struct cb_live_block block = { 0 };
-	if (!heap || !(block = cb_process_heap_remove(heap, step->block)).serial)
+	if (!heap || !(block = remove_block(heap, step->block, !step->spares_carved)).serial)
 		return;
 	end_contents(process, step->heap, block);
 	struct cb_holder *context = context_of(heap, block);
@@ -196,7 +209,7 @@ static void free_block(struct cb_heap_owner *process, const struct cb_heap_threa
 static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
 				   struct cb_heap_thread *thread, const struct cb_heap_step *step)
 {
-	const struct cb_name *name = name_at(lifetimes, step->heap, step->node);
+	const struct cb_name *name = function_at(lifetimes, step->heap, step->node)->name;
 	bool nested = false, jumped = false;
 	abandon(lifetimes, thread, step->level + 1);
 	CB_EACH (outer, &thread->calls) {
@@ -233,7 +246,11 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 		CB_TRY(cb_stack_filter_update(filter));
 	bool kept = heap->focus && cb_stack_filter_keeps(filter, step->node);
 	CB_TRY(cb_process_heap_holder(heap, step->node, call.block.size, kept, &call.block.holder));
-	call.old = cb_process_heap_remove(heap, step->block);
+	/* A trace misses many frees, so there a block that is in the way has ended. */
+	const struct cb_module *module = function_at(lifetimes, step->heap, step->node)->module;
+	call.may_carve = call.rule.forwards && lifetimes->event->kind == CB_EVENT_PROBE && module &&
+			 !module->runtime;
+	call.old = remove_block(heap, step->block, call.may_carve);
 	call.old_is_temporary =
 		call.old.serial && call.old.serial == thread->last_block[step->heap];
 	if (call.rule.gives == CB_RESIZES_BLOCK)
@@ -243,6 +260,15 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 	context->may_replace = !call.rule.frees;
 	context->regrown += call.old.serial && call.old.size < step->size;
 	return CB_PUSH(&thread->calls, call);
+}
+
+static bool is_carved(const struct cb_lifetimes *lifetimes, const struct cb_process_heap *heap,
+		      const struct open_call *call)
+{
+	struct cb_live_block arena = cb_process_heap_find(heap, call->block.address);
+	return arena.serial && arena.size >= call->block.size &&
+	       function_at(lifetimes, call->heap, heap->nodes.items[arena.holder])->name !=
+		       call->name;
 }
 
 static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_heap_owner *process,
@@ -266,10 +292,14 @@ static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_heap_
 	}
 	if (call.old_is_temporary)
 		heap->holders.items[call.old.holder].temporary++;
-	if (call.old.address != call.block.address)
+	if ((call.old.address & ~CARVED) != call.block.address)
 		end_contents(process, call.heap, call.old);
 	if (!call.block.address || call.block.size == TOO_LARGE)
 		return NULL;
+	if (call.may_carve && is_carved(lifetimes, heap, &call)) {
+		call.block.address |= CARVED;
+		heap->has_carved = true;
+	}
 	*last_block = call.block.serial = ++lifetimes->serial;
 	return cb_process_heap_add(heap, call.block);
 }

@@ -111,6 +111,13 @@ void cb_process_heap_sweep(struct cb_process_heap *heap, uint64_t address, uint6
 		cb_process_heap_remove(heap, (*found)->address);
 }
 
+struct cb_live_block cb_process_heap_find(const struct cb_process_heap *heap, uint64_t address)
+{
+	struct cb_block_entry *entry;
+	HASH_FIND(hh, heap->blocks, &address, sizeof(address), entry);
+	return entry ? entry->block : (struct cb_live_block){ 0 };
+}
+
 struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64_t address)
 {
 	struct cb_block_entry *entry;

@@ -33,6 +33,7 @@ struct cb_process_heap {
 	struct cb_task task;
 	uint64_t started;
 	bool is_pool;
+	bool has_carved;	       /* see lifetimes.c */
 	bool inherits;		       /* as in cb_heap */
 	void *ranges;		       /* a pool's blocks again, in a tree of tsearch() */
 	struct cb_block_entry *blocks; /* uthash's head */
@@ -55,6 +56,9 @@ struct cb_error *cb_process_heap_holder(struct cb_process_heap *heap, cb_node no
 					bool kept, uint32_t *ret);
 
 struct cb_error *cb_process_heap_add(struct cb_process_heap *heap, struct cb_live_block block);
+
+/* Returns no block if none has this address. */
+struct cb_live_block cb_process_heap_find(const struct cb_process_heap *heap, uint64_t address);
 
 /* Returns no block for one that is unknown, such as one allocated before a fork. */
 struct cb_live_block cb_process_heap_remove(struct cb_process_heap *heap, uint64_t address);

@@ -18,8 +18,10 @@ enum cb_step_kind {
 
 struct cb_heap_step {
 	enum cb_step_kind kind;
-	uint8_t heap; /* of a free or an allocation: 0 for malloc's, or a pool's number */
-	cb_node node; /* in that heap's event */
+	uint8_t heap;	    /* of a free or an allocation: 0 for malloc's, or a pool's number */
+	bool spares_carved; /* the free is a C allocator's, so not of a block that was cut from one
+			     */
+	cb_node node;	    /* in that heap's event */
 	struct cb_task task;
 	uint64_t time; /* nanoseconds */
 	/* It is higher in a deeper call, and the same at a call's return as at its entry. */

@@ -212,6 +212,15 @@ counts_rust() {
 	[[ $(table leaked) == global_allocator::by_rows=409600 ]] || is_unseen "some calls to the #[global_allocator]"
 }
 
+@test "so is one that only passes some of its calls on" {
+	counts_rust --cfg overflow -g
+	rust --cfg overflow -O -Clto
+	is_unseen "some calls to the #[global_allocator] were inlined in program"
+	rust --cfg overflow -O
+	record 0 --focus '*::by_boxes' -- ./program
+	[[ $(table) == global_allocator::by_boxes=50 ]] || is_unseen "some calls to the #[global_allocator]"
+}
+
 @test "Rust is counted over malloc or jemalloc, however it is optimised" {
 	prefixed _rjem_ "$(gcc -print-file-name=libjemalloc_pic.a)" librjem.a
 	counts_rust --cfg system -g
@@ -233,6 +242,36 @@ counts_rust() {
 		same "$(table) $(table leaked)" "by_pool=100 by_pool=320"
 		lacks "$stderr" warning
 	done
+}
+
+@test "so is an inlined cache in front of malloc, but not an inlined wrapper" {
+	local COMPILER debug kind
+	for COMPILER in g++ clang++; do
+		for debug in -g -g0; do
+			for kind in -DSTORAGE= -DSTORAGE=thread_local -DLOCKED; do
+				compile program cached.cc -O2 -w $debug $kind
+				is_unseen "some calls to operator new were inlined in program"
+			done
+			compile program cached.cc -O2 -w $debug -DWRAPPER
+			record 0 --focus by_cache -- ./program
+			same "$(table) $(table leaked)" "by_cache=100 "
+			lacks "$stderr" warning
+			compile program cached.cc -O0 $debug
+			record 0 --focus by_cache -- ./program
+			same "$(table) $(table bytes) $(table leaked)" "by_cache=100 by_cache=9600 "
+			lacks "$stderr" warning
+		done
+	done
+}
+
+@test "so is an inlined malloc that has another name in the source" {
+	gcc -O2 -g -fno-builtin -o program -xc - <<<'static char pool[1 << 16];
+		static unsigned long used;
+		static void *take(unsigned long size) { return pool + (used += size) - size; }
+		void *malloc(unsigned long) __attribute__((alias("take")));
+		void *volatile last;
+		int main(void) { last = take(16); return 0; }'
+	is_unseen "some calls to malloc were inlined in program, such as in main"
 }
 
 @test "so is a free that touches no variable, if nothing calls it or its blocks come back" {
@@ -329,6 +368,32 @@ counts_rust() {
 	done
 	compile program inlinable.cc -O2 -DCLASS -DLIST '-DAPART_FREE=__attribute__((noinline))'
 	is_unseen "some calls to a class's operator new were inlined in program, such as in by_pool"
+}
+
+@test "an object that is cut from the start of an arena does not end that block" {
+	local sizes arena node ROUTE debug=-g
+	for sizes in 128:16 4096:16 4096:512 1000000:512 1000000:70000; do
+		arena=${sizes%:*} node=${sizes#*:}
+		compile program carved.cc -O0 $debug "-DARENA=$arena" "-DNODE=$node"
+		for ROUTE in "" "--sample 1" --perf; do
+			[[ $ROUTE != --perf ]] || needs_root probes
+			record 0 --focus 'by_*' -- ./program
+			same "$sizes $ROUTE: $(table leaked)" \
+				"$sizes $ROUTE: by_dropped=$node by_headed=$((10 * arena)) by_leaked=$((10 * arena))"
+			lacks "$stderr" warning
+		done
+		debug=-g0
+	done
+}
+
+@test "a request that cannot be granted leaves the other bytes, and their limit" {
+	gcc -fno-builtin -w -o program -xc - <<<'#include <stdlib.h>
+		int main(int count) { free(malloc(-1)); free(calloc(-1, -1)); free(malloc(1000 * count)); return 0; }'
+	record 0 -- ./program
+	same "$(table) $(table bytes)" "main=3 main=1000"
+	run -0 "$CALLBLAME" run --budget budget --update -- ./program
+	run -1 "$CALLBLAME" run --budget budget -- ./program more
+	has "$output" bytes
 }
 
 @test "a budget catches the growth of an allocator that left no trace, by the memory that it takes" {

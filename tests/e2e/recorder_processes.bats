@@ -294,6 +294,7 @@ killed_when_seen() {
 			if (!fork()) raise(SIGKILL);
 			if (!vfork()) _exit(0);
 			clone(returns, stack + sizeof(stack), SIGCHLD, NULL);
+			clone(returns, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
 			posix_spawn(&(pid_t){ 0 }, "/nonexistent", NULL, NULL, (char *[]){ "x", NULL }, NULL);
 			while (wait(NULL) > 0);
 			return system("true | true");

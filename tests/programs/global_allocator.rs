@@ -1,5 +1,6 @@
 // Keeps 100 rows of 4,096 bytes, frees 50 boxes and grows a vector, under a global allocator that
 // --cfg chooses: `pool` calls no other, `system` calls malloc, and `jemalloc` has a prefix.
+// `overflow` is a pool that passes only the rows on to malloc.
 // With `apart`, that allocator is this same file, built as the crate `heap`.
 #![allow(dead_code, unused_imports)]
 
@@ -25,7 +26,7 @@ mod allocator {
     unsafe impl GlobalAlloc for Own {
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             let at = USED.fetch_add((layout.size() + 15) / 16, Relaxed);
-            if cfg!(system) {
+            if cfg!(system) || cfg!(overflow) && layout.size() >= 4096 {
                 System.alloc(layout)
             } else if cfg!(jemalloc) {
                 _rjem_mallocx(layout.size(), 0)

@@ -19,6 +19,7 @@ static const struct {
 	{ "result", CB_FIELD_RESULT },
 	{ "pool", CB_FIELD_POOL },
 	{ "length", CB_FIELD_LENGTH },
+	{ "forwards", CB_FIELD_FORWARDS },
 };
 
 static uint64_t number_after(const char *line, const char *key)

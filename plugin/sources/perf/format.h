@@ -16,8 +16,9 @@ enum cb_probe_field {
 	CB_FIELD_BLOCK,
 	CB_FIELD_PLACE,
 	CB_FIELD_RESULT,
-	CB_FIELD_POOL,	 /* its number among those of WATCH, or 0 */
-	CB_FIELD_LENGTH, /* that munmap frees */
+	CB_FIELD_POOL,	   /* its number among those of WATCH, or 0 */
+	CB_FIELD_LENGTH,   /* that munmap frees */
+	CB_FIELD_FORWARDS, /* as in the free's cb_heap_rule */
 	CB_FIELDS,
 };
 

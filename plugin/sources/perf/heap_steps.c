@@ -42,6 +42,7 @@ void cb_perf_read_step(struct cb_recording *header, const struct cb_probe_format
 		cb_probe_step(format),
 		.task = ret->task,
 		.heap = (uint8_t)(field(format, CB_FIELD_POOL, record, 0) % (1 + CB_MOST_POOLS)),
+		.spares_carved = !field(format, CB_FIELD_FORWARDS, record, 1),
 		.time = record->time,
 		.caller = ret->probe.caller,
 		.level = (popped - field(format, CB_FIELD_FRAME, record, 0)) >> 1,

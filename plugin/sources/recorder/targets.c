@@ -229,6 +229,8 @@ static struct cb_error *consider(const struct search *search, const struct cb_sy
 	bool watched = is_watched(chooser, &function);
 	hook->service = (uint8_t)service_of(search, symbol);
 	hook->rule = rule_of(search, symbol, name, watched);
+	const struct cb_heap_function *heap = cb_heap_function_of(&search->functions->heap, symbol);
+	hook->has_own_pool = heap && heap->name->family == &cb_class_allocators;
 	hook->counted = watched || hook->rule.gives || hook->rule.frees_many;
 	hook->leaf = search->is_libc && !hook->rule.frees && !hook->rule.count &&
 		     hook->rule.gives == CB_RETURNS_BLOCK;

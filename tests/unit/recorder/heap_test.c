@@ -21,6 +21,7 @@ static struct slot {
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static struct totals now, peak;
 static uint64_t first_seed;
+static const struct cb_hook plain;
 
 static void start(uint64_t seed)
 {
@@ -37,14 +38,14 @@ static void allocate(unsigned site, uintptr_t address, int64_t size)
 	struct cb_thread *thread = rig_enter();
 	const struct cb_record *tally =
 		cb_child(&thread->tree, thread->tree.root, cb_key(CB_KEY_ENTRY, site));
-	cb_heap_add(thread, address, (struct cb_block){ tally->reference, (uint64_t)size });
+	cb_heap_add(thread, address, (struct cb_block){ tally->reference, (uint64_t)size }, &plain);
 	cb_thread_leave(thread);
 }
 
 static void release(uintptr_t address, int64_t size)
 {
 	struct cb_thread *thread = rig_enter();
-	assert_int_equal(cb_heap_remove(thread, address).size, size);
+	assert_int_equal(cb_heap_remove(thread, address, &plain).size, size);
 	cb_thread_leave(thread);
 }
 
