@@ -3,6 +3,7 @@
 #include "binary/code_walk.h"
 #include "binary/functions.h"
 #include "binary/inlined_allocators.h"
+#include "binary/inlined_class_new.h"
 #include "binary/provenance.h"
 #include "binary/symbols.h"
 

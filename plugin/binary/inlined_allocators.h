@@ -1,5 +1,5 @@
 /* Finds allocators that the compiler copied into their callers, where no hook or probe sees them.
- * Each search sets functions->inlined if it finds one, and does nothing if that is set already. */
+ * The search sets functions->inlined if it finds one, and does nothing if that is set already. */
 #ifndef CALLBLAME_BINARY_INLINED_ALLOCATORS_H
 #define CALLBLAME_BINARY_INLINED_ALLOCATORS_H
 
@@ -12,10 +12,5 @@ enum cb_forwarders { CB_NO_FORWARDERS, CB_EVEN_FORWARDERS };
  * does, so it shows without debug information. Where there is some, that decides. */
 struct cb_error *cb_find_inlined_copy(struct cb_heap_functions *functions, struct cb_names *names,
 				      struct cb_binary *binary, enum cb_forwarders forwarders);
-
-/* Looks in the debug information for a class's operator new that calls nothing. One that is defined
- * in its class often has no original left. */
-struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
-					   struct cb_names *names, struct cb_binary *binary);
 
 #endif
