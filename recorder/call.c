@@ -77,11 +77,29 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 		CB_SET_RELAXED(&thread->reallocating, call);
 	atomic_signal_fence(memory_order_seq_cst);
 	if (address)
-		call->old = cb_heap_remove(thread, address, call->hook);
+		call->old = cb_heap_remove(thread, &address, call->hook);
 	call->temporary = is_temporary(thread, address, call->old);
 	call->tally->may_replace = false;
 	if (call->old.tally && call->old.size < call->size && call->size < CB_NO_SIZE)
 		CB_ADD_RELAXED(&call->tally->regrown, 1);
+}
+
+/* An allocator that asks another for more than it was asked for may be adding a header. Then the
+ * inner call's end is wanted, and its `size` keeps what it asked for above CB_NO_SIZE. */
+static bool may_hold_header(struct cb_call *call, const struct cb_call *outer)
+{
+	uint64_t size = cb_rule_size(call->hook, call);
+	bool larger = !outer->hook->is_runtime && size > outer->size && size < CB_NO_SIZE &&
+		      call->hook->rule.gives;
+	call->size = CB_NO_SIZE + (larger ? size : 0);
+	return larger;
+}
+
+static void ask_for_end(struct cb_thread *thread, struct cb_call *call)
+{
+	call->thread = thread;
+	call->operand = cb_rule_operand(&call->hook->rule, call);
+	call->old.tally = 0;
 }
 
 static bool begin(struct cb_thread *thread, struct cb_call *call, const struct cb_hook *hook)
@@ -89,8 +107,12 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	const struct cb_heap_rule *rule = &hook->rule;
 	const struct cb_call *outer = NULL;
 	call->tally = (struct cb_tally *)cb_stack_find(thread, call, &outer);
-	if (CB_UNLIKELY(!call->tally))
-		return false;
+	if (CB_UNLIKELY(!call->tally)) {
+		bool wanted = outer && outer->hook->rule.gives && may_hold_header(call, outer);
+		if (wanted)
+			ask_for_end(thread, call);
+		return wanted;
+	}
 	/* A string is counted at the end, when its size is known. */
 	if (CB_UNLIKELY(rule->character))
 		call->size = 0;
@@ -101,15 +123,13 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	/* The return of operator delete is hooked, so that its call to free is seen as nested. */
 	if (!rule->gives && !rule->forwards)
 		return false;
-	/* A block belongs to the outermost allocator: that is the address that will be freed. */
-	if (outer && outer->hook->rule.gives) {
-		if (hook->leaf)
-			return false;
-		call->size = CB_NO_SIZE;
-	}
-	call->thread = thread;
-	call->operand = cb_rule_operand(rule, call);
-	call->old.tally = 0;
+	/* A block belongs to the outermost allocator: that is the address that will be freed. But a
+	 * clone of one has no size. */
+	const struct cb_heap_rule *above = outer ? &outer->hook->rule : NULL;
+	if (above && above->gives && (above->size || above->character) &&
+	    !may_hold_header(call, outer) && hook->leaf)
+		return false;
+	ask_for_end(thread, call);
 	if (rule->gives && rule->frees)
 		start_realloc(thread, call);
 	return true;
@@ -131,7 +151,7 @@ static CB_APART FLAT void free_block(const struct cb_call *call, uintptr_t addre
 	if (CB_UNLIKELY(!thread))
 		return;
 	cb_thread_start_change(thread);
-	struct cb_block block = cb_heap_remove(thread, address, call->hook);
+	struct cb_block block = cb_heap_remove(thread, &address, call->hook);
 	if (is_temporary(thread, address, block))
 		count_temporary(thread, block);
 	else if (block.tally)
@@ -196,8 +216,14 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 		count_temporary(thread, call->old);
 	if (CB_UNLIKELY(cb_pool_count))
 		update_pools(thread, call, address);
-	if (CB_UNLIKELY(!address || call->size >= CB_NO_SIZE))
+	if (CB_UNLIKELY(!address || call->size >= CB_NO_SIZE)) {
+		if (address && call->size > CB_NO_SIZE)
+			thread->inner =
+				(struct cb_addresses){ address, address + call->size - CB_NO_SIZE };
 		return;
+	}
+	if (CB_UNLIKELY(thread->inner.end))
+		cb_heap_note_header(thread, address);
 	thread->last_block = address;
 	thread->last_tally = holder(thread, call)->record.reference;
 	cb_heap_add(thread, address, (struct cb_block){ thread->last_tally, call->size },

@@ -24,7 +24,7 @@ struct cb_call {
 	const struct cb_hook *hook;
 	struct cb_thread *thread; /* NULL unless cb_call_begin() has asked for the end */
 	struct cb_tally *tally;
-	uint64_t size;	   /* CB_NO_SIZE if the block is not this call's to track */
+	uint64_t size;	   /* CB_NO_SIZE or more if the block is not this call's to track */
 	uintptr_t operand; /* see cb_rule_operand() */
 	union {
 		struct {

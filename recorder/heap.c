@@ -100,23 +100,59 @@ CB_COLD void cb_heap_displace(struct cb_thread *thread, struct cb_block block, u
 	cb_heap_evict(thread, block);
 }
 
+/* Makes room in one of the lesser tables. Returns no cells if there is none. */
+static struct cb_cells cells_in(struct cb_thread *thread, _Atomic(struct cb_blocks *) *table,
+				uintptr_t address, uint64_t size)
+{
+	struct cb_blocks *blocks = cb_blocks_get(table, &thread->pool);
+	if (blocks && cb_blocks_extend(blocks, &thread->pool, address, size))
+		return cb_blocks_find(blocks, address);
+	thread->heap->blocks_lost = true;
+	return (struct cb_cells){ 0 };
+}
+
 CB_COLD bool cb_heap_carve(struct cb_thread *thread, uintptr_t address, struct cb_block block,
 			   struct cb_block rival)
 {
 	if (rival.size < block.size ||
 	    allocator_of(thread, rival.tally) == allocator_of(thread, block.tally))
 		return false;
-	struct cb_blocks *carved = cb_blocks_get(&thread->process->carved, &thread->pool);
-	if (carved && cb_blocks_extend(carved, &thread->pool, address, block.size))
-		cb_heap_place(thread, cb_blocks_find(carved, address), address, block);
-	else
-		thread->heap->blocks_lost = true;
+	struct cb_cells cells = cells_in(thread, &thread->process->carved, address, block.size);
+	if (cells.region)
+		cb_heap_place(thread, cells, address, block);
 	return true;
 }
 
 CB_APART struct cb_block cb_heap_take_carved(struct cb_thread *thread, uintptr_t address)
 {
 	return cb_cells_take(cb_blocks_find(thread->process->carved, address), address);
+}
+
+/* In that table a block's size is its header's, and any tally will do. */
+CB_APART void cb_heap_note_header(struct cb_thread *thread, uintptr_t address)
+{
+	const struct cb_addresses inner = thread->inner;
+	const struct cb_block header = { 1, address - inner.start };
+	thread->inner.end = 0;
+	if (address <= inner.start || address >= inner.end)
+		return;
+	struct cb_cells cells =
+		cells_in(thread, &thread->process->headers, inner.start, header.size);
+	if (!cells.region)
+		return;
+	cb_cells_take(cells, inner.start);
+	cb_cells_put(cells, inner.start, header);
+}
+
+CB_APART struct cb_block cb_heap_take_by_header(struct cb_thread *thread, uintptr_t *address)
+{
+	struct cb_process *process = thread->process;
+	struct cb_block header =
+		cb_cells_take(cb_blocks_find(process->headers, *address), *address);
+	if (!header.tally)
+		return header;
+	*address += header.size;
+	return cb_cells_take(cb_blocks_find(&process->blocks, *address), *address);
 }
 
 static void await_verdicts(struct cb_focus_level *focus)

@@ -86,6 +86,13 @@ bool cb_heap_carve(struct cb_thread *thread, uintptr_t address, struct cb_block 
 
 struct cb_block cb_heap_take_carved(struct cb_thread *thread, uintptr_t address);
 
+/* A wrapper may put a header before its block. If its free was inlined, only the header is seen to
+ * be freed. So if the block at `address` lies in thread->inner, this notes the way from there to
+ * it. */
+void cb_heap_note_header(struct cb_thread *thread, uintptr_t address);
+
+struct cb_block cb_heap_take_by_header(struct cb_thread *thread, uintptr_t *address);
+
 /* Also puts back a block that a realloc has failed to replace. */
 static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, struct cb_block block,
 			       const struct cb_hook *hook)
@@ -109,17 +116,20 @@ static inline void cb_heap_add(struct cb_thread *thread, uintptr_t address, stru
 }
 
 /* Comes before the block is really freed, since another thread may then get it at once. Returns no
- * block for one that is unknown, such as one allocated before a fork. */
-static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t address,
+ * block for one that is unknown, such as one allocated before a fork. If *address is that of a
+ * block's header, it becomes the block's. */
+static inline struct cb_block cb_heap_remove(struct cb_thread *thread, uintptr_t *address,
 					     const struct cb_hook *hook)
 {
 	struct cb_process *process = thread->process;
 	struct cb_block block = { 0 };
 	if (CB_UNLIKELY(CB_RELAXED(&process->carved)) && hook->rule.forwards)
-		block = cb_heap_take_carved(thread, address);
+		block = cb_heap_take_carved(thread, *address);
 	if (CB_LIKELY(!block.tally))
-		block = cb_cells_take(cb_blocks_find_near(&process->blocks, &thread->near, address),
-				      address);
+		block = cb_cells_take(
+			cb_blocks_find_near(&process->blocks, &thread->near, *address), *address);
+	if (CB_UNLIKELY(!block.tally) && CB_RELAXED(&process->headers))
+		block = cb_heap_take_by_header(thread, address);
 	if (CB_LIKELY(block.tally))
 		cb_heap_release(thread, block);
 	return block;

@@ -21,7 +21,8 @@ struct cb_process {
 	bool started_here;		/* it is not the child of a fork */
 	struct cb_slabs slabs;
 	struct cb_forest forest;
-	_Atomic(struct cb_blocks *) carved; /* see cb_heap_carve(); NULL until it is needed */
+	/* See cb_heap_carve() and cb_heap_note_header(). Each is NULL until it is needed. */
+	_Atomic(struct cb_blocks *) carved, headers;
 	struct cb_blocks blocks;
 };
 
@@ -39,6 +40,8 @@ struct cb_thread {
 	uintptr_t last_block;	/* that it allocated */
 	uint32_t last_tally;	/* that block's, or 0 */
 	_Atomic(const struct cb_call *) reallocating; /* whose block is in no table, or NULL */
+	struct cb_addresses
+		inner; /* what the allocator that is running got from another, or empty */
 	struct cb_last_regions near;
 	struct cb_thread_tree tree;
 	struct cb_stack stack;

@@ -91,7 +91,21 @@ void cb_uses_deinit(struct cb_uses *uses)
 
 static bool handles_errors(const struct cb_name *name)
 {
-	return name->runtime && (!strstr(name->raw, "alloc") || strstr(name->raw, "error"));
+	static const char *const with_alloc[] = { "error", "bad_alloc", "exception", NULL };
+	return name->runtime &&
+	       (!strstr(name->raw, "alloc") || cb_contains_any(name->raw, with_alloc));
+}
+
+/* What a pool of its own may well call in libc, for its checks, locks and messages. */
+static bool gives_nothing(const struct cb_name *name)
+{
+	static const char *const functions[] = { "abort",   "exit",   "_exit",		"printf",
+						 "fprintf", "puts",   "fputs",		"fwrite",
+						 "perror",  "memset", "__tls_get_addr", NULL };
+	static const char *const prefixes[] = { "__assert",   "__stack_chk_",	"__printf_",
+						"__fprintf_", "pthread_mutex_", "pthread_spin_",
+						NULL };
+	return cb_is_one_of(name->raw, functions) || cb_prefix_among(name->raw, prefixes);
 }
 
 static struct cb_error *follow(struct cb_reach *reach, struct cb_names *names,
@@ -106,37 +120,59 @@ static struct cb_error *follow(struct cb_reach *reach, struct cb_names *names,
 		reach->frees |= !name->allocator || name->allocator->rule.frees;
 		return NULL;
 	}
-	if (name && !name->family && handles_errors(name))
+	if (name && !name->family && (handles_errors(name) || gives_nothing(name)))
 		return NULL;
 	uint32_t id;
 	if (use->address && reach->functions.count < MOST_FUNCTIONS)
 		return cb_map_add(&reach->functions, &use->address, sizeof(use->address), &id);
-	reach->open = true;
+	/* Another file's variable has a slot in the GOT too. */
+	reach->open |= use->address || use->called;
+	return NULL;
+}
+
+static struct cb_error *follow_all(struct cb_reach *reach, const struct cb_binary *binary,
+				   struct cb_names *names, struct cb_range code)
+{
+	CB_SCOPED(cb_uses, uses);
+	CB_TRY(cb_uses_of(&uses, binary, code));
+	reach->open |= uses.calls_pointer;
+	CB_EACH (use, &uses)
+		if (use->is_function)
+			CB_TRY(follow(reach, names, use));
+	return NULL;
+}
+
+/* Goes on from the functions that `reach` has. */
+static struct cb_error *spread(struct cb_reach *reach, const struct cb_binary *binary,
+			       struct cb_names *names, unsigned depth)
+{
+	uint32_t id = 0;
+	for (; depth; depth--) {
+		for (size_t end = reach->functions.count; id < end; id++) {
+			struct cb_range range;
+			const struct cb_symbol *symbol;
+			uint64_t start;
+			memcpy(&start, cb_map_key(&reach->functions, id), sizeof(start));
+			if (cb_binary_function_at(binary, start, &range, &symbol))
+				CB_TRY(follow_all(reach, binary, names, range));
+		}
+	}
+	reach->open |= id < reach->functions.count;
 	return NULL;
 }
 
 struct cb_error *cb_reach_from(struct cb_reach *reach, const struct cb_binary *binary,
 			       struct cb_names *names, uint64_t start, unsigned depth)
 {
-	CB_SCOPED(cb_uses, uses);
-	uint32_t id;
-	CB_TRY(cb_map_add(&reach->functions, &start, sizeof(start), &id));
-	for (; depth; depth--) {
-		for (size_t end = reach->functions.count; id < end; id++) {
-			struct cb_range range;
-			const struct cb_symbol *symbol;
-			memcpy(&start, cb_map_key(&reach->functions, id), sizeof(start));
-			if (!cb_binary_function_at(binary, start, &range, &symbol))
-				continue;
-			CB_TRY(cb_uses_of(&uses, binary, range));
-			reach->open |= uses.calls_pointer;
-			CB_EACH (use, &uses)
-				if (use->is_function)
-					CB_TRY(follow(reach, names, use));
-		}
-	}
-	reach->open |= id < reach->functions.count;
-	return NULL;
+	CB_TRY(cb_map_add(&reach->functions, &start, sizeof(start), &(uint32_t){ 0 }));
+	return spread(reach, binary, names, depth);
+}
+
+struct cb_error *cb_reach_from_code(struct cb_reach *reach, const struct cb_binary *binary,
+				    struct cb_names *names, struct cb_range code, unsigned depth)
+{
+	CB_TRY(follow_all(reach, binary, names, code));
+	return spread(reach, binary, names, depth - 1);
 }
 
 void cb_reach_deinit(struct cb_reach *reach)
@@ -147,6 +183,7 @@ void cb_reach_deinit(struct cb_reach *reach)
 struct bypass_step {
 	size_t offset;
 	unsigned bits;
+	bool fails; /* the result is NULL so far */
 };
 
 struct bypass_walk {
@@ -163,18 +200,32 @@ static void bypass_walk_deinit(struct bypass_walk *walk)
 	free(walk->waiting.items);
 }
 
-static bool stores_off_stack(struct cb_code code, bool has_frame)
+static bool gives_zero(const struct cb_effect *effect)
 {
+	const struct cb_operand *from = &effect->operands[1];
+	if (effect->kind == CB_EFFECT_RESET)
+		return effect->count > 1 && from->kind == CB_OPERAND_REGISTER &&
+		       from->reg == effect->operands[0].reg;
+	return effect->count == 2 && !effect->operands[0].read &&
+	       (from->kind == CB_OPERAND_CONSTANT ? !from->displacement
+						  : from->reg == CB_NO_REGISTER && from->implicit);
+}
+
+static void note_effect(struct bypass_step *step, struct cb_code code, bool has_frame)
+{
+	const struct cb_arch *arch = code.arch;
 	struct cb_effect effect;
-	if (!code.arch->decode_effect(code, &effect))
-		return false;
+	if (!arch->decode_effect(code, &effect))
+		return;
 	for (const struct cb_operand *to = effect.operands; to < effect.operands + effect.count;
-	     to++)
-		if (to->kind == CB_OPERAND_MEMORY && to->written && !to->implicit &&
-		    to->reg != code.arch->stack_pointer &&
-		    !(has_frame && to->reg == code.arch->frame_pointer))
-			return true;
-	return false;
+	     to++) {
+		if (to->written && to->kind == CB_OPERAND_REGISTER && to->reg == arch->result)
+			step->fails = gives_zero(&effect);
+		if (to->written && to->kind == CB_OPERAND_MEMORY && !to->implicit &&
+		    to->reg != arch->stack_pointer &&
+		    !(has_frame && to->reg == arch->frame_pointer))
+			step->bits |= CB_BYPASS_STORES;
+	}
 }
 
 /* A function of another file, such as a lock, is taken to return, unless it is the runtime's. */
@@ -205,18 +256,19 @@ static struct cb_error *take_step(struct bypass_walk *walk, struct bypass_step s
 	    !use.is_function)
 		step.bits |= CB_BYPASS_USES_VARIABLE;
 	walk->has_frame |= next.kind == CB_INSN_SET_FRAME;
-	step.bits |= stores_off_stack(at, walk->has_frame) ? CB_BYPASS_STORES : 0;
+	note_effect(&step, at, walk->has_frame);
+	step.fails &= next.kind != CB_INSN_CALL;
 	step.offset += next.length;
 	unsigned callee = next.kind == CB_INSN_RETURN ? CB_BYPASS_RETURNS : 0;
 	if (inside && cb_is_jump(&next))
-		CB_TRY(CB_PUSH(
-			&walk->waiting,
-			(struct bypass_step){ next.target - walk->function.start, step.bits }));
+		CB_TRY(CB_PUSH(&walk->waiting,
+			       (struct bypass_step){ next.target - walk->function.start, step.bits,
+						     step.fails }));
 	else if (cb_is_branch(&next))
 		CB_TRY(bypass_of_callee(walk, &use, &callee));
 	if (next.kind == CB_INSN_CALL)
 		step.bits = callee ? step.bits | callee : 0;
-	else if (callee)
+	else if (callee && !(step.fails && next.kind == CB_INSN_RETURN))
 		*ret |= step.bits | callee;
 	bool goes_on = next.kind != CB_INSN_JUMP && next.kind != CB_INSN_RETURN;
 	return goes_on ? CB_PUSH(&walk->waiting, step) : NULL;
@@ -232,15 +284,15 @@ struct cb_error *cb_bypass_from(const struct cb_binary *binary, struct cb_names 
 	if (!depth || !cb_binary_function_at(binary, start, &walk.function, &symbol))
 		return NULL;
 	size_t size = cb_binary_code(binary, walk.function).size;
-	CB_AUTO_FREE uint8_t *seen = calloc(size + 1, 1);
+	CB_AUTO_FREE uint8_t *seen = calloc(size + 1, 2); /* by offset, and by `fails` */
 	if (!seen)
 		return &cb_no_memory;
-	CB_TRY(CB_PUSH(&walk.waiting, (struct bypass_step){ 0, CB_BYPASS_RETURNS }));
+	CB_TRY(CB_PUSH(&walk.waiting, (struct bypass_step){ .bits = CB_BYPASS_RETURNS }));
 	while (walk.waiting.count) {
 		struct bypass_step step = walk.waiting.items[--walk.waiting.count];
-		if (step.offset >= size || !(step.bits & ~seen[step.offset]))
+		if (step.offset >= size || !(step.bits & ~seen[2 * step.offset + step.fails]))
 			continue;
-		seen[step.offset] |= step.bits;
+		seen[2 * step.offset + step.fails] |= step.bits;
 		CB_TRY(take_step(&walk, step, ret));
 	}
 	return NULL;

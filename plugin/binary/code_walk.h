@@ -39,9 +39,14 @@ struct cb_reach {
 struct cb_error *cb_reach_from(struct cb_reach *reach, const struct cb_binary *binary,
 			       struct cb_names *names, uint64_t start, unsigned depth);
 
+/* The same from a part of a function, such as an inlined call. */
+struct cb_error *cb_reach_from_code(struct cb_reach *reach, const struct cb_binary *binary,
+				    struct cb_names *names, struct cb_range code, unsigned depth);
+
 void cb_reach_deinit(struct cb_reach *reach);
 
-/* What a function does on the paths by which it returns without calling an allocator. A cache in
+/* What a function does on the paths by which it returns without calling an allocator, but for
+ * those that return NULL. A cache in
  * front of one stores something there, and a wrapper does not. */
 enum { CB_BYPASS_RETURNS = 1, CB_BYPASS_STORES = 2, CB_BYPASS_USES_VARIABLE = 4 };
 

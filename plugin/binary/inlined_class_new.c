@@ -1,7 +1,11 @@
 #include "binary/inlined_class_new.h"
 
+#include "binary/code_walk.h"
 #include "binary/debug_info.h"
+#include "binary/functions.h"
 #include "binary/symbols.h"
+
+#define DEEPEST 3
 
 /* Whether the debug information may name a class's operator new. Reading every unit is slow, so
  * this looks for the end of its mangled name. */
@@ -26,16 +30,19 @@ static bool may_have_class_new(Elf *elf)
 	return false;
 }
 
-static bool has_call(const struct cb_binary *binary, struct cb_range range)
+/* Adds the name of an inlined function to `wrappers` if this piece of it may call an allocator. */
+static struct cb_error *note_wrapper(struct cb_map *wrappers, struct cb_names *names,
+				     const struct cb_binary *binary,
+				     const struct cb_inlined_call *call)
 {
-	const struct cb_symbol *holder = cb_binary_symbol_at(binary, range.start);
-	struct cb_code code = cb_binary_code(binary, range);
-	for (struct cb_instruction next; cb_code_next(&code, &next);)
-		if (next.kind == CB_INSN_CALL ||
-		    (next.kind == CB_INSN_JUMP &&
-		     (!next.direct || cb_binary_symbol_at(binary, next.target) != holder)))
-			return true;
-	return !holder;
+	CB_SCOPED(cb_reach, reach);
+	uint32_t id;
+	if (cb_map_find(wrappers, call->name, strlen(call->name), &id))
+		return NULL;
+	CB_TRY(cb_reach_from_code(&reach, binary, names, call->code, DEEPEST));
+	return reach.gives || reach.open || !cb_binary_symbol_at(binary, call->code.start)
+		       ? cb_map_add(wrappers, call->name, strlen(call->name), &id)
+		       : NULL;
 }
 
 struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
@@ -46,19 +53,20 @@ struct cb_error *cb_find_inlined_class_new(struct cb_heap_functions *functions,
 		return NULL;
 	struct cb_dwarf *dwarf;
 	CB_SCOPED(cb_inlined_calls, calls);
-	CB_SCOPED(cb_map, callers);
+	CB_SCOPED(cb_map, wrappers);
 	uint32_t id;
 	CB_TRY(cb_binary_load_dwarf(binary, &dwarf));
 	/* libdw has now inflated what was compressed. */
 	if (!may_have_class_new(dwarf->file.elf))
 		return NULL;
 	CB_TRY(cb_dwarf_inlined_calls(dwarf, (const char *[]){ "operator new", NULL }, 0, &calls));
+	CB_TRY(cb_binary_load_got(binary));
+	CB_TRY(cb_binary_load_unwind(binary));
 	CB_EACH (call, &calls)
-		if (has_call(binary, call->code))
-			CB_TRY(cb_map_add(&callers, call->name, strlen(call->name), &id));
+		CB_TRY(note_wrapper(&wrappers, names, binary, call));
 	CB_EACH (call, &calls) {
 		const struct cb_name *name;
-		if (cb_map_find(&callers, call->name, strlen(call->name), &id))
+		if (cb_map_find(&wrappers, call->name, strlen(call->name), &id))
 			continue;
 		CB_TRY(cb_names_get(names, call->name, strlen(call->name), &name));
 		CB_TRY(cb_names_allocator(names, name, &name));

@@ -1,5 +1,5 @@
-/* Finds in the debug information a class's operator new that was inlined, and calls nothing. One
- * that is defined in its class often has no original left. */
+/* Finds in the debug information a class's operator new that was inlined, and calls no allocator.
+ * One that is defined in its class often has no original left. */
 #ifndef CALLBLAME_BINARY_INLINED_CLASS_NEW_H
 #define CALLBLAME_BINARY_INLINED_CLASS_NEW_H
 

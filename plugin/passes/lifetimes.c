@@ -9,6 +9,9 @@
 
 /* Marks the address of a block that was cut from the start of another. See cb_heap_carve(). */
 #define CARVED (UINT64_C(1) << 63)
+/* Marks an entry of no size, whose serial is the address of the block after this header. See
+ * cb_heap_note_header(). */
+#define HEADER (UINT64_C(1) << 62)
 
 #define PAGE 4096
 #define HEAPS (1 + CB_MOST_POOLS)
@@ -31,6 +34,9 @@ struct open_call {
 	struct cb_live_block block, old; /* `block` has an address once the call has stored it */
 	bool old_is_temporary;
 	bool may_carve;
+	struct {
+		uint64_t level, address, size;
+	} inner; /* the last call beneath it that asked for more than it did */
 };
 
 struct cb_heap_thread {
@@ -182,10 +188,13 @@ static void end_contents(struct cb_heap_owner *process, unsigned heap, struct cb
 static struct cb_live_block remove_block(struct cb_process_heap *heap, uint64_t address,
 					 bool may_be_carved)
 {
-	struct cb_live_block carved = { 0 };
+	struct cb_live_block block = { 0 };
 	if (may_be_carved && heap->has_carved)
-		carved = cb_process_heap_remove(heap, address | CARVED);
-	return carved.serial ? carved : cb_process_heap_remove(heap, address);
+		block = cb_process_heap_remove(heap, address | CARVED);
+	if (!block.serial)
+		block = cb_process_heap_remove(heap, address);
+	uint64_t headed = block.serial ? 0 : cb_process_heap_remove(heap, address | HEADER).serial;
+	return headed ? cb_process_heap_remove(heap, headed) : block;
 }
 
 static void free_block(struct cb_heap_owner *process, const struct cb_heap_thread *thread,
@@ -216,8 +225,11 @@ static struct cb_error *begin_call(struct cb_lifetimes *lifetimes, struct cb_hea
 		jumped = outer->level == step->level && step->caller &&
 			 outer->caller == step->caller && outer->name != name &&
 			 (outer->heap || step->heap);
-		nested |=
-			outer->heap == step->heap && (jumped || is_inside(lifetimes, step, outer));
+		if (outer->heap != step->heap || !(jumped || is_inside(lifetimes, step, outer)))
+			continue;
+		nested = true;
+		if (step->size > outer->block.size)
+			outer->inner = (typeof(outer->inner)){ step->level, .size = step->size };
 	}
 	/* A block belongs to the outermost allocator: that is the address that will be freed. */
 	if (nested) {
@@ -300,6 +312,13 @@ static struct cb_error *end_call(struct cb_lifetimes *lifetimes, struct cb_heap_
 		call.block.address |= CARVED;
 		heap->has_carved = true;
 	}
+	if (call.inner.address &&
+	    call.block.address - call.inner.address - 1 < call.inner.size - 1) {
+		const struct cb_live_block header = { call.inner.address | HEADER, 0,
+						      call.block.address, call.block.holder };
+		cb_process_heap_remove(heap, header.address);
+		CB_TRY(cb_process_heap_add(heap, header));
+	}
 	*last_block = call.block.serial = ++lifetimes->serial;
 	return cb_process_heap_add(heap, call.block);
 }
@@ -352,6 +371,10 @@ struct cb_error *cb_lifetimes_step(void *context, const struct cb_heap_step *ste
 				call->block.address = step->block;
 		return NULL;
 	case CB_STEP_RETURN:
+		CB_EACH (call, &thread->calls)
+			if (call->inner.size && !call->inner.address &&
+			    call->inner.level == step->level)
+				call->inner.address = step->block;
 		/* After a tail call from a pool into another heap, one return ends both calls. */
 		abandon(lifetimes, thread, step->level + 1);
 		while (thread->calls.count &&

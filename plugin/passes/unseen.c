@@ -80,6 +80,31 @@ static struct cb_error *note_bulk_frees(struct cb_profile *profile, const struct
 	return NULL;
 }
 
+/* A clone has no size, so its blocks are tracked only if it gets them from another allocator. */
+static struct cb_error *note_clones(struct cb_profile *profile, const struct cb_tree *tree,
+				    bool *spoilt)
+{
+	CB_AUTO_FREE uint64_t *totals = NULL;
+	for (cb_node node = 1; node < tree->count; node++) {
+		const struct cb_name *name =
+			cb_profile_info(profile, tree->links[node].frame)->function.name;
+		uint64_t calls = name && name->allocator && cb_name_has_other_arguments(name)
+					 ? cb_tree_self(tree, node, CB_CALLS)
+					 : 0;
+		if (calls && !totals)
+			CB_TRY(cb_tree_totals(tree, CB_CALLS, &totals));
+		if (!calls || totals[node] - calls >= calls)
+			continue;
+		*spoilt = true;
+		return cb_profile_note(
+			profile, CB_LOSS,
+			"the optimiser changed the arguments of %s, so its sizes are "
+			"unknown, and " BLANK "; declare it __attribute__((noipa))",
+			name->form[CB_FORM_SIMPLE]);
+	}
+	return NULL;
+}
+
 /* This is what every unseen free leads to, so it is said only if no cause is known. */
 static struct cb_error *note_reuse(struct cb_profile *profile, const struct cb_settings *settings,
 				   const struct cb_module *module, bool *spoilt)
@@ -176,8 +201,10 @@ struct cb_error *cb_blank_unseen(struct cb_profile *profile, const struct cb_set
 		if ((*module)->binary)
 			CB_TRY(note_module(profile, settings, *module, &spoilt));
 	CB_EACH (event, &profile->events)
-		if ((*event)->tree.values[CB_LEAKED])
+		if ((*event)->tree.values[CB_LEAKED]) {
 			CB_TRY(note_bulk_frees(profile, &(*event)->tree, &spoilt));
+			CB_TRY(note_clones(profile, &(*event)->tree, &spoilt));
+		}
 	CB_EACH (module, &profile->modules)
 		CB_TRY(note_reuse(profile, settings, *module, &spoilt));
 	if (!spoilt) {

@@ -225,6 +225,7 @@ counts_rust() {
 	prefixed _rjem_ "$(gcc -print-file-name=libjemalloc_pic.a)" librjem.a
 	counts_rust --cfg system -g
 	counts_rust --cfg system -O
+	counts_rust --cfg system --cfg limit -O
 	counts_rust --cfg system -O -Clto=thin
 	counts_rust --cfg jemalloc -O -L. -lstatic=rjem -lm
 	counts_rust --cfg jemalloc -O -Clto -L. -lstatic=rjem -lm
@@ -264,7 +265,34 @@ counts_rust() {
 	done
 }
 
-@test "so is an inlined malloc that has another name in the source" {
+@test "a block with a header ends although only the free of the header is seen" {
+	local ROUTE
+	compile program cached.cc -O2 -g -w -DWRAPPER -DINLINED=noipa -DINLINED_DELETE=always_inline
+	for ROUTE in "" --perf; do
+		[[ $ROUTE != --perf ]] || needs_root probes
+		record 0 --focus by_cache -- ./program
+		same "$(table) $(table bytes) $(table temporary) $(table leaked)" "by_cache=100 by_cache=9600 by_cache=100 "
+		lacks "$stderr" warning
+	done
+}
+
+@test "a clone of operator new has the blocks that it gets from malloc, or is a warning" {
+	echo 'static char pool[256], *next = pool;
+		extern "C" void *malloc(unsigned long);
+		void *operator new(unsigned long size) { return TAKE; }
+		void *volatile last;
+		int main() { for (int i = 0; i < 10; i++) last = new long; }' >clone.cc
+	g++ -O0 -g '-DTAKE=malloc(size)' -o program clone.cc
+	objcopy --redefine-sym _Znwm=_Znwm.constprop.0 program
+	record 0 --focus main -- ./program
+	same "$(table) $(table leaked)" "main=10 main=80"
+	lacks "$stderr" warning
+	g++ -O0 -g '-DTAKE=(next += size) - size' -o program clone.cc
+	objcopy --redefine-sym _Znwm=_Znwm.constprop.0 program
+	is_unseen "the optimiser changed the arguments of operator new"
+}
+
+@test "an inlined malloc is a warning under another name in the source, too" {
 	gcc -O2 -g -fno-builtin -o program -xc - <<<'static char pool[1 << 16];
 		static unsigned long used;
 		static void *take(unsigned long size) { return pool + (used += size) - size; }
@@ -274,7 +302,7 @@ counts_rust() {
 	is_unseen "some calls to malloc were inlined in program, such as in main"
 }
 
-@test "so is a free that touches no variable, if nothing calls it or its blocks come back" {
+@test "so is an inlined free that touches no variable, if nothing calls it or its blocks come back" {
 	local apart='__attribute__((noinline))'
 	compile program inlinable.cc -O2 -DHEADERS -DOPAQUE "-DAPART=$apart" -DAPART_FREE=
 	is_unseen "some calls to free were inlined in program"
@@ -358,6 +386,11 @@ counts_rust() {
 	compile program inlinable.cc -g -DCLASS
 	record 0 --focus by_pool -- ./program
 	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 by_pool=320"
+	compile program inlinable.cc -g -DCLASS -DCHECKED -fstack-protector-all
+	record 0 --focus by_pool -- ./program
+	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 by_pool=320"
+	compile program inlinable.cc -g -O2 -DCLASS -DCHECKED
+	is_unseen "some calls to Node::operator new were inlined in program"
 	compile program inlinable.cc -g -DCLASS -DARENA
 	record 0 --focus by_pool -- ./program
 	same "$(table) $(table bytes) $(table leaked)" "by_pool=100 by_pool=3200 "

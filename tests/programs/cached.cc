@@ -1,5 +1,6 @@
 // An operator new in front of malloc, which an optimiser inlines. It has lists of freed blocks,
-// kept as STORAGE says, and with -DLOCKED behind a lock. With -DWRAPPER it only counts its calls.
+// kept as STORAGE says, and with -DLOCKED behind a lock. With -DWRAPPER it only counts its calls
+// and adds a header. -DINLINED=... and -DINLINED_DELETE=... choose what is inlined.
 #include <cstdlib>
 #include <new>
 #include <pthread.h>
@@ -13,13 +14,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t calls;
 static void *volatile last;
 
-#ifdef __OPTIMIZE__
-#define INLINED __attribute__((always_inline))
-#else
+#if !defined(INLINED) && defined(__OPTIMIZE__)
+#define INLINED always_inline
+#elif !defined(INLINED)
 #define INLINED
 #endif
+#ifndef INLINED_DELETE
+#define INLINED_DELETE
+#endif
 
-INLINED void *operator new(size_t size)
+__attribute__((INLINED)) void *operator new(size_t size)
 {
 	size_t words = (size + 7) / 8 + 2;
 #ifdef WRAPPER
@@ -44,7 +48,7 @@ INLINED void *operator new(size_t size)
 	return header + 2;
 }
 
-void operator delete(void *block) noexcept
+__attribute__((INLINED_DELETE)) void operator delete(void *block) noexcept
 {
 	size_t *header = static_cast<size_t *>(block) - 2;
 #ifndef WRAPPER

@@ -2,6 +2,11 @@
 // function has 10 arenas of ARENA bytes, and 3 objects of NODE bytes in each.
 #include <cstdlib>
 
+#ifndef ARENA
+#define ARENA 4096
+#define NODE 16
+#endif
+
 static char *next;
 static void *volatile last;
 

@@ -1,6 +1,6 @@
 // Keeps 100 rows of 4,096 bytes, frees 50 boxes and grows a vector, under a global allocator that
 // --cfg chooses: `pool` calls no other, `system` calls malloc, and `jemalloc` has a prefix.
-// `overflow` is a pool that passes only the rows on to malloc.
+// `overflow` is a pool that passes only the rows on to malloc, and `limit` fails past a total.
 // With `apart`, that allocator is this same file, built as the crate `heap`.
 #![allow(dead_code, unused_imports)]
 
@@ -26,7 +26,9 @@ mod allocator {
     unsafe impl GlobalAlloc for Own {
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             let at = USED.fetch_add((layout.size() + 15) / 16, Relaxed);
-            if cfg!(system) || cfg!(overflow) && layout.size() >= 4096 {
+            if cfg!(limit) && at > 1 << 20 {
+                std::ptr::null_mut()
+            } else if cfg!(system) || cfg!(overflow) && layout.size() >= 4096 {
                 System.alloc(layout)
             } else if cfg!(jemalloc) {
                 _rjem_mallocx(layout.size(), 0)

@@ -3,8 +3,11 @@
 // With -DHEADERS, free only marks a block's header, and malloc looks for such a block. -DAGAIN then
 // allocates once more, by calloc with -DCALLOC, and has one call to free that is not inlined;
 // -DONCE has only that call. With -DLIST, freed blocks are reused. -DOPAQUE hides what free does to
-// a header.
+// a header. With -DCHECKED, a class's pool throws when it is full.
 #include <cstddef>
+#ifdef CHECKED
+#include <new>
+#endif
 
 #ifndef APART
 #define APART
@@ -67,6 +70,10 @@ struct Node {
 	char bytes[32];
 	APART static void *operator new(size_t size)
 	{
+#ifdef CHECKED
+		if (used + size > sizeof(pool))
+			throw std::bad_alloc();
+#endif
 		return take(size);
 	}
 #ifndef ARENA

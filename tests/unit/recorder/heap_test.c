@@ -45,7 +45,7 @@ static void allocate(unsigned site, uintptr_t address, int64_t size)
 static void release(uintptr_t address, int64_t size)
 {
 	struct cb_thread *thread = rig_enter();
-	assert_int_equal(cb_heap_remove(thread, address, &plain).size, size);
+	assert_int_equal(cb_heap_remove(thread, &address, &plain).size, size);
 	cb_thread_leave(thread);
 }
 
