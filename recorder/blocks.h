@@ -169,6 +169,8 @@ static inline struct cb_block cb_cells_rival(struct cb_cells cells, uintptr_t ad
 	if ((uint32_t)cell &&
 	    ((!small && !large) || cell >> (64 - CB_GRANULE_BITS) == address % CB_GRANULE_SIZE))
 		return cb_granule_block(cell);
+	if (!cells.region)
+		return (struct cb_block){ 0 };
 	cell = CB_RELAXED(&cells.region->cell);
 	bool shares = large || cell >> (64 - CB_REGION_BITS) == address % CB_REGION_SIZE;
 	return cb_region_block(cells.region, shares ? cell : 0);

@@ -118,7 +118,7 @@ CB_COLD bool cb_heap_carve(struct cb_thread *thread, uintptr_t address, struct c
 	    allocator_of(thread, rival.tally) == allocator_of(thread, block.tally))
 		return false;
 	struct cb_cells cells = cells_in(thread, &thread->process->carved, address, block.size);
-	if (cells.region)
+	if (cells.region && cb_cells_suffice(cells, block.size))
 		cb_heap_place(thread, cells, address, block);
 	return true;
 }
@@ -138,7 +138,7 @@ CB_APART void cb_heap_note_header(struct cb_thread *thread, uintptr_t address)
 		return;
 	struct cb_cells cells =
 		cells_in(thread, &thread->process->headers, inner.start, header.size);
-	if (!cells.region)
+	if (!cells.region || !cb_cells_suffice(cells, header.size))
 		return;
 	cb_cells_take(cells, inner.start);
 	cb_cells_put(cells, inner.start, header);

@@ -62,6 +62,27 @@ TEST(a_block_displaces_an_overlapping_one_that_had_its_cell)
 	}
 }
 
+TEST(a_rival_is_the_block_that_would_be_displaced)
+{
+	rig_start();
+	struct cb_thread *thread = rig_enter();
+	struct cb_blocks *blocks = &thread->process->blocks;
+	for (size_t i = 0; i < 2 * CB_COUNT(sizes) * CB_COUNT(sizes); i++) {
+		struct cb_block old = { 1, sizes[i / 2 % CB_COUNT(sizes)] },
+				new = { 2, sizes[i / 2 / CB_COUNT(sizes)] };
+		uintptr_t address = BASE + i % 2 * 16;
+		expect_none(put(thread, BASE, old));
+		assert_true(cb_blocks_extend(blocks, &thread->pool, address, new.size));
+		struct cb_block rival =
+			cb_cells_rival(cb_blocks_find(blocks, address), address, new.size);
+		struct cb_block taken = take(thread, address),
+				displaced = put(thread, address, new);
+		expect_block(rival, taken.tally ? taken : displaced);
+		expect_block(take(thread, address), new);
+		take(thread, BASE);
+	}
+}
+
 static const struct cb_block winner = { 1, 1 };
 
 static void put_winner(void)
