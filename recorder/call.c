@@ -88,9 +88,9 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
  * inner call's end is wanted, and its `size` keeps what it asked for above CB_NO_SIZE. */
 static bool may_hold_header(struct cb_call *call, const struct cb_call *outer)
 {
-	uint64_t size = cb_rule_size(call->hook, call);
-	bool larger = !outer->hook->is_runtime && size > outer->size && size < CB_NO_SIZE &&
-		      call->hook->rule.gives;
+	uint64_t size = outer->hook->is_runtime ? 0 : cb_rule_size(call->hook, call);
+	bool larger =
+		CB_UNLIKELY(size > outer->size) && size < CB_NO_SIZE && call->hook->rule.gives;
 	call->size = CB_NO_SIZE + (larger ? size : 0);
 	return larger;
 }

@@ -41,6 +41,17 @@ static struct cb_heap_rule rule_of(const struct cb_name *name)
 				      .frees_many = rule.frees_many && !rule.condition };
 }
 
+/* A class forbids an operator with one that only aborts. */
+static bool may_return(const struct cb_binary *binary, const struct cb_symbol *symbol)
+{
+	struct cb_code code =
+		cb_binary_code(binary, (struct cb_range){ symbol->address, symbol->size });
+	for (struct cb_instruction next; cb_code_next(&code, &next);)
+		if (next.kind == CB_INSN_RETURN || cb_is_jump(&next))
+			return true;
+	return false;
+}
+
 static struct cb_error *sort_symbol(struct survey *survey, const struct cb_symbol *symbol)
 {
 	const struct cb_name *name;
@@ -55,6 +66,8 @@ static struct cb_error *sort_symbol(struct survey *survey, const struct cb_symbo
 	/* A program's own cfree is no free. */
 	if (!entry_of(name) || name->stage == CB_STAGE_COLD ||
 	    (name->deallocator && name->renamed && !survey->module->runtime))
+		return NULL;
+	if (name->family == &cb_class_allocators && !may_return(survey->binary, symbol))
 		return NULL;
 	return CB_PUSH(list, (struct cb_heap_function){ symbol, name, rule_of(name) });
 }

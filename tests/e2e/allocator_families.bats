@@ -382,6 +382,19 @@ counts_rust() {
 	lacks "$stderr" warning
 }
 
+@test "nor do operators that only abort" {
+	echo '#include <cstdlib>
+	[[noreturn]] __attribute__((noinline)) void fail() { abort(); }
+	struct Scope { static void *operator new(size_t); static void operator delete(void *); };
+	void *Scope::operator new(size_t) { fail(); }
+	void Scope::operator delete(void *) { fail(); }
+	void *volatile last;
+	int main() { if (!(last = malloc(32))) fail(); }' | g++ -O2 -x c++ -o program -
+	record 0 --focus main -- ./program
+	same "$(table) $(table leaked)" "main=1 main=32"
+	lacks "$stderr" warning
+}
+
 @test "a class's operator new with a pool of its own is counted, or is a warning if it was inlined" {
 	compile program inlinable.cc -g -DCLASS
 	record 0 --focus by_pool -- ./program
