@@ -6,6 +6,8 @@
 #include "recorder/rule.h"
 
 #define FLAT __attribute__((flatten))
+/* The least `size` of a call whose block belongs to an outer allocator. */
+#define INNER (CB_NO_SIZE + 1)
 
 static void add_call(struct cb_tally *tally, uint64_t size)
 {
@@ -84,14 +86,14 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 		CB_ADD_RELAXED(&call->tally->regrown, 1);
 }
 
-/* An allocator that asks another for more than it was asked for may be adding a header. Then the
- * inner call's end is wanted, and its `size` keeps what it asked for above CB_NO_SIZE. */
+/* Leaves the block to `outer`. If that asks for more than it was asked for, it may be adding a
+ * header. Then this call's end is wanted, and its `size` keeps the request above INNER. */
 static bool may_hold_header(struct cb_call *call, const struct cb_call *outer)
 {
 	uint64_t size = outer->hook->is_runtime ? 0 : cb_rule_size(call->hook, call);
 	bool larger =
 		CB_UNLIKELY(size > outer->size) && size < CB_NO_SIZE && call->hook->rule.gives;
-	call->size = CB_NO_SIZE + (larger ? size : 0);
+	call->size = INNER + (larger ? size : 0);
 	return larger;
 }
 
@@ -123,10 +125,9 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	/* The return of operator delete is hooked, so that its call to free is seen as nested. */
 	if (!rule->gives && !rule->forwards)
 		return false;
-	/* A block belongs to the outermost allocator: that is the address that will be freed. But a
-	 * clone of one has no size. */
-	const struct cb_heap_rule *above = outer ? &outer->hook->rule : NULL;
-	if (above && above->gives && (above->size || above->character) &&
+	/* A block belongs to the outermost allocator: that is the address that will be freed. But
+	 * if that is a clone, it has no size. */
+	if (outer && outer->hook->rule.gives && outer->size != CB_NO_SIZE &&
 	    !may_hold_header(call, outer) && hook->leaf)
 		return false;
 	ask_for_end(thread, call);
@@ -181,7 +182,7 @@ static CB_COLD void count_string(struct cb_thread *thread, struct cb_call *call,
 {
 	uint64_t size = cb_rule_string_size(&call->hook->rule, address);
 	count(thread, call->tally, size);
-	if (call->size != CB_NO_SIZE)
+	if (call->size < CB_NO_SIZE)
 		call->size = size;
 }
 
@@ -217,9 +218,9 @@ static void end(struct cb_thread *thread, struct cb_call *call)
 	if (CB_UNLIKELY(cb_pool_count))
 		update_pools(thread, call, address);
 	if (CB_UNLIKELY(!address || call->size >= CB_NO_SIZE)) {
-		if (address && call->size > CB_NO_SIZE)
+		if (address && call->size > INNER)
 			thread->inner =
-				(struct cb_addresses){ address, address + call->size - CB_NO_SIZE };
+				(struct cb_addresses){ address, address + call->size - INNER };
 		return;
 	}
 	if (CB_UNLIKELY(thread->inner.end))

@@ -12,8 +12,7 @@ CB_COLD void cb_announce_exit(void)
 	cb_exit_announce(&cb_shared->reaping, pid > 0 ? (uint32_t)pid : 0);
 }
 
-/* libc's own children are threads, or else posix_spawn's, which execute a program or call _exit().
- */
+/* libc itself clones only threads and posix_spawn's children, which execute or call _exit(). */
 void cb_announce_clone(const struct cb_call *call)
 {
 	const struct cb_loaded *caller = cb_modules_find(call->return_address);

@@ -280,8 +280,9 @@ counts_rust() {
 	echo 'static char pool[256], *next = pool;
 		extern "C" void *malloc(unsigned long);
 		void *operator new(unsigned long size) { return TAKE; }
+		void *operator new[](unsigned long size) { return operator new(size); }
 		void *volatile last;
-		int main() { for (int i = 0; i < 10; i++) last = new long; }' >clone.cc
+		int main() { for (int i = 0; i < 10; i++) last = i % 2 ? new long : new long[1]; }' >clone.cc
 	g++ -O0 -g '-DTAKE=malloc(size)' -o program clone.cc
 	objcopy --redefine-sym _Znwm=_Znwm.constprop.0 program
 	record 0 --focus main -- ./program
