@@ -88,11 +88,10 @@ static CB_APART void start_realloc(struct cb_thread *thread, struct cb_call *cal
 
 /* Leaves the block to `outer`. If that asks for more than it was asked for, it may be adding a
  * header. Then this call's end is wanted, and its `size` keeps the request above INNER. */
-static bool may_hold_header(struct cb_call *call, const struct cb_call *outer)
+static bool may_hold_header(struct cb_call *call, uint64_t size, const struct cb_call *outer)
 {
-	uint64_t size = outer->hook->is_runtime ? 0 : cb_rule_size(call->hook, call);
-	bool larger =
-		CB_UNLIKELY(size > outer->size) && size < CB_NO_SIZE && call->hook->rule.gives;
+	bool larger = CB_UNLIKELY(size > outer->size) && !outer->hook->is_runtime &&
+		      size < CB_NO_SIZE && call->hook->rule.gives;
 	call->size = INNER + (larger ? size : 0);
 	return larger;
 }
@@ -110,7 +109,8 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	const struct cb_call *outer = NULL;
 	call->tally = (struct cb_tally *)cb_stack_find(thread, call, &outer);
 	if (CB_UNLIKELY(!call->tally)) {
-		bool wanted = outer && outer->hook->rule.gives && may_hold_header(call, outer);
+		bool wanted = outer && outer->hook->rule.gives &&
+			      may_hold_header(call, cb_rule_size(hook, call), outer);
 		if (wanted)
 			ask_for_end(thread, call);
 		return wanted;
@@ -128,7 +128,7 @@ static bool begin(struct cb_thread *thread, struct cb_call *call, const struct c
 	/* A block belongs to the outermost allocator: that is the address that will be freed. But
 	 * if that is a clone, it has no size. */
 	if (outer && outer->hook->rule.gives && outer->size != CB_NO_SIZE &&
-	    !may_hold_header(call, outer) && hook->leaf)
+	    !may_hold_header(call, call->size, outer) && hook->leaf)
 		return false;
 	ask_for_end(thread, call);
 	if (rule->gives && rule->frees)

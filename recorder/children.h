@@ -7,7 +7,7 @@
 /* For the calling process. */
 void cb_announce_exit(void);
 
-/* For the child that libc's clone() makes with these flags, which exits without _exit(). */
+/* For the child that libc's clone() makes, which exits without _exit(). */
 void cb_announce_clone(const struct cb_call *call);
 
 /* For wait4 or waitid. It may change the arguments, and returns whether cb_wait_end() must follow

@@ -95,6 +95,15 @@ struct cb_arch {
 
 extern const struct cb_arch cb_x86_64, cb_arm64;
 
+/* Whether an operand is memory that is written, and is not in the function's own frame. */
+static inline bool cb_stores_off_stack(const struct cb_arch *arch, const struct cb_operand *operand,
+				       bool has_frame)
+{
+	return operand->kind == CB_OPERAND_MEMORY && operand->written &&
+	       operand->reg != arch->stack_pointer &&
+	       !(has_frame && operand->reg == arch->frame_pointer);
+}
+
 static inline enum cb_system_call cb_system_call_kind(const struct cb_arch *arch, uint32_t number)
 {
 	if (number == arch->system_calls.execve || number == arch->system_calls.execveat)

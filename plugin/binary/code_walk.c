@@ -2,6 +2,7 @@
 
 #include "binary/functions.h"
 #include "binary/symbols.h"
+#include "callblame/arch.h"
 
 #define MOST_FUNCTIONS 256
 
@@ -221,9 +222,7 @@ static void note_effect(struct bypass_step *step, struct cb_code code, bool has_
 	     to++) {
 		if (to->written && to->kind == CB_OPERAND_REGISTER && to->reg == arch->result)
 			step->fails = gives_zero(&effect);
-		if (to->written && to->kind == CB_OPERAND_MEMORY && !to->implicit &&
-		    to->reg != arch->stack_pointer &&
-		    !(has_frame && to->reg == arch->frame_pointer))
+		if (!to->implicit && cb_stores_off_stack(arch, to, has_frame))
 			step->bits |= CB_BYPASS_STORES;
 	}
 }

@@ -46,8 +46,8 @@ struct cb_error *cb_reach_from_code(struct cb_reach *reach, const struct cb_bina
 void cb_reach_deinit(struct cb_reach *reach);
 
 /* What a function does on the paths by which it returns without calling an allocator, but for
- * those that return NULL. A cache in
- * front of one stores something there, and a wrapper does not. */
+ * those that return NULL. A cache in front of one stores something there, and a wrapper does not.
+ */
 enum { CB_BYPASS_RETURNS = 1, CB_BYPASS_STORES = 2, CB_BYPASS_USES_VARIABLE = 4 };
 
 /* A function is walked again for each call to it, so the depth has to be small. */

@@ -199,9 +199,10 @@ static struct cb_error *ask_dwarf(const struct allocator_search *search,
 	 * been folded with any function. */
 	const char *raw = NULL;
 	const struct cb_name *defined = print->name;
-	if (print->name->allocator || print->uses.count)
+	if (print->name->family != &cb_rust_allocators &&
+	    (print->name->allocator || print->uses.count))
 		CB_TRY(cb_dwarf_defined_name(dwarf, print->symbol->address, &raw));
-	if (raw && print->name->family != &cb_rust_allocators)
+	if (raw)
 		CB_TRY(name_of(search, raw, &defined));
 	CB_TRY(cb_dwarf_definition(dwarf, address));
 	*known = dwarf->frames.count;

@@ -70,9 +70,7 @@ static struct cb_error *read_stores(struct body *body, struct cb_code code)
 			struct cb_operand to = effect.operands[i];
 			struct store store = { to.displacement, .narrow = to.narrow,
 					       .combines = to.read };
-			if (to.kind == CB_OPERAND_MEMORY && to.written &&
-			    to.reg != arch->stack_pointer &&
-			    !(has_frame && to.reg == arch->frame_pointer) &&
+			if (cb_stores_off_stack(arch, &to, has_frame) &&
 			    constant_of(&constants, effect.operands[i + 1], &store.constant))
 				CB_TRY(CB_PUSH(&body->stores, store));
 		}
