@@ -3,28 +3,8 @@
 #include <dwarf.h>
 
 #include "binary/debug_file.h"
-#include "binary/dwarf_sieve.h"
+#include "binary/dwarf_units.h"
 #include "names/runtime_files.h"
-
-/* How deep scopes are followed. A damaged file must not use up the stack. */
-enum { DEEPEST_SCOPE = 256 };
-
-/* Some of the code of a unit or a function. */
-struct cb_dwarf_span {
-	uint64_t start, end;
-	size_t owner; /* its index */
-};
-
-/* Most functions lie directly in a unit or a namespace, and the others cost far more to find. */
-enum search_depth { NAMESPACES, EVERYWHERE, SEARCH_DEPTHS };
-
-struct cb_dwarf_unit {
-	Dwarf_Die die; /* with split DWARF, the skeleton */
-	bool split;
-	enum search_depth searches; /* how many are done */
-	struct cb_die_list functions;
-	struct cb_dwarf_spans spans[SEARCH_DEPTHS]; /* of the functions that each search added */
-};
 
 static struct cb_error *add_spans(struct cb_dwarf_spans *spans, Dwarf_Die *die, size_t owner)
 {
@@ -44,7 +24,7 @@ static int compare_spans(const void *left, const void *right)
 	return a->start != b->start ? CB_ORDER(a->start, b->start) : CB_ORDER(b->owner, a->owner);
 }
 
-static const struct cb_dwarf_span *find_span(const struct cb_dwarf_spans *spans, uint64_t address)
+const struct cb_dwarf_span *cb_dwarf_find_span(const struct cb_dwarf_spans *spans, uint64_t address)
 {
 	size_t low = 0, high = spans->count;
 	while (low < high) {
@@ -75,8 +55,7 @@ static struct cb_error *index_units(struct cb_dwarf *dwarf, const void *unused)
 	return NULL;
 }
 
-/* The DIE that holds a unit's functions, which split DWARF keeps in another file. */
-static Dwarf_Die contents_of(struct cb_dwarf *dwarf, struct cb_dwarf_unit *unit)
+Dwarf_Die cb_dwarf_contents(struct cb_dwarf *dwarf, struct cb_dwarf_unit *unit)
 {
 	uint8_t type;
 	Dwarf_Die split;
@@ -121,12 +100,12 @@ static struct cb_error *find_function(struct cb_dwarf *dwarf, struct cb_dwarf_un
 {
 	for (enum search_depth level = NAMESPACES; level < SEARCH_DEPTHS; level++) {
 		if (level == unit->searches) {
-			Dwarf_Die contents = contents_of(dwarf, unit);
+			Dwarf_Die contents = cb_dwarf_contents(dwarf, unit);
 			CB_TRY(index_functions(unit, &contents, NAMESPACES, 0));
 			CB_SORT(&unit->spans[level], compare_spans);
 			unit->searches++;
 		}
-		const struct cb_dwarf_span *span = find_span(&unit->spans[level], address);
+		const struct cb_dwarf_span *span = cb_dwarf_find_span(&unit->spans[level], address);
 		if (span)
 			return CB_PUSH(&dwarf->chain, unit->functions.items[span->owner]);
 	}
@@ -158,8 +137,7 @@ static struct cb_error *find_inlined(struct cb_dwarf *dwarf, Dwarf_Die *scope, u
 	return NULL;
 }
 
-/* Interns and empties dwarf->text. *ret is NULL if that was empty. */
-static struct cb_error *take_text(struct cb_dwarf *dwarf, const char **ret)
+struct cb_error *cb_dwarf_take_text(struct cb_dwarf *dwarf, const char **ret)
 {
 	*ret = NULL;
 	CB_TRY(cb_buf_check(&dwarf->text));
@@ -181,14 +159,14 @@ static struct cb_error *find_path(struct cb_dwarf *dwarf, Dwarf_Die *unit, const
 	CB_TRY(CB_KEYED_GET(&dwarf->paths, key, sizeof(key), &path));
 	if (!*path) {
 		cb_dwarf_path(unit, file, &dwarf->text);
-		CB_TRY(take_text(dwarf, path));
+		CB_TRY(cb_dwarf_take_text(dwarf, path));
 	}
 	*ret = *path;
 	return NULL;
 }
 
-static struct cb_error *find_file(struct cb_dwarf *dwarf, Dwarf_Die *die, unsigned attribute,
-				  const char **ret)
+struct cb_error *cb_dwarf_find_file(struct cb_dwarf *dwarf, Dwarf_Die *die, unsigned attribute,
+				    const char **ret)
 {
 	Dwarf_Die unit;
 	return find_path(dwarf, &unit, cb_dwarf_file_attribute(die, attribute, &unit), ret);
@@ -209,14 +187,14 @@ static struct cb_error *describe(struct cb_dwarf *dwarf, Dwarf_Die *die,
 	*ret = function;
 	if (function->known)
 		return NULL;
-	CB_TRY(find_file(dwarf, die, DW_AT_decl_file, &function->home));
+	CB_TRY(cb_dwarf_find_file(dwarf, die, DW_AT_decl_file, &function->home));
 	if (function->home) {
 		function->first_line = cb_dwarf_number(die, DW_AT_decl_line);
 		function->local = !dwarf_hasattr_integrate(die, DW_AT_external);
 	}
 	if (dwarf->frames.count) {
 		CB_TRY(cb_dwarf_name(&dwarf->namer, die, &dwarf->text));
-		CB_TRY(take_text(dwarf, &function->name));
+		CB_TRY(cb_dwarf_take_text(dwarf, &function->name));
 	}
 	function->known = true;
 	return NULL;
@@ -240,8 +218,7 @@ static struct cb_error *add_frame(struct cb_dwarf *dwarf, Dwarf_Die *die,
 	return CB_PUSH(&dwarf->frames, frame);
 }
 
-/* gcc splits a function, inlines the part again, and calls that a call from the definition. */
-static bool is_own_part(Dwarf_Die *function, Dwarf_Die *call)
+bool cb_dwarf_is_own_part(Dwarf_Die *function, Dwarf_Die *call)
 {
 	return cb_dwarf_number(call, DW_AT_call_line) == cb_dwarf_number(call, DW_AT_decl_line) &&
 	       cb_dwarf_number(call, DW_AT_call_column) ==
@@ -265,7 +242,7 @@ static struct cb_error *find_line(struct cb_dwarf *dwarf, struct cb_dwarf_unit *
 static struct cb_error *start_search(struct cb_dwarf *dwarf, uint64_t address,
 				     struct cb_dwarf_unit **ret)
 {
-	const struct cb_dwarf_span *span = find_span(&dwarf->spans, address);
+	const struct cb_dwarf_span *span = cb_dwarf_find_span(&dwarf->spans, address);
 	*ret = span ? &dwarf->units.items[span->owner] : NULL;
 	return span ? find_function(dwarf, *ret, address) : NULL;
 }
@@ -291,10 +268,10 @@ static struct cb_error *locate(struct cb_dwarf *dwarf, const void *query)
 	Dwarf_Die *function = dwarf->chain.items, *last = function + dwarf->chain.count - 1;
 	for (; function < last; function++) {
 		Dwarf_Die *call = function + 1;
-		if (is_own_part(function, call))
+		if (cb_dwarf_is_own_part(function, call))
 			continue;
 		struct cb_source_frame frame = { .line = cb_dwarf_number(call, DW_AT_call_line) };
-		CB_TRY(find_file(dwarf, call, DW_AT_call_file, &frame.file));
+		CB_TRY(cb_dwarf_find_file(dwarf, call, DW_AT_call_file, &frame.file));
 		CB_TRY(add_frame(dwarf, function, frame));
 	}
 	return add_frame(dwarf, last, innermost);
@@ -315,13 +292,14 @@ static struct cb_error *find_named_definition(struct cb_dwarf *dwarf, const void
 	if (!dwarf->frames.count)
 		return NULL;
 	CB_TRY(cb_dwarf_name(&dwarf->namer, dwarf->chain.items, &dwarf->text));
-	return take_text(dwarf, &dwarf->frames.items[0].name);
+	return cb_dwarf_take_text(dwarf, &dwarf->frames.items[0].name);
 }
 
 /* Not for split DWARF, where a missing part is to be found by the look-up that needs it. */
 static struct cb_error *prepare(struct cb_dwarf *dwarf, const void *query)
 {
-	const struct cb_dwarf_span *span = find_span(&dwarf->spans, *(const uint64_t *)query);
+	const struct cb_dwarf_span *span =
+		cb_dwarf_find_span(&dwarf->spans, *(const uint64_t *)query);
 	if (!span || dwarf->units.items[span->owner].split)
 		return NULL;
 	CB_TRY(locate(dwarf, query));
@@ -333,87 +311,7 @@ static struct cb_error *prepare(struct cb_dwarf *dwarf, const void *query)
 	return NULL;
 }
 
-struct inlined_search {
-	const char *const *prefixes;
-	uint64_t address;
-	struct cb_map *seen;		/* the functions */
-	struct cb_inlined_calls *calls; /* or NULL */
-};
-
-static struct cb_error *add_code(struct cb_inlined_calls *calls, const char *name, Dwarf_Die *call)
-{
-	Dwarf_Addr base, start, end;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;)
-		if (start < end)
-			CB_TRY(CB_PUSH(calls,
-				       (struct cb_inlined_call){ name, { start, end - start } }));
-	return NULL;
-}
-
-static struct cb_error *add_inlined(struct cb_dwarf *dwarf, const struct inlined_search *search,
-				    Dwarf_Die *function, Dwarf_Die *call)
-{
-	Dwarf_Die origin;
-	uint32_t id;
-	if (!cb_dwarf_origin(call, &origin) ||
-	    cb_map_find(search->seen, &origin.addr, sizeof(origin.addr), &id))
-		return NULL;
-	const char *name = dwarf_diename(&origin);
-	bool wanted = false;
-	for (const char *const *prefix = search->prefixes; name && *prefix; prefix++)
-		wanted |= cb_dwarf_name_is(name, *prefix);
-	if (wanted && is_own_part(function, call))
-		return NULL;
-	if (!wanted || !search->calls)
-		CB_TRY(cb_map_add(search->seen, &origin.addr, sizeof(origin.addr), &id));
-	if (!wanted)
-		return NULL;
-	struct cb_source_frame frame = { 0 };
-	CB_TRY(cb_dwarf_name(&dwarf->namer, &origin, &dwarf->text));
-	CB_TRY(take_text(dwarf, &frame.name));
-	if (search->calls && frame.name)
-		return add_code(search->calls, frame.name, call);
-	CB_TRY(find_file(dwarf, &origin, DW_AT_decl_file, &frame.file));
-	return frame.name ? CB_PUSH(&dwarf->frames, frame) : NULL;
-}
-
-/* `function` is the innermost that holds the scope, or the unit. */
-static struct cb_error *list_inlined(struct cb_dwarf *dwarf, const struct inlined_search *search,
-				     Dwarf_Die *function, Dwarf_Die *scope, int depth)
-{
-	Dwarf_Die die;
-	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		int tag = dwarf_tag(&die);
-		bool call = tag == DW_TAG_inlined_subroutine;
-		if (call)
-			CB_TRY(add_inlined(dwarf, search, function, &die));
-		if (depth < DEEPEST_SCOPE && dwarf_haschildren(&die) > 0 &&
-		    !(tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration)))
-			CB_TRY(list_inlined(dwarf, search,
-					    call || tag == DW_TAG_subprogram ? &die : function,
-					    &die, depth + 1));
-	}
-	return NULL;
-}
-
-static struct cb_error *list_all_inlined(struct cb_dwarf *dwarf, const void *query)
-{
-	const struct inlined_search *search = query;
-	const struct cb_dwarf_span *only = find_span(&dwarf->spans, search->address);
-	struct cb_dwarf_sieve sieve = { 0 };
-	if (!search->address)
-		cb_dwarf_sieve_init(&sieve, dwarf->file.dwarf, search->prefixes);
-	CB_EACH (unit, &dwarf->units) {
-		if (search->address && (!only || unit != &dwarf->units.items[only->owner]))
-			continue;
-		Dwarf_Die contents = contents_of(dwarf, unit);
-		if (!cb_dwarf_sieve_rules_out(&sieve, &contents))
-			CB_TRY(list_inlined(dwarf, search, &contents, &contents, 0));
-	}
-	return NULL;
-}
-
-static struct cb_error *ask(struct cb_dwarf *dwarf, cb_dwarf_work *work, const void *query)
+struct cb_error *cb_dwarf_ask(struct cb_dwarf *dwarf, cb_dwarf_work *work, const void *query)
 {
 	dwarf->frames.count = dwarf->chain.count = 0;
 	return dwarf->file.dwarf ? cb_dwarf_guard(work, dwarf, query) : NULL;
@@ -424,7 +322,7 @@ struct cb_error *cb_dwarf_create(const struct cb_binary *holder, struct cb_dwarf
 	if (!(*ret = calloc(1, sizeof(**ret))))
 		return &cb_no_memory;
 	CB_TRY(cb_dwarf_file_open(&(*ret)->file, holder));
-	return ask(*ret, index_units, NULL);
+	return cb_dwarf_ask(*ret, index_units, NULL);
 }
 
 struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf **ret)
@@ -442,7 +340,7 @@ struct cb_error *cb_binary_load_dwarf(struct cb_binary *binary, struct cb_dwarf 
 
 struct cb_error *cb_dwarf_prepare(struct cb_dwarf *dwarf, uint64_t address)
 {
-	return ask(dwarf, prepare, &address);
+	return cb_dwarf_ask(dwarf, prepare, &address);
 }
 
 struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
@@ -451,7 +349,7 @@ struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
 	uint32_t id;
 	while (!cb_map_find(&from->answers.keys, &address, sizeof(address), &id))
 		if (!(from = from->twin))
-			return ask(dwarf, locate, &address);
+			return cb_dwarf_ask(dwarf, locate, &address);
 	const struct cb_range answer = *from->answers.items[id];
 	dwarf->frames.count = 0;
 	for (size_t i = 0; i < answer.size; i++)
@@ -461,28 +359,14 @@ struct cb_error *cb_dwarf_locate(struct cb_dwarf *dwarf, uint64_t address)
 
 struct cb_error *cb_dwarf_definition(struct cb_dwarf *dwarf, uint64_t address)
 {
-	return ask(dwarf, find_definition, &address);
+	return cb_dwarf_ask(dwarf, find_definition, &address);
 }
 
 struct cb_error *cb_dwarf_defined_name(struct cb_dwarf *dwarf, uint64_t address, const char **ret)
 {
-	CB_TRY(ask(dwarf, find_named_definition, &address));
+	CB_TRY(cb_dwarf_ask(dwarf, find_named_definition, &address));
 	*ret = dwarf->frames.count ? dwarf->frames.items[0].name : NULL;
 	return NULL;
-}
-
-struct cb_error *cb_dwarf_inlined(struct cb_dwarf *dwarf, const char *const *prefixes,
-				  uint64_t address)
-{
-	return cb_dwarf_inlined_calls(dwarf, prefixes, address, NULL);
-}
-
-struct cb_error *cb_dwarf_inlined_calls(struct cb_dwarf *dwarf, const char *const *prefixes,
-					uint64_t address, struct cb_inlined_calls *calls)
-{
-	CB_SCOPED(cb_map, seen);
-	return ask(dwarf, list_all_inlined,
-		   &(struct inlined_search){ prefixes, address, &seen, calls });
 }
 
 void cb_dwarf_destroy(struct cb_dwarf *dwarf)
